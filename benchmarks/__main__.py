@@ -1,0 +1,44 @@
+"""Run the benchmarks that are named, or all of them, and print their tables as Markdown."""
+
+import os
+import platform
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import accuracy, corpora, jobs, speed
+
+BENCHMARKS = {
+    "batch": speed.against_vowpal_wabbit,
+    "single": speed.against_river,
+    "job": jobs.rate,
+    "memory": jobs.memory,
+    "start": jobs.start_up,
+    "accuracy": accuracy.against_peers,
+}
+
+
+def main(names):
+    if corpora.folder() is None:
+        sys.exit("Set STREAMBORN_DATA to the folder of corpora; see docs/benchmarks.md.")
+    if unknown := set(names) - set(BENCHMARKS):
+        sys.exit(f"There is no benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}.")
+    pinned = hasattr(os, "sched_setaffinity")
+    if pinned:  # child processes and their threads inherit this
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    libraries = [f"{name} {version(name)}" for name in ("numba", "river", "vowpalwabbit")]
+    core = "one core" if pinned else "NOT pinned to one core"
+    print(f"Python {platform.python_version()}, {', '.join(libraries)}, {core}")
+
+    for name in names or BENCHMARKS:
+        print(f"\n## {BENCHMARKS[name].__doc__}\n")
+        with tempfile.TemporaryDirectory() as scratch:
+            for number, row in enumerate(BENCHMARKS[name](Path(scratch))):
+                if number == 0:
+                    print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")
+                print("|", " | ".join(row.values()), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

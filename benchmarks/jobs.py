@@ -1,0 +1,110 @@
+"""The command line as a whole process: its rate, its memory and its start-up."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks import corpora
+from benchmarks.speed import in_one_call
+from benchmarks.timing import ROUNDS, against, median_seconds
+from streamborn import HybridBornClassifier
+
+STREAMBORN = str(Path(sys.executable).with_name("streamborn"))
+JOB = """
+source = { type = "file", path = "input.jsonl" }
+sink = { type = "file", path = "out/predictions.jsonl" }
+state = { path = "out/state" }
+"""
+# Linux counts a parent's peak as its child's, so a small process must stand between them.
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+class Job:
+    def __init__(self, folder, content):
+        self.folder = folder
+        folder.mkdir()
+        (folder / "input.jsonl").write_bytes(content)
+        (folder / "job.toml").write_text(JOB)
+
+    def run(self, *launcher, **options):
+        shutil.rmtree(self.folder / "out", ignore_errors=True)
+        return call(*launcher, STREAMBORN, "run", self.folder / "job.toml", **options)
+
+    def peak_megabytes(self):
+        peak = int(self.run(sys.executable, "-c", PEAK_MEMORY).stdout)
+        return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def call(*command, **options):
+    return subprocess.run(command, check=True, capture_output=True, text=True, **options)
+
+
+def newsgroups():
+    return corpora.content(*corpora.files("20ng"))
+
+
+def ten_documents():
+    return b"".join(newsgroups().splitlines(keepends=True)[:10])
+
+
+def rate(scratch):
+    """streamborn run from file to file on 20ng ten times over, start-up included"""
+    texts, labels = corpora.read(*corpora.files("20ng"))
+    contenders = {
+        "memory": lambda: in_one_call(HybridBornClassifier, texts * 10, labels * 10),
+        "run": Job(scratch / "job", newsgroups() * 10).run,
+    }
+    median_seconds(contenders, rounds=1)  # compiles
+    seconds = median_seconds(contenders)
+    yield {
+        "predict_learn_many docs/s": f"{10 * len(texts) / seconds['memory']:,.0f}",
+        "run docs/s": f"{10 * len(texts) / seconds['run']:,.0f}",
+        "ratio (target)": against(seconds["memory"] / seconds["run"], 0.6, "{:.2f}×"),
+    }
+
+
+def memory(scratch):
+    """Peak memory of streamborn run"""
+    inputs = {"small": ten_documents(), "once": newsgroups(), "tenfold": newsgroups() * 10}
+    jobs = [Job(scratch / name, content) for name, content in inputs.items()]
+    jobs[1].run()  # compiles
+    small, once, tenfold = (
+        statistics.median(job.peak_megabytes() for _ in range(ROUNDS)) for job in jobs
+    )
+    yield {
+        "ten documents": f"{small:.0f} MB",
+        "20ng, above that (limit)": against(once - small, 150, "{:.0f} MB", at_most=True),
+        "ten times over, above once (limit)": against(
+            tenfold - once, 15, "{:.0f} MB", at_most=True
+        ),
+    }
+
+
+def start_up(scratch):
+    """Start-up"""
+    job = Job(scratch / "job", ten_documents())
+
+    def first_run():
+        shutil.rmtree(scratch / "cache", ignore_errors=True)
+        done = job.run(env=os.environ | {"NUMBA_CACHE_DIR": str(scratch / "cache")})
+        assert "Compiling" in done.stderr
+
+    def predict():
+        call(STREAMBORN, "predict", job.folder / "input.jsonl", "-m", job.folder / "out/state")
+
+    job.run()
+    predict()
+    contenders = {"--help": lambda: call(STREAMBORN, "--help"), "warm predict": predict}
+    seconds = median_seconds(contenders | {"first run": first_run}, slow=["first run"])
+    aims = {"--help": 0.3, "warm predict": 1.5, "first run": 20}
+    yield {
+        f"{name} (aim)": against(seconds[name], aim, "{:.2f} s", at_most=True)
+        for name, aim in aims.items()
+    }

@@ -1,0 +1,44 @@
+"""Vowpal Wabbit and River, set up to do the same job."""
+
+import vowpalwabbit
+from river import feature_extraction, naive_bayes
+
+from streamborn import Tokenizer
+
+_RESERVED = str.maketrans(" :|", "~;!")
+
+
+class VowpalWabbit:
+    """Is given our features and their values ready-made, in its own format."""
+
+    def __init__(self, texts, labels, path):
+        tokenizer, numbers = Tokenizer(), {}
+        with path.open("w", encoding="utf-8") as file:
+            for text, label in zip(texts, labels, strict=True):
+                features = (
+                    word.translate(_RESERVED) + ("" if value == 1 else f":{value:.4g}")
+                    for word, value in tokenizer.transform_one(text).items()
+                )
+                print(numbers.setdefault(label, len(numbers) + 1), "|", *features, file=file)
+        self._arguments = ["--oaa", str(len(numbers)), "-b", "22", "-d", str(path), "--quiet"]
+        self._documents = len(texts)
+
+    def run(self):
+        """Predict and learn each document, and return the accuracy."""
+        workspace = vowpalwabbit.Workspace(arg_list=self._arguments)
+        examples, mistakes = workspace.get_weighted_examples(), workspace.get_sum_loss()
+        workspace.finish()
+        assert examples == self._documents
+        return 1 - mistakes / examples
+
+
+def river_naive_bayes():
+    return feature_extraction.BagOfWords() | naive_bayes.MultinomialNB()
+
+
+def one_at_a_time(model, texts, labels):
+    guesses = []
+    for text, label in zip(texts, labels, strict=True):
+        guesses.append(model.predict_one(text))
+        model.learn_one(text, label)
+    return guesses

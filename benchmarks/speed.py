@@ -1,0 +1,58 @@
+"""Test-then-train over a whole stream, in memory."""
+
+from functools import partial
+
+from benchmarks import corpora
+from benchmarks.peers import VowpalWabbit, one_at_a_time, river_naive_bayes
+from benchmarks.timing import against, median_seconds
+from streamborn import BornClassifier, HybridBornClassifier
+
+# Times Vowpal Wabbit's speed, for born and for hybrid.
+TARGETS = {"20ng": (1.0, 0.85), "r8": (1.8, 1.5), "r52": (1.8, 1.5), "banking77": (1.8, 1.5)}
+RIVER_TARGET = 20
+
+
+def in_one_call(estimator, texts, labels):
+    return estimator().predict_learn_many(texts, labels)
+
+
+def against_vowpal_wabbit(scratch):
+    """predict_learn_many from raw text, against Vowpal Wabbit on ready-made features"""
+    for name, (born_target, hybrid_target) in TARGETS.items():
+        texts, labels = corpora.read(*corpora.files(name))
+        contenders = {
+            "peer": VowpalWabbit(texts, labels, scratch / "features.vw").run,
+            "born": partial(in_one_call, BornClassifier, texts, labels),
+            "hybrid": partial(in_one_call, HybridBornClassifier, texts, labels),
+        }
+        median_seconds(contenders, rounds=1)  # compiles
+        seconds = median_seconds(contenders)
+        yield {
+            "corpus": name,
+            "VW docs/s": f"{len(texts) / seconds['peer']:,.0f}",
+            "born docs/s": f"{len(texts) / seconds['born']:,.0f}",
+            "hybrid docs/s": f"{len(texts) / seconds['hybrid']:,.0f}",
+            "born (target)": against(seconds["peer"] / seconds["born"], born_target, "{:.2f}×"),
+            "hybrid (target)": against(
+                seconds["peer"] / seconds["hybrid"], hybrid_target, "{:.2f}×"
+            ),
+        }
+
+
+def against_river(scratch):
+    """predict_one and then learn_one, against River's BagOfWords and MultinomialNB"""
+
+    def loop(make_model, texts, labels):
+        return lambda: one_at_a_time(make_model(), texts, labels)
+
+    for name in TARGETS:
+        stream = corpora.read(*corpora.files(name))
+        hybrid, river = loop(HybridBornClassifier, *stream), loop(river_naive_bayes, *stream)
+        hybrid()  # compiles
+        seconds = median_seconds({"hybrid": hybrid, "peer": river}, slow=["peer"])
+        yield {
+            "corpus": name,
+            "River docs/s": f"{len(stream[0]) / seconds['peer']:,.0f}",
+            "hybrid docs/s": f"{len(stream[0]) / seconds['hybrid']:,.0f}",
+            "ratio (target)": against(seconds["peer"] / seconds["hybrid"], RIVER_TARGET, "{:.0f}×"),
+        }

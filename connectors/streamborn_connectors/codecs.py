@@ -1,0 +1,91 @@
+"""JSON and CSV, one record at a time."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import orjson
+from pydantic import Field
+
+from streamborn.plugins import Codec
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class JsonCodec(Codec):
+    """One JSON object."""
+
+    def decode(self, data: bytes) -> Mapping[str, Any]:
+        try:
+            record = orjson.loads(data)
+        except orjson.JSONDecodeError as error:
+            decode_text(data)
+            raise ValueError(f"not valid JSON: {error.msg}, at character {error.pos}") from None
+        if not isinstance(record, dict):
+            raise ValueError("not a JSON object")
+        return record
+
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        try:
+            return orjson.dumps(record)
+        except TypeError:  # such as half of a surrogate pair, which only an escape can carry
+            return json.dumps(dict(record), separators=(",", ":")).encode()
+
+
+class CsvCodec(Codec):
+    """One row of a table. In a file, the first row names the columns unless `columns` does."""
+
+    delimiter: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
+    columns: tuple[str, ...] | None = Field(default=None, min_length=1)
+
+    def decode(self, data: bytes) -> Mapping[str, Any]:
+        if self.columns is None:
+            raise ValueError("a CSV row outside a file needs the codec's `columns` setting")
+        try:
+            cells = next(csv.reader([decode_text(data)], self.dialect(), strict=True))
+        except csv.Error as error:
+            raise ValueError(f"not valid CSV: {error}") from None
+        return name_cells(self.columns, cells)
+
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        return self.row(record.get(column) for column in self.columns or record)
+
+    def row(self, cells: Iterable[object]) -> bytes:
+        text = io.StringIO()
+        csv.writer(text, self.dialect()).writerow(map(_inert, cells))
+        return text.getvalue().removesuffix("\r\n").encode(errors="backslashreplace")
+
+    def dialect(self) -> csv.Dialect:
+        dialect = csv.excel()
+        dialect.delimiter = self.delimiter or ","
+        return dialect
+
+
+def decode_text(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"not UTF-8 text: byte {error.start + 1} is 0x{data[error.start]:02X}"
+        ) from None
+
+
+def name_cells(columns: tuple[str, ...], cells: list[str]) -> dict[str, Any]:
+    """Pair a row with its header. A name that the header repeats gets a list of its cells."""
+    if len(cells) < len(columns) or any(cells[len(columns) :]):
+        raise ValueError(f"the row has {len(cells)} cells, but there are {len(columns)} columns")
+    record: dict[str, Any] = dict(zip(columns, cells, strict=False))
+    if len(record) < len(columns):
+        for name in record:
+            if columns.count(name) > 1:
+                record[name] = [cells[i] for i, column in enumerate(columns) if column == name]
+    return record
+
+
+def _inert(cell: object) -> object:
+    """Keep a spreadsheet from running a text as a formula."""
+    if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell

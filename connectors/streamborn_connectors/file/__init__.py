@@ -1,0 +1,1 @@
+"""JSON Lines and CSV files, plain or gzipped."""

@@ -1,0 +1,85 @@
+"""A stream of lines that knows exactly how much of it has been consumed."""
+
+import gzip
+import hashlib
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamborn.plugins import StreambornError
+
+HEAD_BYTES = 4096
+BUFFER_BYTES = 1 << 18
+
+
+@dataclass
+class Consumed:
+    """The beginning of a stream's content, after decompression."""
+
+    length: int = 0
+    lines: int = 0  # line breaks
+    head: bytes = b""  # at least the first HEAD_BYTES of it
+    sha: Any = field(default_factory=hashlib.sha256)
+
+    def add(self, data: bytes, lines: int) -> None:
+        if self.length < HEAD_BYTES:
+            self.head += data[:HEAD_BYTES]
+        self.length += len(data)
+        self.lines += lines
+        self.sha.update(data)
+
+    def copy(self) -> "Consumed":
+        return Consumed(self.length, self.lines, self.head, self.sha.copy())
+
+
+class Lines:
+    """A line is taken, and then either consumed or given back."""
+
+    def __init__(self, stream: Any, name: str, max_record_bytes: int) -> None:
+        self.name, self.max_record_bytes = name, max_record_bytes
+        self.consumed = Consumed()
+        self._stream = decompressed(stream)
+        self._given_back: list[bytes] = []
+
+    def take(self) -> bytes:
+        """Return the next line with its line break, or just enough to show that it is too long."""
+        if self._given_back:
+            return self._given_back.pop()
+        return self._stream.readline(self.max_record_bytes + len(b"\r\n"))
+
+    def give_back(self, lines: list[bytes]) -> None:
+        self._given_back += reversed(lines)
+
+    def consume(self, line: bytes) -> None:
+        self.consumed.add(line, line.endswith(b"\n"))
+
+    def origin(self) -> str:
+        """Name the next line that will be consumed."""
+        return f"{self.name}:{self.consumed.lines + 1}"
+
+    def jump(self, consumed: Consumed) -> None:
+        self._stream.seek(consumed.length)
+        self._given_back.clear()
+        self.consumed = consumed
+
+
+def decompressed(stream: io.BufferedReader) -> io.BufferedReader:
+    """Go by the content, since a download often keeps the name and drops the compression."""
+    if stream.peek(2)[:2] != b"\x1f\x8b":
+        return stream
+    unzipped: Any = gzip.GzipFile(fileobj=stream)
+    return io.BufferedReader(unzipped, BUFFER_BYTES)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Name the file in errors that come from reading it."""
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise StreambornError(f"{name} is a damaged or unfinished gzip file: {error}") from None
+    except OSError as error:
+        raise StreambornError(f"cannot read {name}: {error.strerror or error}") from None

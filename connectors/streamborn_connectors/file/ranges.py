@@ -1,0 +1,87 @@
+"""Remembers what has been read by its content, so that renaming a file changes nothing."""
+
+import zlib
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from streamborn_connectors.file.lines import (
+    BUFFER_BYTES,
+    HEAD_BYTES,
+    Consumed,
+    decompressed,
+    reading,
+)
+
+
+class Range(NamedTuple):
+    """The beginning of some file."""
+
+    length: int
+    sha256: str
+    head_crc: int  # of its first 2^n bytes; rules most files out without reading them
+
+    @staticmethod
+    def of(consumed: Consumed) -> "Range":
+        head = consumed.head[: _head_length(consumed.length)]
+        return Range(consumed.length, consumed.sha.hexdigest(), zlib.crc32(head))
+
+
+class Match(NamedTuple):
+    """The longest known range that a file begins with."""
+
+    range: Range
+    consumed: Consumed
+    is_whole_file: bool
+
+
+class Ranges:
+    """Every range that has been read, and the path, if any, where each is expected."""
+
+    def __init__(self, position: Any) -> None:
+        self.by_path: dict[str, Range] = {}
+        self._displaced: list[Range] = []
+        self._by_head: dict[tuple[int, int], list[Range]] = defaultdict(list)
+        for entry in position["ranges"] if position else ():
+            self.remember(entry["path"], Range(*(entry[name] for name in Range._fields)))
+
+    def position(self) -> Any:
+        placed = [*self.by_path.items(), *((None, each) for each in self._displaced)]
+        return {"ranges": [{"path": path, **each._asdict()} for path, each in placed]}
+
+    def remember(self, path: str | None, range_: Range) -> None:
+        """Record a range, in place of the shorter one that this path had."""
+        if path is None:
+            self._displaced.append(range_)
+        else:
+            if shorter := self.by_path.get(path):
+                self._by_head[_head_key(shorter)].remove(shorter)
+            self.by_path[path] = range_
+        self._by_head[_head_key(range_)].append(range_)
+
+    def displace(self, path: str) -> None:
+        """Another file has taken this path. Its old content is still known, wherever it went."""
+        self._displaced.append(self.by_path.pop(path))
+
+    def matches(self, path: Path, name: str) -> list[Match]:
+        """List the known ranges that the file begins with, shortest first."""
+        found: list[Match] = []
+        with reading(name), path.open("rb") as file:
+            stream, consumed = decompressed(file), Consumed()
+            head = stream.read(HEAD_BYTES)
+            stream.seek(0)
+            keys = [(1 << n, zlib.crc32(head[: 1 << n])) for n in range(len(head).bit_length())]
+            for range_ in sorted({each for key in keys for each in self._by_head.get(key, ())}):
+                while data := stream.read(min(BUFFER_BYTES, range_.length - consumed.length)):
+                    consumed.add(data, data.count(b"\n"))
+                if Range.of(consumed) == range_:
+                    found.append(Match(range_, consumed.copy(), not stream.peek(1)))
+        return found
+
+
+def _head_length(length: int) -> int:
+    return 1 << min(length, HEAD_BYTES).bit_length() - 1
+
+
+def _head_key(range_: Range) -> tuple[int, int]:
+    return _head_length(range_.length), range_.head_crc

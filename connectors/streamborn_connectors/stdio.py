@@ -1,0 +1,59 @@
+"""Standard input, output and error. None of them can resume, so none promises exactly once."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from streamborn.plugins import Codec, Message, Reader, Sink, StreambornError, Writer
+from streamborn_connectors.encoding import LineEncoder
+from streamborn_connectors.file.source import StreamSource
+
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
+_CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class StdinSource(StreamSource):
+    """Reads standard input, and hands over each record as soon as it arrives."""
+
+    def open(self, position: Any) -> Reader:
+        return self.read_once(_STDIN, "stdin")
+
+
+class StdoutSink(Sink):
+    """Prints to standard output."""
+
+    def open(self, position: Any) -> Writer:
+        return _Printer(_STDOUT, self.codec)
+
+
+class StderrSink(Sink):
+    """Prints to standard error."""
+
+    def open(self, position: Any) -> Writer:
+        return _Printer(_STDERR, self.codec)
+
+
+class _Printer(Writer):
+    def __init__(self, descriptor: int, codec: Codec) -> None:
+        self._descriptor, self._encoder = descriptor, LineEncoder(codec)
+
+    def write(self, messages: Sequence[Message]) -> None:
+        data = self._encoder.encode(messages)
+        # Looked up each time: a progress bar swaps the stream, to print above itself.
+        stream = sys.stdout if self._descriptor == _STDOUT else sys.stderr
+        try:
+            if os.isatty(self._descriptor):
+                text = data.decode(errors="replace")
+                stream.write(_CONTROL_CHARACTER.sub(lambda c: f"\\u{ord(c[0]):04x}", text))
+            else:
+                stream.buffer.write(data)
+            stream.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise StreambornError(f"cannot write to {stream.name}: {error.strerror}") from None
+
+    def flush(self) -> None:
+        return None

@@ -1,0 +1,31 @@
+"""Classify live feeds of text, and keep learning from them."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streamborn.estimators.born import BornClassifier
+    from streamborn.estimators.hybrid import HybridBornClassifier
+    from streamborn.estimators.transformer import Tokenizer
+    from streamborn.storage.api import load, save
+
+__all__ = ["BornClassifier", "HybridBornClassifier", "Tokenizer", "load", "save"]
+
+# Exports load on first use, so that the command line starts without numba or River.
+_HOMES = {
+    "BornClassifier": "estimators.born",
+    "HybridBornClassifier": "estimators.hybrid",
+    "Tokenizer": "estimators.transformer",
+    "load": "storage.api",
+    "save": "storage.api",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamborn' has no attribute {name!r}")
+    return getattr(_import_module(f"streamborn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

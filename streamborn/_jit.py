@@ -1,0 +1,107 @@
+"""How kernels are compiled and cached, and how the arrays that they fill grow."""
+
+import hashlib
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_KERNEL_SOURCES = ("_jit.py", "_intrinsics.py", "text/*.py", "born/*.py")
+_log = logging.getLogger(__name__)
+
+
+def _cache_folder() -> str | None:
+    """Find a writable folder, named after the source of every kernel.
+
+    Numba checks only the file that defines a kernel, so by itself it would go on serving a kernel
+    whose helper in another file has changed.
+    """
+    version = hashlib.sha256(repr(numba.config.BOUNDSCHECK).encode())
+    for pattern in _KERNEL_SOURCES:
+        for path in sorted(_PACKAGE.glob(pattern)):
+            version.update(path.read_bytes())
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    for root in filter(None, [numba.config.CACHE_DIR, _PACKAGE / "__pycache__", user_cache]):
+        folder = Path(root, "streamborn", version.hexdigest()[:16])
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError:
+            continue
+        return str(folder)
+    return None
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+def entry_kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls. Its machine code is cached on disk."""
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    try:
+        compile_ = numba.njit(
+            cache=_CACHE_FOLDER is not None, nogil=True, error_model="numpy", no_cfunc_wrapper=True
+        )
+        return cast(_Function, compile_(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that only other kernels call.
+
+    It runs without reference counting, which makes a tuple of arrays free to pass. In return it
+    must neither allocate nor return an array.
+    """
+    compile_ = numba.njit(
+        _nrt=False,
+        forceinline=True,
+        error_model="numpy",
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+    )
+    return cast(_Function, compile_(function))
+
+
+def with_room(array: Array, length: int, at_most: int = sys.maxsize) -> Array:
+    """Return `array` if it has `length` items, or else a copy with room to grow, zero-filled."""
+    if length <= len(array):
+        return array
+    larger = np.zeros(max(length, min(2 * len(array), at_most)), array.dtype)
+    larger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)  # records copy slowly as such
+    return larger
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the pause, once, when a kernel is not in the cache."""
+
+    said = False
+
+    def on_start(self, compilation: Any) -> None:
+        if self.said or not compilation.data["dispatcher"].__module__.startswith("streamborn."):
+            return
+        self.said = True
+        if _CACHE_FOLDER:
+            _log.info("Compiling kernels, which takes some seconds. Later runs will reuse them.")
+        else:
+            _log.warning(
+                "Compiling kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder."
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,90 @@
+"""One document, looked up and laid out so that the formulas run fast over it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamborn._intrinsics import prefetch
+from streamborn._jit import Array, entry_kernel, kernel
+from streamborn.born.counts import Counts
+from streamborn.text.vocabulary import UNKNOWN, Vocabulary, find_words
+
+_LONGEST_SORTED_RUN = 31
+
+
+class Document(NamedTuple):
+    """A document's words and the results on the way to its probabilities."""
+
+    terms: Array  # by word: which of the bag's terms it is
+    words: Array  # its number, or UNKNOWN
+    values: Array  # t / max(t), on which no formula can overflow
+    idf: Array
+    point: Array
+    shares: Array
+    amplitudes: Array  # by class
+    logs: Array
+    probabilities: Array
+
+
+class Scratch(NamedTuple):
+    """The memory behind one `Document` after another."""
+
+    integers: Array
+    floats: Array
+
+
+@entry_kernel
+def make_scratch(most_terms: int, most_classes: int) -> Scratch:
+    width = max(most_terms, most_classes, _LONGEST_SORTED_RUN + 2)
+    return Scratch(np.empty((5, width), np.int64), np.empty((6, width), np.float64))
+
+
+@kernel
+def look_up(
+    vocabulary: Vocabulary, counts: Counts, limbs: Array, terms: Array, scratch: Scratch
+) -> Document:
+    """Number the terms, and start loading their cells."""
+    (integers, floats), n, n_classes = scratch, len(terms), counts.totals[0].n_classes
+    document = Document(
+        integers[0, :n],
+        integers[1, :n],
+        floats[0, :n],
+        floats[1, :n],
+        floats[2, :n],
+        integers[2, :n],
+        floats[3, :n_classes],
+        floats[4, :n_classes],
+        floats[5, :n_classes],
+    )
+    found, largest = integers[3, :n], 0.0
+    find_words(vocabulary, limbs, terms, found)
+    for i in range(n):
+        prefetch(counts.words, found[i])
+        largest = max(largest, terms[i].value)
+    _sort_by_run_length(counts, found, integers[2], integers[4], document.terms)
+    for i in range(n):
+        document.words[i] = found[document.terms[i]]
+        document.values[i] = terms[document.terms[i]].value / largest
+        if document.words[i] != UNKNOWN:
+            word = counts.words[document.words[i]]
+            for at in range(word.run, word.run + word.n_cells + 1, 2):  # two to a cache line
+                prefetch(counts.cells, at)
+    return document
+
+
+@kernel
+def _sort_by_run_length(
+    counts: Counts, words: Array, lengths: Array, starts: Array, order: Array
+) -> None:
+    """A stable counting sort. In this order the processor predicts where each run of cells ends."""
+    for length in range(_LONGEST_SORTED_RUN + 2):
+        starts[length] = 0
+    for i in range(len(words)):
+        n_cells = counts.words[max(words[i], 0)].n_cells * (words[i] != UNKNOWN)
+        lengths[i] = min(n_cells, _LONGEST_SORTED_RUN)
+        starts[lengths[i] + 1] += 1
+    for length in range(_LONGEST_SORTED_RUN):
+        starts[length + 1] += starts[length]
+    for i in range(len(words)):
+        order[starts[lengths[i]]] = i
+        starts[lengths[i]] += 1

@@ -1,0 +1,166 @@
+"""Owns the arrays of one model: makes room in them, and then calls the kernels."""
+
+import numpy as np
+
+from streamborn._errors import StreambornError
+from streamborn._jit import Array, entry_kernel, with_room
+from streamborn.born import counts as layout
+from streamborn.born.correction import INITIAL_TAU
+from streamborn.born.counts import Counts, cache_cell, cache_class, cache_word
+from streamborn.born.explanation import global_weights, local_weights
+from streamborn.born.forgetting import forget_document
+from streamborn.born.snapshot import COUNT_ARRAYS, Snapshot, class_counts
+from streamborn.born.stream import Mode, run_tasks
+from streamborn.text.bags import Bags, unpad
+from streamborn.text.vocabulary import Vocabulary
+
+NO_PROBABILITIES = np.zeros((0, 0))
+
+_EMPTY = {name: np.zeros(0, dtype) for name, (dtype, _) in COUNT_ARRAYS.items()}
+
+
+class Engine:
+    """The vocabulary and counts of a Born or hybrid model. Classes are numbers from 0."""
+
+    _vocabulary: Vocabulary
+    _counts: Counts
+    _empty_words: int  # forgotten, but still numbered
+
+    def __init__(self, a: float, b: float, h: float, hybrid: bool) -> None:
+        self._exponents, self._hybrid = (a, b, h), hybrid
+        self.restore(_EMPTY)
+
+    @property
+    def n_classes(self) -> int:
+        return int(self._counts.totals["n_classes"][0])
+
+    def class_weight(self, k: int) -> float:
+        return float(self._counts.classes["count"][k]) * layout.UNIT
+
+    def run(
+        self, bags: Bags, tasks: Array, use_idf: bool, predict: bool, probabilities: Array
+    ) -> None:
+        """Carry out one task for each document, in order."""
+        mode, done = Mode(self._hybrid, use_idf, predict), 0
+        while True:
+            done, cells = run_tasks(
+                self._vocabulary, self._counts, bags, tasks, mode, probabilities, done
+            )
+            if done == len(tasks):
+                return
+            self._reserve(bags.terms[bags.bounds[done] : bags.bounds[done + 1]], cells)
+
+    def _reserve(self, terms: Array, cells: int) -> None:
+        counts = self._counts
+        cells += int(counts.totals["n_cells"][0])
+        if cells > layout.MAX_CELLS:
+            raise StreambornError("the model is full: it has 2**31 pairs of a word and a class")
+        limbs = terms["stop"][-1] - terms["start"][0]
+        self._vocabulary = self._vocabulary.reserved(len(terms), limbs)
+        self._counts = counts._replace(
+            words=with_room(counts.words, self._vocabulary.size[0] + len(terms)),
+            cells=with_room(counts.cells, cells, at_most=layout.MAX_CELLS),
+            classes=with_room(counts.classes, self.n_classes + 1),
+        )
+
+    def forget(self, bags: Bags, k: int, weight: float) -> bool:
+        """Remove one document, or return False if the counts do not hold it.
+
+        If its class is left empty, that class goes and the later ones move down by one.
+        """
+        removed, emptied_words = forget_document(self._vocabulary, self._counts, bags, k, weight)
+        self._empty_words += emptied_words
+        if self.class_weight(k) == 0 or 2 * self._empty_words > self._vocabulary.size[0]:
+            self.restore(self.snapshot())
+        return removed
+
+    def top_words(self, k: int, n: int) -> list[tuple[bytes, float]]:
+        weights = global_weights(self._counts, self._vocabulary.size[0], k)
+        return [(self._vocabulary.spelling(j), float(weights[j])) for j in _ranked(weights)[:n]]
+
+    def explain(self, bags: Bags, use_idf: bool, k: int) -> list[tuple[bytes, float]]:
+        mode = Mode(self._hybrid, use_idf, predict=True)
+        weights = local_weights(self._vocabulary, self._counts, bags, mode, k)
+        starts, stops = bags.terms["start"], bags.terms["stop"]
+        return [
+            (unpad(bags.limbs[starts[i] : stops[i]]), float(weights[i])) for i in _ranked(weights)
+        ]
+
+    def snapshot(self) -> Snapshot:
+        words, cells, classes, totals = self._counts[:4]
+        words = words[: self._vocabulary.size[0]]
+        live_words, live_classes = words["n_cells"] > 0, classes["documents"] > 0
+        spellings, spelling_lengths = self._vocabulary.export(live_words)
+        places = _places(words["run"], words["n_cells"])
+        renumbered = (np.cumsum(live_classes) - 1).astype(np.uint32)
+        snapshot = {
+            "spellings": spellings,
+            "spelling_lengths": spelling_lengths,
+            "word_documents": words["documents"][live_words],
+            "word_cells": words["n_cells"][live_words].astype(np.uint32),
+            "cell_classes": renumbered[cells["k"][places]],
+            "cell_counts": cells["count"][places],
+            "class_documents": classes["documents"][live_classes],
+        }
+        if self._hybrid:
+            snapshot |= {
+                "word_accumulators": words["accumulator"][live_words],
+                "cell_corrections": cells["correction"][places],
+                "class_biases": classes["bias"][live_classes],
+                "class_accumulators": classes["accumulator"][live_classes],
+                "tau": totals["tau"].copy(),
+                "tau_accumulator": totals["accumulator"].copy(),
+            }
+        return snapshot
+
+    def restore(self, snapshot: Snapshot) -> None:
+        sizes = snapshot["word_cells"].astype(np.int32)
+        rooms = 1 << np.frexp(sizes - 1)[1]  # the next power of two
+        # Kernels may read word 0 in place of an unknown word, so there is always one.
+        words = np.zeros(max(len(sizes), 1), layout.WORD)
+        cells = np.zeros(1 + rooms.sum(), layout.CELL)
+        classes = np.zeros(len(snapshot["class_documents"]), layout.CLASS)
+        totals = np.zeros(1, layout.TOTALS)
+
+        used = words[: len(sizes)]
+        used["run"], used["n_cells"] = 1 + np.cumsum(rooms) - rooms, sizes
+        used["documents"] = snapshot["word_documents"]
+        places = _places(used["run"], sizes)
+        cells["k"][places] = snapshot["cell_classes"]
+        cells["count"][places] = snapshot["cell_counts"]
+        classes["documents"], classes["count"] = snapshot["class_documents"], class_counts(snapshot)
+        totals[0] = classes["documents"].sum(), len(classes), len(cells), INITIAL_TAU, 0.0
+        if "tau" in snapshot:
+            used["accumulator"] = snapshot["word_accumulators"]
+            cells["correction"][places] = snapshot["cell_corrections"]
+            classes["bias"] = snapshot["class_biases"]
+            classes["accumulator"] = snapshot["class_accumulators"]
+            totals["tau"], totals["accumulator"] = snapshot["tau"], snapshot["tau_accumulator"]
+
+        counts = Counts(words, cells, classes, totals, np.zeros(32, np.int64), *self._exponents)
+        _fill_caches(counts)
+        vocabulary = Vocabulary.of(snapshot["spellings"], snapshot["spelling_lengths"])
+        self._vocabulary, self._counts, self._empty_words = vocabulary, counts, 0
+
+
+def _places(runs: Array, sizes: Array) -> Array:
+    """List the positions in the pool of every word's cells."""
+    places: Array = np.repeat(runs - (np.cumsum(sizes, dtype=np.int32) - sizes), sizes)
+    places += np.arange(len(places), dtype=np.int32)
+    return places
+
+
+def _ranked(weights: Array) -> Array:
+    """List the places of the non-zero weights, largest first."""
+    places = np.flatnonzero(weights)
+    return places[np.argsort(-weights[places], kind="stable")]
+
+
+@entry_kernel
+def _fill_caches(counts: Counts) -> None:
+    for j in range(len(counts.words)):
+        cache_word(counts, j)
+        for at in range(counts.words[j].run, counts.words[j].run + counts.words[j].n_cells):
+            cache_cell(counts, at)
+    for k in range(len(counts.classes)):
+        cache_class(counts, k)

@@ -1,0 +1,79 @@
+"""Taking a document out of the counts again."""
+
+from streamborn._jit import Array, entry_kernel, kernel
+from streamborn.born.counts import (
+    NO_CELL,
+    Counts,
+    cache_cell,
+    cache_class,
+    cache_word,
+    find_cell,
+    fixed_point_shares,
+)
+from streamborn.born.document import Scratch, look_up, make_scratch
+from streamborn.text.bags import Bags
+from streamborn.text.vocabulary import Vocabulary
+
+
+@entry_kernel
+def forget_document(
+    vocabulary: Vocabulary, counts: Counts, bags: Bags, k: int, weight: float
+) -> tuple[bool, int]:
+    """Remove the first document if the counts hold it. Also return how many words that emptied."""
+    scratch = make_scratch(bags.bounds[1], len(counts.classes))
+    return _forget(vocabulary, counts, bags, k, weight, scratch)
+
+
+@kernel
+def _forget(
+    vocabulary: Vocabulary, counts: Counts, bags: Bags, k: int, weight: float, scratch: Scratch
+) -> tuple[bool, int]:
+    document = look_up(vocabulary, counts, bags.limbs, bags.terms[: bags.bounds[1]], scratch)
+    fixed_point_shares(document.values, weight, document.shares)
+    if not _holds_document(counts, document.words, document.shares, k):
+        return False, 0
+    return True, _remove_document(counts, document.words, document.shares, k)
+
+
+@kernel
+def _holds_document(counts: Counts, words: Array, shares: Array, k: int) -> bool:
+    """Tell whether removing a document leaves counts that other documents could have made."""
+    count_left = counts.classes[k].count
+    for i in range(len(words)):
+        if (at := find_cell(counts, words[i], k)) == NO_CELL:
+            return False
+        word, left = counts.words[words[i]], counts.cells[at].count - shares[i]
+        if left < 0 or not _can_fill(word.documents - 1, word.n_cells - (left == 0)):
+            return False
+        count_left -= shares[i]
+    return _can_fill(counts.classes[k].documents - 1, min(count_left, 1))
+
+
+@kernel
+def _can_fill(documents: int, cells: int) -> bool:
+    return documents >= cells and (documents == 0) == (cells == 0)
+
+
+@kernel
+def _remove_document(counts: Counts, words: Array, shares: Array, k: int) -> int:
+    """Undo `add_document`. Return how many words are left with no cell."""
+    emptied = 0
+    for i in range(len(words)):
+        word, at = counts.words[words[i]], find_cell(counts, words[i], k)
+        counts.cells[at].count -= shares[i]
+        counts.classes[k].count -= shares[i]
+        word.documents -= 1
+        cache_word(counts, words[i])
+        if counts.cells[at].count:
+            cache_cell(counts, at)
+            continue
+        word.n_cells -= 1
+        for later in range(at, word.run + word.n_cells):
+            counts.cells[later] = counts.cells[later + 1]
+        if word.n_cells == 0:
+            word.accumulator = 0.0
+            emptied += 1
+    counts.classes[k].documents -= 1
+    counts.totals[0].documents -= 1
+    cache_class(counts, k)
+    return emptied

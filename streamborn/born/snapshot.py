@@ -1,0 +1,125 @@
+"""What was learned, as compact arrays: the form that is saved, pickled, merged and hashed.
+
+A snapshot has no caches, no spare room, and no word or class that was forgotten. Cells follow the
+order of their words, and within a word that of their classes.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from streamborn._jit import Array
+
+Snapshot = Mapping[str, Array]
+
+# Each array's type, and what it has one item for. These names are part of the model file's format.
+COUNT_ARRAYS = {
+    "spellings": (np.uint8, "octet"),
+    "spelling_lengths": (np.uint32, "word"),
+    "word_documents": (np.int64, "word"),
+    "word_cells": (np.uint32, "word"),
+    "cell_classes": (np.uint32, "cell"),
+    "cell_counts": (np.int64, "cell"),
+    "class_documents": (np.int64, "class"),
+}
+CORRECTION_ARRAYS = {
+    "word_accumulators": (np.float64, "word"),
+    "cell_corrections": (np.float32, "cell"),
+    "class_biases": (np.float64, "class"),
+    "class_accumulators": (np.float64, "class"),
+    "tau": (np.float64, "model"),
+    "tau_accumulator": (np.float64, "model"),
+}
+_ALL_ARRAYS = COUNT_ARRAYS | CORRECTION_ARRAYS
+
+
+def check(snapshot: Snapshot, n_classes: int, hybrid: bool) -> None:
+    """Raise `ValueError` unless kernels, which check no bounds, can safely use the snapshot."""
+    layout = _ALL_ARRAYS if hybrid else COUNT_ARRAYS
+    if snapshot.keys() != layout.keys():
+        raise ValueError(f"it should hold the arrays {', '.join(layout)}")
+    lengths = {
+        "octet": snapshot["spelling_lengths"].sum(),
+        "word": snapshot["word_cells"].size,
+        "cell": snapshot["word_cells"].sum(),
+        "class": n_classes,
+        "model": 1,
+    }
+    for name, (dtype, per) in layout.items():
+        array = snapshot[name]
+        if array.dtype != dtype or array.shape != (lengths[per],) or not np.isfinite(array).all():
+            raise ValueError(f"its array {name} has the wrong type, length or values")
+        counted = name in ("word_documents", "word_cells", "cell_counts", "class_documents")
+        if (counted and (array <= 0).any()) or ("accumulator" in name and (array < 0).any()):
+            raise ValueError(f"its array {name} has values that are too small")
+    in_range = (snapshot["cell_classes"] < n_classes).all()
+    in_order = (np.diff(_cell_words(snapshot) * n_classes + snapshot["cell_classes"]) > 0).all()
+    if not (in_range and in_order and (class_counts(snapshot) > 0).all()):
+        raise ValueError("its cells do not match its classes")
+
+
+def class_counts(snapshot: Snapshot) -> Array:
+    return _sums(
+        snapshot["cell_classes"], snapshot["cell_counts"], len(snapshot["class_documents"])
+    )
+
+
+def merged(left: Snapshot, right: Snapshot, right_classes: Sequence[int]) -> Snapshot:
+    """Add two snapshots of counts. Class `k` of `right` becomes class `right_classes[k]`."""
+    numbers: dict[bytes, int] = {}
+    both = _spellings(left) + _spellings(right)
+    words = np.array([numbers.setdefault(spelling, len(numbers)) for spelling in both], np.int64)
+    n_left = len(left["class_documents"])
+    classes = np.array([*range(n_left), *right_classes], np.int64)
+    n_classes = int(classes.max(initial=-1)) + 1
+
+    def joined(name: str, offset: int = 0) -> Array:
+        return np.concatenate([left[name], right[name] + offset])
+
+    keys = np.repeat(words, joined("word_cells")) * n_classes
+    cells, places = np.unique(keys + classes[joined("cell_classes", n_left)], return_inverse=True)
+    cell_words, cell_classes = np.divmod(cells, max(n_classes, 1))
+    return {
+        "spellings": np.frombuffer(b"".join(numbers), np.uint8),
+        "spelling_lengths": np.array([len(spelling) for spelling in numbers], np.uint32),
+        "word_documents": _sums(words, joined("word_documents"), len(numbers)),
+        "word_cells": np.bincount(cell_words).astype(np.uint32),
+        "cell_classes": cell_classes.astype(np.uint32),
+        "cell_counts": _sums(places, joined("cell_counts"), len(cells)),
+        "class_documents": _sums(classes, joined("class_documents"), n_classes),
+    }
+
+
+def digest(snapshot: Snapshot, class_names: Sequence[str]) -> str:
+    """Hash a snapshot in sorted word and class order."""
+    spellings = _spellings(snapshot)
+    words = np.array(sorted(range(len(spellings)), key=spellings.__getitem__), np.int64)
+    classes = np.array(sorted(range(len(class_names)), key=class_names.__getitem__), np.int64)
+    cell_classes = classes.argsort()[snapshot["cell_classes"]].astype(np.uint32)
+    cells = np.lexsort((cell_classes, words.argsort()[_cell_words(snapshot)]))
+    orders = {"word": words, "cell": cells, "class": classes, "model": np.array([0])}
+
+    sha = hashlib.sha256("\n".join([str(len(words)), *sorted(class_names), ""]).encode())
+    sha.update(b"".join(spellings[word] for word in words))
+    for name, (_, per) in _ALL_ARRAYS.items():
+        if name in snapshot and per in orders:
+            array = cell_classes if name == "cell_classes" else snapshot[name]
+            sha.update(array[orders[per]].tobytes())
+    return sha.hexdigest()
+
+
+def _spellings(snapshot: Snapshot) -> list[bytes]:
+    octets, ends = snapshot["spellings"].tobytes(), np.cumsum(snapshot["spelling_lengths"]).tolist()
+    return [octets[start:stop] for start, stop in pairwise([0, *ends])]
+
+
+def _cell_words(snapshot: Snapshot) -> Array:
+    return np.repeat(np.arange(len(snapshot["word_cells"])), snapshot["word_cells"])
+
+
+def _sums(groups: Array, values: Array, n_groups: int) -> Array:
+    sums = np.zeros(n_groups, np.int64)  # np.bincount would add them as floats
+    np.add.at(sums, groups, values)
+    return sums

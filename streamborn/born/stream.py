@@ -1,0 +1,149 @@
+"""The loop over documents: look up, score, answer, learn."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamborn._jit import Array, entry_kernel, kernel
+from streamborn.born.correction import (
+    adagrad_step,
+    corrected_probabilities,
+    log_amplitudes,
+    log_loss_gradient,
+    sphere_point,
+)
+from streamborn.born.counts import (
+    Counts,
+    add_document,
+    cells_needed,
+    fixed_point_shares,
+)
+from streamborn.born.document import Document, Scratch, look_up, make_scratch
+from streamborn.born.scoring import (
+    argmax,
+    born_amplitudes,
+    born_probabilities,
+    inverse_document_frequencies,
+)
+from streamborn.text.bags import Bags
+from streamborn.text.vocabulary import UNKNOWN, Vocabulary, add_word, has_room_for
+
+NO_CLASS = -1
+
+# What to do with one document, and what came of it.
+TASK = np.dtype(
+    [
+        ("k", np.int64),  # the class to learn, or NO_CLASS
+        ("weight", np.float64),
+        ("best", np.int64),  # the predicted class, or NO_CLASS while there is none
+        ("probability", np.float64),
+        ("n_classes", np.int64),  # how many classes the prediction chose from
+        ("any_known", np.bool_),
+    ],
+    align=True,
+)
+
+
+class Mode(NamedTuple):
+    hybrid: bool
+    use_idf: bool
+    predict: bool
+
+
+@entry_kernel
+def run_tasks(
+    vocabulary: Vocabulary,
+    counts: Counts,
+    bags: Bags,
+    tasks: Array,
+    mode: Mode,
+    probabilities: Array,
+    first: int,
+) -> tuple[int, int]:
+    """Predict and learn the documents from `first` on, filling any rows of `probabilities`.
+
+    Return where it stopped, and if that is before the end, how many cells that document may need.
+    """
+    most_terms = 0
+    for d in range(first, len(tasks)):
+        most_terms = max(most_terms, bags.bounds[d + 1] - bags.bounds[d])
+    scratch = make_scratch(most_terms, len(counts.classes))
+    return _run_tasks(vocabulary, counts, bags, tasks, mode, probabilities, first, scratch)
+
+
+@kernel
+def _run_tasks(
+    vocabulary: Vocabulary,
+    counts: Counts,
+    bags: Bags,
+    tasks: Array,
+    mode: Mode,
+    probabilities: Array,
+    first: int,
+    scratch: Scratch,
+) -> tuple[int, int]:
+    for d in range(first, len(tasks)):
+        task, terms = tasks[d], bags.terms[bags.bounds[d] : bags.bounds[d + 1]]
+        document = look_up(vocabulary, counts, bags.limbs, terms, scratch)
+        n_classes = len(document.probabilities)
+        if task.k != NO_CLASS:
+            needed = cells_needed(counts, document.words)
+            if not _has_room(vocabulary, counts, terms, task.k, needed):
+                return d, needed
+
+        corrects = mode.hybrid and 0 <= task.k < n_classes
+        task.best, task.n_classes = NO_CLASS, n_classes
+        if n_classes and (mode.predict or corrects):
+            task.any_known = score(counts, document, mode)
+            task.best = argmax(document.probabilities)
+            task.probability = document.probabilities[task.best]
+            for k in range(n_classes if len(probabilities) else 0):
+                probabilities[d, k] = document.probabilities[k]
+
+        if task.k != NO_CLASS:
+            _add_new_words(vocabulary, bags.limbs, terms, document)
+            _learn(counts, document, task.k, task.weight, corrects)
+    return len(tasks), 0
+
+
+@kernel
+def _has_room(vocabulary: Vocabulary, counts: Counts, terms: Array, k: int, cells: int) -> bool:
+    return bool(
+        has_room_for(vocabulary, len(terms), terms[-1].stop - terms[0].start)
+        and vocabulary.size[0] + len(terms) <= len(counts.words)
+        and counts.totals[0].n_cells + cells <= len(counts.cells)
+        and k < len(counts.classes)
+    )
+
+
+@kernel
+def score(counts: Counts, document: Document, mode: Mode) -> bool:
+    """Fill in the document up to its probabilities. Return whether any of its words is known."""
+    _, words, values, idf, point, _, amplitudes, logs, probabilities = document
+    inverse_document_frequencies(counts, words, mode.use_idf, idf)
+    any_known = born_amplitudes(counts, words, values, idf, amplitudes)
+    if mode.hybrid:
+        log_amplitudes(amplitudes, logs)
+        sphere_point(values, idf, point)
+        corrected_probabilities(counts, words, point, logs, probabilities)
+    else:
+        born_probabilities(counts, amplitudes, probabilities)
+    return any_known
+
+
+@kernel
+def _add_new_words(vocabulary: Vocabulary, limbs: Array, terms: Array, document: Document) -> None:
+    for i in range(len(terms)):
+        if document.words[i] == UNKNOWN:
+            term = terms[document.terms[i]]
+            document.words[i] = add_word(vocabulary, limbs, term.start, term.stop, term.hash)
+
+
+@kernel
+def _learn(counts: Counts, document: Document, k: int, weight: float, corrects: bool) -> None:
+    fixed_point_shares(document.values, weight, document.shares)
+    add_document(counts, document.words, document.shares, k)
+    if corrects:
+        gradient = document.amplitudes  # which are no longer needed
+        log_loss_gradient(document.probabilities, k, weight, gradient)
+        adagrad_step(counts, document.words, document.point, document.logs, gradient)

@@ -1,0 +1,64 @@
+"""Arguments that several commands share."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from streamborn._errors import SettingsError
+
+if TYPE_CHECKING:
+    from streamborn.runtime.records import Fields
+    from streamborn.storage.model_file import ModelFile
+
+INPUT_HELP = "JSON Lines or CSV, plain or gzipped: files, folders, globs, or - for standard input."
+MODEL_HELP = "A model file, or a job's state folder."
+
+Inputs = Annotated[list[str], Argument(metavar="INPUT...", help=INPUT_HELP)]
+TextFields = Annotated[
+    list[str] | None,
+    Option("--text", metavar="FIELD", help="A field of text; repeatable.  [default: text]"),
+]
+LabelField = Annotated[
+    str | None, Option("--label", metavar="FIELD", help="The label's field.  [default: label]")
+]
+IdField = Annotated[
+    str | None, Option("--id", metavar="FIELD", help="The id's field.  [default: id]")
+]
+ModelOptions = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model option; repeatable.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def fields_from(text: list[str] | None, label: str | None, id_: str | None) -> "Fields":
+    from streamborn.runtime.records import Fields
+
+    given = {"text": text or None, "label": label, "id": id_}
+    return Fields.model_validate({key: name for key, name in given.items() if name is not None})
+
+
+def options_from(assignments: list[str] | None) -> dict[str, Any]:
+    """A value is JSON where it parses as such, and otherwise text."""
+    options = {}
+    for assignment in assignments or ():
+        key, equals, value = map(str.strip, assignment.partition("="))
+        if not (key and equals):
+            raise SettingsError("--set takes KEY=VALUE, as in --set a=1")
+        if key == "type":
+            raise SettingsError("choose the model's type with --type, and not with --set")
+        try:
+            options[key] = json.loads(value)
+        except ValueError:
+            options[key] = value
+    return options
+
+
+def model_from(path: Path) -> "ModelFile":
+    if not path.exists():
+        raise SettingsError(f"there is no model file or state folder at {path}")
+
+    from streamborn.storage.state_folder import read_model_or_state
+
+    return read_model_or_state(path)

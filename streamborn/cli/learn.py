@@ -1,0 +1,60 @@
+"""streamborn learn"""
+
+import os
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from streamborn._errors import SettingsError
+from streamborn.cli import arguments
+from streamborn.cli.terminal import say
+
+
+def learn(
+    inputs: arguments.Inputs,
+    path: Annotated[Path, Option("--model", "-m", metavar="MODEL", help="The model file.")],
+    type_: Annotated[
+        str | None,
+        Option("--type", metavar="TYPE", help="The type of a new model.  [default: hybrid]"),
+    ] = None,
+    options: arguments.ModelOptions = None,
+    text: arguments.TextFields = None,
+    label: arguments.LabelField = None,
+    id_: arguments.IdField = None,
+) -> None:
+    """Create a model from labelled documents, or continue one."""
+    from streamborn.cli.progress import progress, summarize
+    from streamborn.plugins.registry import name_of
+    from streamborn.runtime.inputs import drain, sources_for
+    from streamborn.runtime.pipeline import Pipeline, predicting
+    from streamborn.storage.learner import Learner
+    from streamborn.storage.model_file import read_model, write_model
+
+    started, sources = time.monotonic(), sources_for(inputs)
+    settings = arguments.options_from(options) | ({"type": type_} if type_ else {})
+    _check_writable(path)
+    existed = path.exists()
+    learner = read_model(path).learner.adjusted(settings) if existed else Learner.new(settings)
+    if not existed:
+        learner.model.dump(learner.estimator)  # refuses now a model that cannot be saved
+
+    pipeline = Pipeline(arguments.fields_from(text, label, id_), predicting(learner, learn=True))
+    with progress("Learning") as watch:
+        positions = drain(sources, pipeline, watch)
+    pipeline.check_something_was_labelled()
+    pipeline.warn_of_unseen_fields(with_label=True)
+    for source, position in zip(sources, positions, strict=True):
+        learner.note_range(name_of(source), None, position)
+    write_model(path, learner)
+    summarize(pipeline.tally, started, predicted=False, learned=True)
+    say(f"{'Updated' if existed else 'Created'} {path}, a {name_of(learner.model)} model.")
+
+
+def _check_writable(path: Path) -> None:
+    if path.is_dir():
+        raise SettingsError(f"{path} is a folder: learn writes a model file, and only run a state")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):
+        raise SettingsError(f"cannot write in {path.parent}")

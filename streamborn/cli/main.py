@@ -1,0 +1,48 @@
+"""The `streamborn` program: its commands, and how a failure becomes a message and an exit code."""
+
+import logging
+import os
+import sys
+from typing import NoReturn
+
+import typer
+
+from streamborn._errors import SettingsError, StreambornError
+from streamborn.cli.evaluate import evaluate
+from streamborn.cli.inspect import inspect
+from streamborn.cli.learn import learn
+from streamborn.cli.plugins import plugins
+from streamborn.cli.predict import predict
+from streamborn.cli.run import run
+from streamborn.cli.terminal import MessageHandler, say
+
+app = typer.Typer(
+    help="Classify live feeds of text, and keep learning from them.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they would print local variables, secrets included
+)
+for command in (run, learn, predict, evaluate, inspect, plugins):
+    app.command()(command)
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, handlers=[MessageHandler()], format="%(message)s")
+    try:
+        app(prog_name="streamborn")
+    except SettingsError as error:
+        _fail(str(error), code=2)
+    except StreambornError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("out of memory")
+
+
+def _fail(message: str, code: int = 1) -> NoReturn:
+    say(f"error: {message}", *getattr(sys.exception(), "__notes__", ()))
+    # Python would try once more to flush an output that has just failed, and complain.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(code)

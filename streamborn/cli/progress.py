@@ -1,0 +1,58 @@
+"""The progress bar, and the summary at the end."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from streamborn.cli.terminal import counted, say
+from streamborn.runtime.tally import Tally, Watcher
+
+
+@contextmanager
+def progress(action: str, show: bool = True) -> Iterator[Watcher]:
+    """Show a bar with the running accuracy, if standard error is a terminal."""
+    if not (show and sys.stderr.isatty()):
+        yield lambda tally, fraction: None
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    with Progress(
+        action,
+        BarColumn(bar_width=20),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        "{task.description}",
+        console=Console(stderr=True, soft_wrap=True),
+        redirect_stdout=False,
+        transient=True,
+    ) as bar:
+        task = bar.add_task("", total=None)
+
+        def watch(tally: Tally, fraction: float | None) -> None:
+            parts = [counted(tally.read, "record")]
+            parts += [f"accuracy {tally.right / tally.scored:.1%}"] if tally.scored else []
+            parts += [f"{tally.rejected:,} rejected"] if tally.rejected else []
+            total = None if fraction is None else 1.0
+            bar.update(task, total=total, completed=fraction, description=", ".join(parts))
+
+        yield watch
+
+
+def summarize(tally: Tally, started: float, *, predicted: bool, learned: bool) -> None:
+    parts = []
+    if predicted:
+        unanswered = f" ({tally.unanswered:,} with no answer)" if tally.unanswered else ""
+        parts.append(f"{tally.accepted:,} predicted{unanswered}")
+    if learned:
+        parts.append(f"{tally.labelled:,} learned")
+    if not predicted and tally.accepted > tally.labelled:
+        parts.append(f"{tally.accepted - tally.labelled:,} unlabelled")
+    parts.append(f"{tally.rejected:,} rejected")
+    seconds = time.monotonic() - started
+    say(f"Read {counted(tally.read, 'record')} in {seconds:.1f} s: {', '.join(parts)}.")
+    if tally.scored:
+        accuracy, labelled = tally.right / tally.scored, counted(tally.scored, "labelled document")
+        say(f"Accuracy {accuracy:.1%} on {labelled}{', each predicted first' * learned}.")

@@ -1,0 +1,1 @@
+"""The River estimators and their model plugins. They know nothing of files or feeds."""

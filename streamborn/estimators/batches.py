@@ -1,0 +1,102 @@
+"""The many shapes of `X`, and results in a shape that matches."""
+
+import sys
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamborn._errors import RecordError
+from streamborn._jit import Array
+from streamborn.text.features import bags_of_matrix, checked
+from streamborn.text.featurizer import Chunk, Featurizer
+
+
+class Batch:
+    """Checked documents. Results go back as a list, or in the data frame library they came from."""
+
+    def __init__(self, X: Any, featurizer: Featurizer) -> None:
+        self._frame = None if isinstance(X, list | tuple | np.ndarray) else _wrap(X)
+        self.chunks: Iterator[Chunk]
+        if (table := self._numbers(X)) is not None:
+            matrix, features = table
+            self.size: int = matrix.shape[0]
+            self.chunks = iter([Chunk(bags_of_matrix(matrix, features), is_text=False)])
+        else:
+            documents = self._documents(X)
+            self.size, self.chunks = len(documents), featurizer.many(documents)
+
+    def _numbers(self, X: Any) -> tuple[Any, Sequence[Any] | None] | None:
+        """Return a table of numbers as a sparse matrix and its column names."""
+        if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
+            return X, None
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            return _matrix(X, range(X.shape[1])), None
+        if self._frame is None or _is_one_column_of_documents(self._frame):
+            return None
+        columns = self._frame.columns
+        if columns and hasattr(X, "sparse"):  # as River's vectorisers give
+            return X.sparse.to_coo(), columns
+        return _matrix(self._frame.to_numpy() if columns else np.zeros(X.shape), columns), columns
+
+    def _documents(self, X: Any) -> list[Any]:
+        if self._frame is not None:
+            column = self._frame[:, 0] if hasattr(self._frame, "columns") else self._frame
+            return list(column.to_list())
+        if isinstance(X, str | bytes | Mapping) or not isinstance(X, Iterable):
+            raise RecordError(f"X is a list, series or table of documents, not {X!r:.40}")
+        return list(X)
+
+    def labels(self, labels: list[Hashable]) -> Any:
+        if self._frame is None:
+            return labels
+        library, index = self._library_and_index()
+        if index is None:
+            return _narwhals().new_series("label", labels, backend=library).to_native()
+        # Left to itself, pandas would turn None into NaN, and the integers beside it into floats.
+        return library.Series(labels, index, dtype=object if None in labels else None, name="label")
+
+    def probabilities(self, rows: Array, n_classes: Array, classes: list[Hashable]) -> Any:
+        """Row `d` of `rows` is over the first `n_classes[d]` classes, and zero for the others."""
+        if self._frame is None:
+            return [
+                dict(zip(classes, row[:n].tolist(), strict=False))
+                for row, n in zip(rows, n_classes, strict=True)
+            ]
+        library, index = self._library_and_index()
+        if index is not None:
+            return library.DataFrame(rows[:, : len(classes)], index, classes)
+        columns = {str(label): rows[:, k] for k, label in enumerate(classes)}
+        if len(columns) < len(classes):
+            columns = {repr(label): rows[:, k] for k, label in enumerate(classes)}
+        return _narwhals().from_dict(columns, backend=library).to_native()
+
+    def _library_and_index(self) -> tuple[Any, Any]:
+        narwhals = _narwhals()
+        return narwhals.get_native_namespace(self._frame), narwhals.maybe_get_index(self._frame)
+
+
+def _narwhals() -> Any:
+    import narwhals.stable.v2  # slow to import, and lists do not need it
+
+    return narwhals.stable.v2
+
+
+def _wrap(X: Any) -> Any:
+    frame = _narwhals().from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    return None if frame is X and not hasattr(X, "to_native") else frame
+
+
+def _is_one_column_of_documents(frame: Any) -> bool:
+    if not hasattr(frame, "columns"):
+        return True
+    return len(frame.columns) == 1 and len(frame) > 0 and isinstance(frame.item(0, 0), str)
+
+
+def _matrix(table: Array, features: Sequence[Any]) -> Any:
+    from scipy.sparse import csr_array
+
+    if table.dtype.kind not in "biuf":
+        checked_rows = [list(map(checked, features, row)) for row in table.tolist()]
+        table = np.reshape(checked_rows, table.shape)
+    return csr_array(table.astype(np.float64))

@@ -1,0 +1,70 @@
+"""The Born classifier."""
+
+from streamborn._errors import SettingsError
+from streamborn.born import snapshot
+from streamborn.born.counts import UNIT
+from streamborn.estimators.counting import CountingClassifier
+
+
+class BornClassifier(CountingClassifier):
+    """Classifies text by Born's rule, from joint counts of words and classes.
+
+    After every document it is the model that a batch fit on the same documents would give. Its
+    counts are integers, so the order of learning does not matter, models merge exactly, and
+    forgetting leaves no trace. Its probabilities rank well but are flat; for calibrated ones use
+    `HybridBornClassifier`.
+
+    Parameters
+    ----------
+    a
+        The amplitude exponent, above 0 and at most 4.
+    b
+        How far class sizes are evened out, from 0 (not at all) to 4; 1 evens them exactly.
+    h
+        The exponent of the entropy weights, which mute words that all classes share.
+    idf
+        Whether to weigh words by inverse document frequency when predicting. By default texts are
+        weighed, and dicts and tables are taken as they come.
+    tokenizer
+        The name of a tokenizer plugin, or a dict of its `type` and options.
+    max_classes
+        Further labels are refused.
+
+    Examples
+    --------
+    >>> from streamborn import BornClassifier
+
+    >>> model = BornClassifier()
+    >>> model.learn_one("card was charged twice", "billing")
+    >>> model.learn_one("the app was slow and crashed", "bug")
+    >>> model.predict_one("charged again")
+    'billing'
+    >>> [word for word, weight in model.explain_one("it was charged again")]
+    ['charged', 'was charged', 'was']
+
+    References
+    ----------
+    [^1]: Emanuele Guidotti and Alfio Ferrara. Text Classification with Born's Rule. NeurIPS 2022.
+
+    """
+
+    _type = "born"
+    _hybrid = False
+
+    def merge(self, other: "BornClassifier") -> None:
+        """Add what `other` has learned, exactly as if this model had learned it too."""
+        if not isinstance(other, BornClassifier):
+            raise TypeError(f"only a BornClassifier can be merged, not a {type(other).__name__}")
+        ours, theirs = self._options.model_dump(), other._options.model_dump()
+        if differing := [key for key in ours if key != "max_classes" and ours[key] != theirs[key]]:
+            details = ", ".join(f"{key}: {ours[key]} and {theirs[key]}" for key in differing)
+            raise SettingsError(f"cannot merge models with different settings ({details})")
+
+        labels, counts = other._learned()
+        with self._lock:
+            self._check_room(dict(zip(labels, snapshot.class_counts(counts) * UNIT, strict=True)))
+            classes = self._classes.copy()
+            numbers = [classes.setdefault(label, len(classes)) for label in labels]
+            merged = snapshot.merged(self._engine.snapshot(), counts, numbers)
+            self._replace_learned(list(classes), merged)
+            self._ranges = self._ranges + other._ranges

@@ -1,0 +1,81 @@
+"""Labels and document weights as callers pass them, and labels as they are saved."""
+
+import json
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamborn._errors import RecordError
+from streamborn._jit import Array
+
+_PLAIN = frozenset({str, int, bool, type(None)})
+
+
+def plain_label(label: Any) -> Hashable:
+    """Unwrap NumPy scalars, and turn a data frame's marks for a missing value into None."""
+    if type(label) in _PLAIN:
+        return label  # type: ignore[no-any-return]
+    if isinstance(label, np.generic):
+        label = label.item()
+    if type(label) is tuple:
+        return tuple(map(plain_label, label))
+    if not isinstance(label, Hashable):
+        raise RecordError(f"a label is one value, such as a str or an int, not {label!r:.40}")
+    # Only NaN and pandas' NA fail to equal themselves.
+    return label if (label == label) is True else None
+
+
+def plain_labels(y: Any, n: int) -> list[Hashable]:
+    if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable):
+        raise RecordError(f"y is a list or series of labels, not {y!r:.40}")
+    labels = _as_list(y)
+    if len(labels) != n:
+        raise RecordError(f"there are {n} documents and {len(labels)} labels")
+    return labels if set(map(type, labels)) <= _PLAIN else list(map(plain_label, labels))
+
+
+def checked_weight(w: Any) -> float:
+    try:
+        if 0 <= w < math.inf:
+            return float(w)
+    except (TypeError, ValueError, ArithmeticError):
+        pass
+    raise RecordError(f"the weight w must be a finite, non-negative number, not {w!r:.40}")
+
+
+def checked_weights(w: Any, n: int) -> Array:
+    if not isinstance(w, Iterable):
+        return np.full(n, checked_weight(w))
+    weights = np.array([checked_weight(each) for each in _as_list(w)])
+    if len(weights) != n:
+        raise RecordError(f"there are {n} documents and {len(weights)} weights")
+    return weights
+
+
+def _as_list(values: Any) -> list[Any]:
+    return list(values.to_pylist() if hasattr(values, "to_pylist") else values)  # Arrow's scalars
+
+
+def label_as_json(label: Hashable) -> str:
+    """Spell a label so that its type comes back."""
+    _check_savable(label)
+    return json.dumps(label)
+
+
+def _check_savable(label: Hashable) -> None:
+    if type(label) is tuple:
+        for part in label:
+            _check_savable(part)
+    elif type(label) not in _PLAIN and type(label) is not float:
+        raise TypeError(
+            f"the label {label!r} cannot be saved: use a str, int, float, bool or a tuple of these"
+        )
+
+
+def label_as_text(label: Hashable) -> str:
+    """Spell a label as a file would."""
+    if isinstance(label, float) and label.is_integer():
+        label = int(label)
+    return label if isinstance(label, str) else label_as_json(label)

@@ -1,0 +1,48 @@
+"""A tokenizer plugin as a step of a River pipeline."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from river import base
+
+from streamborn import plugins
+from streamborn._errors import RecordError
+from streamborn.plugins.options import explained
+from streamborn.plugins.registry import resolve
+
+
+class Tokenizer(base.Transformer):
+    """Turns a text into the features that the classifiers make of it.
+
+    A classifier takes a dict as it comes, so after this step give it `idf=True` to get what the
+    plain text would have given.
+
+    Parameters
+    ----------
+    tokenizer
+        The name of a tokenizer plugin, or a dict of its `type` and options.
+    on
+        The key of the text, if each input is a dict.
+
+    Examples
+    --------
+    >>> from streamborn import Tokenizer
+
+    >>> Tokenizer().transform_one("Late fee")
+    {'late': 1.0, 'Late': 1.0, 'fee': 1.0, 'late fee': 1.0}
+
+    """
+
+    def __init__(self, tokenizer: str | Mapping[str, Any] = "words", on: Hashable = None) -> None:
+        self.tokenizer, self.on = tokenizer, on
+        with explained("tokenizer"):
+            self._plugin = resolve(plugins.Tokenizer, tokenizer)
+
+    def transform_one(self, x: Any) -> dict[Any, float]:
+        text = x if self.on is None else x[self.on]
+        if not isinstance(text, str):
+            raise RecordError(f"expected a text, or `on` to name its key, but got {text!r:.40}")
+        return dict(self._plugin.tokenize(text))
+
+    def _more_tags(self) -> set[str]:
+        return {base.tags.TEXT_INPUT}

@@ -1,0 +1,111 @@
+"""What a source, a sink and a codec must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field, SerializeAsAny
+
+from streamborn.plugins.registry import Plugin, by_name, resolve
+
+
+class Message(NamedTuple):
+    """One record on its way in or out."""
+
+    payload: bytes | Mapping[str, Any] | None
+    """Bytes for the source's codec, or the record's fields. A sink always gets fields."""
+    origin: str
+    """Where the record came from, such as `tickets.jsonl:12`. It must not change on a replay."""
+    key: str | None = None
+    """On the way out, the document's id."""
+    error: str | None = None
+    """Why the source could not read this record. It is rejected, with `payload` as its content."""
+
+
+class Codec(Plugin):
+    """Turns one record into bytes, and back."""
+
+    _kind = "codec"
+
+    @abstractmethod
+    def decode(self, data: bytes) -> Mapping[str, Any]:
+        """Parse one record, or raise `ValueError` with the reason why it must be rejected."""
+
+    @abstractmethod
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        """Serialise one record, with no line break at its end."""
+
+
+class Reader(ABC):
+    """An open source."""
+
+    @abstractmethod
+    def read(self, limit: int, timeout: float) -> Sequence[Message] | None:
+        """Return up to `limit` messages, `[]` after `timeout` idle seconds, or None at the end."""
+
+    @abstractmethod
+    def position(self) -> Any:
+        """Return JSON from which `Source.open` goes on after the last message that was read.
+
+        It is stored in plain text, so it must hold no secret. None means "cannot resume".
+        """
+
+    def commit(self, position: Any) -> None:  # noqa: B027
+        """Hear that a checkpoint holds `position`. A crash can skip this call."""
+
+    def progress(self) -> float | None:
+        """Estimate the fraction that has been read, if the source has an end."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Release what is held. A crash skips this call."""
+
+
+class Writer(ABC):
+    """An open sink."""
+
+    @abstractmethod
+    def write(self, messages: Sequence[Message]) -> None:
+        """Send messages in order. They need not be durable until `flush`."""
+
+    @abstractmethod
+    def flush(self) -> Any:
+        """Make every message so far durable, or raise. Return JSON for `Sink.open`, or None."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release what is held. A crash skips this call."""
+
+
+class _Connector(Plugin):
+    codec: Annotated[SerializeAsAny[Codec], by_name(Codec)] = Field(
+        default_factory=lambda: resolve(Codec, "json")
+    )
+
+    def local_files(self) -> Sequence[Path]:
+        """List the files that this reads or writes, so that no job feeds on its own output."""
+        return ()
+
+
+class Source(_Connector):
+    """Where records come from. Payloads that are bytes go through `codec`."""
+
+    _kind = "source"
+
+    @abstractmethod
+    def open(self, position: Any) -> Reader:
+        """Start after `position`, which came from `Reader.position`, or at the start if None."""
+
+
+class Sink(_Connector):
+    """Where predictions or rejects go. A sink that needs bytes gets them from `codec`."""
+
+    _kind = "sink"
+
+    @abstractmethod
+    def open(self, position: Any) -> Writer:
+        """Get ready to write after `position`, which came from `Writer.flush`, or is None.
+
+        Whatever was written after that flush will be written again. A sink that removes it here
+        delivers exactly once; any other delivers at least once.
+        """

@@ -1,0 +1,101 @@
+"""What a tokenizer and a model must do."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+
+from streamborn._errors import SettingsError
+from streamborn.plugins.registry import Plugin, name_of
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class Tokenizer(Plugin):
+    """Turns a text into weighted features. It has no state: a text always gives the same ones."""
+
+    _kind = "tokenizer"
+
+    @abstractmethod
+    def tokenize(self, text: str) -> Mapping[str, float]:
+        """Return each feature of `text` with its non-negative weight."""
+
+
+class Prediction(NamedTuple):
+    """A model's best guess for one document."""
+
+    label: str | None
+    """None only while the model knows no class."""
+    probability: float
+    reason: Literal["untrained", "no_known_words"] | None = None
+    """Why the guess must not be given as an answer."""
+
+
+class State(NamedTuple):
+    """Everything that an estimator has learned."""
+
+    arrays: "Mapping[str, NDArray[Any]]"
+    json: Mapping[str, Any]
+
+
+class Description(NamedTuple):
+    """What `streamborn inspect` shows."""
+
+    documents: int
+    classes: Mapping[str, int]
+    """The number of documents learned, by label."""
+    features: int
+    digest: str
+    """A hash of what was learned, whatever the order in which words and classes arrived."""
+
+
+class Model(Plugin):
+    """Builds an estimator, drives it a batch at a time, and saves and restores it.
+
+    The defaults drive any River classifier that takes text. With `build` alone a model can be
+    evaluated; with `dump`, `restore` and `describe` it works in every command.
+    """
+
+    _kind = "model"
+
+    adjustable: ClassVar[frozenset[str]] = frozenset()
+    """The options that may change once the model has learned something."""
+
+    @abstractmethod
+    def build(self) -> Any:
+        """Make an estimator that has learned nothing."""
+
+    def predict_learn(
+        self, estimator: Any, texts: Sequence[str], labels: Sequence[str | None]
+    ) -> Sequence[Prediction]:
+        """Predict each text in turn, and then learn it unless its label is None.
+
+        The result must not depend on where batches begin and end. Raise `RecordError`, before
+        learning any of the batch, to have its documents tried singly and the bad ones rejected.
+        """
+        predictions = []
+        for text, label in zip(texts, labels, strict=True):
+            if probabilities := estimator.predict_proba_one(text):
+                best = max(probabilities, key=probabilities.__getitem__)
+                predictions.append(Prediction(str(best), float(probabilities[best])))
+            else:
+                predictions.append(Prediction(None, 0.0, "untrained"))
+            if label is not None:
+                estimator.learn_one(text, label)
+        return predictions
+
+    def learn(self, estimator: Any, texts: Sequence[str], labels: Sequence[str | None]) -> None:
+        """Do what `predict_learn` does when nobody wants the predictions."""
+        self.predict_learn(estimator, texts, labels)
+
+    def dump(self, estimator: Any) -> State:
+        """Return all that `restore` needs to go on exactly as `estimator` would."""
+        raise SettingsError(f"a model of type {name_of(self)!r} cannot be saved")
+
+    def restore(self, state: State) -> Any:
+        """Make an estimator from a state, or raise `ValueError` if the state makes no sense."""
+        raise SettingsError(f"a model of type {name_of(self)!r} cannot be loaded")
+
+    def describe(self, estimator: Any) -> Description:
+        """Summarise what the estimator has learned."""
+        raise SettingsError(f"a model of type {name_of(self)!r} cannot be inspected")

@@ -1,0 +1,64 @@
+"""Tables of settings, and how a mistake in one is put into words."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from streamborn._errors import SettingsError
+
+
+class Options(BaseModel):
+    """A frozen table of settings that refuses unknown keys."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        if isinstance(table, dict) and cls.model_config["extra"] == "forbid":
+            valid = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in table:
+                if key not in valid:
+                    context = {"key": key, "hint": suggest(str(key), valid)}
+                    raise PydanticCustomError("unknown_key", "unknown setting; {hint}", context)
+        return table
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """Name the valid choice nearest to `name`, or all of them when none is near."""
+    choices = sorted(valid)
+    if nearest := difflib.get_close_matches(name.lower(), choices, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    return f"choose from {', '.join(choices)}" if choices else "there is none to choose from"
+
+
+@contextmanager
+def explained(*table: str) -> Iterator[None]:
+    """Turn pydantic's errors into one `SettingsError`, with paths that start at `table`."""
+    try:
+        yield
+    except ValidationError as error:
+        raise SettingsError("\n".join(_explain(table, each) for each in error.errors())) from None
+
+
+def _explain(table: tuple[str, ...], error: ErrorDetails) -> str:
+    # Only the place and the message: the rejected value may be a password.
+    path = [*table, *error["loc"]]
+    message = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "unknown_key":
+        path.append(error["ctx"]["key"])
+    elif error["type"] == "missing":
+        message = "this setting is required"
+    elif error["type"] == "model_type":
+        message = "must be a table"
+    return f"{'.'.join(map(str, path))}: {message}" if path else message

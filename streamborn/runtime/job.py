@@ -1,0 +1,80 @@
+"""The job file."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, SerializeAsAny
+
+from streamborn._errors import SettingsError
+from streamborn.plugins import Sink, Source
+from streamborn.plugins.options import Options, explained
+from streamborn.plugins.registry import by_name, resolve
+from streamborn.runtime.records import Fields
+
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+
+_Sink = Annotated[SerializeAsAny[Sink], by_name(Sink)]
+
+
+class Learning(Options):
+    start_from: Path | None = None
+    enabled: bool = True
+
+
+class StateSettings(Options):
+    path: Path
+    checkpoint_seconds: float = Field(default=30, gt=0)
+    checkpoint_documents: int = Field(default=100_000, ge=1)
+
+
+class Job(Options):
+    """Its paths are relative to the working directory, which `run` sets to the file's folder."""
+
+    source: Annotated[SerializeAsAny[Source], by_name(Source)]
+    state: StateSettings
+    fields: Fields = Field(default_factory=Fields)
+    # Checked once its type is known, which may come from the model in `learning.start_from`.
+    model: dict[str, Any] = Field(default_factory=dict)
+    learning: Learning = Field(default_factory=Learning)
+    sink: _Sink = Field(default_factory=lambda: resolve(Sink, "stdout"))
+    rejects: _Sink | None = None
+
+    def remembered(self) -> dict[str, Any]:
+        """Return the settings that a checkpoint keeps, to compare them with a later run's."""
+        start_from = self.learning.start_from
+        return {
+            "fields": self.fields.meaning(),
+            "start_from": start_from and str(start_from),
+        }
+
+
+def read_job(path: Path) -> Job:
+    try:
+        tables = tomllib.loads(path.read_bytes().decode("utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"cannot read the job file {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path} is not UTF-8 text") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+    with explained():
+        return Job.model_validate({name: _expand(table, name) for name, table in tables.items()})
+
+
+def _expand(setting: Any, where: str) -> Any:
+    """Replace ${NAME} in every string by that environment variable. $${NAME} stays ${NAME}."""
+
+    def lookup(match: re.Match[str]) -> str:
+        escaped, name = match.groups()
+        if not escaped and name not in os.environ:
+            raise SettingsError(f"{where}: the environment variable {name} is not set")
+        return match[0][1:] if escaped else os.environ[name]
+
+    if isinstance(setting, dict):
+        return {key: _expand(value, f"{where}.{key}") for key, value in setting.items()}
+    if isinstance(setting, list):
+        return [_expand(value, where) for value in setting]
+    return _VARIABLE.sub(lookup, setting) if isinstance(setting, str) else setting

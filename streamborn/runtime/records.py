@@ -1,0 +1,124 @@
+"""From a source's message to a document, or to the reason why it is rejected."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from streamborn.plugins import Codec, Message
+from streamborn.plugins.options import Options
+
+_LISTED_FIELDS = 30
+
+
+class Fields(Options):
+    """Where a record keeps each part of its document. Case and surrounding spaces do not count."""
+
+    text: Annotated[
+        tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+    ] = Field(default=("text",), min_length=1)
+    label: str = "label"
+    id: str = "id"
+
+    def meaning(self) -> dict[str, Any]:
+        """Return the settings that decide what a model learns."""
+        return {"text": [_loose(name) for name in self.text], "label": _loose(self.label)}
+
+
+class Document(NamedTuple):
+    id: str | int | float
+    text: str
+    label: str | None
+
+
+class Reject(NamedTuple):
+    reason: str
+    lacks_text: bool = False
+
+
+class _Keys(NamedTuple):
+    """A record's own spelling of each field."""
+
+    text: list[str]
+    label: str | None
+    id: str | None
+
+
+class Parser:
+    """Parses messages, and keeps note of which fields they had."""
+
+    def __init__(self, fields: Fields) -> None:
+        self.fields = fields
+        self._unseen = dict.fromkeys([*fields.text, fields.label, fields.id])
+        self._found: dict[str, None] = {}
+        self._keys = lru_cache(maxsize=256)(self._match_keys)  # most records share their keys
+
+    def parse(self, message: Message, codec: Codec) -> Document | Reject:
+        record = message.payload
+        if message.error is not None or record is None:
+            return Reject(message.error or "the message is null")
+        try:
+            if isinstance(record, bytes):
+                record = codec.decode(record)
+            keys = self._keys(tuple(record))
+            if not keys.text:
+                return Reject(describe_missing(self.fields.text, record), lacks_text=True)
+            text = "\n".join([_text(record, key) for key in keys.text])
+            label = None if keys.label is None else _text(record, keys.label).strip()
+            id_ = None if keys.id is None else record[keys.id]
+            if type(id_) is not int and keys.id is not None:
+                id_ = _text(record, keys.id) or None
+        except ValueError as error:
+            return Reject(str(error))
+        return Document(message.origin if id_ is None else id_, text, label or None)
+
+    def never_seen(self, names: Iterable[str]) -> str | None:
+        """Describe those of the named fields that no record has had, if there are any."""
+        missing = [name for name in names if name in self._unseen]
+        return describe_missing(missing, self._found) if missing and self._found else None
+
+    def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
+        loose = {_loose(key): key for key in reversed(keys)}
+        if len(self._found) <= _LISTED_FIELDS:
+            self._found |= dict.fromkeys(keys)
+
+        def match(name: str) -> str | None:
+            key = name if name in keys else loose.get(_loose(name))
+            if key is not None:
+                self._unseen.pop(name, None)
+            return key
+
+        text = [key for key in map(match, self.fields.text) if key is not None]
+        return _Keys(text, match(self.fields.label), match(self.fields.id))
+
+
+def describe_missing(missing: Iterable[str], found: Iterable[str]) -> str:
+    names = [f"{name!r:.60}" for name in found]
+    listed = ", ".join(names[:_LISTED_FIELDS]) + (", ..." if len(names) > _LISTED_FIELDS else "")
+    return f"no field {' or '.join(map(repr, missing))}; the fields found are {listed or 'none'}"
+
+
+def raw_content(message: Message) -> str | None:
+    if isinstance(message.payload, Mapping):
+        return json.dumps(dict(message.payload), ensure_ascii=False, default=str)
+    return None if message.payload is None else message.payload.decode(errors="backslashreplace")
+
+
+def _loose(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+def _text(record: Mapping[str, Any], key: str) -> str:
+    """Spell one value as text, so that 3, 3.0 and "3" are the same. Null is the empty text."""
+    value = record[key]
+    if isinstance(value, str):
+        return value
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, int | float):
+        return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
+    kind = "an object" if isinstance(value, Mapping) else f"a {type(value).__name__}"
+    raise ValueError(f"the field {key!r} must hold one text or number, but holds {kind}")

@@ -1,0 +1,70 @@
+"""An estimator together with what a model file says about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamborn._errors import SettingsError
+from streamborn.plugins import Model
+from streamborn.plugins.options import explained
+from streamborn.plugins.registry import resolve
+
+DEFAULT_TYPE = "hybrid"
+
+
+@dataclass
+class Learner:
+    model: Model
+    estimator: Any
+    ranges: list[dict[str, Any]] = field(default_factory=list)
+    """What it has learned from: each a source's `type`, and its `start` and `end` positions."""
+
+    @staticmethod
+    def new(settings: Mapping[str, Any]) -> "Learner":
+        model = choose_model(settings)
+        return Learner(model, model.build())
+
+    def adjusted(self, settings: Mapping[str, Any]) -> "Learner":
+        """Go on with these settings in place of the stored ones, or refuse with what differs."""
+        stored = settings_of(self.model)
+        if settings.get("type", stored["type"]) != stored["type"]:
+            refuse_changes("model", {"type": stored["type"]}, settings)
+        model = choose_model({**stored, **settings})
+        wanted = settings_of(model)
+        if wanted == stored:
+            return self
+        fixed = {key: value for key, value in stored.items() if key not in model.adjustable}
+        refuse_changes("model", fixed, wanted)
+        return Learner(model, model.restore(self.model.dump(self.estimator)), self.ranges)
+
+    def note_range(self, source_type: str, start: Any, end: Any) -> None:
+        """Record that it has learned a source from one position to another."""
+        if end == start:
+            return
+        last = self.ranges[-1] if self.ranges else {}
+        if start is not None and (last.get("type"), last.get("end")) == (source_type, start):
+            last["end"] = end
+        else:
+            self.ranges.append({"type": source_type, "start": start, "end": end})
+
+
+def choose_model(settings: Mapping[str, Any]) -> Model:
+    with explained("model"):
+        return resolve(Model, {"type": DEFAULT_TYPE, **settings})
+
+
+def settings_of(model: Model) -> dict[str, Any]:
+    return model.model_dump(mode="json", by_alias=True)
+
+
+def refuse_changes(table: str, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    changes = [
+        f"{table}.{key} was {value!r} and is now {wanted.get(key)!r}"
+        for key, value in stored.items()
+        if wanted.get(key) != value
+    ]
+    if changes:
+        raise SettingsError(
+            f"{'; '.join(changes)}. That would corrupt what has been learned: change it back, or "
+            "start a new model or state folder."
+        )

@@ -1,0 +1,85 @@
+"""Features that the caller has named and weighed: how they are checked and spelled."""
+
+import json
+import math
+import numbers
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamborn._errors import RecordError
+from streamborn.text.bags import Bags, make_bags, pad
+
+_NOT_TEXT = b"\xfe"  # no UTF-8 starts with this, so the feature 1 differs from "1"
+
+
+def spell(feature: object) -> bytes:
+    if isinstance(feature, str):
+        return feature.encode(errors="surrogatepass")
+    return _NOT_TEXT + json.dumps(_plain(feature), separators=(",", ":")).encode()
+
+
+def unspell(spelling: bytes) -> Hashable:
+    if spelling.startswith(_NOT_TEXT):
+        return as_tuples(json.loads(spelling[1:]))
+    return spelling.decode(errors="surrogatepass")
+
+
+def _plain(feature: object) -> object:
+    if isinstance(feature, str):
+        return feature
+    if isinstance(feature, numbers.Integral):
+        return int(feature)
+    if isinstance(feature, tuple):
+        return [_plain(part) for part in feature]
+    raise RecordError(f"the feature {feature!r} is not a str, an int or a tuple of these")
+
+
+def as_tuples(parsed: Any) -> Hashable:
+    """Undo JSON's turning of tuples into lists."""
+    value: Hashable = tuple(map(as_tuples, parsed)) if isinstance(parsed, list) else parsed
+    return value
+
+
+def checked(feature: object, value: Any) -> float:
+    """Return a feature's value as a float, if it is one that can be learned."""
+    try:
+        if 0 <= value < math.inf:
+            return float(value)
+    except (TypeError, ValueError, ArithmeticError):
+        pass
+    hint = "; pass a text as a plain str" if isinstance(value, str) else ""
+    raise RecordError(
+        f"the feature {feature!r} must be a finite, non-negative number, not {value!r:.40}{hint}"
+    )
+
+
+def bags_of_mappings(documents: Iterable[Mapping[Any, Any]]) -> Bags:
+    """Check and spell each document's features. Those valued at 0 are left out."""
+    terms: list[tuple[bytes, float]] = []
+    bounds = [0]
+    for document in documents:
+        spelled = [(pad(spell(name)), checked(name, value)) for name, value in document.items()]
+        # Sorted, so that not even a rounding depends on the order of a dict or of columns.
+        terms += sorted(term for term in spelled if term[1])
+        bounds.append(len(terms))
+    values = np.array([value for _, value in terms], np.float64)
+    return make_bags([spelling for spelling, _ in terms], values, np.array(bounds, np.int64))
+
+
+def bags_of_matrix(matrix: Any, features: Sequence[Any] | None = None) -> Bags:
+    """Do the same for the rows of a SciPy sparse matrix. Unnamed columns go by their number."""
+    entries = matrix.tocsr().astype(np.float64)
+    entries.sum_duplicates()
+    entries.eliminate_zeros()
+    used, columns = np.unique(entries.indices, return_inverse=True)
+    names = used.tolist() if features is None else [features[column] for column in used]
+    for bad in np.flatnonzero(~np.isfinite(entries.data) | (entries.data < 0))[:1]:
+        checked(names[columns[bad]], float(entries.data[bad]))
+
+    spellings = np.array([pad(spell(name)) for name in names], object)
+    rows = np.repeat(np.arange(entries.shape[0]), np.diff(entries.indptr))
+    order = np.lexsort((spellings.argsort().argsort()[columns], rows))
+    bounds = entries.indptr.astype(np.int64)
+    return make_bags(spellings[columns[order]].tolist(), entries.data[order], bounds)

@@ -1,0 +1,24 @@
+"""The `words` tokenizer as a plugin."""
+
+from pydantic import Field
+
+from streamborn.plugins import Tokenizer
+from streamborn.text import words
+from streamborn.text.bags import unpad
+
+
+class WordsTokenizer(Tokenizer):
+    """Case-folded words, compounds as written, and word pairs in short texts.
+
+    >>> list(WordsTokenizer().tokenize("Re: X11/motif"))
+    ['re', 'Re', 'x11', 'motif', 'X11/motif', 're x11', 'x11 motif']
+    """
+
+    max_token_bytes: int = Field(default=256, ge=1, le=2**31)
+
+    def tokenize(self, text: str) -> dict[str, float]:
+        limbs, terms, bounds = words.tokenize([text], self.max_token_bytes)
+        return {
+            unpad(limbs[start:stop]).decode(): value
+            for start, stop, _, value in terms[: bounds[1]].tolist()
+        }

@@ -1,0 +1,103 @@
+"""Plain statements of what the kernels compute, to test them against."""
+
+import math
+import unicodedata
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import regex
+
+_STYLE = r"[\p{Variation_Selector}\u20e3]"
+_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}\u30fc]"
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}_]--{_STYLE}]"
+_WORD = rf"[{_LETTER}--{_SCRIPTS}]+"
+_TOKEN = regex.compile(
+    rf"(?P<word>{_WORD})(?:[-.'@/](?P<word>{_WORD}))*"
+    rf"|(?P<unspaced>[{_LETTER}&&{_SCRIPTS}]+)"
+    r"|\p{Regional_Indicator}{1,2}|\p{Extended_Pictographic}",
+    regex.VERSION1,
+)
+
+
+def tokenize(text, max_token_bytes=256):
+    tokens, words = [], []
+    for match in _TOKEN.finditer(unicodedata.normalize("NFKC", text)):
+        if folded := [word.casefold() for word in match.captures("word")]:
+            words += folded
+            tokens += folded + ([] if folded == [match[0]] else [match[0]])
+        elif match["unspaced"]:
+            tokens += [*match[0], *map("".join, pairwise(match[0]))]
+        else:
+            tokens.append(match[0])
+    if len(words) <= 32:
+        tokens += map(" ".join, pairwise(words))
+    counts = Counter(token for token in tokens if len(token.encode()) <= max_token_bytes)
+    return {token: 1 + math.log(count) for token, count in counts.items()}
+
+
+class DenseBorn:
+    """Documents are vectors of t over a fixed vocabulary; classes are 0, 1, ... as they arrive."""
+
+    def __init__(self, n_words, a=0.5, b=1.0, h=1.0, idf=False):
+        self.a, self.b, self.h, self.use_idf = a, b, h, idf
+        self.P, self.df, self.n = np.zeros((n_words, 0)), np.zeros(n_words), 0
+
+    def idf(self):
+        return 1 + np.log((1 + self.n) / (1 + self.df)) * self.use_idf
+
+    def weights(self):
+        seen, K = self.df > 0, self.P.shape[1]
+        P = self.P[seen]
+        q = P / (P.sum(0) ** self.b * P.sum(1, keepdims=True) ** (1 - self.b))
+        r = q / q.sum(1, keepdims=True)
+        H = 1 + (r * np.log(np.where(r > 0, r, 1))).sum(1) / (np.log(K) or 1)
+        weights = np.zeros_like(self.P)
+        weights[seen] = np.maximum(H, 0)[:, None] ** self.h * q**self.a
+        return weights
+
+    def contributions(self, t):
+        return self.weights() * ((t * self.idf() ** 2) ** self.a)[:, None]
+
+    def predict(self, t):
+        u = self.contributions(t).sum(0) ** (1 / self.a)
+        return u / u.sum() if u.any() else self.P.sum(0) / self.P.sum()
+
+    def learn(self, t, k, w=1.0):
+        if k == self.P.shape[1]:
+            self.P = np.pad(self.P, [(0, 0), (0, 1)])
+        self.P[:, k] += w * t / t.sum()
+        self.df += t > 0
+        self.n += 1
+
+
+class DenseHybrid(DenseBorn):
+    def __init__(self, n_words, **options):
+        super().__init__(n_words, **options)
+        self.tau, self.tau_sum = 2.0, 1.0
+        self.beta, self.beta_sum = np.zeros(0), np.zeros(0)
+        self.D, self.D_sum = np.zeros((n_words, 0)), np.full(n_words, 0.01)
+
+    def inputs(self, t):
+        A, x = self.contributions(t).sum(0), t * self.idf()
+        return np.log(A / (np.linalg.norm(A) or 1) + 0.01), np.sqrt(x / x.sum())
+
+    def predict(self, t):
+        logs, s = self.inputs(t)
+        u = np.exp(self.tau * logs + self.beta + s @ self.D)
+        return u / u.sum()
+
+    def learn(self, t, k, w=1.0):
+        if k < len(self.beta):
+            (logs, s), onehot = self.inputs(t), np.arange(len(self.beta)) == k
+            g = w * (self.predict(t) - onehot)
+            self.tau_sum += (g @ logs) ** 2
+            self.tau -= 0.5 * (g @ logs) / np.sqrt(self.tau_sum)
+            self.beta_sum += g**2
+            self.beta -= 0.2 * g / np.sqrt(self.beta_sum)
+            self.D_sum += (g @ g) * s**2
+            self.D -= np.outer(s / np.sqrt(self.D_sum), g) * ((self.P > 0) | onehot)
+        else:
+            self.beta, self.beta_sum = np.append(self.beta, 0), np.append(self.beta_sum, 1)
+            self.D = np.pad(self.D, [(0, 0), (0, 1)])
+        super().learn(t, k, w)
