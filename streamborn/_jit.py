@@ -59,20 +59,42 @@ def entry_kernel(function: _Function) -> _Function:
         numba.config.CACHE_DIR = users_folder
 
 
-def kernel(function: _Function) -> _Function:
+def fixed_types(function: _Function) -> _Function:
+    """Make an entry kernel skip the check of its arguments' types, after the first call.
+
+    That check takes longer than scoring a short text. The caller must never vary the types.
+    """
+    dispatcher: Any = function
+    compiled = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            compiled = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return compiled(*arguments)
+
+    return cast(_Function, call)
+
+
+def kernel(function: _Function, inline: bool = False) -> _Function:
     """Compile a function that only other kernels call.
 
     It runs without reference counting, which makes a tuple of arrays free to pass. In return it
-    must neither allocate nor return an array.
+    must not allocate, nor return an array to an entry kernel.
     """
     compile_ = numba.njit(
         _nrt=False,
-        forceinline=True,
+        forceinline=inline,
         error_model="numpy",
         no_cpython_wrapper=True,
         no_cfunc_wrapper=True,
     )
     return cast(_Function, compile_(function))
+
+
+def inline_kernel(function: _Function) -> _Function:
+    """Compile a kernel that is called for each word. Inlining the others only slows compilation."""
+    return kernel(function, inline=True)
 
 
 def with_room(array: Array, length: int, at_most: int = sys.maxsize) -> Array:

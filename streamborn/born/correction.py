@@ -8,6 +8,7 @@ D exists only where a word has a cell, so it adds one float to each count.
 import math
 
 from streamborn._jit import Array, kernel
+from streamborn.born.arithmetic import log, raise_to
 from streamborn.born.counts import Counts
 from streamborn.born.scoring import argmax, normalize
 
@@ -29,7 +30,7 @@ def log_amplitudes(amplitudes: Array, logs: Array) -> None:
         squares += logs[k] * logs[k]
     inverse_norm = 1.0 / math.sqrt(max(squares, 1.0))
     for k in range(len(amplitudes)):
-        logs[k] = math.log(logs[k] * inverse_norm + AMPLITUDE_FLOOR)
+        logs[k] = log(logs[k] * inverse_norm + AMPLITUDE_FLOOR)
 
 
 @kernel
@@ -38,8 +39,7 @@ def sphere_point(values: Array, idf: Array, point: Array) -> None:
     for i in range(len(point)):
         point[i] = values[i] * idf[i]
     normalize(point)
-    for i in range(len(point)):
-        point[i] = math.sqrt(point[i])
+    raise_to(point, 0.5)
 
 
 @kernel

@@ -4,13 +4,13 @@ Counts are integers in units of 2**-32, so their sums commute and cancel exactly
 run of cells, sorted by class, in one pool. A run has room for the next power of two.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from streamborn._intrinsics import trailing_zeros
-from streamborn._jit import Array, kernel
+from streamborn._jit import Array, inline_kernel, kernel
+from streamborn.born.arithmetic import log, power, raise_to, take_logs
 
 UNIT = 2.0**-32
 MAX_CLASS_WEIGHT = 2**31 - 2**16  # N must fit 63 bits, with room for shares that round up
@@ -71,16 +71,13 @@ class Counts(NamedTuple):
     h: float
 
 
-@kernel
-def power(base: float, exponent: float) -> float:
-    """`base ** exponent`, with short cuts for the default exponents."""
-    if exponent == 0.5:
-        return math.sqrt(base)
-    if exponent == 1.0:
-        return base
-    if exponent == 2.0:
-        return base * base
-    return math.pow(base, exponent)
+class Spare(NamedTuple):
+    """Room for a kernel's own use, with one item for each word of a document."""
+
+    places: Array
+    first: Array
+    second: Array
+    third: Array
 
 
 @kernel
@@ -96,7 +93,7 @@ def fixed_point_shares(values: Array, weight: float, shares: Array) -> None:
 
 
 @kernel
-def add_document(counts: Counts, words: Array, shares: Array, k: int) -> None:
+def add_document(counts: Counts, words: Array, shares: Array, k: int, spare: Spare) -> None:
     """Add a document of class `k`, which may be the next new class. The caller has made room."""
     for i in range(len(words)):
         word = counts.words[words[i]]
@@ -106,8 +103,8 @@ def add_document(counts: Counts, words: Array, shares: Array, k: int) -> None:
         counts.cells[at].count += shares[i]
         counts.classes[k].count += shares[i]
         word.documents += 1
-        cache_cell(counts, at)
-        cache_word(counts, words[i])
+        spare.places[i] = at
+    _cache_document(counts, words, spare)
     counts.classes[k].documents += 1
     cache_class(counts, k)
     totals = counts.totals[0]
@@ -124,7 +121,7 @@ def cells_needed(counts: Counts, words: Array) -> int:
     return needed
 
 
-@kernel
+@inline_kernel
 def find_cell(counts: Counts, j: int, k: int) -> int:
     """Return where word `j`, which may be unknown, has its cell for class `k`, or `NO_CELL`."""
     if j < 0:
@@ -133,7 +130,7 @@ def find_cell(counts: Counts, j: int, k: int) -> int:
     return at if at < word.run + word.n_cells and counts.cells[at].k == k else NO_CELL
 
 
-@kernel
+@inline_kernel
 def _place_of_cell(counts: Counts, j: int, k: int) -> int:
     """Return where word `j` has its cell for class `k`, or where that cell belongs."""
     word = counts.words[j]
@@ -147,7 +144,7 @@ def _place_of_cell(counts: Counts, j: int, k: int) -> int:
     return at + int(width == 1 and counts.cells[at].k < k)
 
 
-@kernel
+@inline_kernel
 def _insert_cell(counts: Counts, j: int, k: int) -> int:
     word, cells = counts.words[j], counts.cells
     old, size = word.run, word.n_cells
@@ -166,7 +163,7 @@ def _insert_cell(counts: Counts, j: int, k: int) -> int:
     return int(word.run + place)
 
 
-@kernel
+@inline_kernel
 def _take_run(counts: Counts, size: int) -> int:
     shelf = trailing_zeros(size)
     run: int = counts.free_runs[shelf]
@@ -178,7 +175,7 @@ def _take_run(counts: Counts, size: int) -> int:
     return run
 
 
-@kernel
+@inline_kernel
 def _release_run(counts: Counts, run: int, size: int) -> None:
     shelf = trailing_zeros(size)
     counts.cells[run].count = counts.free_runs[shelf]
@@ -186,20 +183,35 @@ def _release_run(counts: Counts, run: int, size: int) -> None:
 
 
 @kernel
+def _cache_document(counts: Counts, words: Array, spare: Spare) -> None:
+    """Do `cache_cell` and `cache_word` for a whole document, with the arithmetic in bulk."""
+    places, logs, powers, log_documents = spare
+    for i in range(len(words)):
+        logs[i] = powers[i] = counts.cells[places[i]].count * UNIT
+        log_documents[i] = 1.0 + counts.words[words[i]].documents
+    take_logs(logs)
+    raise_to(powers, counts.a)
+    take_logs(log_documents)
+    for i in range(len(words)):
+        counts.cells[places[i]].log, counts.cells[places[i]].power = logs[i], powers[i]
+        counts.words[words[i]].log_documents = log_documents[i]
+
+
+@kernel
 def cache_cell(counts: Counts, at: int) -> None:
     cell = counts.cells[at]
-    cell.log = math.log(cell.count * UNIT)
+    cell.log = log(cell.count * UNIT)
     cell.power = power(cell.count * UNIT, counts.a)
 
 
 @kernel
 def cache_word(counts: Counts, j: int) -> None:
-    counts.words[j].log_documents = math.log(1.0 + counts.words[j].documents)
+    counts.words[j].log_documents = log(1.0 + counts.words[j].documents)
 
 
 @kernel
 def cache_class(counts: Counts, k: int) -> None:
     row = counts.classes[k]
     row.scale = 1.0 / power(row.count * UNIT, counts.b)
-    row.log_scale = math.log(row.scale)
+    row.log_scale = log(row.scale)
     row.power_scale = power(row.scale, counts.a)

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamborn._intrinsics import prefetch
 from streamborn._jit import Array, entry_kernel, kernel
-from streamborn.born.counts import Counts
+from streamborn.born.counts import Counts, Spare
 from streamborn.text.vocabulary import UNKNOWN, Vocabulary, find_words
 
 _LONGEST_SORTED_RUN = 31
@@ -19,11 +19,13 @@ class Document(NamedTuple):
     words: Array  # its number, or UNKNOWN
     values: Array  # t / max(t), on which no formula can overflow
     idf: Array
+    weights: Array
     point: Array
     shares: Array
     amplitudes: Array  # by class
     logs: Array
     probabilities: Array
+    spare: Spare
 
 
 class Scratch(NamedTuple):
@@ -36,7 +38,7 @@ class Scratch(NamedTuple):
 @entry_kernel
 def make_scratch(most_terms: int, most_classes: int) -> Scratch:
     width = max(most_terms, most_classes, _LONGEST_SORTED_RUN + 2)
-    return Scratch(np.empty((5, width), np.int64), np.empty((6, width), np.float64))
+    return Scratch(np.empty((5, width), np.int64), np.empty((10, width), np.float64))
 
 
 @kernel
@@ -46,17 +48,19 @@ def look_up(
     """Number the terms, and start loading their cells."""
     (integers, floats), n, n_classes = scratch, len(terms), counts.totals[0].n_classes
     document = Document(
-        integers[0, :n],
-        integers[1, :n],
-        floats[0, :n],
-        floats[1, :n],
-        floats[2, :n],
-        integers[2, :n],
-        floats[3, :n_classes],
-        floats[4, :n_classes],
-        floats[5, :n_classes],
+        terms=integers[0, :n],
+        words=integers[1, :n],
+        values=floats[0, :n],
+        idf=floats[1, :n],
+        weights=floats[2, :n],
+        point=floats[3, :n],
+        shares=integers[2, :n],
+        amplitudes=floats[4, :n_classes],
+        logs=floats[5, :n_classes],
+        probabilities=floats[6, :n_classes],
+        spare=Spare(integers[3, :n], floats[7, :n], floats[8, :n], floats[9, :n]),
     )
-    found, largest = integers[3, :n], 0.0
+    found, largest = document.spare.places, 0.0
     find_words(vocabulary, limbs, terms, found)
     for i in range(n):
         prefetch(counts.words, found[i])

@@ -1,5 +1,7 @@
 """Owns the arrays of one model: makes room in them, and then calls the kernels."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from streamborn._errors import StreambornError
@@ -10,8 +12,9 @@ from streamborn.born.counts import Counts, cache_cell, cache_class, cache_word
 from streamborn.born.explanation import global_weights, local_weights
 from streamborn.born.forgetting import forget_document
 from streamborn.born.snapshot import COUNT_ARRAYS, Snapshot, class_counts
-from streamborn.born.stream import Mode, run_tasks
+from streamborn.born.stream import NO_CLASS, TASK, Mode, run_tasks
 from streamborn.text.bags import Bags, unpad
+from streamborn.text.featurizer import Chunk
 from streamborn.text.vocabulary import Vocabulary
 
 NO_PROBABILITIES = np.zeros((0, 0))
@@ -28,6 +31,9 @@ class Engine:
 
     def __init__(self, a: float, b: float, h: float, hybrid: bool) -> None:
         self._exponents, self._hybrid = (a, b, h), hybrid
+        # For single documents. Making a record, or a view of a field, would take a microsecond.
+        self._task = task = np.zeros(1, TASK)
+        self._task_k, self._task_weight, self._task_best = task["k"], task["weight"], task["best"]
         self.restore(_EMPTY)
 
     @property
@@ -35,13 +41,32 @@ class Engine:
         return int(self._counts.totals["n_classes"][0])
 
     def class_weight(self, k: int) -> float:
-        return float(self._counts.classes["count"][k]) * layout.UNIT
+        """Return the total weight of a class's documents; 0 for a class that is yet to come."""
+        classes = self._counts.classes
+        return float(classes.item(k)[0] * layout.UNIT) if k < len(classes) else 0.0
 
-    def run(
-        self, bags: Bags, tasks: Array, use_idf: bool, predict: bool, probabilities: Array
+    def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
+        """Return the best class, or `NO_CLASS` while there is none."""
+        self._task_k[0] = NO_CLASS
+        self._run(chunk, self._task, True, probabilities)
+        return int(self._task_best[0])
+
+    def learn_one(self, chunk: Chunk, k: int, weight: float) -> None:
+        self._task_k[0], self._task_weight[0] = k, weight
+        self._run(chunk, self._task, False, NO_PROBABILITIES)
+
+    def run_many(
+        self, chunks: Iterable[Chunk], tasks: Array, predict: bool, probabilities: Array
     ) -> None:
         """Carry out one task for each document, in order."""
-        mode, done = Mode(self._hybrid, use_idf, predict), 0
+        start = 0
+        for chunk in chunks:
+            stop = start + len(chunk.bags.bounds) - 1
+            self._run(chunk, tasks[start:stop], predict, probabilities[start:stop])
+            start = stop
+
+    def _run(self, chunk: Chunk, tasks: Array, predict: bool, probabilities: Array) -> None:
+        bags, mode, done = chunk.bags, Mode(self._hybrid, chunk.use_idf, predict), 0
         while True:
             done, cells = run_tasks(
                 self._vocabulary, self._counts, bags, tasks, mode, probabilities, done
@@ -68,6 +93,8 @@ class Engine:
 
         If its class is left empty, that class goes and the later ones move down by one.
         """
+        if weight > layout.MAX_CLASS_WEIGHT:
+            return False
         removed, emptied_words = forget_document(self._vocabulary, self._counts, bags, k, weight)
         self._empty_words += emptied_words
         if self.class_weight(k) == 0 or 2 * self._empty_words > self._vocabulary.size[0]:
@@ -78,8 +105,8 @@ class Engine:
         weights = global_weights(self._counts, self._vocabulary.size[0], k)
         return [(self._vocabulary.spelling(j), float(weights[j])) for j in _ranked(weights)[:n]]
 
-    def explain(self, bags: Bags, use_idf: bool, k: int) -> list[tuple[bytes, float]]:
-        mode = Mode(self._hybrid, use_idf, predict=True)
+    def explain(self, chunk: Chunk, k: int) -> list[tuple[bytes, float]]:
+        bags, mode = chunk.bags, Mode(self._hybrid, chunk.use_idf, predict=True)
         weights = local_weights(self._vocabulary, self._counts, bags, mode, k)
         starts, stops = bags.terms["start"], bags.terms["stop"]
         return [

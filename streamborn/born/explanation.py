@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from streamborn._jit import Array, entry_kernel, kernel
+from streamborn.born.arithmetic import power
 from streamborn.born.correction import AMPLITUDE_FLOOR
-from streamborn.born.counts import NO_CELL, Counts, find_cell, power
+from streamborn.born.counts import NO_CELL, Counts, find_cell
 from streamborn.born.document import Scratch, look_up, make_scratch
-from streamborn.born.scoring import word_factor
+from streamborn.born.scoring import word_factors
 from streamborn.born.stream import Mode, score
 from streamborn.text.bags import Bags
 from streamborn.text.vocabulary import Vocabulary
@@ -17,10 +18,11 @@ from streamborn.text.vocabulary import Vocabulary
 @entry_kernel
 def global_weights(counts: Counts, n_words: int, k: int) -> Array:
     """H^h q^a for every word."""
-    weights = np.zeros(n_words)
+    weights = np.empty(n_words)
+    word_factors(counts, np.arange(n_words), weights, np.empty(n_words))
     for j in range(n_words):
-        if (at := find_cell(counts, j, k)) != NO_CELL:
-            weights[j] = _weight(counts, j, at)
+        at = find_cell(counts, j, k)
+        weights[j] *= 0.0 if at == NO_CELL else _class_factor(counts, at)
     return weights
 
 
@@ -49,18 +51,18 @@ def _fill_local_weights(
         j, term = document.words[i], document.terms[i]
         if (at := find_cell(counts, j, k)) == NO_CELL:
             continue
-        t = document.values[i] if mode.hybrid else bags.terms[term].value
-        weight = _weight(counts, j, at) * power(t * document.idf[i] ** 2, counts.a)
+        weight = document.weights[i] * _class_factor(counts, at)
         if mode.hybrid:
             # The words share what the amplitude adds to the logit as they share the amplitude.
             added = counts.totals[0].tau * (document.logs[k] - math.log(AMPLITUDE_FLOOR))
             share = weight / document.amplitudes[k] if weight else 0.0
             weight = share * added + counts.cells[at].correction * document.point[i]
+        elif weight:  # undo the scaling of the document's values
+            weight *= power(bags.terms[term].value / document.values[i], counts.a)
         weights[term] = weight
 
 
 @kernel
-def _weight(counts: Counts, j: int, at: int) -> float:
-    cell, log_classes = counts.cells[at], math.log(counts.totals[0].n_classes)
-    q_to_the_a: float = cell.power * counts.classes[cell.k].power_scale
-    return word_factor(counts, j, log_classes) * q_to_the_a
+def _class_factor(counts: Counts, at: int) -> float:
+    """P^a N^-ab"""
+    return float(counts.cells[at].power * counts.classes[counts.cells[at].k].power_scale)

@@ -9,14 +9,15 @@ for the words that are being scored.
 
 import math
 
-from streamborn._jit import Array, kernel
-from streamborn.born.counts import UNIT, Counts, power
+from streamborn._jit import Array, inline_kernel, kernel
+from streamborn.born.arithmetic import log, power, raise_to
+from streamborn.born.counts import UNIT, Counts
 
 # Below this, H is rounding noise, which a small h would blow up.
 _ZERO_ENTROPY_WEIGHT = 1e-13
 
 
-@kernel
+@inline_kernel
 def is_known(counts: Counts, j: int) -> bool:
     return bool(j >= 0 and counts.words[j].n_cells > 0)
 
@@ -24,55 +25,78 @@ def is_known(counts: Counts, j: int) -> bool:
 @kernel
 def inverse_document_frequencies(counts: Counts, words: Array, use_idf: bool, idf: Array) -> None:
     """idf = 1 + ln((1 + n) / (1 + df))"""
-    log_documents = math.log(1.0 + counts.totals[0].documents)
+    log_documents = log(1.0 + counts.totals[0].documents)
     for i in range(len(words)):
         log_df = counts.words[words[i]].log_documents if words[i] >= 0 else 0.0
         idf[i] = 1.0 + max(0.0, log_documents - log_df) if use_idf else 1.0
 
 
 @kernel
-def entropy_weight(counts: Counts, j: int, log_classes: float) -> float:
-    """H = 1 + sum_k r ln r / ln K, where r is q normalised over the classes."""
-    word = counts.words[j]
-    if word.n_cells == 1:
-        return 1.0
-    cells, classes = counts.cells[word.run : word.run + word.n_cells], counts.classes
-    total = weighted_logs = 0.0
-    for i in range(len(cells)):
-        cell = cells[i]
-        q = cell.count * classes[cell.k].scale
+def entropy_weights(counts: Counts, words: Array, weights: Array, totals: Array) -> None:
+    """H = 1 + sum_k r ln r / ln K, where r is q normalised over the classes.
+
+    With S = sum_k q and T = sum_k q ln q, that is 1 + (T / S - ln S) / ln K.
+    """
+    for i in range(len(words)):
+        totals[i], weights[i] = _entropy_sums(counts, words[i])
+    per_log_classes = 1.0 / log(max(counts.totals[0].n_classes, 2))
+    for i in range(len(words)):
+        weight = 1.0 + (weights[i] / totals[i] - log(totals[i])) * per_log_classes
+        weights[i] = weight if weight > _ZERO_ENTROPY_WEIGHT else 0.0
+
+
+@inline_kernel
+def _entropy_sums(counts: Counts, j: int) -> tuple[float, float]:
+    """S and T. Any factor that all classes share cancels, so q is taken as P N^-b."""
+    if j < 0 or counts.words[j].n_cells <= 1:
+        return 1.0, 0.0
+    word, total, weighted_logs = counts.words[j], 0.0, 0.0
+    cells = counts.cells[word.run : word.run + word.n_cells]
+    for c in range(len(cells)):
+        cell, row = cells[c], counts.classes[cells[c].k]
+        q = cell.count * row.scale
         total += q
-        weighted_logs += q * (cell.log + classes[cell.k].log_scale)
-    weight = 1.0 + (weighted_logs / total - math.log(total * UNIT)) / log_classes
-    return weight if weight > _ZERO_ENTROPY_WEIGHT else 0.0
+        weighted_logs += q * (cell.log + row.log_scale)
+    return total * UNIT, weighted_logs * UNIT
 
 
 @kernel
-def word_factor(counts: Counts, j: int, log_classes: float) -> float:
+def word_factors(counts: Counts, words: Array, factors: Array, spare: Array) -> None:
     """H^h (sum_k P)^(a (b - 1)): the part of the weight H^h q^a that no class changes."""
-    factor = power(entropy_weight(counts, j, log_classes), counts.h)
-    if counts.b != 1.0:
-        word, total = counts.words[j], 0.0
-        for at in range(word.run, word.run + word.n_cells):
-            total += counts.cells[at].count
-        factor *= math.pow(total * UNIT, counts.a * (counts.b - 1.0))
-    return factor
-
-
-@kernel
-def born_amplitudes(
-    counts: Counts, words: Array, values: Array, idf: Array, amplitudes: Array
-) -> bool:
-    """A, with x = t idf^2. Return whether any word is known."""
-    for k in range(len(amplitudes)):
-        amplitudes[k] = 0.0
-    log_classes, any_known = math.log(len(amplitudes)), False
+    entropy_weights(counts, words, factors, spare)
+    raise_to(factors, counts.h)
+    if counts.b == 1.0:
+        return
     for i in range(len(words)):
         if is_known(counts, words[i]):
-            any_known = True
-            x = values[i] * idf[i] * idf[i]
-            weight = word_factor(counts, words[i], log_classes) * power(x, counts.a)
-            word = counts.words[words[i]]
+            word, total = counts.words[words[i]], 0.0
+            for at in range(word.run, word.run + word.n_cells):
+                total += counts.cells[at].count
+            factors[i] *= math.pow(total * UNIT, counts.a * (counts.b - 1.0))
+
+
+@kernel
+def word_weights(
+    counts: Counts, words: Array, values: Array, idf: Array, weights: Array, spare: Array
+) -> None:
+    """Each word's factor times x^a, where x = t idf^2."""
+    word_factors(counts, words, weights, spare)
+    for i in range(len(words)):
+        spare[i] = values[i] * idf[i] * idf[i]
+    raise_to(spare, counts.a)
+    for i in range(len(words)):
+        weights[i] *= spare[i]
+
+
+@kernel
+def born_amplitudes(counts: Counts, words: Array, weights: Array, amplitudes: Array) -> bool:
+    """A = N^-ab sum_j weight P^a. Return whether any word is known."""
+    for k in range(len(amplitudes)):
+        amplitudes[k] = 0.0
+    any_known = False
+    for i in range(len(words)):
+        if is_known(counts, words[i]):
+            word, weight, any_known = counts.words[words[i]], weights[i], True
             cells = counts.cells[word.run : word.run + word.n_cells]
             for c in range(len(cells)):
                 amplitudes[cells[c].k] += weight * cells[c].power

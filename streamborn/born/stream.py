@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamborn._jit import Array, entry_kernel, kernel
+from streamborn._jit import Array, entry_kernel, fixed_types, kernel
 from streamborn.born.correction import (
     adagrad_step,
     corrected_probabilities,
@@ -24,6 +24,7 @@ from streamborn.born.scoring import (
     born_amplitudes,
     born_probabilities,
     inverse_document_frequencies,
+    word_weights,
 )
 from streamborn.text.bags import Bags
 from streamborn.text.vocabulary import UNKNOWN, Vocabulary, add_word, has_room_for
@@ -50,6 +51,7 @@ class Mode(NamedTuple):
     predict: bool
 
 
+@fixed_types
 @entry_kernel
 def run_tasks(
     vocabulary: Vocabulary,
@@ -86,12 +88,13 @@ def _run_tasks(
         task, terms = tasks[d], bags.terms[bags.bounds[d] : bags.bounds[d + 1]]
         document = look_up(vocabulary, counts, bags.limbs, terms, scratch)
         n_classes = len(document.probabilities)
-        if task.k != NO_CLASS:
+        learns = task.k != NO_CLASS and task.weight > 0.0 and len(terms) > 0
+        if learns:
             needed = cells_needed(counts, document.words)
             if not _has_room(vocabulary, counts, terms, task.k, needed):
                 return d, needed
 
-        corrects = mode.hybrid and 0 <= task.k < n_classes
+        corrects = mode.hybrid and learns and task.k < n_classes
         task.best, task.n_classes = NO_CLASS, n_classes
         if n_classes and (mode.predict or corrects):
             task.any_known = score(counts, document, mode)
@@ -100,7 +103,7 @@ def _run_tasks(
             for k in range(n_classes if len(probabilities) else 0):
                 probabilities[d, k] = document.probabilities[k]
 
-        if task.k != NO_CLASS:
+        if learns:
             _add_new_words(vocabulary, bags.limbs, terms, document)
             _learn(counts, document, task.k, task.weight, corrects)
     return len(tasks), 0
@@ -119,9 +122,10 @@ def _has_room(vocabulary: Vocabulary, counts: Counts, terms: Array, k: int, cell
 @kernel
 def score(counts: Counts, document: Document, mode: Mode) -> bool:
     """Fill in the document up to its probabilities. Return whether any of its words is known."""
-    _, words, values, idf, point, _, amplitudes, logs, probabilities = document
+    _, words, values, idf, weights, point, _, amplitudes, logs, probabilities, spare = document
     inverse_document_frequencies(counts, words, mode.use_idf, idf)
-    any_known = born_amplitudes(counts, words, values, idf, amplitudes)
+    word_weights(counts, words, values, idf, weights, spare.first)
+    any_known = born_amplitudes(counts, words, weights, amplitudes)
     if mode.hybrid:
         log_amplitudes(amplitudes, logs)
         sphere_point(values, idf, point)
@@ -142,7 +146,7 @@ def _add_new_words(vocabulary: Vocabulary, limbs: Array, terms: Array, document:
 @kernel
 def _learn(counts: Counts, document: Document, k: int, weight: float, corrects: bool) -> None:
     fixed_point_shares(document.values, weight, document.shares)
-    add_document(counts, document.words, document.shares, k)
+    add_document(counts, document.words, document.shares, k, document.spare)
     if corrects:
         gradient = document.amplitudes  # which are no longer needed
         log_loss_gradient(document.probabilities, k, weight, gradient)

@@ -1,15 +1,16 @@
 """The many shapes of `X`, and results in a shape that matches."""
 
 import sys
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamborn._errors import RecordError
 from streamborn._jit import Array
+from streamborn.text.bags import Bags
 from streamborn.text.features import bags_of_matrix, checked
-from streamborn.text.featurizer import Chunk, Featurizer
+from streamborn.text.featurizer import Featurizer
 
 
 class Batch:
@@ -17,14 +18,21 @@ class Batch:
 
     def __init__(self, X: Any, featurizer: Featurizer) -> None:
         self._frame = None if isinstance(X, list | tuple | np.ndarray) else _wrap(X)
-        self.chunks: Iterator[Chunk]
-        if (table := self._numbers(X)) is not None:
-            matrix, features = table
-            self.size: int = matrix.shape[0]
-            self.chunks = iter([Chunk(bags_of_matrix(matrix, features), is_text=False)])
+        self._featurizer = featurizer
+        self._documents: list[Any] = []
+        self._table: Bags | None = None
+        if numbers := self._numbers(X):
+            self._table = bags_of_matrix(*numbers)
+            self.size = len(self._table.bounds) - 1
+            self.chunks = iter([featurizer.weighed(self._table)])
         else:
-            documents = self._documents(X)
-            self.size, self.chunks = len(documents), featurizer.many(documents)
+            self._documents = self._list(X)
+            self.size, self.chunks = len(self._documents), featurizer.many(self._documents)
+
+    def has_features(self, d: int) -> bool:
+        if self._table is None:
+            return bool(self._featurizer.one(self._documents[d]).bags.bounds[1])
+        return bool(self._table.bounds[d + 1] > self._table.bounds[d])
 
     def _numbers(self, X: Any) -> tuple[Any, Sequence[Any] | None] | None:
         """Return a table of numbers as a sparse matrix and its column names."""
@@ -39,7 +47,7 @@ class Batch:
             return X.sparse.to_coo(), columns
         return _matrix(self._frame.to_numpy() if columns else np.zeros(X.shape), columns), columns
 
-    def _documents(self, X: Any) -> list[Any]:
+    def _list(self, X: Any) -> list[Any]:
         if self._frame is not None:
             column = self._frame[:, 0] if hasattr(self._frame, "columns") else self._frame
             return list(column.to_list())
@@ -74,6 +82,20 @@ class Batch:
     def _library_and_index(self) -> tuple[Any, Any]:
         narwhals = _narwhals()
         return narwhals.get_native_namespace(self._frame), narwhals.maybe_get_index(self._frame)
+
+
+class Results(NamedTuple):
+    batch: Batch
+    tasks: Array
+    probabilities: Array
+    classes: list[Hashable]
+
+    def labels(self) -> Any:
+        classes = [*self.classes, None]  # NO_CLASS is -1
+        return self.batch.labels([classes[best] for best in self.tasks["best"].tolist()])
+
+    def distributions(self) -> Any:
+        return self.batch.probabilities(self.probabilities, self.tasks["n_classes"], self.classes)
 
 
 def _narwhals() -> Any:

@@ -62,9 +62,10 @@ class BornClassifier(CountingClassifier):
 
         labels, counts = other._learned()
         with self._lock:
-            self._check_room(dict(zip(labels, snapshot.class_counts(counts) * UNIT, strict=True)))
             classes = self._classes.copy()
-            numbers = [classes.setdefault(label, len(classes)) for label in labels]
+            numbers = [classes.add(label) for label in labels]
+            for k, count in zip(numbers, snapshot.class_counts(counts), strict=True):
+                classes.check_weight(k, self._engine.class_weight(k) + count * UNIT)
             merged = snapshot.merged(self._engine.snapshot(), counts, numbers)
-            self._replace_learned(list(classes), merged)
+            self._replace_learned(classes.labels, merged)
             self._ranges = self._ranges + other._ranges

@@ -1,9 +1,9 @@
 """What the Born and hybrid classifiers share: River's interface on top of an `Engine`."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from typing import Annotated, Any, ClassVar, NamedTuple
+from itertools import repeat
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field, SerializeAsAny
@@ -11,16 +11,21 @@ from river import base
 
 from streamborn._errors import RecordError
 from streamborn._jit import Array
-from streamborn.born.counts import MAX_CLASS_WEIGHT
 from streamborn.born.engine import NO_PROBABILITIES, Engine
 from streamborn.born.snapshot import Snapshot
 from streamborn.born.stream import NO_CLASS, TASK
-from streamborn.estimators.batches import Batch
-from streamborn.estimators.labels import checked_weight, checked_weights, plain_label, plain_labels
+from streamborn.estimators.batches import Batch, Results
+from streamborn.estimators.classes import Classes
+from streamborn.estimators.labels import (
+    checked_weight,
+    checked_weights,
+    plain_label,
+    plain_labels,
+    required_label,
+)
 from streamborn.plugins import Tokenizer
-from streamborn.plugins.options import Options, explained, suggest
+from streamborn.plugins.options import Options, explained
 from streamborn.plugins.registry import by_name, resolve
-from streamborn.text.bags import Bags
 from streamborn.text.features import unspell
 from streamborn.text.featurizer import Document, Featurizer
 
@@ -35,20 +40,6 @@ class CountingOptions(Options):
         default_factory=lambda: resolve(Tokenizer, "words")
     )
     max_classes: int = Field(default=10_000, ge=1)
-
-
-class _Results(NamedTuple):
-    batch: Batch
-    tasks: Array
-    probabilities: Array
-    classes: list[Hashable]
-
-    def labels(self) -> Any:
-        classes = [*self.classes, None]  # NO_CLASS is -1
-        return self.batch.labels([classes[best] for best in self.tasks["best"].tolist()])
-
-    def distributions(self) -> Any:
-        return self.batch.probabilities(self.probabilities, self.tasks["n_classes"], self.classes)
 
 
 class CountingClassifier(base.MiniBatchClassifier):
@@ -70,39 +61,42 @@ class CountingClassifier(base.MiniBatchClassifier):
         with explained():
             arguments = {name: getattr(self, name) for name in CountingOptions.model_fields}
             self._options = CountingOptions.model_validate(arguments)
-        self._featurizer = Featurizer(self._options.tokenizer)
+        self._featurizer = Featurizer(self._options.tokenizer, self._options.idf)
         self._engine = Engine(self._options.a, self._options.b, self._options.h, self._hybrid)
-        self._classes: dict[Hashable, int] = {}  # in order of arrival
+        self._classes = Classes([], self._options.max_classes)
         self._ranges: list[dict[str, Any]] = []  # of a loaded file, kept for `save`
         self._lock = threading.RLock()  # the kernels run without the interpreter's own
 
     def learn_one(self, x: Document, y: Hashable, w: float = 1.0) -> None:
         """Learn that the document `x`, a text or a dict of non-negative numbers, has class `y`."""
-        bags, label, weight = self._featurizer.one(x), _required(y), checked_weight(w)
+        chunk, label, weight = self._featurizer.one(x), required_label(y), checked_weight(w)
+        if not (weight and chunk.bags.bounds[1]):
+            return
         with self._lock:
-            if weight:
-                self._check_room({label: weight})
-            if weight and bags.bounds[1]:
-                k = self._classes.setdefault(label, len(self._classes))
-                task = np.array([(k, weight, 0, 0.0, 0, False)], TASK)
-                self._run(bags, isinstance(x, str), task, False, NO_PROBABILITIES)
+            classes = self._classes if label in self._classes.numbers else self._classes.copy()
+            k = classes.add(label)
+            classes.check_weight(k, self._engine.class_weight(k) + weight)
+            try:
+                self._engine.learn_one(chunk, k, weight)
+            finally:
+                self._adopt(classes)
 
     def predict_one(self, x: Document, **kwargs: Any) -> Any:
         """Return the most probable label, or None before anything is learned."""
         with self._lock:
-            best = self._predict(x, NO_PROBABILITIES)
-            return None if best == NO_CLASS else list(self._classes)[best]
+            best = self._engine.predict_one(self._featurizer.one(x))
+            return None if best == NO_CLASS else self._classes.labels[best]
 
     def predict_proba_one(self, x: Document, **kwargs: Any) -> dict[Any, float]:
         """Return the probability of every label that has been learned."""
         with self._lock:
-            probabilities = np.empty((1, len(self._classes)))
-            self._predict(x, probabilities)
-            return dict(zip(self._classes, probabilities[0].tolist(), strict=True))
+            probabilities = np.empty((1, len(self._classes.labels)))
+            self._engine.predict_one(self._featurizer.one(x), probabilities)
+            return dict(zip(self._classes.labels, probabilities[0].tolist(), strict=True))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn a list or series of documents, a data frame or a sparse matrix, in order."""
-        self._run_many(X, y, w, predict=False, need_labels=True)
+        self._run_many(X, y, w, predict=False)
 
     def predict_many(self, X: Any) -> Any:
         """Predict each document. A series or data frame gives a series; anything else a list."""
@@ -123,13 +117,13 @@ class CountingClassifier(base.MiniBatchClassifier):
 
     def explain_one(self, x: Document, y: Hashable = None) -> list[tuple[Any, float]]:
         """List what each word of `x` adds to the class `y`, by default the predicted one."""
+        chunk = self._featurizer.one(x)
         with self._lock:
-            k = self._predict(x, NO_PROBABILITIES) if y is None else self._number_of(y)
-            if k == NO_CLASS:
-                return []
-            words = self._engine.explain(
-                self._featurizer.one(x), self._uses_idf(isinstance(x, str)), k
-            )
+            if y is None:
+                k = self._engine.predict_one(chunk)
+            else:
+                k = self._classes.number_of(plain_label(y))
+            words = [] if k == NO_CLASS else self._engine.explain(chunk, k)
         return [(unspell(spelling), weight) for spelling, weight in words]
 
     def top_features(self, y: Hashable, n: int = 10) -> list[tuple[Any, float]]:
@@ -137,107 +131,67 @@ class CountingClassifier(base.MiniBatchClassifier):
         if n < 0:
             raise ValueError(f"n must not be negative, but is {n}")
         with self._lock:
-            words = self._engine.top_words(self._number_of(y), n)
+            words = self._engine.top_words(self._classes.number_of(plain_label(y)), n)
         return [(unspell(spelling), weight) for spelling, weight in words]
 
     def forget_one(self, x: Document, y: Hashable, w: float = 1.0) -> None:
         """Take back the counts of `learn_one(x, y, w)`, or raise if the model cannot hold them."""
-        bags, label, weight = self._featurizer.one(x), _required(y), checked_weight(w)
-        if not (weight and bags.bounds[1]):
+        chunk, label, weight = self._featurizer.one(x), required_label(y), checked_weight(w)
+        if not (weight and chunk.bags.bounds[1]):
             return
         with self._lock:
-            k = self._number_of(label)
-            if weight > MAX_CLASS_WEIGHT or not self._engine.forget(bags, k, weight):
+            k = self._classes.number_of(label)
+            if not self._engine.forget(chunk.bags, k, weight):
                 raise RecordError(
                     f"cannot forget a document that was not learned as {label!r} with w={weight:g}"
                 )
-            if self._engine.n_classes < len(self._classes):
-                self._classes = _numbered([each for each in self._classes if each != label])
-
-    def _predict(self, x: Document, probabilities: Array) -> int:
-        task = _PREDICTION.copy()
-        self._run(self._featurizer.one(x), isinstance(x, str), task, True, probabilities)
-        best: int = task.item()[2]
-        return best
+            if self._engine.n_classes < len(self._classes.labels):
+                self._classes = self._classes.without(k)
 
     def _run_many(
-        self,
-        X: Any,
-        y: Any,
-        w: Any = 1.0,
-        *,
-        predict: bool,
-        proba: bool = False,
-        need_labels: bool = False,
-    ) -> _Results:
+        self, X: Any, y: Any, w: Any = 1.0, *, predict: bool, proba: bool = False
+    ) -> Results:
         batch = Batch(X, self._featurizer)
-        labels = [None] * batch.size if y is None else plain_labels(y, batch.size)
-        if need_labels and None in labels:
+        labels = plain_labels([None] * batch.size if y is None else y, batch.size)
+        if not predict and None in labels:
             raise RecordError(f"document {labels.index(None)} has no label to learn")
-        tasks = np.zeros(batch.size, TASK)
-        tasks["weight"] = checked_weights(w, batch.size)
-        added: dict[Hashable, float] = defaultdict(float)
-        for label, weight in zip(labels, tasks["weight"].tolist(), strict=True):
-            if weight and label is not None:
-                added[label] += weight
-
+        weights = checked_weights(w, batch.size)
         with self._lock:
-            self._check_room(added)
-            classes, start = self._classes, 0
-            rows = np.zeros((batch.size, len(classes | added))) if proba else NO_PROBABILITIES
-            for bags, is_text in batch.chunks:
-                part = slice(start, start := start + len(bags.bounds) - 1)
-                teaches = (bags.bounds[1:] > bags.bounds[:-1]) & (tasks["weight"][part] > 0)
-                tasks["k"][part] = [
-                    classes.setdefault(label, len(classes))
-                    if on and label is not None
-                    else NO_CLASS
-                    for label, on in zip(labels[part], teaches.tolist(), strict=True)
-                ]
-                self._run(bags, is_text, tasks[part], predict, rows[part])
-            return _Results(batch, tasks, rows, list(classes))
+            classes, tasks = self._plan(batch, labels, weights)
+            rows = np.zeros((batch.size, len(classes.labels))) if proba else NO_PROBABILITIES
+            try:
+                self._engine.run_many(batch.chunks, tasks, predict, rows)
+            finally:
+                self._adopt(classes)
+        return Results(batch, tasks, rows, classes.labels)
 
-    def _run(self, bags: Bags, is_text: bool, tasks: Array, predict: bool, rows: Array) -> None:
-        try:
-            self._engine.run(bags, tasks, self._uses_idf(is_text), predict, rows)
-        except BaseException:  # such as Ctrl-C: keep no label that the counts have not reached
-            self._classes = _numbered(list(self._classes)[: self._engine.n_classes])
-            raise
+    def _plan(self, batch: Batch, labels: list[Hashable], weights: Array) -> tuple[Classes, Array]:
+        """Number the labels, and check every limit before anything changes."""
+        classes = self._classes.copy()
+        known = classes.numbers
+        for d, label in enumerate(labels):
+            if label not in known and label is not None and weights[d] and batch.has_features(d):
+                classes.add(label)
+        tasks = np.zeros(batch.size, TASK)
+        tasks["k"], tasks["weight"] = list(map(known.get, labels, repeat(NO_CLASS))), weights
+        added = np.bincount(tasks["k"] + 1, weights)[1:]  # NO_CLASS is -1
+        for k in np.flatnonzero(added).tolist():
+            classes.check_weight(k, self._engine.class_weight(k) + added[k])
+        return classes, tasks
 
-    def _uses_idf(self, is_text: bool) -> bool:
-        return is_text if self._options.idf is None else self._options.idf
-
-    def _check_room(self, added: Mapping[Hashable, float]) -> None:
-        """Raise, before anything changes, if these weights would pass a limit."""
-        n_classes = len(self._classes)
-        for label, weight in added.items():
-            if (k := self._classes.get(label)) is not None:
-                weight += self._engine.class_weight(k)
-            elif (n_classes := n_classes + 1) > self._options.max_classes:
-                raise RecordError(
-                    f"the label {label!r:.40} would pass the limit of {self._options.max_classes} "
-                    "classes (max_classes). Is the label field an id?"
-                )
-            if weight > MAX_CLASS_WEIGHT:
-                raise RecordError(
-                    f"the counts of {label!r} would overflow: a class holds a total weight of at "
-                    f"most {MAX_CLASS_WEIGHT:,}"
-                )
-
-    def _number_of(self, y: Hashable) -> int:
-        if (k := self._classes.get(plain_label(y))) is None:
-            hint = suggest(repr(y), map(repr, self._classes))
-            raise RecordError(f"the model has no class {y!r}; {hint:.200}")
-        return k
+    def _adopt(self, classes: Classes) -> None:
+        """Take on the classes that the counts have reached: after a Ctrl-C, not all of them."""
+        if classes is not self._classes:
+            self._classes = classes.first(self._engine.n_classes)
 
     def _learned(self) -> tuple[list[Hashable], Snapshot]:
         with self._lock:
-            return list(self._classes), self._engine.snapshot()
+            return self._classes.labels, self._engine.snapshot()
 
     def _replace_learned(self, labels: list[Hashable], snapshot: Snapshot) -> None:
         with self._lock:
             self._engine.restore(snapshot)
-            self._classes = _numbered(labels)
+            self._classes = Classes(labels, self._options.max_classes)
 
     def __getstate__(self) -> dict[str, Any]:
         # The engine holds hashes under this process's key, so only what was learned travels.
@@ -258,16 +212,3 @@ class CountingClassifier(base.MiniBatchClassifier):
 
     def _more_tags(self) -> set[str]:
         return {base.tags.POSITIVE_INPUT}
-
-
-_PREDICTION = np.array([(NO_CLASS, 0.0, 0, 0.0, 0, False)], TASK)
-
-
-def _required(y: Hashable) -> Hashable:
-    if (label := plain_label(y)) is None:
-        raise RecordError(f"a document needs a label to be learned or forgotten, not {y!r}")
-    return label
-
-
-def _numbered(labels: list[Hashable]) -> dict[Hashable, int]:
-    return {label: k for k, label in enumerate(labels)}

@@ -27,6 +27,12 @@ def plain_label(label: Any) -> Hashable:
     return label if (label == label) is True else None
 
 
+def required_label(y: Any) -> Hashable:
+    if (label := plain_label(y)) is None:
+        raise RecordError(f"a document needs a label to be learned or forgotten, not {y!r}")
+    return label
+
+
 def plain_labels(y: Any, n: int) -> list[Hashable]:
     if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable):
         raise RecordError(f"y is a list or series of labels, not {y!r:.40}")

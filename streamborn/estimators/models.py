@@ -26,18 +26,13 @@ class _CountingModel(Model, CountingOptions):
         self, estimator: CountingClassifier, texts: Sequence[str], labels: Sequence[str | None]
     ) -> list[Prediction]:
         tasks = estimator._run_many(texts, _as_known(estimator, labels), predict=True).tasks
-        names = list(map(label_as_text, estimator._classes))
+        names = list(map(label_as_text, estimator._classes.labels))
         return [
             Prediction(names[best], probability, None if any_known else "no_known_words")
             if best >= 0
             else Prediction(None, 0.0, "untrained")
             for best, probability, any_known in tasks[["best", "probability", "any_known"]].tolist()
         ]
-
-    def learn(
-        self, estimator: CountingClassifier, texts: Sequence[str], labels: Sequence[str | None]
-    ) -> None:
-        estimator._run_many(texts, _as_known(estimator, labels), predict=False)
 
     def dump(self, estimator: CountingClassifier) -> State:
         labels, arrays = estimator._learned()
@@ -76,7 +71,7 @@ class HybridModel(_CountingModel):
 
 def _as_known(estimator: CountingClassifier, labels: Sequence[str | None]) -> list[Hashable]:
     """Let a file's "3" name the class 3 of a model that was trained in Python."""
-    classes = estimator._classes
+    classes = estimator._classes.numbers
     known: dict[str | None, Hashable] = {
         label_as_text(label): label for label in classes if not isinstance(label, str)
     }

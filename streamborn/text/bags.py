@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamborn._jit import Array, entry_kernel, kernel
+from streamborn._jit import Array, entry_kernel, inline_kernel
 
 PADDING = 0xFF
 PADDING_LIMB = -1
@@ -66,7 +66,7 @@ def place_terms(terms: Array, limbs: Array, lengths: Array, key: int) -> None:
         start = term.stop
 
 
-@kernel
+@inline_kernel
 def hash_spelling(limbs: Array, start: int, stop: int, key: int) -> int:
     """Return 31 well-mixed bits."""
     mixed = np.uint64(key)  # unsigned, because a signed product must not overflow
@@ -76,7 +76,7 @@ def hash_spelling(limbs: Array, start: int, stop: int, key: int) -> int:
     return int(np.int64(mixed * _ODD_MULTIPLIER >> np.uint64(33)))
 
 
-@kernel
+@inline_kernel
 def same_spelling(left: Array, start: int, stop: int, right: Array, at: int, end: int) -> bool:
     if stop - start != end - at:
         return False

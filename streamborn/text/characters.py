@@ -10,7 +10,7 @@ import numpy as np
 import regex
 
 from streamborn._intrinsics import trailing_zeros
-from streamborn._jit import Array, entry_kernel, kernel
+from streamborn._jit import Array, entry_kernel, inline_kernel
 
 UNSEEN, SEPARATOR, JOINER, LETTER, UNSPACED, EMOJI, FLAG_HALF = range(7)
 
@@ -73,7 +73,7 @@ def _next_unseen(utf8: bytes, at: int, table: Array) -> tuple[int, int]:
     return at, 0
 
 
-@kernel
+@inline_kernel
 def decode(utf8: bytes, at: int) -> tuple[int, int]:
     """Return the code point that starts at `at`, and where the next one starts."""
     lead = np.int64(utf8[at])
@@ -86,18 +86,18 @@ def decode(utf8: bytes, at: int) -> tuple[int, int]:
     return int(code), at + length
 
 
-@kernel
+@inline_kernel
 def kind_of(entry: int) -> int:
     return entry & _KIND_MASK
 
 
-@kernel
+@inline_kernel
 def fold_letter(entry: int) -> tuple[int, int, bool]:
     """Return a letter's case-folded UTF-8, its length, and whether folding changed it."""
     return entry >> _FOLDED_SHIFT, entry >> _LENGTH_SHIFT & 0xF, entry & _HAS_CASE != 0
 
 
-@kernel
+@inline_kernel
 def fold_ascii_letters(eight: int) -> tuple[int, int, bool]:
     """Read eight bytes at once, with no branch.
 
@@ -112,7 +112,7 @@ def fold_ascii_letters(eight: int) -> tuple[int, int, bool]:
     return eight | upper >> 2 & 0x20 * _EACH_BYTE, run >> 3, trailing_zeros(upper) < run
 
 
-@kernel
+@inline_kernel
 def _between(low: int, first: int, last: int) -> int:
     """Set the top bit of each 7-bit byte from `first` to `last`: adding carries into that bit."""
     bits = np.uint64(low)  # a signed sum must not overflow

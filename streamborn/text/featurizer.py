@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from streamborn._errors import RecordError
 from streamborn.plugins import Tokenizer
@@ -15,52 +17,64 @@ from streamborn.text.tokenizer import WordsTokenizer
 Document = str | Mapping[Any, Any]
 
 # Enough to make the cost of a call vanish, and little enough that the bags stay in the cache.
-_CHUNK_CHARACTERS = 1 << 16
+_CHUNK_CHARACTERS = 1 << 15
 
 
 class Chunk(NamedTuple):
     """Consecutive documents of one kind."""
 
     bags: Bags
-    is_text: bool
+    use_idf: bool
 
 
 class Featurizer:
-    def __init__(self, tokenizer: Tokenizer) -> None:
+    """Unless `idf` decides for both, texts are weighed by IDF and other documents are not."""
+
+    def __init__(self, tokenizer: Tokenizer, idf: bool | None) -> None:
         self._tokenizer = tokenizer
+        self._idf_for_text, self._idf_for_others = idf is not False, idf is True
         # Not isinstance: a subclass may tokenize in its own way.
         self._compiled = tokenizer if type(tokenizer) is WordsTokenizer else None
 
-    def one(self, document: Document) -> Bags:
+    def one(self, document: Document) -> Chunk:
         if self._compiled and isinstance(document, str) and len(document) < _CHUNK_CHARACTERS:
-            return _tokenize_one(document, self._compiled.max_token_bytes)
-        return next(self.many([document])).bags
+            return _tokenize_one(document, self._compiled.max_token_bytes, self._idf_for_text)
+        return next(self.many([document]))
 
     def many(self, documents: Sequence[Document]) -> Iterator[Chunk]:
         """Chunk the documents. Whatever can fail does so here, before the first chunk is used."""
         parts: list[Iterable[Chunk]] = []
         for kind, group in groupby(documents, type):
             run: list[Any] = list(group)
-            if issubclass(kind, str) and self._compiled:
-                parts.append(_tokenize_lazily(run, self._compiled.max_token_bytes))
-            elif issubclass(kind, str):
-                parts.append([Chunk(bags_of_mappings(map(self._tokenizer.tokenize, run)), True)])
+            if issubclass(kind, str):
+                parts.append(self._texts(run))
             elif issubclass(kind, Mapping):
-                parts.append([Chunk(bags_of_mappings(run), False)])
+                parts.append([self.weighed(bags_of_mappings(run))])
             else:
                 raise RecordError(f"a document is a str or a dict of numbers, not {run[0]!r:.40}")
         return chain.from_iterable(parts)
 
+    def weighed(self, bags: Bags) -> Chunk:
+        """Wrap features that the caller has weighed."""
+        return Chunk(bags, self._idf_for_others)
+
+    def _texts(self, texts: list[str]) -> Iterable[Chunk]:
+        if not self._compiled:
+            return [
+                Chunk(bags_of_mappings(map(self._tokenizer.tokenize, texts)), self._idf_for_text)
+            ]
+        # This cannot fail, so each chunk can wait until it is needed.
+        pages = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) // _CHUNK_CHARACTERS
+        cuts = [0, *(np.flatnonzero(np.diff(pages)) + 1).tolist(), len(texts)]
+        return (
+            Chunk(
+                words.tokenize(texts[start:stop], self._compiled.max_token_bytes),
+                self._idf_for_text,
+            )
+            for start, stop in pairwise(cuts)
+        )
+
 
 @lru_cache(maxsize=1)  # a stream predicts a text and then learns it, in each model of an ensemble
-def _tokenize_one(text: str, max_token_bytes: int) -> Bags:
-    return words.tokenize([text], max_token_bytes)
-
-
-def _tokenize_lazily(texts: list[str], max_token_bytes: int) -> Iterator[Chunk]:
-    start = size = 0
-    for stop, text in enumerate(texts, 1):
-        size += len(text) + 1
-        if size >= _CHUNK_CHARACTERS or stop == len(texts):
-            yield Chunk(words.tokenize(texts[start:stop], max_token_bytes), True)
-            start, size = stop, 0
+def _tokenize_one(text: str, max_token_bytes: int, use_idf: bool) -> Chunk:
+    return Chunk(words.tokenize([text], max_token_bytes), use_idf)

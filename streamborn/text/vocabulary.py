@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamborn._intrinsics import prefetch
-from streamborn._jit import Array, entry_kernel, kernel, with_room
+from streamborn._jit import Array, entry_kernel, inline_kernel, kernel, with_room
 from streamborn.text.bags import HASH_KEY, PADDING, hash_spelling, same_spelling, unpad
 
 UNKNOWN = -1
@@ -96,7 +96,7 @@ def find_words(vocabulary: Vocabulary, limbs: Array, terms: Array, words: Array)
         words[i] = word
 
 
-@kernel
+@inline_kernel
 def add_word(vocabulary: Vocabulary, limbs: Array, start: int, stop: int, hash_: int) -> int:
     """Give a number to a spelling that has none. The caller has made room."""
     word: int = vocabulary.size[0]
@@ -109,12 +109,12 @@ def add_word(vocabulary: Vocabulary, limbs: Array, start: int, stop: int, hash_:
     return word
 
 
-@kernel
+@inline_kernel
 def _word_in(slot: int) -> int:
     return (slot & _WORD_MASK) - 1
 
 
-@kernel
+@inline_kernel
 def _probe(slots: Array, hash_: int, at: int) -> int:
     """Find the first slot from `at` on that is free or has this hash."""
     mask = len(slots) - 1
@@ -124,7 +124,7 @@ def _probe(slots: Array, hash_: int, at: int) -> int:
     return at
 
 
-@kernel
+@inline_kernel
 def _occupy(slots: Array, slot: int) -> None:
     mask = len(slots) - 1
     at = slot >> 32 & mask

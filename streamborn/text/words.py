@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamborn._intrinsics import load_eight, store_eight
-from streamborn._jit import Array, entry_kernel, kernel
+from streamborn._jit import Array, entry_kernel, fixed_types, inline_kernel, kernel
 from streamborn.text import characters
 from streamborn.text.bags import HASH_KEY, PADDING_LIMB, TERM, Bags, hash_spelling, same_spelling
 from streamborn.text.characters import (
@@ -55,6 +55,7 @@ class _Page(NamedTuple):
     max_token_bytes: int
 
 
+@fixed_types
 @entry_kernel
 def _tokenize(
     utf8: bytes, lengths: Array, table: Array, max_token_bytes: int, key: int
@@ -101,7 +102,7 @@ def _spell_document(utf8: bytes, at: int, end: int, table: Array, page: _Page, n
     return n
 
 
-@kernel
+@inline_kernel
 def _spell_compound(
     utf8: bytes, at: int, table: Array, page: _Page, words: int, n: int
 ) -> tuple[int, int, int]:
@@ -123,7 +124,7 @@ def _spell_compound(
     return at, words, n
 
 
-@kernel
+@inline_kernel
 def _fold_word(
     utf8: bytes, at: int, table: Array, octets: Array, stop: int
 ) -> tuple[int, int, bool, int]:
@@ -171,12 +172,12 @@ def _spell_pair(page: _Page, second: int, n: int) -> int:
     return _finish_token(page, n, stop)
 
 
-@kernel
+@inline_kernel
 def _spell_as_written(utf8: bytes, begin: int, end: int, page: _Page, n: int) -> int:
     return _finish_token(page, n, _copy(utf8, begin, end, page.octets, 8 * page.starts[n]))
 
 
-@kernel
+@inline_kernel
 def _copy(source: bytes | Array, at: int, end: int, octets: Array, stop: int) -> int:
     """Append `source[at:end]`, and up to seven octets more that will be overwritten."""
     while at < end:
@@ -186,7 +187,7 @@ def _copy(source: bytes | Array, at: int, end: int, octets: Array, stop: int) ->
     return stop
 
 
-@kernel
+@inline_kernel
 def _finish_token(page: _Page, n: int, stop: int) -> int:
     """Pad and keep token `n`, which ends at octet `stop`, unless it is too long."""
     if stop - 8 * page.starts[n] > page.max_token_bytes:
@@ -196,7 +197,7 @@ def _finish_token(page: _Page, n: int, stop: int) -> int:
     return n + 1
 
 
-@kernel
+@inline_kernel
 def _look(utf8: bytes, at: int, table: Array) -> tuple[int, int]:
     """Return the kind of the character at `at`, and where the next one starts."""
     code, after = decode(utf8, at)
