@@ -14,11 +14,13 @@ import numpy as np
 from numba.core import event
 from numpy.typing import NDArray
 
+from streamborn._indexing import ForwardIndexing
+
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
-_KERNEL_SOURCES = ("_jit.py", "_intrinsics.py", "text/*.py", "born/*.py")
+_KERNEL_SOURCES = ("_jit.py", "_indexing.py", "_intrinsics.py", "text/*.py", "born/*.py")
 _log = logging.getLogger(__name__)
 
 
@@ -47,16 +49,37 @@ def _cache_folder() -> str | None:
 _CACHE_FOLDER = _cache_folder()
 
 
-def entry_kernel(function: _Function) -> _Function:
-    """Compile a function that Python calls. Its machine code is cached on disk."""
+def _compile(function: _Function, **options: bool) -> _Function:
+    common = {"pipeline_class": ForwardIndexing, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(_Function, numba.njit(**common, **options)(function))
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that only other kernels call.
+
+    It runs without reference counting, which makes a tuple of arrays free to pass. In return it
+    must not allocate, nor return an array to a kernel that does.
+    """
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
+def inline_kernel(function: _Function) -> _Function:
+    """Compile a kernel that is called for each word. Inlining the others only slows compilation."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+
+def entry_kernel(function: _Function, allocates: bool = False) -> _Function:
+    """Compile a kernel that Python calls. Its machine code is cached on disk."""
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
-        compile_ = numba.njit(
-            cache=_CACHE_FOLDER is not None, nogil=True, error_model="numpy", no_cfunc_wrapper=True
-        )
-        return cast(_Function, compile_(function))
+        return _compile(function, _nrt=allocates, nogil=True, cache=_CACHE_FOLDER is not None)
     finally:
         numba.config.CACHE_DIR = users_folder
+
+
+def allocating_kernel(function: _Function) -> _Function:
+    """Compile an entry kernel that makes arrays."""
+    return entry_kernel(function, allocates=True)
 
 
 def fixed_types(function: _Function) -> _Function:
@@ -74,27 +97,6 @@ def fixed_types(function: _Function) -> _Function:
         return compiled(*arguments)
 
     return cast(_Function, call)
-
-
-def kernel(function: _Function, inline: bool = False) -> _Function:
-    """Compile a function that only other kernels call.
-
-    It runs without reference counting, which makes a tuple of arrays free to pass. In return it
-    must not allocate, nor return an array to an entry kernel.
-    """
-    compile_ = numba.njit(
-        _nrt=False,
-        forceinline=inline,
-        error_model="numpy",
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-    )
-    return cast(_Function, compile_(function))
-
-
-def inline_kernel(function: _Function) -> _Function:
-    """Compile a kernel that is called for each word. Inlining the others only slows compilation."""
-    return kernel(function, inline=True)
 
 
 def with_room(array: Array, length: int, at_most: int = sys.maxsize) -> Array:

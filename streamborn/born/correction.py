@@ -53,9 +53,8 @@ def corrected_probabilities(
     for i in range(len(words)):
         if words[i] >= 0:
             word, s = counts.words[words[i]], point[i]
-            cells = counts.cells[word.run : word.run + word.n_cells]
-            for c in range(len(cells)):
-                logits[cells[c].k] += cells[c].correction * s
+            for at in range(word.run, word.run + word.n_cells):
+                logits[counts.cells[at].k] += counts.cells[at].correction * s
     largest = logits[argmax(logits)]
     for k in range(len(logits)):
         probabilities[k] = math.exp(logits[k] - largest)
@@ -88,6 +87,5 @@ def adagrad_step(counts: Counts, words: Array, point: Array, logs: Array, gradie
         word = counts.words[words[i]]
         word.accumulator += squared_norm * point[i] * point[i]
         step = WORD_RATE * point[i] / math.sqrt(WORD_START + word.accumulator)
-        cells = counts.cells[word.run : word.run + word.n_cells]
-        for c in range(len(cells)):
-            cells[c].correction -= step * gradient[cells[c].k]
+        for at in range(word.run, word.run + word.n_cells):
+            counts.cells[at].correction -= step * gradient[counts.cells[at].k]

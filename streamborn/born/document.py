@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamborn._intrinsics import prefetch
-from streamborn._jit import Array, entry_kernel, kernel
+from streamborn._jit import Array, kernel
 from streamborn.born.counts import Counts, Spare
+from streamborn.text.bags import Bags
 from streamborn.text.vocabulary import UNKNOWN, Vocabulary, find_words
 
 _LONGEST_SORTED_RUN = 31
@@ -26,6 +27,7 @@ class Document(NamedTuple):
     logs: Array
     probabilities: Array
     spare: Spare
+    histogram: Array  # by run length
 
 
 class Scratch(NamedTuple):
@@ -34,46 +36,53 @@ class Scratch(NamedTuple):
     integers: Array
     floats: Array
 
+    @staticmethod
+    def of(bags: Bags, counts: Counts) -> "Scratch":
+        bounds = bags.bounds
+        most_terms = bounds[1] if len(bounds) == 2 else np.diff(bounds).max(initial=0)
+        width = max(most_terms, len(counts.classes), _LONGEST_SORTED_RUN + 2)
+        return Scratch(np.empty((5, width), np.int64), np.empty((10, width)))
 
-@entry_kernel
-def make_scratch(most_terms: int, most_classes: int) -> Scratch:
-    width = max(most_terms, most_classes, _LONGEST_SORTED_RUN + 2)
-    return Scratch(np.empty((5, width), np.int64), np.empty((10, width), np.float64))
+
+@kernel
+def lay_out(scratch: Scratch, n_terms: int, n_classes: int) -> Document:
+    integers, floats = scratch
+    return Document(
+        terms=integers[0, :n_terms],
+        words=integers[1, :n_terms],
+        values=floats[0, :n_terms],
+        idf=floats[1, :n_terms],
+        weights=floats[2, :n_terms],
+        point=floats[3, :n_terms],
+        shares=integers[2, :n_terms],
+        amplitudes=floats[4, :n_classes],
+        logs=floats[5, :n_classes],
+        probabilities=floats[6, :n_classes],
+        spare=Spare(
+            integers[3, :n_terms], floats[7, :n_terms], floats[8, :n_terms], floats[9, :n_terms]
+        ),
+        histogram=integers[4],
+    )
 
 
 @kernel
 def look_up(
-    vocabulary: Vocabulary, counts: Counts, limbs: Array, terms: Array, scratch: Scratch
-) -> Document:
-    """Number the terms, and start loading their cells."""
-    (integers, floats), n, n_classes = scratch, len(terms), counts.totals[0].n_classes
-    document = Document(
-        terms=integers[0, :n],
-        words=integers[1, :n],
-        values=floats[0, :n],
-        idf=floats[1, :n],
-        weights=floats[2, :n],
-        point=floats[3, :n],
-        shares=integers[2, :n],
-        amplitudes=floats[4, :n_classes],
-        logs=floats[5, :n_classes],
-        probabilities=floats[6, :n_classes],
-        spare=Spare(integers[3, :n], floats[7, :n], floats[8, :n], floats[9, :n]),
-    )
+    vocabulary: Vocabulary, counts: Counts, limbs: Array, terms: Array, document: Document
+) -> None:
+    """Fill in the document's terms, words and values, and start loading its cells."""
     found, largest = document.spare.places, 0.0
     find_words(vocabulary, limbs, terms, found)
-    for i in range(n):
+    for i in range(len(terms)):
         prefetch(counts.words, found[i])
         largest = max(largest, terms[i].value)
-    _sort_by_run_length(counts, found, integers[2], integers[4], document.terms)
-    for i in range(n):
+    _sort_by_run_length(counts, found, document.words, document.histogram, document.terms)
+    for i in range(len(terms)):
         document.words[i] = found[document.terms[i]]
         document.values[i] = terms[document.terms[i]].value / largest
         if document.words[i] != UNKNOWN:
             word = counts.words[document.words[i]]
             for at in range(word.run, word.run + word.n_cells + 1, 2):  # two to a cache line
                 prefetch(counts.cells, at)
-    return document
 
 
 @kernel

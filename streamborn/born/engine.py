@@ -9,6 +9,7 @@ from streamborn._jit import Array, entry_kernel, with_room
 from streamborn.born import counts as layout
 from streamborn.born.correction import INITIAL_TAU
 from streamborn.born.counts import Counts, cache_cell, cache_class, cache_word
+from streamborn.born.document import Scratch
 from streamborn.born.explanation import global_weights, local_weights
 from streamborn.born.forgetting import forget_document
 from streamborn.born.snapshot import COUNT_ARRAYS, Snapshot, class_counts
@@ -19,6 +20,10 @@ from streamborn.text.vocabulary import Vocabulary
 
 NO_PROBABILITIES = np.zeros((0, 0))
 
+# A stream predicts a document and then learns it, and need not score it twice. This holds the last
+# prediction's model version, chunk and scratch, outside any model, which predicting must not change.
+_LAST_PREDICTION: list[tuple[object, Chunk | None, Scratch | None]] = [(None, None, None)]
+
 _EMPTY = {name: np.zeros(0, dtype) for name, (dtype, _) in COUNT_ARRAYS.items()}
 
 
@@ -27,6 +32,7 @@ class Engine:
 
     _vocabulary: Vocabulary
     _counts: Counts
+    _version: object  # replaced whenever the counts change
     _empty_words: int  # forgotten, but still numbered
 
     def __init__(self, a: float, b: float, h: float, hybrid: bool) -> None:
@@ -48,32 +54,41 @@ class Engine:
     def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
         """Return the best class, or `NO_CLASS` while there is none."""
         self._task_k[0] = NO_CLASS
-        self._run(chunk, self._task, True, probabilities)
+        mode = Mode(self._hybrid, chunk.use_idf, True, False)
+        scratch = self._run(chunk.bags, self._task, mode, probabilities)
+        _LAST_PREDICTION[0] = self._version, chunk, scratch
         return int(self._task_best[0])
 
     def learn_one(self, chunk: Chunk, k: int, weight: float) -> None:
-        self._task_k[0], self._task_weight[0] = k, weight
-        self._run(chunk, self._task, False, NO_PROBABILITIES)
+        version, predicted, scratch = _LAST_PREDICTION[0]
+        scored = version is self._version and predicted is chunk
+        self._task_k[0], self._task_weight[0], self._version = k, weight, object()
+        mode = Mode(self._hybrid, chunk.use_idf, False, scored)
+        self._run(chunk.bags, self._task, mode, NO_PROBABILITIES, scratch if scored else None)
 
     def run_many(
         self, chunks: Iterable[Chunk], tasks: Array, predict: bool, probabilities: Array
     ) -> None:
         """Carry out one task for each document, in order."""
-        start = 0
-        for chunk in chunks:
-            stop = start + len(chunk.bags.bounds) - 1
-            self._run(chunk, tasks[start:stop], predict, probabilities[start:stop])
+        start, self._version = 0, object()
+        for bags, use_idf in chunks:
+            stop, mode = start + len(bags.bounds) - 1, Mode(self._hybrid, use_idf, predict, False)
+            self._run(bags, tasks[start:stop], mode, probabilities[start:stop])
             start = stop
 
-    def _run(self, chunk: Chunk, tasks: Array, predict: bool, probabilities: Array) -> None:
-        bags, mode, done = chunk.bags, Mode(self._hybrid, chunk.use_idf, predict), 0
+    def _run(
+        self, bags: Bags, tasks: Array, mode: Mode, rows: Array, scratch: Scratch | None = None
+    ) -> Scratch:
+        done = 0
         while True:
+            scratch = scratch or Scratch.of(bags, self._counts)
             done, cells = run_tasks(
-                self._vocabulary, self._counts, bags, tasks, mode, probabilities, done
+                self._vocabulary, self._counts, bags, tasks, mode, rows, scratch, done
             )
             if done == len(tasks):
-                return
+                return scratch
             self._reserve(bags.terms[bags.bounds[done] : bags.bounds[done + 1]], cells)
+            scratch = scratch if mode.scored else None  # it may be too small for the classes now
 
     def _reserve(self, terms: Array, cells: int) -> None:
         counts = self._counts
@@ -95,7 +110,10 @@ class Engine:
         """
         if weight > layout.MAX_CLASS_WEIGHT:
             return False
-        removed, emptied_words = forget_document(self._vocabulary, self._counts, bags, k, weight)
+        scratch, self._version = Scratch.of(bags, self._counts), object()
+        removed, emptied_words = forget_document(
+            self._vocabulary, self._counts, bags, k, weight, scratch
+        )
         self._empty_words += emptied_words
         if self.class_weight(k) == 0 or 2 * self._empty_words > self._vocabulary.size[0]:
             self.restore(self.snapshot())
@@ -106,8 +124,9 @@ class Engine:
         return [(self._vocabulary.spelling(j), float(weights[j])) for j in _ranked(weights)[:n]]
 
     def explain(self, chunk: Chunk, k: int) -> list[tuple[bytes, float]]:
-        bags, mode = chunk.bags, Mode(self._hybrid, chunk.use_idf, predict=True)
-        weights = local_weights(self._vocabulary, self._counts, bags, mode, k)
+        bags, mode = chunk.bags, Mode(self._hybrid, chunk.use_idf, predict=True, scored=False)
+        scratch, weights = Scratch.of(bags, self._counts), np.zeros(bags.bounds[1])
+        local_weights(self._vocabulary, self._counts, bags, mode, k, scratch, weights)
         starts, stops = bags.terms["start"], bags.terms["stop"]
         return [
             (unpad(bags.limbs[starts[i] : stops[i]]), float(weights[i])) for i in _ranked(weights)
@@ -168,6 +187,7 @@ class Engine:
         _fill_caches(counts)
         vocabulary = Vocabulary.of(snapshot["spellings"], snapshot["spelling_lengths"])
         self._vocabulary, self._counts, self._empty_words = vocabulary, counts, 0
+        self._version = object()
 
 
 def _places(runs: Array, sizes: Array) -> Array:

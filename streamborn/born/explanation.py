@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from streamborn._jit import Array, entry_kernel, kernel
+from streamborn._jit import Array, allocating_kernel, entry_kernel, kernel
 from streamborn.born.arithmetic import power
 from streamborn.born.correction import AMPLITUDE_FLOOR
 from streamborn.born.counts import NO_CELL, Counts, find_cell
-from streamborn.born.document import Scratch, look_up, make_scratch
+from streamborn.born.document import Scratch, lay_out, look_up
 from streamborn.born.scoring import word_factors
 from streamborn.born.stream import Mode, score
 from streamborn.text.bags import Bags
 from streamborn.text.vocabulary import Vocabulary
 
 
-@entry_kernel
+@allocating_kernel
 def global_weights(counts: Counts, n_words: int, k: int) -> Array:
     """H^h q^a for every word."""
     weights = np.empty(n_words)
@@ -27,16 +27,7 @@ def global_weights(counts: Counts, n_words: int, k: int) -> Array:
 
 
 @entry_kernel
-def local_weights(vocabulary: Vocabulary, counts: Counts, bags: Bags, mode: Mode, k: int) -> Array:
-    """What each term of the first document adds to the amplitude, or to the hybrid's logit."""
-    weights = np.zeros(bags.bounds[1])
-    scratch = make_scratch(len(weights), len(counts.classes))
-    _fill_local_weights(vocabulary, counts, bags, mode, k, scratch, weights)
-    return weights
-
-
-@kernel
-def _fill_local_weights(
+def local_weights(
     vocabulary: Vocabulary,
     counts: Counts,
     bags: Bags,
@@ -45,7 +36,9 @@ def _fill_local_weights(
     scratch: Scratch,
     weights: Array,
 ) -> None:
-    document = look_up(vocabulary, counts, bags.limbs, bags.terms[: len(weights)], scratch)
+    """What each term of the first document adds to the amplitude, or to the hybrid's logit."""
+    document = lay_out(scratch, len(weights), counts.totals[0].n_classes)
+    look_up(vocabulary, counts, bags.limbs, bags.terms[: len(weights)], document)
     score(counts, document, mode)
     for i in range(len(weights)):
         j, term = document.words[i], document.terms[i]

@@ -10,25 +10,18 @@ from streamborn.born.counts import (
     find_cell,
     fixed_point_shares,
 )
-from streamborn.born.document import Scratch, look_up, make_scratch
+from streamborn.born.document import Scratch, lay_out, look_up
 from streamborn.text.bags import Bags
 from streamborn.text.vocabulary import Vocabulary
 
 
 @entry_kernel
 def forget_document(
-    vocabulary: Vocabulary, counts: Counts, bags: Bags, k: int, weight: float
-) -> tuple[bool, int]:
-    """Remove the first document if the counts hold it. Also return how many words that emptied."""
-    scratch = make_scratch(bags.bounds[1], len(counts.classes))
-    return _forget(vocabulary, counts, bags, k, weight, scratch)
-
-
-@kernel
-def _forget(
     vocabulary: Vocabulary, counts: Counts, bags: Bags, k: int, weight: float, scratch: Scratch
 ) -> tuple[bool, int]:
-    document = look_up(vocabulary, counts, bags.limbs, bags.terms[: bags.bounds[1]], scratch)
+    """Remove the first document if the counts hold it. Also return how many words that emptied."""
+    document = lay_out(scratch, bags.bounds[1], counts.totals[0].n_classes)
+    look_up(vocabulary, counts, bags.limbs, bags.terms[: bags.bounds[1]], document)
     fixed_point_shares(document.values, weight, document.shares)
     if not _holds_document(counts, document.words, document.shares, k):
         return False, 0

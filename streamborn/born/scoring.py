@@ -51,9 +51,8 @@ def _entropy_sums(counts: Counts, j: int) -> tuple[float, float]:
     if j < 0 or counts.words[j].n_cells <= 1:
         return 1.0, 0.0
     word, total, weighted_logs = counts.words[j], 0.0, 0.0
-    cells = counts.cells[word.run : word.run + word.n_cells]
-    for c in range(len(cells)):
-        cell, row = cells[c], counts.classes[cells[c].k]
+    for at in range(word.run, word.run + word.n_cells):
+        cell, row = counts.cells[at], counts.classes[counts.cells[at].k]
         q = cell.count * row.scale
         total += q
         weighted_logs += q * (cell.log + row.log_scale)
@@ -97,9 +96,8 @@ def born_amplitudes(counts: Counts, words: Array, weights: Array, amplitudes: Ar
     for i in range(len(words)):
         if is_known(counts, words[i]):
             word, weight, any_known = counts.words[words[i]], weights[i], True
-            cells = counts.cells[word.run : word.run + word.n_cells]
-            for c in range(len(cells)):
-                amplitudes[cells[c].k] += weight * cells[c].power
+            for at in range(word.run, word.run + word.n_cells):
+                amplitudes[counts.cells[at].k] += weight * counts.cells[at].power
     for k in range(len(amplitudes)):
         amplitudes[k] *= counts.classes[k].power_scale
     return any_known

@@ -18,7 +18,7 @@ from streamborn.born.counts import (
     cells_needed,
     fixed_point_shares,
 )
-from streamborn.born.document import Document, Scratch, look_up, make_scratch
+from streamborn.born.document import Document, Scratch, lay_out, look_up
 from streamborn.born.scoring import (
     argmax,
     born_amplitudes,
@@ -49,6 +49,7 @@ class Mode(NamedTuple):
     hybrid: bool
     use_idf: bool
     predict: bool
+    scored: bool  # the scratch still holds the only document, as predicting it left it
 
 
 @fixed_types
@@ -60,34 +61,19 @@ def run_tasks(
     tasks: Array,
     mode: Mode,
     probabilities: Array,
+    scratch: Scratch,
     first: int,
 ) -> tuple[int, int]:
     """Predict and learn the documents from `first` on, filling any rows of `probabilities`.
 
     Return where it stopped, and if that is before the end, how many cells that document may need.
     """
-    most_terms = 0
-    for d in range(first, len(tasks)):
-        most_terms = max(most_terms, bags.bounds[d + 1] - bags.bounds[d])
-    scratch = make_scratch(most_terms, len(counts.classes))
-    return _run_tasks(vocabulary, counts, bags, tasks, mode, probabilities, first, scratch)
-
-
-@kernel
-def _run_tasks(
-    vocabulary: Vocabulary,
-    counts: Counts,
-    bags: Bags,
-    tasks: Array,
-    mode: Mode,
-    probabilities: Array,
-    first: int,
-    scratch: Scratch,
-) -> tuple[int, int]:
     for d in range(first, len(tasks)):
         task, terms = tasks[d], bags.terms[bags.bounds[d] : bags.bounds[d + 1]]
-        document = look_up(vocabulary, counts, bags.limbs, terms, scratch)
-        n_classes = len(document.probabilities)
+        n_classes = counts.totals[0].n_classes
+        document = lay_out(scratch, len(terms), n_classes)
+        if not mode.scored:
+            look_up(vocabulary, counts, bags.limbs, terms, document)
         learns = task.k != NO_CLASS and task.weight > 0.0 and len(terms) > 0
         if learns:
             needed = cells_needed(counts, document.words)
@@ -96,7 +82,7 @@ def _run_tasks(
 
         corrects = mode.hybrid and learns and task.k < n_classes
         task.best, task.n_classes = NO_CLASS, n_classes
-        if n_classes and (mode.predict or corrects):
+        if n_classes and (mode.predict or corrects) and not mode.scored:
             task.any_known = score(counts, document, mode)
             task.best = argmax(document.probabilities)
             task.probability = document.probabilities[task.best]
@@ -112,7 +98,7 @@ def _run_tasks(
 @kernel
 def _has_room(vocabulary: Vocabulary, counts: Counts, terms: Array, k: int, cells: int) -> bool:
     return bool(
-        has_room_for(vocabulary, len(terms), terms[-1].stop - terms[0].start)
+        has_room_for(vocabulary, len(terms), terms[len(terms) - 1].stop - terms[0].start)
         and vocabulary.size[0] + len(terms) <= len(counts.words)
         and counts.totals[0].n_cells + cells <= len(counts.cells)
         and k < len(counts.classes)
@@ -122,16 +108,20 @@ def _has_room(vocabulary: Vocabulary, counts: Counts, terms: Array, k: int, cell
 @kernel
 def score(counts: Counts, document: Document, mode: Mode) -> bool:
     """Fill in the document up to its probabilities. Return whether any of its words is known."""
-    _, words, values, idf, weights, point, _, amplitudes, logs, probabilities, spare = document
-    inverse_document_frequencies(counts, words, mode.use_idf, idf)
-    word_weights(counts, words, values, idf, weights, spare.first)
-    any_known = born_amplitudes(counts, words, weights, amplitudes)
+    words, amplitudes = document.words, document.amplitudes
+    inverse_document_frequencies(counts, words, mode.use_idf, document.idf)
+    word_weights(
+        counts, words, document.values, document.idf, document.weights, document.spare.first
+    )
+    any_known = born_amplitudes(counts, words, document.weights, amplitudes)
     if mode.hybrid:
-        log_amplitudes(amplitudes, logs)
-        sphere_point(values, idf, point)
-        corrected_probabilities(counts, words, point, logs, probabilities)
+        log_amplitudes(amplitudes, document.logs)
+        sphere_point(document.values, document.idf, document.point)
+        corrected_probabilities(
+            counts, words, document.point, document.logs, document.probabilities
+        )
     else:
-        born_probabilities(counts, amplitudes, probabilities)
+        born_probabilities(counts, amplitudes, document.probabilities)
     return any_known
 
 

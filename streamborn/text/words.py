@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamborn._intrinsics import load_eight, store_eight
-from streamborn._jit import Array, entry_kernel, fixed_types, inline_kernel, kernel
+from streamborn._jit import Array, allocating_kernel, fixed_types, inline_kernel, kernel
 from streamborn.text import characters
 from streamborn.text.bags import HASH_KEY, PADDING_LIMB, TERM, Bags, hash_spelling, same_spelling
 from streamborn.text.characters import (
@@ -56,7 +56,7 @@ class _Page(NamedTuple):
 
 
 @fixed_types
-@entry_kernel
+@allocating_kernel
 def _tokenize(
     utf8: bytes, lengths: Array, table: Array, max_token_bytes: int, key: int
 ) -> tuple[Array, Array, Array]:
