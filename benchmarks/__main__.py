@@ -20,7 +20,7 @@ BENCHMARKS = {
 
 
 def main(names):
-    if corpora.folder() is None:
+    if corpora.FOLDER is None:
         sys.exit("Set STREAMBORN_DATA to the folder of corpora; see docs/benchmarks.md.")
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"There is no benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}.")

@@ -7,16 +7,14 @@ from pathlib import Path
 
 NAMES = ("20ng", "r8", "r52", "webkb", "banking77", "sms")
 
-
-def folder():
-    path = os.environ.get("STREAMBORN_DATA")
-    return Path(path).resolve() if path and Path(path).is_dir() else None
+_named = os.environ.get("STREAMBORN_DATA", "")
+FOLDER = Path(_named).resolve() if os.path.isdir(_named) else None  # noqa: PTH112
 
 
 def files(name):
     """A corpus's stream is its train file and then its test file, or its only file."""
-    whole = folder() / f"{name}.jsonl.gz"
-    parts = [folder() / f"{name}-{part}.jsonl.gz" for part in ("train", "test")]
+    whole = FOLDER / f"{name}.jsonl.gz"
+    parts = [FOLDER / f"{name}-{part}.jsonl.gz" for part in ("train", "test")]
     return [whole] if whole.exists() else parts
 
 

@@ -20,8 +20,8 @@ from streamborn.text.vocabulary import Vocabulary
 
 NO_PROBABILITIES = np.zeros((0, 0))
 
-# A stream predicts a document and then learns it, and need not score it twice. This holds the last
-# prediction's model version, chunk and scratch, outside any model, which predicting must not change.
+# A stream predicts a document and then learns it, and need not score it twice. This is the last
+# prediction's model version, chunk and scratch. It is apart because predicting changes no model.
 _LAST_PREDICTION: list[tuple[object, Chunk | None, Scratch | None]] = [(None, None, None)]
 
 _EMPTY = {name: np.zeros(0, dtype) for name, (dtype, _) in COUNT_ARRAYS.items()}

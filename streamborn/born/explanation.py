@@ -41,8 +41,8 @@ def local_weights(
     look_up(vocabulary, counts, bags.limbs, bags.terms[: len(weights)], document)
     score(counts, document, mode)
     for i in range(len(weights)):
-        j, term = document.words[i], document.terms[i]
-        if (at := find_cell(counts, j, k)) == NO_CELL:
+        term, at = document.terms[i], find_cell(counts, document.words[i], k)
+        if at == NO_CELL:
             continue
         weight = document.weights[i] * _class_factor(counts, at)
         if mode.hybrid:

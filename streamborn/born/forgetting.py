@@ -33,7 +33,8 @@ def _holds_document(counts: Counts, words: Array, shares: Array, k: int) -> bool
     """Tell whether removing a document leaves counts that other documents could have made."""
     count_left = counts.classes[k].count
     for i in range(len(words)):
-        if (at := find_cell(counts, words[i], k)) == NO_CELL:
+        at = find_cell(counts, words[i], k)
+        if at == NO_CELL:
             return False
         word, left = counts.words[words[i]], counts.cells[at].count - shares[i]
         if left < 0 or not _can_fill(word.documents - 1, word.n_cells - (left == 0)):

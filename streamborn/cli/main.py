@@ -1,5 +1,6 @@
 """The `streamborn` program: its commands, and how a failure becomes a message and an exit code."""
 
+import gc
 import logging
 import os
 import sys
@@ -29,6 +30,8 @@ for command in (run, learn, predict, evaluate, inspect, plugins):
 
 def main() -> None:
     logging.basicConfig(level=logging.INFO, handlers=[MessageHandler()], format="%(message)s")
+    # Numba loads many long-lived objects. By default each batch would set off a walk over them.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="streamborn")
     except SettingsError as error:
@@ -39,6 +42,8 @@ def main() -> None:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         _fail("out of memory")
+    finally:
+        gc.freeze()  # and so would exiting
 
 
 def _fail(message: str, code: int = 1) -> NoReturn:

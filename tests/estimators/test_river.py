@@ -1,0 +1,64 @@
+"""The estimators as River's users meet them."""
+
+import pandas as pd
+import pytest
+from river import checks, ensemble, evaluate, feature_extraction, metrics
+
+from streamborn import Tokenizer
+from streamborn.estimators.counting import CountingOptions
+from tests.support import ROOT, read
+
+TICKETS = [
+    (f"{ticket['subject']} {ticket['body']}", ticket["queue"])
+    for ticket in read(ROOT / "examples/tickets.jsonl")
+    if "queue" in ticket
+]
+TEXTS, LABELS = zip(*TICKETS, strict=True)
+
+
+def test_passes_every_check(estimator):
+    assert not estimator()._unit_test_skips()
+    names = {check.__name__ for check in checks.yield_checks(estimator())}
+    assert "check_learn_many_matches_learn_one" in names  # River drops it silently without pandas
+    checks.check_estimator(estimator())
+
+
+def test_the_tokenizer_passes_every_check():
+    checks.check_estimator(Tokenizer())
+
+
+def test_the_signature_and_the_plugin_have_the_same_defaults(estimator):
+    assert estimator()._options == CountingOptions()
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda make: make(),
+        lambda make: feature_extraction.TFIDF() | make(),
+        lambda make: feature_extraction.BagOfWords(ngram_range=(1, 2)) | make(),
+        lambda make: ensemble.BaggingClassifier(make(), n_models=5, seed=1),
+        lambda make: ensemble.ADWINBaggingClassifier(make(), n_models=5, seed=1),
+        lambda make: ensemble.LeveragingBaggingClassifier(make(), n_models=3, seed=1),
+        lambda make: ensemble.AdaBoostClassifier(make(), n_models=5, seed=1),
+        lambda make: ensemble.VotingClassifier([make(), make(a=1), make(h=2)]),
+    ],
+)
+def test_learns_under_progressive_validation(estimator, build):
+    accuracy = evaluate.progressive_val_score(TICKETS, build(estimator), metrics.Accuracy())
+    assert accuracy.get() > 0.5  # chance is 0.2
+
+
+def test_takes_the_sparse_frames_of_a_batch_pipeline(estimator):
+    pipeline = feature_extraction.TFIDF() | estimator()
+    pipeline.learn_many(pd.Series(TEXTS[:200]), pd.Series(LABELS[:200]))
+    guesses = pipeline.predict_many(pd.Series(TEXTS[200:], index=range(200, len(TEXTS))))
+    assert guesses.to_dict() == {i: pipeline.predict_one(TEXTS[i]) for i in range(200, len(TEXTS))}
+
+
+def test_the_tokenizer_as_a_step_equals_plain_text(estimator):
+    pipeline, plain = Tokenizer() | estimator(idf=True), estimator()
+    for text, label in TICKETS:
+        assert pipeline.predict_proba_one(text) == pytest.approx(plain.predict_proba_one(text))
+        pipeline.learn_one(text, label)
+        plain.learn_one(text, label)

@@ -1,0 +1,36 @@
+"""Runs job.toml, and sends itself SIGKILL at a chosen moment.
+
+Usage: doomed.py MOMENT N. With "anywhere", it dies at the Nth call or return after its first
+batch. With "checkpoint", at the Nth step that touches the disk inside a checkpoint.
+"""
+
+import os
+import signal
+import sys
+
+from streamborn.cli.main import main
+
+DISK_STEPS = {"fsync", "write", "replace", "execute", "unlink"}
+
+
+def die_at(moment, countdown):
+    started = in_checkpoint = False
+
+    def count(frame, event, called):
+        nonlocal countdown, started, in_checkpoint
+        name = frame.f_code.co_qualname
+        started |= name == "Pipeline.handle" and event == "return"
+        if name == "Checkpointer.take" and event in ("call", "return"):
+            in_checkpoint = event == "call"
+        on_disk = event.startswith("c_") and called.__name__ in DISK_STEPS
+        countdown -= started and (moment == "anywhere" or (in_checkpoint and on_disk))
+        if countdown == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.setprofile(count)
+
+
+if __name__ == "__main__":
+    die_at(sys.argv[1], int(sys.argv[2]))
+    sys.argv[1:] = ["run", "job.toml"]
+    main()

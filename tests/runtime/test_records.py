@@ -1,0 +1,50 @@
+import pytest
+
+from streamborn.plugins import Message
+from streamborn.runtime.records import Fields, Parser
+from streamborn_connectors.codecs import JsonCodec
+
+
+def parse(payload, **fields):
+    return Parser(Fields(**fields)).parse(Message(payload, "here:1"), JsonCodec())
+
+
+def test_fields_match_without_regard_to_case_or_spaces():
+    assert parse({" ID ": 0, "Text": "a", "LABEL ": "b"}) == (0, "a", "b")
+    assert parse({"TEXT": "loose", "text": "exact"}).text == "exact"
+
+
+@pytest.mark.parametrize("record", [{}, {"id": None}, {"id": ""}])
+def test_a_record_without_an_id_gets_its_origin(record):
+    assert parse({"text": "a", **record}).id == "here:1"
+
+
+@pytest.mark.parametrize(
+    ("value", "label"),
+    [(3, "3"), (3.0, "3"), (" 3 ", "3"), (0, "0"), (False, "false"), ("", None), (None, None)],
+)
+def test_labels_are_text(value, label):
+    assert parse({"text": "a", "label": value}).label == label
+
+
+def test_text_fields_are_joined_and_need_not_all_be_there():
+    assert parse({"body": "b", "subject": 404}, text=["subject", "cc", "body"]).text == "404\nb"
+
+
+@pytest.mark.parametrize(
+    ("payload", "reason"),
+    [
+        (b"\xff\xfe", "not UTF-8"),
+        (b'{"text":', "not valid JSON"),
+        (b"[" * 100_000, "not valid JSON"),
+        (None, "null"),
+        (b"null", "not a JSON object"),
+        (b"[]", "not a JSON object"),
+        (b'{"text": "a", "label": ["x", "y"]}', "'label' must hold one text or number"),
+        (b'{"text": {"nested": 1}}', "'text' must hold one text or number"),
+        (b'{"body": "a", "queue": 1}', "no field 'text'; the fields found are 'body', 'queue'"),
+    ],
+    ids=range(9),
+)
+def test_bad_records_get_a_reason(payload, reason):
+    assert reason in parse(payload).reason

@@ -1,0 +1,31 @@
+"""Files that earlier releases wrote. Never regenerate a fixture: add one for each new format."""
+
+import shutil
+
+import pytest
+
+from streamborn import load
+from tests.support import ROOT, append, cli, describe, digest, read
+
+FORMAT_1 = ROOT / "tests/fixtures/format-1"
+
+
+def test_a_model_file_of_format_1():
+    model = load(FORMAT_1 / "born.safetensors")
+    assert digest(model) == "42920e5404ea0d33132a606b19703df0de633f15c0507ee2a6a9aa473b80ef05"
+    expected = {True: 0.93111829, 7: 0.06888171, ("bug", 2): 0}
+    assert model.predict_proba_one("late fee") == pytest.approx(expected)
+    assert {feature for feature, _ in model.top_features(7)} == {1, ("a", 1), "fee"}
+
+
+def test_a_state_folder_of_format_1_is_resumed(here):
+    shutil.copytree(FORMAT_1, here, dirs_exist_ok=True)
+    model = load("state")
+    assert digest(model) == "68792ebd526ffe1623a281d1d8476c5889bdfff239cac82c4bb9cde95d437776"
+    assert model.predict_proba_one("charged twice")["billing"] == pytest.approx(0.99517363)
+
+    append("in.jsonl", [{"id": 4, "text": "It crashed", "label": "bug"}])
+    append("out.jsonl", [{"id": "written after the checkpoint"}])
+    cli("run", "job.toml")
+    assert [line["id"] for line in read("out.jsonl")] == [1, 2, 3, 4]
+    assert describe(load("state")).classes == {"billing": 2, "bug": 2}

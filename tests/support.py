@@ -1,0 +1,79 @@
+"""What several test modules share."""
+
+import json
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+from streamborn.storage.learner import choose_model
+
+ROOT = Path(__file__).parent.parent
+STREAMBORN = [sys.executable, "-m", "streamborn"]
+JOB = """
+[source]
+type = "file"
+path = "in.jsonl"
+[sink]
+type = "file"
+path = "out.jsonl"
+[state]
+path = "state"
+"""
+
+
+def describe(model):
+    return choose_model({"type": model._type}).describe(model)
+
+
+def digest(model):
+    return describe(model).digest
+
+
+def trained(model, texts, labels):
+    model.learn_many(texts, labels)
+    return model
+
+
+def stream(n, seed=0, classes=5):
+    """Texts and labels, in which words and classes keep arriving."""
+    rng, texts, labels = random.Random(seed), [], []
+    for i in range(n):
+        k = rng.randrange(1 + classes * i // n)
+        topical = [f"Topic{k}-{rng.randrange(12)}" for _ in range(rng.randrange(3))]
+        common = [f"w{int(rng.paretovariate(0.4))}" for _ in range(rng.randrange(1, 45))]
+        texts.append(" ".join(topical + common))
+        labels.append(f"class {k}")
+    return texts, labels
+
+
+def records(n, seed=0):
+    pairs = enumerate(zip(*stream(n, seed), strict=True))
+    return [{"id": f"{seed}-{i}", "text": text, "label": label} for i, (text, label) in pairs]
+
+
+def as_lines(rows):
+    """Rows that are already text are kept as they are."""
+    return "".join((row if isinstance(row, str) else json.dumps(row)) + "\n" for row in rows)
+
+
+def append(path, rows):
+    with Path(path).open("a", encoding="utf-8") as file:
+        file.write(as_lines(rows))
+
+
+def parse(text):
+    return [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+
+
+def read(path):
+    return parse(Path(path).read_text(encoding="utf-8"))
+
+
+def cli(*arguments, code=0, **options):
+    options.setdefault("input", "")
+    command = [*STREAMBORN, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+    assert "Traceback" not in done.stderr
+    assert done.returncode == code, done.stderr
+    return done

@@ -1,0 +1,47 @@
+"""The examples in the README and the manual run as written."""
+
+import doctest
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, cli
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(language, containing):
+    for page in PAGES:
+        found = re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
+        if wanted := [block for block in found if re.search(containing, block, re.M)]:
+            yield pytest.param("\n".join(wanted), id=page.name)
+
+
+@pytest.fixture(autouse=True)
+def _examples(here):
+    shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns("out"))
+
+
+@pytest.mark.parametrize("code", list(blocks("python", ">>>")))
+def test_python(code):
+    results = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(code, {}, "", "", 0))
+    assert results.attempted
+    assert not results.failed
+
+
+@pytest.mark.parametrize("script", list(blocks("sh", "^streamborn")))
+def test_commands(script, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("job", list(blocks("toml", r"\[source\]")))
+def test_job_files(job):
+    Path("job.toml").write_text(job)
+    assert "0 rejected" in cli("run", "job.toml").stderr
