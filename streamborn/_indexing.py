@@ -21,7 +21,7 @@ class _UnsignedIndices(compiler_machinery.FunctionPass):  # type: ignore[misc]
         for access, signature in list(state.calltypes.items()):
             if isinstance(access, ir.SetItem) or getattr(access, "op", None) == "getitem":
                 array, index, *value = signature.args
-                if isinstance(array, types.Buffer) and index == types.intp:
+                if isinstance(array, types.common.Buffer) and index == types.intp:
                     del state.calltypes[access]
                     state.calltypes[access] = signature.replace(args=(array, types.uintp, *value))
         return True

@@ -75,7 +75,9 @@ def decode_text(data: bytes) -> str:
 def name_cells(columns: tuple[str, ...], cells: list[str]) -> dict[str, Any]:
     """Pair a row with its header. A name that the header repeats gets a list of its cells."""
     if len(cells) < len(columns) or any(cells[len(columns) :]):
-        raise ValueError(f"the row has {len(cells)} cells, but there are {len(columns)} columns")
+        raise ValueError(
+            f"the row has {len(cells)} cells, and the header {len(columns)}: {list(columns)!r:.200}"
+        )
     record: dict[str, Any] = dict(zip(columns, cells, strict=False))
     if len(record) < len(columns):
         for name in record:

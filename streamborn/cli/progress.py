@@ -47,7 +47,8 @@ def summarize(tally: Tally, started: float, *, predicted: bool, learned: bool) -
         unanswered = f" ({tally.unanswered:,} with no answer)" if tally.unanswered else ""
         parts.append(f"{tally.accepted:,} predicted{unanswered}")
     if learned:
-        parts.append(f"{tally.labelled:,} learned")
+        blank = f" ({tally.blank:,} with no text)" if tally.blank else ""
+        parts.append(f"{tally.labelled:,} learned{blank}")
     if not predicted and tally.accepted > tally.labelled:
         parts.append(f"{tally.accepted - tally.labelled:,} unlabelled")
     parts.append(f"{tally.rejected:,} rejected")

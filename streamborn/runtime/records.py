@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
+from unicodedata import normalize
 
 from pydantic import BeforeValidator, Field
 
@@ -67,7 +68,9 @@ class Parser:
             if not keys.text:
                 return Reject(describe_missing(self.fields.text, record), lacks_text=True)
             text = "\n".join([_text(record, key) for key in keys.text])
-            label = None if keys.label is None else _text(record, keys.label).strip()
+            label = (
+                None if keys.label is None else normalize("NFC", _text(record, keys.label).strip())
+            )
             id_ = None if keys.id is None else record[keys.id]
             if type(id_) is not int and keys.id is not None:
                 id_ = _text(record, keys.id) or None

@@ -12,6 +12,7 @@ class Tally:
     accepted: int = 0
     rejected: int = 0
     labelled: int = 0
+    blank: int = 0  # labelled, but with no text to learn from
     unanswered: int = 0
     scored: int = 0  # both labelled and predicted
     right: int = 0
@@ -22,7 +23,9 @@ class Tally:
 
     def count(self, document: Document, prediction: Prediction | None) -> None:
         self.accepted += 1
-        self.labelled += document.label is not None
+        if document.label is not None:
+            self.labelled += 1
+            self.blank += not document.text or document.text.isspace()
         if prediction:
             self.unanswered += prediction.reason is not None
             if document.label is not None:

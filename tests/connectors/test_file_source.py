@@ -119,7 +119,8 @@ def test_a_repeated_column_is_not_silently_dropped():
     [
         ("x.csv", "a,b\n".encode("utf-16"), "UTF-16"),
         ("x.csv", b"a,b\r1,2\r", "CR alone"),
-        ("x.json", b'[\n{"a": 1}\n]', "JSON array"),
+        ("x.json", b'[{"a": 1}]', "JSON array"),
+        ("x.jsonl", b'[\n{"a": 1}\n]', "JSON array"),
         ("x.xlsx", b"PK\x03\x04...", "workbook"),
         ("x.jsonl.gz", gzip.compress(as_lines(records(99)).encode())[:-99], "unfinished gzip"),
     ],

@@ -21,7 +21,16 @@ def test_a_record_without_an_id_gets_its_origin(record):
 
 @pytest.mark.parametrize(
     ("value", "label"),
-    [(3, "3"), (3.0, "3"), (" 3 ", "3"), (0, "0"), (False, "false"), ("", None), (None, None)],
+    [
+        (3, "3"),
+        (3.0, "3"),
+        (" 3 ", "3"),
+        (0, "0"),
+        ("e\u0301", "\u00e9"),
+        (False, "false"),
+        ("", None),
+        (None, None),
+    ],
 )
 def test_labels_are_text(value, label):
     assert parse({"text": "a", "label": value}).label == label

@@ -63,7 +63,7 @@ def _first_line(lines: Lines) -> bytes:
 
 def _guess_codec(name: str, first_line: bytes) -> CsvCodec | None:
     suffix = suffix_of(name)
-    if suffix in LINE_SUFFIXES:
+    if suffix in LINE_SUFFIXES and first_line.strip() != b"[":
         return None
     if suffix in TABLE_SUFFIXES:
         return CsvCodec()
