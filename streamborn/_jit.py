@@ -85,15 +85,18 @@ def allocating_kernel(function: _Function) -> _Function:
 def fixed_types(function: _Function) -> _Function:
     """Make an entry kernel skip the check of its arguments' types, after the first call.
 
-    That check takes longer than scoring a short text. The caller must never vary the types.
+    That check takes longer than scoring a short text. The caller must never vary the types,
+    which a run with bounds checks verifies.
     """
     dispatcher: Any = function
-    compiled = None
+    compiled, checks_types = None, numba.config.BOUNDSCHECK
 
     def call(*arguments: Any) -> Any:
         nonlocal compiled
         if compiled is None:
             compiled = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        elif checks_types and tuple(map(numba.typeof, arguments)) not in dispatcher.signatures:
+            raise TypeError(f"{function.__name__} was called with other types than before")
         return compiled(*arguments)
 
     return cast(_Function, call)

@@ -3,15 +3,16 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import orjson
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from streamborn.plugins import Codec
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)\s*[-+=@]")  # a plain number, such as -1, is none
 
 
 class JsonCodec(Codec):
@@ -37,8 +38,15 @@ class JsonCodec(Codec):
 class CsvCodec(Codec):
     """One row of a table. In a file, the first row names the columns unless `columns` does."""
 
-    delimiter: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
+    delimiter: str | None = None
     columns: tuple[str, ...] | None = Field(default=None, min_length=1)
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise ValueError("must be one character, and no quote or line break")
+        return delimiter
 
     def decode(self, data: bytes) -> Mapping[str, Any]:
         if self.columns is None:
@@ -75,9 +83,8 @@ def decode_text(data: bytes) -> str:
 def name_cells(columns: tuple[str, ...], cells: list[str]) -> dict[str, Any]:
     """Pair a row with its header. A name that the header repeats gets a list of its cells."""
     if len(cells) < len(columns) or any(cells[len(columns) :]):
-        raise ValueError(
-            f"the row has {len(cells)} cells, and the header {len(columns)}: {list(columns)!r:.200}"
-        )
+        header = f"{len(columns)}: {list(columns)!r:.200}"
+        raise ValueError(f"the number of cells is {len(cells)}, but the header has {header}")
     record: dict[str, Any] = dict(zip(columns, cells, strict=False))
     if len(record) < len(columns):
         for name in record:
@@ -88,6 +95,6 @@ def name_cells(columns: tuple[str, ...], cells: list[str]) -> dict[str, Any]:
 
 def _inert(cell: object) -> object:
     """Keep a spreadsheet from running a text as a formula."""
-    if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
+    if isinstance(cell, str) and _FORMULA.match(cell):
         return f"'{cell}"
     return cell

@@ -1,26 +1,38 @@
 """Records as the lines of a file or a terminal."""
 
-from collections.abc import Sequence
+import csv
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from streamborn.plugins import Codec, Message
+from streamborn.plugins import Codec, Message, SettingsError
 from streamborn_connectors.codecs import CsvCodec
 
 
 class LineEncoder:
-    """Encodes one record a line. A table gets its header first, unless it already has one."""
+    """Encodes one record a line, to go below `first_line` if the output already has one."""
 
-    def __init__(self, codec: Codec, has_header: bool = False) -> None:
-        self._codec, self._has_header = codec, has_header
+    def __init__(self, codec: Codec, first_line: bytes = b"") -> None:
+        self._codec, self._header = codec, first_line
 
     def encode(self, messages: Sequence[Message]) -> bytes:
         records: list[Any] = [message.payload for message in messages]
-        lines = []
         if isinstance(self._codec, CsvCodec) and records:
+            return b"\n".join([*self._table(self._codec, records), b""])
+        return b"\n".join([*map(self._codec.encode, records), b""])
+
+    def _table(self, codec: CsvCodec, records: list[Mapping[str, Any]]) -> list[bytes]:
+        lines = []
+        if not self._header:
             # Any record may need a reason, though the first has none.
-            columns = self._codec.columns or tuple(dict.fromkeys([*records[0], "reason"]))
-            self._codec = self._codec.model_copy(update={"columns": columns})
-            if not self._has_header:
-                lines.append(self._codec.row(columns))
-                self._has_header = True
-        return b"\n".join([*lines, *map(self._codec.encode, records), b""])
+            self._header = codec.row(codec.columns or dict.fromkeys([*records[0], "reason"]))
+            lines.append(self._header)
+        header = self._header.decode("utf-8-sig", errors="replace").splitlines()[:1]
+        columns = next(csv.reader(header, codec.dialect()))
+        for record in records:
+            if not codec.columns and (lost := [key for key in record if key not in columns]):
+                raise SettingsError(
+                    f"the output table has the columns {columns}, and none for {lost}: give "
+                    "predictions and rejects a file each, or set the codec's columns"
+                )
+            lines.append(codec.row(map(record.get, columns)))
+        return lines

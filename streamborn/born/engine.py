@@ -33,7 +33,7 @@ class Engine:
     _vocabulary: Vocabulary
     _counts: Counts
     _version: object  # replaced whenever the counts change
-    _empty_words: int  # forgotten, but still numbered
+    _emptied_cells: int  # each can leave an unused word or part of a run behind
 
     def __init__(self, a: float, b: float, h: float, hybrid: bool) -> None:
         self._exponents, self._hybrid = (a, b, h), hybrid
@@ -111,11 +111,11 @@ class Engine:
         if weight > layout.MAX_CLASS_WEIGHT:
             return False
         scratch, self._version = Scratch.of(bags, self._counts), object()
-        removed, emptied_words = forget_document(
+        removed, emptied_cells = forget_document(
             self._vocabulary, self._counts, bags, k, weight, scratch
         )
-        self._empty_words += emptied_words
-        if self.class_weight(k) == 0 or 2 * self._empty_words > self._vocabulary.size[0]:
+        self._emptied_cells += emptied_cells
+        if self.class_weight(k) == 0 or 2 * self._emptied_cells > self._vocabulary.size[0]:
             self.restore(self.snapshot())
         return removed
 
@@ -186,7 +186,7 @@ class Engine:
         counts = Counts(words, cells, classes, totals, np.zeros(32, np.int64), *self._exponents)
         _fill_caches(counts)
         vocabulary = Vocabulary.of(snapshot["spellings"], snapshot["spelling_lengths"])
-        self._vocabulary, self._counts, self._empty_words = vocabulary, counts, 0
+        self._vocabulary, self._counts, self._emptied_cells = vocabulary, counts, 0
         self._version = object()
 
 

@@ -19,7 +19,7 @@ from streamborn.text.vocabulary import Vocabulary
 def forget_document(
     vocabulary: Vocabulary, counts: Counts, bags: Bags, k: int, weight: float, scratch: Scratch
 ) -> tuple[bool, int]:
-    """Remove the first document if the counts hold it. Also return how many words that emptied."""
+    """Remove the first document if the counts hold it. Also return how many cells that emptied."""
     document = lay_out(scratch, bags.bounds[1], counts.totals[0].n_classes)
     look_up(vocabulary, counts, bags.limbs, bags.terms[: bags.bounds[1]], document)
     fixed_point_shares(document.values, weight, document.shares)
@@ -50,7 +50,7 @@ def _can_fill(documents: int, cells: int) -> bool:
 
 @kernel
 def _remove_document(counts: Counts, words: Array, shares: Array, k: int) -> int:
-    """Undo `add_document`. Return how many words are left with no cell."""
+    """Undo `add_document`. Return how many cells that emptied."""
     emptied = 0
     for i in range(len(words)):
         word, at = counts.words[words[i]], find_cell(counts, words[i], k)
@@ -66,7 +66,7 @@ def _remove_document(counts: Counts, words: Array, shares: Array, k: int) -> int
             counts.cells[later] = counts.cells[later + 1]
         if word.n_cells == 0:
             word.accumulator = 0.0
-            emptied += 1
+        emptied += 1
     counts.classes[k].documents -= 1
     counts.totals[0].documents -= 1
     cache_class(counts, k)

@@ -40,15 +40,16 @@ def evaluate(
     """
     from streamborn.cli.progress import progress
     from streamborn.evaluation.contest import Contest
-    from streamborn.runtime.inputs import drain, sources_for
+    from streamborn.runtime.inputs import drain, files_of, sources_for
     from streamborn.runtime.pipeline import Pipeline
 
-    passes = [("Evaluating", sources_for(inputs), True, True)]
+    training = sources_for(inputs)
+    passes = [("Evaluating", training, True, True)]
     if test is not None:
-        passes = [
-            ("Learning", passes[0][1], True, False),
-            ("Testing", sources_for([test]), False, True),
-        ]
+        testing = sources_for([test])
+        passes = [("Learning", training, True, False), ("Testing", testing, False, True)]
+        if files_of(training) & files_of(testing):
+            say("warning: the test file is among the inputs, so the scores will be too high.")
     contest = Contest([name.strip() for name in types.split(",")], arguments.options_from(options))
     read = rejected = 0
     for action, sources, learn, score in passes:

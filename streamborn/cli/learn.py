@@ -54,7 +54,7 @@ def learn(
 
 def _check_writable(path: Path) -> None:
     if path.is_dir():
-        raise SettingsError(f"{path} is a folder: learn writes a model file, and only run a state")
+        raise SettingsError(f"{path} is a folder; give learn the path of a model file")
     path.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(path.parent, os.W_OK):
         raise SettingsError(f"cannot write in {path.parent}")

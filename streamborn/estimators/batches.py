@@ -60,7 +60,10 @@ class Batch:
             return labels
         library, index = self._library_and_index()
         if index is None:
-            return _narwhals().new_series("label", labels, backend=library).to_native()
+            kinds = set(map(type, labels)) - {type(None)}
+            is_plain = len(kinds) <= 1 and kinds <= {str, int, float, bool}
+            dtype = None if is_plain else _narwhals().Object
+            return _narwhals().new_series("label", labels, dtype, backend=library).to_native()
         # Left to itself, pandas would turn None into NaN, and the integers beside it into floats.
         return library.Series(labels, index, dtype=object if None in labels else None, name="label")
 

@@ -28,8 +28,8 @@ class Classes:
         if label not in self.numbers:
             if len(self.labels) >= self._limit:
                 raise RecordError(
-                    f"the label {label!r:.40} would pass the limit of {self._limit:,} classes "
-                    "(max_classes). Is the label field an id?"
+                    f"the label {label!r:.40} would pass max_classes ({self._limit:,}). "
+                    "Is the label field an id?"
                 )
             self.numbers[label] = len(self.labels)
             self.labels.append(label)

@@ -193,6 +193,11 @@ class CountingClassifier(base.MiniBatchClassifier):
             self._engine.restore(snapshot)
             self._classes = Classes(labels, self._options.max_classes)
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in CountingOptions.model_fields and name in vars(self):
+            raise AttributeError(f"{name} is fixed when the model is made; clone() takes a new one")
+        super().__setattr__(name, value)
+
     def __getstate__(self) -> dict[str, Any]:
         # The engine holds hashes under this process's key, so only what was learned travels.
         rebuilt = ("_options", "_featurizer", "_engine", "_classes", "_lock")

@@ -34,8 +34,8 @@ def required_label(y: Any) -> Hashable:
 
 
 def plain_labels(y: Any, n: int) -> list[Hashable]:
-    if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable):
-        raise RecordError(f"y is a list or series of labels, not {y!r:.40}")
+    if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable) or hasattr(y, "columns"):
+        raise RecordError(f"y is a list or series of labels, not a {type(y).__name__}")
     labels = _as_list(y)
     if len(labels) != n:
         raise RecordError(f"there are {n} documents and {len(labels)} labels")

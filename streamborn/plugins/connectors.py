@@ -94,7 +94,10 @@ class Source(_Connector):
 
     @abstractmethod
     def open(self, position: Any) -> Reader:
-        """Start after `position`, which came from `Reader.position`, or at the start if None."""
+        """Start after `position`, which came from `Reader.position`, or at the start if None.
+
+        The options may have changed since, so a position should say what it refers to.
+        """
 
 
 class Sink(_Connector):

@@ -59,6 +59,8 @@ def _explain(table: tuple[str, ...], error: ErrorDetails) -> str:
         path.append(error["ctx"]["key"])
     elif error["type"] == "missing":
         message = "this setting is required"
+    elif error["type"] == "too_short" and error["ctx"]["min_length"] == 1:
+        message = "must not be empty"
     elif error["type"] == "model_type":
         message = "must be a table"
     return f"{'.'.join(map(str, path))}: {message}" if path else message

@@ -61,10 +61,9 @@ def resolve(contract: type[_P], setting: object) -> _P:
     """Make a plugin from its name, or from a table of `type` and options."""
     table = {"type": setting} if isinstance(setting, str) else setting
     if not isinstance(table, dict) or not isinstance(table.get("type"), str):
-        raise SettingsError(
-            f"give the name of a {contract._kind} plugin, or a table with that name as its `type` "
-            f"(installed: {', '.join(installed(contract._kind))})"
-        )
+        names = ", ".join(installed(contract._kind))
+        what = "`type` must be" if isinstance(table, dict) else "must be a table, or"
+        raise SettingsError(f"{what} the name of a {contract._kind} plugin (installed: {names})")
     options = {key: value for key, value in table.items() if key != "type"}
     plugin = find(contract, table["type"]).model_validate(options)
     plugin._name = table["type"]

@@ -45,9 +45,9 @@ class Checkpointer:
             self._tally.read - self._read_at_last >= settings.checkpoint_documents
             or time.monotonic() - self._time_of_last >= settings.checkpoint_seconds
         ):
-            self.take_if_needed()
+            self.take_if_anything_new()
 
-    def take_if_needed(self) -> None:
+    def take_if_anything_new(self) -> None:
         # Until one record has been accepted, the settings may well be wrong. Staying at the start
         # lets a corrected job read those records again.
         if self._tally.read > self._read_at_last and self._at_start.accepted + self._tally.accepted:
@@ -75,7 +75,7 @@ class Checkpointer:
             model_number=number,
             accepted=self._at_start.accepted + self._tally.accepted,
             learned=learned,
-            settings=last.settings if last.learned else self._job.remembered(),
+            settings=last.settings if last.learned else self._job.remembered(last.settings),
             positions=positions,
         )
         self._folder.commit(self._last)
@@ -87,7 +87,7 @@ class Checkpointer:
 
     def _write_model(self, number: int, start: Any, end: Any) -> None:
         if self._tally.read:
-            self._learner.note_range(name_of(self._job.source), start, end)
+            self._learner.note_range(name_of(self._job.source), start, end, self._last.learned > 0)
         path = self._folder.model_path(number)
         try:
             write_model(path, self._learner)

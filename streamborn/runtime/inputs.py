@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from streamborn.plugins import Source
@@ -20,6 +21,10 @@ def sources_for(inputs: Sequence[str]) -> list[Source]:
             files = resolve(Source, {"type": "file", "path": name}).local_files()
             sources += [resolve(Source, {"type": "file", "path": file}) for file in files]
     return sources
+
+
+def files_of(sources: Sequence[Source]) -> set[Path]:
+    return {file.resolve() for source in sources for file in source.local_files()}
 
 
 def drain(sources: Sequence[Source], pipeline: Pipeline, watch: Watcher) -> list[Any]:

@@ -42,12 +42,12 @@ class Job(Options):
     sink: _Sink = Field(default_factory=lambda: resolve(Sink, "stdout"))
     rejects: _Sink | None = None
 
-    def remembered(self) -> dict[str, Any]:
+    def remembered(self, before: dict[str, Any]) -> dict[str, Any]:
         """Return the settings that a checkpoint keeps, to compare them with a later run's."""
         start_from = self.learning.start_from
         return {
             "fields": self.fields.meaning(),
-            "start_from": start_from and str(start_from),
+            "start_from": str(start_from) if start_from else before.get("start_from"),
         }
 
 

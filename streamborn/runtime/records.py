@@ -30,7 +30,7 @@ class Fields(Options):
 
 
 class Document(NamedTuple):
-    id: str | int | float
+    id: str | int
     text: str
     label: str | None
 
@@ -121,7 +121,9 @@ def _text(record: Mapping[str, Any], key: str) -> str:
         return value
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
+    if isinstance(value, float) and abs(value) >= 2**63:  # the JSON parser has rounded it
+        raise ValueError(f"the field {key!r} holds a number too large to keep; put it in quotes")
     if isinstance(value, int | float):
         return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
-    kind = "an object" if isinstance(value, Mapping) else f"a {type(value).__name__}"
+    kind = "an object" if isinstance(value, Mapping) else "several, or is a repeated column"
     raise ValueError(f"the field {key!r} must hold one text or number, but holds {kind}")

@@ -48,7 +48,7 @@ def run_job(job: Job, watch: Watcher, stop: threading.Event) -> Tally:
             pipeline.handle(messages, job.source.codec)
             watch(pipeline.tally, reader.progress())
             checkpoints.take_if_due()
-        checkpoints.take_if_needed()
+        checkpoints.take_if_anything_new()
 
     pipeline.check_something_was_accepted()
     pipeline.warn_of_unseen_fields(with_label=job.learning.enabled)
@@ -57,10 +57,14 @@ def run_job(job: Job, watch: Watcher, stop: threading.Event) -> Tally:
 
 def _resume_model(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Learner, bool]:
     """Return the model to go on with, and whether it differs from the folder's current one."""
-    now = job.remembered()
+    now = job.remembered(last.settings)
+    if last.accepted and not last.learned and now["fields"] != last.settings["fields"]:
+        _log.warning(
+            "The new fields apply to new records. To read all again, use a new state folder."
+        )
     if last.learned:
         refuse_changes("fields", last.settings["fields"], now["fields"])
-        if now["start_from"] not in (None, last.settings["start_from"]):
+        if now["start_from"] != last.settings["start_from"]:
             _log.warning("Ignoring learning.start_from: %s has a model of its own.", folder.path)
     elif now["start_from"] is None or now["start_from"] != last.settings.get("start_from"):
         # The job has learned nothing yet, so nothing is lost by starting over.
@@ -81,7 +85,12 @@ def _first_model(job: Job) -> Learner:
     path = job.learning.start_from.expanduser()
     if not path.exists():
         raise SettingsError(f"learning.start_from: there is no model at {path}")
-    return read_model_or_state(path).learner.adjusted(job.model)
+    learner = read_model_or_state(path).learner
+    try:
+        return learner.adjusted(job.model)
+    except SettingsError as error:
+        error.add_note(f"The model comes from learning.start_from: {path}")
+        raise
 
 
 def _refuse_shared_files(job: Job) -> None:

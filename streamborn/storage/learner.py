@@ -37,14 +37,11 @@ class Learner:
         refuse_changes("model", fixed, wanted)
         return Learner(model, model.restore(self.model.dump(self.estimator)), self.ranges)
 
-    def note_range(self, source_type: str, start: Any, end: Any) -> None:
-        """Record that it has learned a source from one position to another."""
-        if end == start:
-            return
-        last = self.ranges[-1] if self.ranges else {}
-        if start is not None and (last.get("type"), last.get("end")) == (source_type, start):
-            last["end"] = end
-        else:
+    def note_range(self, source_type: str, start: Any, end: Any, extends: bool = False) -> None:
+        """Record that it has read a source up to `end`. With `extends`, the last range goes on."""
+        if extends and self.ranges and self.ranges[-1]["type"] == source_type:
+            self.ranges[-1]["end"] = end
+        elif end != start:
             self.ranges.append({"type": source_type, "start": start, "end": end})
 
 

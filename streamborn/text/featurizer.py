@@ -51,7 +51,11 @@ class Featurizer:
             elif issubclass(kind, Mapping):
                 parts.append([self.weighed(bags_of_mappings(run))])
             else:
-                raise RecordError(f"a document is a str or a dict of numbers, not {run[0]!r:.40}")
+                d = list(map(type, documents)).index(kind)
+                where = f" (document {d})" if len(documents) > 1 else ""
+                raise RecordError(
+                    f"a document is a str or a dict of numbers, not {run[0]!r:.40}{where}"
+                )
         return chain.from_iterable(parts)
 
     def weighed(self, bags: Bags) -> Chunk:

@@ -104,6 +104,10 @@ def test_evaluate_holds_out_and_scores_guesses_that_are_not_answers():
     assert found == [3, 2 / 3, 1 / 3, 1]
 
 
+def test_evaluate_warns_when_it_learns_the_test_file():
+    assert "among the inputs" in cli("evaluate", "*.jsonl", "--test", "in.jsonl").stderr
+
+
 def test_tables_for_people():
     assert "calibration error" in cli("evaluate", "in.jsonl").stdout
     rows = {tuple(line.split()[:2]) for line in cli("plugins").stdout.splitlines()}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from streamborn.plugins import Message
+from streamborn.plugins import Message, SettingsError
 from streamborn_connectors.codecs import CsvCodec, JsonCodec
 from streamborn_connectors.file.sink import FileSink
 
@@ -57,9 +57,26 @@ def test_a_position_in_an_empty_file_does_not_cut_another():
     assert Path("other").read_text() == "mine\n"
 
 
+def test_a_file_that_replaced_an_empty_one_is_not_cut():
+    position = write("out", None)
+    Path("out").rename("rotated")
+    Path("out").write_text("mine\n")
+    write("out", position)
+    assert Path("out").read_text() == "mine\n"
+
+
+def test_a_table_keeps_its_columns_and_drops_no_field():
+    Path("out.csv").write_text("note,id\n")
+    write("out.csv", None, 1)
+    assert Path("out.csv").read_text() == "note,id\n,1\n"
+    Path("out.csv").write_text("origin,raw\n")
+    with pytest.raises(SettingsError, match=r"none for \['id'"):
+        write("out.csv", None, 1)
+
+
 def test_no_cell_can_run_as_a_formula():
-    row = CsvCodec().encode({"a": "=1+1", "b": " @SUM(A1)", "c": -1, "d": "x\ry"})
-    assert row == b"'=1+1,' @SUM(A1),-1,\"x\ry\""
+    row = CsvCodec().encode({"a": "=1+1", "b": " @SUM(A1)", "c": "-1", "e": "-1+A1", "d": "x\ry"})
+    assert row == b"'=1+1,' @SUM(A1),-1,'-1+A1,\"x\ry\""
 
 
 @pytest.mark.parametrize("codec", [JsonCodec(), CsvCodec(delimiter=";", columns=("a", "b"))])

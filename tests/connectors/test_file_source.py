@@ -92,17 +92,35 @@ def test_the_codec_setting_overrides_the_guess():
     [
         (b'"never closed,a', "stray quote"),
         (b'"closed" early,a', "stray quote"),
-        (b"one,two,three", "3 cells"),
-        (b"one", "1 cells"),
+        (b"one,two,three", "cells is 3"),
+        (b"one", "cells is 1"),
         (b"caf\xe9,a", "not UTF-8"),
         (b"x" * 200 + b",a", "max_record_bytes"),
-        (b'"' + b"inner,line\n" * 20 + b'",a', "spans 21 lines"),
+        (b'"' + b"inner line\n" * 20 + b'",a', "spans 21 lines"),
     ],
 )
 def test_a_bad_row_costs_only_itself(row, reason):
     found = contents("t.csv", b"t,l\nbefore,a\n" + row + b"\nafter,b\n", max_record_bytes=100)
     assert [found[0]["t"], found[2]["t"], len(found)] == ["before", "after", 3]
     assert reason in found[1]
+
+
+def test_a_stray_quote_far_from_the_end_swallows_nothing():
+    found = contents("t.csv", b't,l\n"stray,a\n' + b"row,b\n" * 99, max_record_bytes=100)
+    assert "stray quote" in found[0]
+    assert found[1:] == [{"t": "row", "l": "b"}] * 99
+
+
+def test_two_stray_quotes_that_enclose_rows_draw_a_warning(caplog):
+    contents("t.csv", b't,l\n"Hi,\n' + b"a line\n" * 9 + b'bye",a\n')
+    assert not caplog.text
+    contents("t.csv", b't,l\n"stray,a\n' + b"row,b\n" * 9 + b'5",c\n')
+    assert "t.csv:2 has 11 lines that look like rows" in caplog.text
+
+
+def test_a_sentence_is_not_taken_for_an_empty_table():
+    assert "neither JSON" in contents("note", b"Charged twice, please refund\n")[0]
+    assert contents("empty.csv", b"text,label\n") == []
 
 
 def test_the_record_limit_is_exact():
@@ -148,7 +166,7 @@ def test_a_renamed_or_compressed_file_is_continued(caplog):
     append("a.jsonl", records(2, seed=1))
     Path("b.jsonl.gz").write_bytes(gzip.compress(Path("a.jsonl").read_bytes()))
     assert origins("b.jsonl.gz", position) == ["b.jsonl.gz:301", "b.jsonl.gz:302"]
-    assert "Skipping the first 300 lines of b.jsonl.gz" in caplog.text
+    assert "Skipping up to line 300 of b.jsonl.gz" in caplog.text
 
 
 def test_a_copy_is_skipped_aloud(caplog):
@@ -166,6 +184,33 @@ def test_a_rewritten_file_is_refused(edit):
     Path("a.jsonl").write_bytes(edit(Path("a.jsonl").read_bytes()))
     with pytest.raises(StreambornError, match=r"a\.jsonl was rewritten"):
         drain("a.jsonl", position)
+
+
+def test_a_backup_is_still_known_after_the_original_has_grown():
+    append("a.jsonl", records(2))
+    position = drain(".")[1]
+    Path("backup.jsonl").write_bytes(Path("a.jsonl").read_bytes())
+    append("a.jsonl", records(2, seed=1))
+    assert origins(".", position) == ["a.jsonl:3", "a.jsonl:4"]
+    assert origins(".", drain(".", position, limit=1)[1]) == ["a.jsonl:4"]
+
+
+def test_an_older_range_does_not_hide_a_rewrite():
+    append("a.jsonl", records(2))
+    position = drain(".")[1]
+    append("a.jsonl", records(9, seed=1))
+    position = drain(".", position)[1]
+    Path("a.jsonl").write_bytes(Path("a.jsonl").read_bytes()[:-5])
+    with pytest.raises(StreambornError, match="rewritten"):
+        drain(".", position)
+
+
+def test_a_file_may_be_moved_away_while_it_is_read():
+    append("a.jsonl", records(2))
+    with closing(FileSource(path="a.jsonl").open(None)) as reader:
+        reader.read(1, 1)
+        Path("a.jsonl").unlink()
+        assert len(reader.read(9, 1)) == 1
 
 
 def test_a_rotated_file_is_not_a_rewritten_one():

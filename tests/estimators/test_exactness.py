@@ -134,6 +134,15 @@ def test_forgetting_in_any_order_leaves_no_residue(pairs, n):
     assert digest(learned(model, pairs[n:])) == digest(learned(BornClassifier(), PAIRS))
 
 
+def test_learning_and_forgetting_in_turn_takes_no_more_and_more_memory():
+    words = dict.fromkeys(range(50), 1)
+    model = learned(BornClassifier(), [(words, "a"), ({"other": 1}, "b")])
+    for _ in range(500):
+        model.learn_one(words, "b")
+        model.forget_one(words, "b")
+    assert len(model._engine._counts.cells) < 1000
+
+
 def test_forgotten_words_and_classes_leave_the_file(estimator, tmp_path):
     model = learned(estimator(), PAIRS)
     before = describe(model)

@@ -72,7 +72,7 @@ def test_a_bad_value_or_weight_is_named_and_changes_nothing(model, bad):
 @pytest.mark.parametrize(
     ("X", "y", "message"),
     [
-        (["a", None], LABELS, "a document is a str"),
+        (["a", None], LABELS, r"a document is a str.*\(document 1\)"),
         ("one text", ["x"], "X is a list"),
         (TEXTS, "xy", "y is a list"),
         (TEXTS, ["x"], "2 documents and 1 labels"),
@@ -160,6 +160,11 @@ def test_pandas_keeps_order_and_index(model, wrap):
     assert model.predict_proba_many(X).loc[3].to_dict() == model.predict_proba_one("charged")
 
 
+def test_polars_takes_labels_of_mixed_types(estimator):
+    model = trained(estimator(), ["a", "b"], [1, "x"])
+    assert model.predict_learn_many(pl.Series(["a", "b"]), [1, "x"]).to_list() == [1, "x"]
+
+
 def test_polars_gets_polars(model):
     X = pl.Series(["crashed", "charged"])
     assert model.predict_many(X).to_list() == ["bug", "billing"]
@@ -210,3 +215,8 @@ def test_top_words_are_real_for_any_class_name(estimator):
 def test_bad_options_are_refused_at_the_start(options, message):
     with pytest.raises(ValueError, match=message):
         HybridBornClassifier(**options)
+
+
+def test_an_option_cannot_be_changed_without_effect(model):
+    with pytest.raises(AttributeError, match="clone"):
+        model.a = 2

@@ -24,7 +24,7 @@ def job(tmp_path):
         (JOB + "[feilds]", "feilds: unknown setting; did you mean 'fields'"),
         (JOB.replace('path = "in', 'paht = "in'), "source.paht: .* did you mean 'path'"),
         (JOB.replace('"file"', '"fiel"', 1), "source: .* did you mean 'file'"),
-        (JOB.replace('type = "file"', "", 1), "source: give the name of a source plugin"),
+        (JOB.replace('type = "file"', "", 1), "source: `type` must be the name of a source plugin"),
         (JOB.replace('path = "state"', ""), "state.path: this setting is required"),
         (JOB + "checkpoint_documents = 0", "state.checkpoint_documents: .* greater than or equal"),
         (JOB.replace("out.jsonl", "${NOT_SET}"), "sink.path: .* variable NOT_SET is not set"),

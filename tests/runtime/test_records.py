@@ -48,12 +48,13 @@ def test_text_fields_are_joined_and_need_not_all_be_there():
         (b"[" * 100_000, "not valid JSON"),
         (None, "null"),
         (b"null", "not a JSON object"),
+        (b'{"text": "a", "id": 18446744073709551617}', "too large"),
         (b"[]", "not a JSON object"),
         (b'{"text": "a", "label": ["x", "y"]}', "'label' must hold one text or number"),
         (b'{"text": {"nested": 1}}', "'text' must hold one text or number"),
         (b'{"body": "a", "queue": 1}', "no field 'text'; the fields found are 'body', 'queue'"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_bad_records_get_a_reason(payload, reason):
     assert reason in parse(payload).reason

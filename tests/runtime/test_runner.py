@@ -117,6 +117,8 @@ def test_a_field_that_no_record_has_draws_a_warning(caplog):
     append("in.jsonl", [{"text": "a", "queue": "b"}])
     run()
     assert "no field 'label'; the fields found are 'text', 'queue'" in caplog.text
+    run(JOB + '[fields]\nlabel = "queue"')
+    assert "use a new state folder" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -160,7 +162,14 @@ def test_with_learning_off_it_only_predicts():
     append("in.jsonl", records(200))
     run(JOB + '[learning]\nstart_from = "seed"\nenabled = false')
     assert [line["label"] for line in read("out.jsonl")] == model.predict_many(stream(200)[0])
+    run(JOB + "[learning]\nenabled = false")
     assert digest(load("state")) == digest(model)
+
+
+def test_unlabelled_stretches_do_not_multiply_the_ranges():
+    append("in.jsonl", [{"text": "a", "label": "x"}, {"text": "b"}] * 5)
+    run(JOB + "checkpoint_documents = 1")
+    assert len(StateFolder(Path("state")).current_model().learner.ranges) == 1
 
 
 def test_labels_from_a_file_name_the_classes_of_a_python_model():

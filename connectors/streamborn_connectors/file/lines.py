@@ -50,6 +50,10 @@ class Lines:
             return self._given_back.pop()
         return self._stream.readline(self.max_record_bytes + len(b"\r\n"))
 
+    def peek(self) -> bytes:
+        self.give_back([line := self.take()])
+        return line
+
     def give_back(self, lines: list[bytes]) -> None:
         self._given_back += reversed(lines)
 

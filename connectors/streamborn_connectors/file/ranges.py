@@ -40,28 +40,40 @@ class Ranges:
 
     def __init__(self, position: Any) -> None:
         self.by_path: dict[str, Range] = {}
-        self._displaced: list[Range] = []
+        self._displaced: dict[Range, None] = {}
+        self._whole: set[Range] = set()  # each was once all of its file
         self._by_head: dict[tuple[int, int], list[Range]] = defaultdict(list)
         for entry in position["ranges"] if position else ():
-            self.remember(entry["path"], Range(*(entry[name] for name in Range._fields)))
+            range_ = Range(*(entry[name] for name in Range._fields))
+            self.remember(entry["path"], range_, entry["whole"])
 
     def position(self) -> Any:
         placed = [*self.by_path.items(), *((None, each) for each in self._displaced)]
-        return {"ranges": [{"path": path, **each._asdict()} for path, each in placed]}
+        return {
+            "ranges": [
+                {"path": path, "whole": each in self._whole, **each._asdict()}
+                for path, each in placed
+            ]
+        }
 
-    def remember(self, path: str | None, range_: Range) -> None:
+    def remember(self, path: str | None, range_: Range, whole: bool) -> None:
         """Record a range, in place of the shorter one that this path had."""
         if path is None:
-            self._displaced.append(range_)
+            self._displaced[range_] = None
         else:
-            if shorter := self.by_path.get(path):
+            shorter = self.by_path.get(path)
+            if shorter in self._whole and shorter != range_:  # a copy may have been made then
+                self.displace(path)
+            elif shorter:
                 self._by_head[_head_key(shorter)].remove(shorter)
             self.by_path[path] = range_
         self._by_head[_head_key(range_)].append(range_)
+        if whole:
+            self._whole.add(range_)
 
     def displace(self, path: str) -> None:
-        """Another file has taken this path. Its old content is still known, wherever it went."""
-        self._displaced.append(self.by_path.pop(path))
+        """Stop expecting a range at its path. It is still known, wherever it turns up."""
+        self._displaced[self.by_path.pop(path)] = None
 
     def matches(self, path: Path, name: str) -> list[Match]:
         """List the known ranges that the file begins with, shortest first."""

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -15,11 +16,13 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 
 _DELIMITERS = ",;\t|"
 _KEPT_OF_A_LONG_RECORD = 1024
+_SUSPICIOUS_LINES = 5
 _UNREADABLE = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "UTF-16 text",
     (b"PK\x03\x04",): "a zip archive or a workbook",
     (b"PAR1\x15",): "a Parquet file",
 }
+_log = logging.getLogger(__name__)
 
 
 def suffix_of(name: str) -> str:
@@ -32,10 +35,14 @@ def read_records(
     """Yield each record just after consuming it. With no codec, go by the name and content."""
     with reading(lines.name):
         first = _first_line(lines)
+        is_a_guess = codec is None and suffix_of(lines.name) not in TABLE_SUFFIXES
         codec = codec or _guess_codec(lines.name, first)
         if isinstance(codec, CsvCodec) and first:
-            delimiter = codec.delimiter or _guess_delimiter(first)
+            delimiter, origin = codec.delimiter or _guess_delimiter(first), lines.origin()
             records = _table(lines, delimiter, codec.columns or _header(lines, delimiter))
+            if is_a_guess and not lines.peek():  # more likely a plain text with a comma in it
+                reason = 'neither JSON, such as {"text": "hello"}, nor a CSV header with rows below'
+                yield Message(first.rstrip(b"\r\n"), origin, error=reason)
         else:
             records = _one_a_line(lines)
         if resume:
@@ -102,7 +109,7 @@ def _header(lines: Lines, delimiter: str) -> tuple[str, ...]:
 
 
 def _table(lines: Lines, delimiter: str, columns: tuple[str, ...]) -> Iterator[Message]:
-    for row in _rows(lines, delimiter):
+    for row in _rows(lines, delimiter, len(columns)):
         if isinstance(row, Message):
             yield row
             continue
@@ -117,7 +124,9 @@ class _TooLong(Exception):
     pass
 
 
-def _rows(lines: Lines, delimiter: str) -> Iterator[tuple[list[str], bytes, str] | Message]:
+def _rows(
+    lines: Lines, delimiter: str, n_columns: int = 0
+) -> Iterator[tuple[list[str], bytes, str] | Message]:
     """Yield each row's cells, content and origin, or else the reason why it cannot be read."""
     csv.field_size_limit(max(csv.field_size_limit(), min(lines.max_record_bytes, 2**31 - 1)))
     taken: list[bytes] = []
@@ -128,7 +137,7 @@ def _rows(lines: Lines, delimiter: str) -> Iterator[tuple[list[str], bytes, str]
         if line := lines.take():
             taken.append(line)
         if size + len(line.rstrip(b"\r\n")) > lines.max_record_bytes:
-            raise _TooLong
+            raise _TooLong("a quoted cell does not end")
         size += len(line)
         return line.decode(errors="replace")
 
@@ -136,10 +145,10 @@ def _rows(lines: Lines, delimiter: str) -> Iterator[tuple[list[str], bytes, str]
         origin, taken, size = lines.origin(), [], 0
         try:
             cells = next(csv.reader(iter(next_line, ""), delimiter=delimiter, strict=True), None)
-        except _TooLong:
-            yield _skip_long_record(lines, taken, quoted=True)
-            continue
-        except csv.Error as error:
+        except (_TooLong, csv.Error) as error:
+            if isinstance(error, _TooLong) and not _look_like_rows(taken[1:], delimiter, n_columns):
+                yield _skip_long_record(lines, taken, quoted=True)
+                continue
             # A stray quote has swallowed the lines after its own. They get another chance.
             lines.consume(taken[0])
             lines.give_back(taken[1:])
@@ -156,8 +165,18 @@ def _rows(lines: Lines, delimiter: str) -> Iterator[tuple[list[str], bytes, str]
         except ValueError as error:
             yield Message(raw, origin, error=str(error))
             continue
+        if len(taken) > _SUSPICIOUS_LINES and _look_like_rows(taken[1:], delimiter, n_columns):
+            _log.warning(
+                "%s has %d lines that look like rows. Is a quote astray?", origin, len(taken)
+            )
         if any(map(str.strip, cells)):
             yield cells, raw, origin
+
+
+def _look_like_rows(lines: list[bytes], delimiter: str, n_columns: int) -> bool:
+    """Tell the rows that a stray quote has swallowed from the lines of one long cell."""
+    rows = sum(line.count(delimiter.encode()) + 1 == n_columns for line in lines)
+    return n_columns > 1 and rows > 0.8 * len(lines)
 
 
 def _skip_long_record(lines: Lines, taken: list[bytes], quoted: bool) -> Message:

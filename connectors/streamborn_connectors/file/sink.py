@@ -13,6 +13,7 @@ from typing import Any
 from streamborn.plugins import Codec, Message, Sink, StreambornError, Writer
 from streamborn_connectors.codecs import CsvCodec
 from streamborn_connectors.encoding import LineEncoder
+from streamborn_connectors.file.lines import decompressed, reading
 from streamborn_connectors.file.paths import shown
 from streamborn_connectors.file.records import TABLE_SUFFIXES, suffix_of
 
@@ -42,20 +43,23 @@ class _FileWriter(Writer):
             path.parent.mkdir(parents=True, exist_ok=True)
             self._is_regular = path.is_file() or not path.exists()  # not a device or a pipe
             self._file = io.FileIO(path, "a+" if self._is_regular else "a")
-            length = self._resume(path, position) if self._is_regular else 0
-            self._lacks_line_break = not self._gzipped and length and self._tail(length)[-1] != 10
-        self._encoder = LineEncoder(codec, has_header=length > 0)
+            length = self._resume(position) if self._is_regular else 0
+            self._lacks_line_break = (
+                not self._gzipped and length and self._tail(length)[-1:] != b"\n"
+            )
+            self._encoder = LineEncoder(codec, _first_line(path) if length else b"")
+            if self._is_regular:
+                _sync_folder(path.parent)
 
-    def _resume(self, path: Path, position: Any) -> int:
+    def _resume(self, position: Any) -> int:
         """Cut the file back to `position` if it is still the same file. Return its length."""
-        _sync_folder(path.parent)
         length = self._file.seek(0, os.SEEK_END)
-        if not position or (position["path"] != self._name and not position["length"]):
-            return length
-        kept: int = position["length"]
-        if kept <= length and self._position(kept)["tail_sha256"] == position["tail_sha256"]:
+        kept: int = position["length"] if position else length
+        if position and (kept > length or self._position(kept) != position):
+            _log.info("%s is not the file of the last checkpoint; appending to it.", self._name)
+        elif kept < length:
+            _log.info("Cutting %s back to the last checkpoint.", self._name)
             return self._file.truncate(kept)
-        _log.info("%s is not as the last checkpoint left it; appending to it.", self._name)
         return length
 
     def write(self, messages: Sequence[Message]) -> None:
@@ -79,8 +83,9 @@ class _FileWriter(Writer):
         self._file.close()
 
     def _position(self, length: int) -> dict[str, Any]:
-        tail = hashlib.sha256(self._tail(length)).hexdigest()
-        return {"path": self._name, "length": length, "tail_sha256": tail}
+        if length == 0:  # no content to know the file by
+            return {"length": 0, "path": self._name, "inode": os.fstat(self._file.fileno()).st_ino}
+        return {"length": length, "tail_sha256": hashlib.sha256(self._tail(length)).hexdigest()}
 
     def _tail(self, length: int) -> bytes:
         return self._file.read(length - self._file.seek(max(0, length - _TAIL_BYTES)))
@@ -91,6 +96,11 @@ class _FileWriter(Writer):
             yield
         except OSError as error:
             raise StreambornError(f"cannot write {self._name}: {error.strerror}") from None
+
+
+def _first_line(path: Path) -> bytes:
+    with reading(shown(path)), path.open("rb") as file:
+        return decompressed(file).readline(_TAIL_BYTES)
 
 
 def _sync_folder(folder: Path) -> None:

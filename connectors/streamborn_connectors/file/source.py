@@ -58,7 +58,8 @@ class FileSource(StreamSource):
 class _FileReader(Reader):
     def __init__(self, source: FileSource, files: list[Path], ranges: Ranges) -> None:
         self._source, self._files, self._ranges = source, files, ranges
-        self._total_bytes, self._finished_bytes = sum(each.stat().st_size for each in files), 0
+        self._sizes = [each.stat().st_size for each in files]
+        self._total_bytes, self._finished_bytes = sum(self._sizes), 0
         self._open: tuple[BinaryIO, Lines] | None = None
         self._unchanged: list[str] = []
         self._messages = self._read_files()
@@ -74,7 +75,7 @@ class _FileReader(Reader):
 
     def position(self) -> Any:
         if self._open:
-            self._remember(self._open[1])
+            self._remember(self._open[1], whole=False)
         return self._ranges.position()
 
     def progress(self) -> float:
@@ -85,16 +86,15 @@ class _FileReader(Reader):
         self._messages.close()
 
     def _read_files(self) -> Generator[tuple[Message, int]]:
-        for path in self._files:
+        for path, size in zip(self._files, self._sizes, strict=True):
             name = shown(path)
             match = self._recognise(path, name)
             if match and match.is_whole_file:
-                self._ranges.remember(name, match.range)
+                self._ranges.remember(name, match.range, whole=True)
             else:
                 self._announce_unchanged()
                 yield from self._read_file(path, name, match.consumed if match else None)
-            with reading(name):
-                self._finished_bytes += path.stat().st_size
+            self._finished_bytes += size
         self._announce_unchanged()
 
     def _read_file(
@@ -110,20 +110,22 @@ class _FileReader(Reader):
                 yield message, lines.consumed.length - before
                 before = lines.consumed.length
             if self._open:
-                self._remember(lines)
+                self._remember(lines, whole=True)
             self._open = None
 
-    def _remember(self, lines: Lines) -> None:
-        self._ranges.remember(lines.name, Range.of(lines.consumed))
+    def _remember(self, lines: Lines, whole: bool) -> None:
+        self._ranges.remember(lines.name, Range.of(lines.consumed), whole)
 
     def _recognise(self, path: Path, name: str) -> Match | None:
         """Find how much of a file has been read, under any name, and say so."""
         matches, expected = self._ranges.matches(path, name), self._ranges.by_path.get(name)
         if expected and all(match.range != expected for match in matches):
-            if not matches and not self._has_moved(expected):
+            holds_nothing_new = matches and matches[-1].is_whole_file
+            if not (holds_nothing_new or self._has_moved(expected)):
                 raise StreambornError(
                     f"{name} was rewritten after this job read it, so its documents might be "
-                    "learned twice. Restore it, or rename it to have all of it read as new."
+                    "learned twice. Restore it, or rename it to have all of it read as new. If it "
+                    "was rotated, use a glob that also matches the old file."
                 )
             self._ranges.displace(name)
         if not matches:
@@ -132,7 +134,7 @@ class _FileReader(Reader):
         if match.is_whole_file and match.range == expected:
             self._unchanged.append(name)
         else:
-            part = "all" if match.is_whole_file else f"the first {match.consumed.lines:,} lines"
+            part = "all" if match.is_whole_file else f"up to line {match.consumed.lines:,}"
             where = "" if match.range == expected else " under another name"
             _log.info("Skipping %s of %s: already read%s.", part, name, where)
         return match
