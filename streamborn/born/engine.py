@@ -49,7 +49,7 @@ class Engine:
     def class_weight(self, k: int) -> float:
         """Return the total weight of a class's documents; 0 for a class that is yet to come."""
         classes = self._counts.classes
-        return float(classes.item(k)[0] * layout.UNIT) if k < len(classes) else 0.0
+        return float(classes["count"][k]) * layout.UNIT if k < len(classes) else 0.0
 
     def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
         """Return the best class, or `NO_CLASS` while there is none."""

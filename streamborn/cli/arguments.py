@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 INPUT_HELP = "JSON Lines or CSV, plain or gzipped: files, folders, globs, or - for standard input."
 MODEL_HELP = "A model file, or a job's state folder."
 
-Inputs = Annotated[list[str], Argument(metavar="INPUT...", help=INPUT_HELP)]
+Inputs = Annotated[list[str], Argument(metavar="INPUT", help=INPUT_HELP)]
 TextFields = Annotated[
     list[str] | None,
     Option("--text", metavar="FIELD", help="A field of text; repeatable.  [default: text]"),

@@ -14,7 +14,7 @@ from streamborn.cli.terminal import say
 def predict(
     path: Annotated[Path, Option("--model", "-m", metavar="MODEL", help=arguments.MODEL_HELP)],
     inputs: Annotated[
-        list[str] | None, Argument(metavar="[INPUT...]", help=arguments.INPUT_HELP)
+        list[str] | None, Argument(metavar="INPUT", help=arguments.INPUT_HELP)
     ] = None,
     text: arguments.TextFields = None,
     label: arguments.LabelField = None,
