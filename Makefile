@@ -3,7 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-bounds lint format bench
+JARS := brokers/jars/.complete
+
+.PHONY: demo demo-kafka test test-kafka test-bounds lint format bench bench-kafka
 
 demo: $(VENV)/.has-core
 	rm -rf examples/out
@@ -12,8 +14,14 @@ demo: $(VENV)/.has-core
 	$(BIN)/streamborn inspect examples/out/state
 	echo '{"id": "new", "text": "You charged my card twice"}' | $(BIN)/streamborn predict -m examples/out/state
 
+demo-kafka: $(VENV)/.has-broker $(JARS)
+	$(BIN)/python -m brokers.demo
+
 test: $(VENV)/.has-test
 	$(BIN)/pytest
+
+test-kafka: $(VENV)/.has-test $(JARS)
+	$(BIN)/pytest tests/kafka --broker=apache
 
 # Kernels normally check no index, so a stray one could pass every test unseen.
 test-bounds: $(VENV)/.has-test
@@ -31,6 +39,16 @@ format: $(VENV)/.has-lint
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+bench-kafka: $(VENV)/.has-bench $(JARS)
+	$(BIN)/python -m benchmarks $(or $(ONLY),topics latency outage)
+
+$(JARS): brokers/pom.xml
+	@command -v mvn > /dev/null || { echo "Apache Kafka needs Java 17 or later, and Maven." >&2; exit 1; }
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< -DoutputDirectory="$(CURDIR)/$(@D)" \
+		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'

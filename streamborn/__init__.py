@@ -7,15 +7,17 @@ if TYPE_CHECKING:
     from streamborn.estimators.born import BornClassifier
     from streamborn.estimators.hybrid import HybridBornClassifier
     from streamborn.estimators.transformer import Tokenizer
+    from streamborn.runtime.feed import iter_source
     from streamborn.storage.api import load, save
 
-__all__ = ["BornClassifier", "HybridBornClassifier", "Tokenizer", "load", "save"]
+__all__ = ["BornClassifier", "HybridBornClassifier", "Tokenizer", "iter_source", "load", "save"]
 
 # Exports load on first use, so that the command line starts without numba or River.
 _HOMES = {
     "BornClassifier": "estimators.born",
     "HybridBornClassifier": "estimators.hybrid",
     "Tokenizer": "estimators.transformer",
+    "iter_source": "runtime.feed",
     "load": "storage.api",
     "save": "storage.api",
 }

@@ -11,3 +11,7 @@ class SettingsError(StreambornError, ValueError):
 
 class RecordError(StreambornError, ValueError):
     """Input that cannot be used, and that has changed nothing. A job rejects it and goes on."""
+
+
+class SourceError(StreambornError):
+    """A reader cannot go on, but its position holds. A job takes a checkpoint and then fails."""

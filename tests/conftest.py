@@ -1,10 +1,12 @@
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from benchmarks import corpora
 from streamborn import BornClassifier, HybridBornClassifier
+from tests.daemon import Daemon
 
 settings.register_profile(
     "seeded",
@@ -14,6 +16,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--broker", choices=["mock", "apache"], default="mock")
 
 
 @pytest.fixture(params=[BornClassifier, HybridBornClassifier], ids=["born", "hybrid"])
@@ -35,3 +41,10 @@ def here(tmp_path, monkeypatch):
     """An empty working directory."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def daemon(here):
+    """Starts `streamborn run` on some tables, and kills it when the test ends."""
+    with ExitStack() as started:
+        yield lambda *flags, **tables: started.enter_context(Daemon(*flags, **tables))

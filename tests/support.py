@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from streamborn.storage.learner import choose_model
@@ -68,6 +69,24 @@ def parse(text):
 
 def read(path):
     return parse(Path(path).read_text(encoding="utf-8"))
+
+
+def toml(**tables):
+    def spell(value):
+        if isinstance(value, dict):
+            return "{" + ", ".join(f"{key} = {spell(each)}" for key, each in value.items()) + "}"
+        return json.dumps(value)
+
+    return "".join(f"{name} = {spell(table)}\n" for name, table in tables.items())
+
+
+def eventually(condition, seconds=90):
+    """Wait for a true value, and return it. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
 
 
 def cli(*arguments, code=0, **options):

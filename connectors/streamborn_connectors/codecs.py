@@ -1,4 +1,4 @@
-"""JSON and CSV, one record at a time."""
+"""JSON, CSV and plain text, one record at a time."""
 
 import csv
 import io
@@ -33,6 +33,18 @@ class JsonCodec(Codec):
             return orjson.dumps(record)
         except TypeError:  # such as half of a surrogate pair, which only an escape can carry
             return json.dumps(dict(record), separators=(",", ":")).encode()
+
+
+class TextCodec(Codec):
+    """A document that is all text, with no label. On the way out, a prediction's label alone."""
+
+    def decode(self, data: bytes) -> Mapping[str, Any]:
+        return {"text": decode_text(data)}
+
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        if "label" not in record:  # a reject is of no use without its origin and reason
+            return JsonCodec().encode(record)
+        return " ".join((record["label"] or "").splitlines()).encode(errors="backslashreplace")
 
 
 class CsvCodec(Codec):

@@ -27,12 +27,18 @@ class StdoutSink(Sink):
     def open(self, position: Any) -> Writer:
         return _Printer(_STDOUT, self.codec)
 
+    def check(self) -> bool:
+        return True
+
 
 class StderrSink(Sink):
     """Prints to standard error."""
 
     def open(self, position: Any) -> Writer:
         return _Printer(_STDERR, self.codec)
+
+    def check(self) -> bool:
+        return True
 
 
 class _Printer(Writer):
@@ -48,7 +54,8 @@ class _Printer(Writer):
                 text = data.decode(errors="replace")
                 stream.write(_CONTROL_CHARACTER.sub(lambda c: f"\\u{ord(c[0]):04x}", text))
             else:
-                stream.buffer.write(data)
+                while data:  # under PYTHONUNBUFFERED, a signal can cut a write short
+                    data = data[stream.buffer.write(data) :]
             stream.flush()
         except BrokenPipeError:
             raise

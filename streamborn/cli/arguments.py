@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 INPUT_HELP = "JSON Lines or CSV, plain or gzipped: files, folders, globs, or - for standard input."
 MODEL_HELP = "A model file, or a job's state folder."
 
+JobFile = Annotated[Path, Argument(metavar="JOB.toml", help="The job file.")]
 Inputs = Annotated[list[str], Argument(metavar="INPUT", help=INPUT_HELP)]
 TextFields = Annotated[
     list[str] | None,

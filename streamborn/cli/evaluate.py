@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from streamborn.cli import arguments
-from streamborn.cli.terminal import counted, print_table, say
+from streamborn.cli.terminal import counted, print_table, say, warn
 
 _COLUMNS = {
     "type": ("type", ""),
@@ -49,7 +49,7 @@ def evaluate(
         testing = sources_for([test])
         passes = [("Learning", training, True, False), ("Testing", testing, False, True)]
         if files_of(training) & files_of(testing):
-            say("warning: the test file is among the inputs, so the scores will be too high.")
+            warn("the test file is among the inputs, so the scores will be too high.")
     contest = Contest([name.strip() for name in types.split(",")], arguments.options_from(options))
     read = rejected = 0
     for action, sources, learn, score in passes:

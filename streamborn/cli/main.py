@@ -9,13 +9,16 @@ from typing import NoReturn
 import typer
 
 from streamborn._errors import SettingsError, StreambornError
+from streamborn.cli.check import check
 from streamborn.cli.evaluate import evaluate
 from streamborn.cli.inspect import inspect
 from streamborn.cli.learn import learn
 from streamborn.cli.plugins import plugins
 from streamborn.cli.predict import predict
 from streamborn.cli.run import run
-from streamborn.cli.terminal import MessageHandler, say
+from streamborn.cli.terminal import log_to_stderr
+
+_log = logging.getLogger(__name__)
 
 app = typer.Typer(
     help="Classify live feeds of text, and keep learning from them.",
@@ -24,12 +27,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, secrets included
 )
-for command in (run, learn, predict, evaluate, inspect, plugins):
+for command in (run, check, learn, predict, evaluate, inspect, plugins):
     app.command()(command)
 
 
 def main() -> None:
-    logging.basicConfig(level=logging.INFO, handlers=[MessageHandler()], format="%(message)s")
+    log_to_stderr(as_json=False)
     # Numba loads many long-lived objects. By default each batch would set off a walk over them.
     gc.set_threshold(100_000)
     try:
@@ -47,7 +50,7 @@ def main() -> None:
 
 
 def _fail(message: str, code: int = 1) -> NoReturn:
-    say(f"error: {message}", *getattr(sys.exception(), "__notes__", ()))
+    _log.error("\n".join([message, *getattr(sys.exception(), "__notes__", ())]))
     # Python would try once more to flush an output that has just failed, and complain.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     sys.exit(code)

@@ -1,4 +1,4 @@
-"""The progress bar, and the summary at the end."""
+"""The progress bar, the status lines that stand in for it in a log, and the summary at the end."""
 
 import sys
 import time
@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from streamborn.cli.terminal import counted, say
+from streamborn.runtime.status import Status
 from streamborn.runtime.tally import Tally, Watcher
+
+_STATUS_SECONDS = 60
 
 
 @contextmanager
@@ -39,6 +42,24 @@ def progress(action: str, show: bool = True) -> Iterator[Watcher]:
             bar.update(task, total=total, completed=fraction, description=", ".join(parts))
 
         yield watch
+
+
+@contextmanager
+def status_lines(status: Status) -> Iterator[Watcher]:
+    """Log how the job is doing once a minute, unless it is idle."""
+    said_at, said_read = time.monotonic(), 0
+
+    def watch(tally: Tally, fraction: float | None) -> None:
+        nonlocal said_at, said_read
+        if tally.read > said_read and time.monotonic() - said_at >= _STATUS_SECONDS:
+            said_at, said_read, accuracy = time.monotonic(), tally.read, tally.recent_accuracy()
+            parts = [f"{counted(tally.read, 'record')} read", f"{tally.rejected:,} rejected"]
+            parts += [] if status.lag is None else [f"{status.lag:,} waiting"]
+            parts += [] if accuracy is None else [f"rolling accuracy {accuracy:.1%}"]
+            figures = {"read": tally.read, "rejected": tally.rejected, "lag": status.lag}
+            say(f"So far: {', '.join(parts)}.", **figures, rolling_accuracy=accuracy)
+
+    yield watch
 
 
 def summarize(tally: Tally, started: float, *, predicted: bool, learned: bool) -> None:

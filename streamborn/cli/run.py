@@ -1,47 +1,45 @@
 """streamborn run"""
 
-import signal
 import sys
-import threading
 import time
 from contextlib import chdir
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from typer import Argument
+from typer import Option
 
-from streamborn.cli.terminal import say
+from streamborn.cli import arguments
+from streamborn.cli.stopping import exit_if_stop_is_ignored, say_where_it_stopped, stop_on_signal
+from streamborn.cli.terminal import log_to_stderr
 
 
-def run(job_file: Annotated[Path, Argument(metavar="JOB.toml", help="The job file.")]) -> None:
+def run(
+    job_file: arguments.JobFile,
+    log_format: Annotated[
+        Literal["plain", "json"],
+        Option(envvar="STREAMBORN_LOG_FORMAT", help="The form of messages on standard error."),
+    ] = "plain",
+) -> None:
     """Run a job: read, predict, learn, write and checkpoint.
 
     It goes on from its last checkpoint, so it is safe to kill and to start again.
     """
-    from streamborn.cli.progress import progress, summarize
+    started, stop = time.monotonic(), stop_on_signal()  # before the slow imports
+    log_to_stderr(as_json=log_format == "json", with_time=not sys.stderr.isatty())
+
+    from streamborn.cli.progress import progress, status_lines, summarize
     from streamborn.plugins.registry import name_of
     from streamborn.runtime.job import read_job
     from streamborn.runtime.runner import run_job
+    from streamborn.runtime.status import Status
 
-    started, stop = time.monotonic(), _stop_on_signal()
-    job = read_job(job_file)
+    job, status = read_job(job_file), Status()
+    exit_if_stop_is_ignored(stop, status)
     prints_here = name_of(job.sink) == "stdout" and sys.stdout.isatty()
+    has_bar = sys.stderr.isatty() and log_format == "plain" and not prints_here
+    watching = progress("Running") if has_bar else status_lines(status)
     # Changing folder makes every plugin's paths relative to the job file.
-    with chdir(job_file.parent), progress("Running", show=not prints_here) as watch:
-        tally = run_job(job, watch, stop)
+    with chdir(job_file.parent), watching as watch:
+        run_job(job, watch, stop, status)
     if stop.is_set():
-        say("Stopped at a checkpoint.")
-    summarize(tally, started, predicted=True, learned=job.learning.enabled)
-
-
-def _stop_on_signal() -> threading.Event:
-    """The first Ctrl-C or SIGTERM asks for a last checkpoint. A second one does not wait for it."""
-    stop = threading.Event()
-
-    def ask_to_stop(number: int, frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        stop.set()
-
-    signal.signal(signal.SIGINT, ask_to_stop)
-    signal.signal(signal.SIGTERM, ask_to_stop)
-    return stop
+        say_where_it_stopped(status)
+    summarize(status.tally, started, predicted=True, learned=job.learning.enabled)

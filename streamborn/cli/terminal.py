@@ -1,22 +1,51 @@
 """Messages and tables for people, in which text from documents cannot act on the terminal."""
 
+import json
 import logging
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+_log = logging.getLogger(__name__)
 
 
 def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def say(*messages: str) -> None:
-    for message in messages:
-        print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
+def say(message: str, **figures: object) -> None:
+    """In a JSON log, each figure gets a key of its own."""
+    _log.info(message, extra={"figures": figures})
 
 
-class MessageHandler(logging.Handler):
+def warn(message: str) -> None:
+    _log.warning(message)
+
+
+def log_to_stderr(as_json: bool, with_time: bool = False) -> None:
+    logging.basicConfig(level=logging.INFO, handlers=[_Handler(as_json, with_time)], force=True)
+    logging.captureWarnings(as_json)
+
+
+class _Handler(logging.Handler):
+    def __init__(self, as_json: bool, with_time: bool) -> None:
+        super().__init__()
+        self._as_json, self._with_time = as_json, with_time
+        self.setFormatter(logging.Formatter())
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(("warning: " if record.levelno >= logging.WARNING else "") + self.format(record))
+        message, level = self.format(record), record.levelname.lower()
+        time = f"{datetime.fromtimestamp(record.created, UTC):%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z"
+        if self._as_json:
+            figures = getattr(record, "figures", {})
+            text = json.dumps({"time": time, "level": level, "message": message, **figures})
+        else:
+            prefix = f"{time} " * self._with_time + f"{level}: " * (record.levelno > logging.INFO)
+            text = prefix + "\n".join(map(printable, message.split("\n")))
+        with suppress(BrokenPipeError):  # a job outlives the reader of its log
+            sys.stderr.write(text + "\n")  # looked up each time, since a progress bar swaps it
+            sys.stderr.flush()
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], numbers: bool) -> None:

@@ -4,23 +4,28 @@ A plugin is a frozen pydantic model of its own options, registered in one of the
 `streamborn.sources`, `.sinks`, `.codecs`, `.tokenizers` and `.models`.
 """
 
-from streamborn._errors import RecordError, SettingsError, StreambornError
+from streamborn._errors import RecordError, SettingsError, SourceError, StreambornError
 from streamborn.plugins.connectors import Codec, Message, Reader, Sink, Source, Writer
 from streamborn.plugins.learning import Description, Model, Prediction, State, Tokenizer
+from streamborn.plugins.options import Options, check_writable, suggest
 
 __all__ = [
     "Codec",
     "Description",
     "Message",
     "Model",
+    "Options",
     "Prediction",
     "Reader",
     "RecordError",
     "SettingsError",
     "Sink",
     "Source",
+    "SourceError",
     "State",
     "StreambornError",
     "Tokenizer",
     "Writer",
+    "check_writable",
+    "suggest",
 ]

@@ -37,7 +37,16 @@ class Codec(Plugin):
         """Serialise one record, with no line break at its end."""
 
 
-class Reader(ABC):
+class _Connection:
+    def silence(self) -> float | None:
+        """Give the seconds since its server last answered, if it has one. Any thread may ask."""
+        return None
+
+    def close(self) -> None:
+        """Release what is held. A crash skips this call."""
+
+
+class Reader(_Connection, ABC):
     """An open source."""
 
     @abstractmethod
@@ -51,18 +60,19 @@ class Reader(ABC):
         It is stored in plain text, so it must hold no secret. None means "cannot resume".
         """
 
-    def commit(self, position: Any) -> None:  # noqa: B027
+    def commit(self, position: Any) -> None:
         """Hear that a checkpoint holds `position`. A crash can skip this call."""
 
     def progress(self) -> float | None:
         """Estimate the fraction that has been read, if the source has an end."""
         return None
 
-    def close(self) -> None:  # noqa: B027
-        """Release what is held. A crash skips this call."""
+    def lag(self) -> int | None:
+        """Count the records that wait unread, if that is known. It must not block."""
+        return None
 
 
-class Writer(ABC):
+class Writer(_Connection, ABC):
     """An open sink."""
 
     @abstractmethod
@@ -73,8 +83,13 @@ class Writer(ABC):
     def flush(self) -> Any:
         """Make every message so far durable, or raise. Return JSON for `Sink.open`, or None."""
 
-    def close(self) -> None:  # noqa: B027
-        """Release what is held. A crash skips this call."""
+    def ready(self, timeout: float, to_flush: bool) -> bool:
+        """Wait up to `timeout` seconds for room to write or, `to_flush`, until all is delivered.
+
+        A job reads nothing while this is False, and stays healthy. A sink that blocks in `write`
+        or `flush` also holds the job back, but the job then counts as stuck.
+        """
+        return True
 
 
 class _Connector(Plugin):
@@ -112,3 +127,11 @@ class Sink(_Connector):
         Whatever was written after that flush will be written again. A sink that removes it here
         delivers exactly once; any other delivers at least once.
         """
+
+    def check(self) -> bool:
+        """Raise if it cannot be written to, and change nothing. False means that it cannot tell."""
+        return False
+
+    def feeds(self, source: Source) -> bool:
+        """Tell whether that source would read what this writes, other than through local files."""
+        return False

@@ -1,14 +1,16 @@
 """Tables of settings, and how a mistake in one is put into words."""
 
 import difflib
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from streamborn._errors import SettingsError
+from streamborn._errors import SettingsError, StreambornError
 
 
 class Options(BaseModel):
@@ -40,6 +42,16 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(name.lower(), choices, n=1):
         return f"did you mean {nearest[0]!r}?"
     return f"choose from {', '.join(choices)}" if choices else "there is none to choose from"
+
+
+def check_writable(path: Path, as_folder: bool) -> None:
+    """Raise unless a file or folder could be written at `path`. It creates nothing."""
+    nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
+    if nearest.is_dir() != (as_folder or nearest != path):
+        problem = "is a folder" if nearest.is_dir() else "is not a folder"
+        raise StreambornError(f"cannot write {path}: {nearest} {problem}")
+    if not os.access(nearest, os.W_OK):
+        raise StreambornError(f"cannot write {path}: {nearest} is read-only")
 
 
 @contextmanager

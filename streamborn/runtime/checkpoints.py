@@ -1,22 +1,17 @@
 """When a job saves its state, and the one order in which it does so."""
 
 import time
-from collections.abc import Mapping
 from typing import Any
 
 from streamborn._errors import StreambornError
-from streamborn.plugins import Reader, Sink, Source, Writer
+from streamborn.plugins import Reader
 from streamborn.plugins.registry import name_of
-from streamborn.runtime.job import Job
-from streamborn.runtime.tally import Tally
+from streamborn.runtime.job import Job, position_key
+from streamborn.runtime.outputs import Outputs
+from streamborn.runtime.status import Status
 from streamborn.storage.learner import Learner
 from streamborn.storage.model_file import write_model
 from streamborn.storage.state_folder import StateFolder
-
-
-def position_key(role: str, connector: Source | Sink) -> str:
-    """A position means something only to the plugin that gave it."""
-    return f"{role}.{name_of(connector)}"
 
 
 class Checkpointer:
@@ -26,45 +21,48 @@ class Checkpointer:
         folder: StateFolder,
         learner: Learner,
         reader: Reader,
-        writers: Mapping[str, Writer],
-        tally: Tally,
+        outputs: Outputs,
+        status: Status,
     ) -> None:
         self._job, self._folder, self._learner = job, folder, learner
-        self._reader, self._writers, self._tally = reader, writers, tally
+        self._reader, self._outputs, self._status = reader, outputs, status
+        self._tally = status.tally
         self._source_key = position_key("source", job.source)
         self._at_start = self._last = folder.last()
-        self._read_at_last, self._time_of_last = 0, time.monotonic()
 
     def records_until_due(self) -> int:
         interval = self._job.state.checkpoint_documents
-        return interval - (self._tally.read - self._read_at_last) % interval
+        return interval - self._status.unsaved % interval
 
-    def take_if_due(self) -> None:
+    def is_due(self) -> bool:
         settings = self._job.state
-        if (
-            self._tally.read - self._read_at_last >= settings.checkpoint_documents
-            or time.monotonic() - self._time_of_last >= settings.checkpoint_seconds
-        ):
-            self.take_if_anything_new()
+        return (
+            self._status.unsaved >= settings.checkpoint_documents
+            or time.monotonic() - self._status.checkpoint_time >= settings.checkpoint_seconds
+        )
 
     def take_if_anything_new(self) -> None:
+        position = self._last.positions.get(self._source_key)
+        if not self._status.unsaved and self._reader.position() == position:
+            self._status.checkpoint_time = time.monotonic()
         # Until one record has been accepted, the settings may well be wrong. Staying at the start
         # lets a corrected job read those records again.
-        if self._tally.read > self._read_at_last and self._at_start.accepted + self._tally.accepted:
+        elif self._at_start.accepted + self._tally.accepted or not self._tally.rejected:
             self.take()
 
     def take(self, model_is_new: bool = False) -> None:
         """A crash before step 3 leaves the last checkpoint current, and one after it this one."""
-        last, learning = self._last, self._job.learning.enabled
+        started, last, learning = time.monotonic(), self._last, self._job.learning.enabled
         learned = self._at_start.learned + (self._tally.labelled if learning else 0)
 
         # 1. Make the output durable.
-        positions = {key: writer.flush() for key, writer in self._writers.items()}
+        positions = self._outputs.flush()
         # Sources of other types keep their place, in case the job goes back to one.
         positions |= {key: at for key, at in last.positions.items() if key.startswith("source.")}
         position = positions[self._source_key] = self._reader.position()
 
         # 2. Write the next model file, if there is anything new to put in it.
+        self._status.is_saving = True
         number = last.model_number
         if model_is_new or learned > last.learned:
             number += 1
@@ -79,11 +77,11 @@ class Checkpointer:
             positions=positions,
         )
         self._folder.commit(self._last)
+        self._status.note_checkpoint(started, self._folder.model_path(number).stat().st_size)
 
         # 4. Tidy up.
         self._reader.commit(position)
         self._folder.prune(number)
-        self._read_at_last, self._time_of_last = self._tally.read, time.monotonic()
 
     def _write_model(self, number: int, start: Any, end: Any) -> None:
         if self._tally.read:

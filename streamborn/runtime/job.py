@@ -11,7 +11,7 @@ from pydantic import Field, SerializeAsAny
 from streamborn._errors import SettingsError
 from streamborn.plugins import Sink, Source
 from streamborn.plugins.options import Options, explained
-from streamborn.plugins.registry import by_name, resolve
+from streamborn.plugins.registry import by_name, name_of, resolve
 from streamborn.runtime.records import Fields
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
@@ -30,6 +30,12 @@ class StateSettings(Options):
     checkpoint_documents: int = Field(default=100_000, ge=1)
 
 
+class MetricsSettings(Options):
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=9464, ge=0, le=65535)
+    stuck_seconds: float = Field(default=60, ge=1)
+
+
 class Job(Options):
     """Its paths are relative to the working directory, which `run` sets to the file's folder."""
 
@@ -41,6 +47,14 @@ class Job(Options):
     learning: Learning = Field(default_factory=Learning)
     sink: _Sink = Field(default_factory=lambda: resolve(Sink, "stdout"))
     rejects: _Sink | None = None
+    metrics: MetricsSettings | None = None
+
+    def sinks(self) -> dict[str, Sink]:
+        """List the sinks by role. One that has several roles is listed under the first."""
+        is_apart = self.rejects != self.sink
+        return {"sink": self.sink} | (
+            {"rejects": self.rejects} if self.rejects and is_apart else {}
+        )
 
     def remembered(self, before: dict[str, Any]) -> dict[str, Any]:
         """Return the settings that a checkpoint keeps, to compare them with a later run's."""
@@ -49,6 +63,11 @@ class Job(Options):
             "fields": self.fields.meaning(),
             "start_from": str(start_from) if start_from else before.get("start_from"),
         }
+
+
+def position_key(role: str, connector: Source | Sink) -> str:
+    """A position means something only to the plugin that gave it."""
+    return f"{role}.{name_of(connector)}"
 
 
 def read_job(path: Path) -> Job:

@@ -30,7 +30,7 @@ def predicting(learner: Learner, learn: bool) -> Step:
 
 
 class Pipeline:
-    """With no writer, predictions go nowhere and rejects go to standard error."""
+    """With no writer, predictions go nowhere and rejects go to `screen`: standard error."""
 
     def __init__(
         self,
@@ -39,10 +39,11 @@ class Pipeline:
         predictions: Writer | None = None,
         rejects: Writer | None = None,
         fields_are_proven: bool = False,
+        screen: Writer | None = None,
     ) -> None:
         self.tally, self._parser, self._step = Tally(), Parser(fields), step
         self._predictions = predictions
-        self._rejects = rejects or resolve(Sink, "stderr").open(None)
+        self._rejects = rejects or screen or resolve(Sink, "stderr").open(None)
         # A misnamed text field deserves one message, and not one on the screen for each record.
         # So those rejects are held until some record shows that the name is right.
         self._held: list[tuple[Writer, Message]] | None
@@ -99,11 +100,7 @@ class Pipeline:
             raise StreambornError(f"no record has a label ({self.tally.read:,} read){hint}")
 
     def warn_of_unseen_fields(self, with_label: bool) -> None:
-        fields = self._parser.fields
-        names = [*fields.text]
-        names += [fields.label] if with_label else []
-        names += [fields.id] if "id" in fields.model_fields_set else []
-        if self.tally.accepted and (cause := self._parser.never_seen(names)):
+        if self.tally.accepted and (cause := self._parser.unseen(with_label)):
             _log.warning("The records had %s.", cause)
 
 

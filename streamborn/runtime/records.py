@@ -83,6 +83,13 @@ class Parser:
         missing = [name for name in names if name in self._unseen]
         return describe_missing(missing, self._found) if missing and self._found else None
 
+    def unseen(self, with_label: bool) -> str | None:
+        """Describe the fields that the job relies on and that no record has had."""
+        names = [*self.fields.text]
+        names += [self.fields.label] if with_label else []
+        names += [self.fields.id] if "id" in self.fields.model_fields_set else []
+        return self.never_seen(names)
+
     def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
         loose = {_loose(key): key for key in reversed(keys)}
         if len(self._found) <= _LISTED_FIELDS:

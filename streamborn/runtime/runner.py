@@ -2,104 +2,93 @@
 
 import logging
 import threading
+import time
 from contextlib import ExitStack, closing
-from pathlib import Path
 
-from streamborn._errors import SettingsError
-from streamborn.plugins import Sink, Source, Writer
-from streamborn.runtime.checkpoints import Checkpointer, position_key
-from streamborn.runtime.job import Job
+from streamborn._errors import SourceError
+from streamborn.runtime.checkpoints import Checkpointer
+from streamborn.runtime.job import Job, position_key
+from streamborn.runtime.outputs import Outputs, refuse_loops
 from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT, Pipeline, predicting
-from streamborn.runtime.tally import Tally, Watcher
-from streamborn.storage.learner import Learner, choose_model, refuse_changes, settings_of
-from streamborn.storage.state_folder import Checkpoint, StateFolder, read_model_or_state
+from streamborn.runtime.resume import resume_model
+from streamborn.runtime.status import Status
+from streamborn.runtime.tally import Watcher
+from streamborn.storage.state_folder import StateFolder
+
+FLUSH_SECONDS = 4.0  # how long a job that must stop waits for its sinks
 
 _log = logging.getLogger(__name__)
 
 
-def run_job(job: Job, watch: Watcher, stop: threading.Event) -> Tally:
+def run_job(job: Job, watch: Watcher, stop: threading.Event, status: Status) -> None:
     folder = StateFolder(job.state.path.expanduser())
     with folder.locked(), ExitStack() as opened:
-        last = folder.last()
-        learner, model_is_new = _resume_model(job, folder, last)
+        if job.metrics:
+            from streamborn.runtime.monitor import monitored
 
-        writers: dict[str, Writer] = {}
+            opened.enter_context(monitored(job.metrics, status, job.learning.enabled))
+        _Run(job, folder, status, opened).until_done(watch, stop)
 
-        def open_sink(role: str, sink: Sink) -> Writer:
-            key = position_key(role, sink)
-            writers[key] = opened.enter_context(closing(sink.open(last.positions.get(key))))
-            return writers[key]
 
-        predictions, rejects = open_sink("sink", job.sink), None
-        if job.rejects:
-            rejects = predictions if job.rejects == job.sink else open_sink("rejects", job.rejects)
-        _refuse_shared_files(job)
+class _Run:
+    def __init__(self, job: Job, folder: StateFolder, status: Status, opened: ExitStack) -> None:
+        self._job, self._status, last = job, status, folder.last()
+        learner, model_is_new = resume_model(job, folder, last)
+        self._outputs = outputs = Outputs(job, last.positions, opened)
+        refuse_loops(job)  # only now does a glob find the sinks' files
         position = last.positions.get(position_key("source", job.source))
-        reader = opened.enter_context(closing(job.source.open(position)))
+        self._reader = opened.enter_context(closing(job.source.open(position)))
 
         step = predicting(learner, learn=job.learning.enabled)
-        pipeline = Pipeline(job.fields, step, predictions, rejects, last.accepted > 0)
-        checkpoints = Checkpointer(job, folder, learner, reader, writers, pipeline.tally)
-        checkpoints.take(model_is_new)  # so that a crash never cuts what the sinks held before
-        while not stop.is_set():
-            limit = min(BATCH_RECORDS, checkpoints.records_until_due())
-            if (messages := reader.read(limit, READ_TIMEOUT)) is None:
-                break
-            pipeline.handle(messages, job.source.codec)
-            watch(pipeline.tally, reader.progress())
-            checkpoints.take_if_due()
-        checkpoints.take_if_anything_new()
-
-    pipeline.check_something_was_accepted()
-    pipeline.warn_of_unseen_fields(with_label=job.learning.enabled)
-    return pipeline.tally
-
-
-def _resume_model(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Learner, bool]:
-    """Return the model to go on with, and whether it differs from the folder's current one."""
-    now = job.remembered(last.settings)
-    if last.accepted and not last.learned and now["fields"] != last.settings["fields"]:
-        _log.warning(
-            "The new fields apply to new records. To read all again, use a new state folder."
+        self._pipeline = Pipeline(
+            job.fields, step, outputs.predictions, outputs.rejects, last.accepted > 0
         )
-    if last.learned:
-        refuse_changes("fields", last.settings["fields"], now["fields"])
-        if now["start_from"] != last.settings["start_from"]:
-            _log.warning("Ignoring learning.start_from: %s has a model of its own.", folder.path)
-    elif now["start_from"] is None or now["start_from"] != last.settings.get("start_from"):
-        # The job has learned nothing yet, so nothing is lost by starting over.
-        return _first_model(job), True
+        status.tally = self._pipeline.tally
+        self._checkpoints = Checkpointer(job, folder, learner, self._reader, outputs, status)
+        self._checkpoints.take(model_is_new)  # so that a crash never cuts what the sinks held
+        status.connectors = {"source": self._reader, **outputs.writers}
 
-    stored = folder.current_model().learner
-    # Settings that the job leaves out come from the model it started from, or else are defaults.
-    inherits = last.settings["start_from"]
-    learner = stored.adjusted(job.model if inherits else settings_of(choose_model(job.model)))
-    return learner, learner is not stored
+    def until_done(self, watch: Watcher, stop: threading.Event) -> None:
+        try:
+            while not stop.is_set() and self._step():
+                watch(self._pipeline.tally, self._reader.progress())
+        except SourceError:
+            self._last_checkpoint()
+            raise
+        while not (stop.is_set() or self._sinks_are_ready(to_flush=True)):
+            pass  # with the source at its end, only a request to stop is a reason to hurry
+        self._last_checkpoint()
+        if not stop.is_set():
+            self._pipeline.check_something_was_accepted()
+        self._pipeline.warn_of_unseen_fields(with_label=self._job.learning.enabled)
 
+    def _step(self) -> bool:
+        """Handle a batch, or wait a moment for one or for a sink. Return False at the end."""
+        is_due = self._checkpoints.is_due()
+        if not self._sinks_are_ready(to_flush=is_due):
+            return True
+        if is_due:
+            self._checkpoints.take_if_anything_new()
+        limit = min(BATCH_RECORDS, self._checkpoints.records_until_due())
+        if (messages := self._reader.read(limit, READ_TIMEOUT)) is None:
+            return False
+        started = time.monotonic()
+        self._pipeline.handle(messages, self._job.source.codec)
+        self._status.note_latency(time.monotonic() - started, len(messages))
+        return True
 
-def _first_model(job: Job) -> Learner:
-    if job.learning.start_from is None:
-        if not job.learning.enabled:
-            _log.warning("Learning is off and there is no learning.start_from: expect no answers.")
-        return Learner.new(job.model)
-    path = job.learning.start_from.expanduser()
-    if not path.exists():
-        raise SettingsError(f"learning.start_from: there is no model at {path}")
-    learner = read_model_or_state(path).learner
-    try:
-        return learner.adjusted(job.model)
-    except SettingsError as error:
-        error.add_note(f"The model comes from learning.start_from: {path}")
-        raise
+    def _sinks_are_ready(self, to_flush: bool) -> bool:
+        self._status.heartbeat, self._status.lag = time.monotonic(), self._reader.lag()
+        is_ready = self._outputs.ready(READ_TIMEOUT, to_flush)
+        since = self._status.waiting_for_sinks_since or self._status.heartbeat
+        self._status.waiting_for_sinks_since = None if is_ready else since
+        return is_ready
 
-
-def _refuse_shared_files(job: Job) -> None:
-    roles: dict[str, Source | Sink | None] = {"source": job.source, "sink": job.sink}
-    roles["rejects"] = None if job.rejects == job.sink else job.rejects
-    users: dict[Path, str] = {}
-    for role, connector in roles.items():
-        for file in connector.local_files() if connector else ():
-            if file.is_file() and (other := users.setdefault(file.resolve(), role)) != role:
-                raise SettingsError(
-                    f"{file} belongs to both [{other}] and [{role}]; move one of them"
-                )
+    def _last_checkpoint(self) -> None:
+        # A sink that has long been holding the job back gets no second wait.
+        deadline = (self._status.waiting_for_sinks_since or time.monotonic()) + FLUSH_SECONDS
+        while not self._sinks_are_ready(to_flush=True):
+            if time.monotonic() >= deadline:
+                _log.warning("A sink could not deliver its output in time for a checkpoint.")
+                return
+        self._checkpoints.take_if_anything_new()

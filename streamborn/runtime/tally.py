@@ -1,10 +1,13 @@
 """What has happened to the records so far."""
 
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from streamborn.plugins import Prediction
 from streamborn.runtime.records import Document
+
+RECENT = 1000  # labelled documents
 
 
 @dataclass
@@ -16,6 +19,7 @@ class Tally:
     unanswered: int = 0
     scored: int = 0  # both labelled and predicted
     right: int = 0
+    _recent: deque[bool] = field(default_factory=lambda: deque(maxlen=RECENT))
 
     @property
     def read(self) -> int:
@@ -30,7 +34,11 @@ class Tally:
             self.unanswered += prediction.reason is not None
             if document.label is not None:
                 self.scored += 1
-                self.right += prediction.label == document.label
+                self.right += (is_right := prediction.label == document.label)
+                self._recent.append(is_right)
+
+    def recent_accuracy(self) -> float | None:
+        return self._recent.count(True) / len(self._recent) if self._recent else None
 
 
 Watcher = Callable[[Tally, float | None], None]

@@ -11,6 +11,7 @@ from streamborn import BornClassifier, HybridBornClassifier, load, save
 from streamborn.plugins import SettingsError, StreambornError
 from streamborn.runtime.job import read_job
 from streamborn.runtime.runner import run_job
+from streamborn.runtime.status import Status
 from streamborn.storage.state_folder import StateFolder
 from tests.support import JOB, append, describe, digest, parse, read, records, stream, trained
 
@@ -21,7 +22,8 @@ REJECTS = '\n[rejects]\ntype = "file"\npath = "rejects.jsonl"\n'
 
 def run(text=JOB, watch=lambda tally, fraction: None):
     Path("job.toml").write_text(text)
-    return run_job(read_job(Path("job.toml")), watch, threading.Event())
+    run_job(read_job(Path("job.toml")), watch, threading.Event(), status := Status())
+    return status.tally
 
 
 def test_a_job_gives_what_the_estimator_gives():

@@ -13,6 +13,12 @@ from streamborn.plugins import StreambornError
 
 HEAD_BYTES = 4096
 BUFFER_BYTES = 1 << 18
+BATCH_BYTES = 1 << 20
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+class Unfinished(StreambornError):
+    """The file ends too soon. If it is still being written, that may pass."""
 
 
 @dataclass
@@ -30,6 +36,10 @@ class Consumed:
         self.length += len(data)
         self.lines += lines
         self.sha.update(data)
+
+    def add_from(self, stream: Any, until: int) -> None:
+        while data := stream.read(min(BUFFER_BYTES, until - self.length)):
+            self.add(data, data.count(b"\n"))
 
     def copy(self) -> "Consumed":
         return Consumed(self.length, self.lines, self.head, self.sha.copy())
@@ -70,9 +80,19 @@ class Lines:
         self.consumed = consumed
 
 
+class GrowingLines(Lines):
+    """Its end is only as far as the writer has got, so it ends neither a line nor a record."""
+
+    def take(self) -> bytes:
+        line = super().take()
+        if not line.endswith(b"\n") and len(line) < self.max_record_bytes + len(b"\r\n"):
+            raise Unfinished(f"{self.origin()} has no line break")
+        return line
+
+
 def decompressed(stream: io.BufferedReader) -> io.BufferedReader:
     """Go by the content, since a download often keeps the name and drops the compression."""
-    if stream.peek(2)[:2] != b"\x1f\x8b":
+    if stream.peek(2)[:2] != GZIP_MAGIC:
         return stream
     unzipped: Any = gzip.GzipFile(fileobj=stream)
     return io.BufferedReader(unzipped, BUFFER_BYTES)
@@ -84,6 +104,7 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise StreambornError(f"{name} is a damaged or unfinished gzip file: {error}") from None
+        kind = Unfinished if isinstance(error, EOFError) else StreambornError
+        raise kind(f"{name} is a damaged or unfinished gzip file: {error}") from None
     except OSError as error:
         raise StreambornError(f"cannot read {name}: {error.strerror or error}") from None

@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from streamborn.plugins import SourceError
 from streamborn_connectors.file.lines import (
-    BUFFER_BYTES,
     HEAD_BYTES,
     Consumed,
     decompressed,
@@ -75,6 +75,10 @@ class Ranges:
         """Stop expecting a range at its path. It is still known, wherever it turns up."""
         self._displaced[self.by_path.pop(path)] = None
 
+    def with_head(self, head: bytes) -> list[Range]:
+        """List the ranges that begin with these HEAD_BYTES."""
+        return self._by_head.get((HEAD_BYTES, zlib.crc32(head)), [])
+
     def matches(self, path: Path, name: str) -> list[Match]:
         """List the known ranges that the file begins with, shortest first."""
         found: list[Match] = []
@@ -84,11 +88,18 @@ class Ranges:
             stream.seek(0)
             keys = [(1 << n, zlib.crc32(head[: 1 << n])) for n in range(len(head).bit_length())]
             for range_ in sorted({each for key in keys for each in self._by_head.get(key, ())}):
-                while data := stream.read(min(BUFFER_BYTES, range_.length - consumed.length)):
-                    consumed.add(data, data.count(b"\n"))
+                consumed.add_from(stream, until=range_.length)
                 if Range.of(consumed) == range_:
                     found.append(Match(range_, consumed.copy(), not stream.peek(1)))
         return found
+
+
+def rewritten(name: str) -> SourceError:
+    return SourceError(
+        f"{name} was rewritten after this job read it, so its documents might be learned twice. "
+        "Restore it, or rename it to have all of it read as new. If it was rotated, use a glob "
+        "that also matches the old file."
+    )
 
 
 def _head_length(length: int) -> int:

@@ -10,12 +10,12 @@ from pathlib import PurePath
 from streamborn.plugins import Codec, Message, StreambornError
 from streamborn_connectors.codecs import CsvCodec, decode_text, name_cells
 from streamborn_connectors.file.lines import Consumed, Lines, reading
+from streamborn_connectors.oversize import too_long
 
 LINE_SUFFIXES = (".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv")
 
 _DELIMITERS = ",;\t|"
-_KEPT_OF_A_LONG_RECORD = 1024
 _SUSPICIOUS_LINES = 5
 _UNREADABLE = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "UTF-16 text",
@@ -45,7 +45,7 @@ def read_records(
                 yield Message(first.rstrip(b"\r\n"), origin, error=reason)
         else:
             records = _one_a_line(lines)
-        if resume:
+        if resume and resume.length >= lines.consumed.length:
             lines.jump(resume)
         yield from records
 
@@ -181,15 +181,13 @@ def _look_like_rows(lines: list[bytes], delimiter: str, n_columns: int) -> bool:
 
 def _skip_long_record(lines: Lines, taken: list[bytes], quoted: bool) -> Message:
     """Consume the rest of a record piece by piece, so that it never sits in memory."""
-    origin, kept = lines.origin(), taken[0][:_KEPT_OF_A_LONG_RECORD]
-    first_line, quotes = lines.consumed.lines, 0
+    origin, first_line, quotes = lines.origin(), lines.consumed.lines, 0
     lines.give_back(taken)
     while piece := lines.take():
         lines.consume(piece)
         quotes += quoted and piece.count(b'"')
         if piece.endswith(b"\n") and quotes % 2 == 0:
             break
-    reason = f"longer than max_record_bytes ({lines.max_record_bytes:,}); raw is only its start"
-    if (spanned := lines.consumed.lines - first_line) > 1:
-        reason += f". It spans {spanned:,} lines: is a quote left open?"
-    return Message(kept, origin, error=reason)
+    spanned = lines.consumed.lines - first_line
+    hint = f". It spans {spanned:,} lines: is a quote left open?" if spanned > 1 else ""
+    return too_long(taken[0], origin, lines.max_record_bytes, hint)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from streamborn.plugins import Codec, Message, Sink, StreambornError, Writer
+from streamborn.plugins import Codec, Message, Sink, StreambornError, Writer, check_writable
 from streamborn_connectors.codecs import CsvCodec
 from streamborn_connectors.encoding import LineEncoder
 from streamborn_connectors.file.lines import decompressed, reading
@@ -31,6 +31,10 @@ class FileSink(Sink):
         if "codec" not in self.model_fields_set and suffix in TABLE_SUFFIXES:
             codec = CsvCodec(delimiter="\t" if suffix == ".tsv" else ",")
         return _FileWriter(self.path.expanduser(), codec, position)
+
+    def check(self) -> bool:
+        check_writable(self.path.expanduser(), as_folder=False)
+        return True
 
     def local_files(self) -> list[Path]:
         return [self.path.expanduser()]

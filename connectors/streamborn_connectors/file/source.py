@@ -6,23 +6,22 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from pydantic import Field
-
-from streamborn.plugins import Codec, Message, Reader, Source, StreambornError
-from streamborn_connectors.file.lines import BUFFER_BYTES, Consumed, Lines, reading
+from streamborn.plugins import Codec, Message, Reader, Source
+from streamborn_connectors.file.follow import Follower
+from streamborn_connectors.file.lines import BATCH_BYTES, BUFFER_BYTES, Consumed, Lines, reading
 from streamborn_connectors.file.paths import expand, shown
-from streamborn_connectors.file.ranges import Match, Range, Ranges
+from streamborn_connectors.file.ranges import Match, Range, Ranges, rewritten
 from streamborn_connectors.file.records import read_records
+from streamborn_connectors.oversize import MaxRecordBytes
 from streamborn_connectors.pump import PumpedReader
 
-_BATCH_BYTES = 1 << 20
 _log = logging.getLogger(__name__)
 
 
 class StreamSource(Source):
     """A source of JSON Lines or CSV, perhaps gzipped."""
 
-    max_record_bytes: int = Field(default=16 << 20, ge=16, le=1 << 30)
+    max_record_bytes: MaxRecordBytes
 
     def chosen_codec(self) -> Codec | None:
         return self.codec if "codec" in self.model_fields_set else None
@@ -42,17 +41,22 @@ class FileSource(StreamSource):
     """Reads a file, a folder or a glob, and never the same content twice."""
 
     path: Path
+    follow: bool = False
 
     def open(self, position: Any) -> Reader:
-        files, others = expand(self.path)
+        files, others = expand(self.path, may_be_empty=self.follow)
         if others:
             _log.info("Passing over %d files of other kinds, such as %s.", len(others), others[0])
         if len(files) == 1 and not files[0].is_file():
             return self.read_once(files[0], shown(files[0]))
+        if self.follow:
+            if not files:
+                _log.warning("There is no file at %s yet; waiting for one.", shown(self.path))
+            return Follower(self.path, self.chosen_codec(), self.max_record_bytes, position)
         return _FileReader(self, files, Ranges(position))
 
     def local_files(self) -> list[Path]:
-        return expand(self.path)[0]
+        return expand(self.path, may_be_empty=self.follow)[0]
 
 
 class _FileReader(Reader):
@@ -69,7 +73,7 @@ class _FileReader(Reader):
         for message, length in self._messages:
             batch.append(message)
             size += length
-            if len(batch) >= limit or size >= _BATCH_BYTES:
+            if len(batch) >= limit or size >= BATCH_BYTES:
                 break
         return batch or None
 
@@ -122,11 +126,7 @@ class _FileReader(Reader):
         if expected and all(match.range != expected for match in matches):
             holds_nothing_new = matches and matches[-1].is_whole_file
             if not (holds_nothing_new or self._has_moved(expected)):
-                raise StreambornError(
-                    f"{name} was rewritten after this job read it, so its documents might be "
-                    "learned twice. Restore it, or rename it to have all of it read as new. If it "
-                    "was rotated, use a glob that also matches the old file."
-                )
+                raise rewritten(name)
             self._ranges.displace(name)
         if not matches:
             return None

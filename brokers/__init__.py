@@ -1,0 +1,1 @@
+"""Kafka brokers on the loopback interface, for the tests, the benchmarks and the demo."""

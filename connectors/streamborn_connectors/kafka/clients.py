@@ -1,0 +1,83 @@
+"""Opens and closes kafka-python's clients. All that reaches into the library's insides is here."""
+
+import logging
+import random
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.consumer.fetcher import Fetcher
+from kafka.net.compat import KafkaNetClient
+from kafka.protocol.metadata import MetadataRequest
+
+ClientOptions = Mapping[str, Any]
+
+# The library logs every retry, and at DEBUG its passwords. The connector says what matters, once.
+if logging.getLogger("kafka").level == logging.NOTSET:
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+
+
+def greet(options: ClientOptions) -> None:
+    """Reach one of the bootstrap servers, or raise the true cause.
+
+    A client's own start-up retries a wrong password until it gives up with a mere timeout.
+    """
+    with closing(KafkaNetClient(**options)) as network:
+        servers = network.cluster.bootstrap_brokers()
+        for server in random.sample(servers, len(servers)):
+            answer = network.send(server.node_id, MetadataRequest(topics=[]))
+            network.poll(options["bootstrap_timeout_ms"] / len(servers), answer)
+            if answer.succeeded():
+                return
+            if answer.failed() and not answer.retriable():
+                break
+        raise answer.exception or errors.KafkaTimeoutError("no answer in time")
+
+
+def open_admin(options: ClientOptions) -> Any:
+    known = KafkaAdminClient.DEFAULT_CONFIG
+    return _open(KafkaAdminClient, {name: options[name] for name in options if name in known})
+
+
+@contextmanager
+def consuming(options: ClientOptions) -> Iterator[Any]:
+    with closing(_open(KafkaConsumer, options)) as consumer:
+        consumer._fetcher.PartitionRecords = _PartitionRecords
+        yield consumer
+
+
+@contextmanager
+def producing(options: ClientOptions) -> Iterator[Any]:
+    producer = _open(KafkaProducer, options)
+    try:
+        yield producer
+    finally:
+        # With sends pending, `close` raises and leaves its thread to go on with them.
+        producer._sender.force_close()
+        producer._sender.join(timeout=1)
+        with suppress(errors.KafkaError):
+            producer.close(timeout=0)
+        producer._closed = True
+
+
+def _open(client: Any, options: ClientOptions) -> Any:
+    """Make a client. One that fails to start would otherwise leak its thread and sockets."""
+    networks = []
+
+    def network(**config: Any) -> Any:
+        networks.append(KafkaNetClient(**config))
+        return networks[-1]
+
+    try:
+        return client(**options, kafka_client=network)
+    except BaseException:
+        for each in networks:
+            each.close()
+        raise
+
+
+class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        # Compaction can empty a marker's batch, and the library never gets past such a one.
+        return bool(batch.records_count and super()._contains_abort_marker(batch))

@@ -1,0 +1,71 @@
+"""Questions to a cluster about its topics and offsets."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from kafka import OffsetAndMetadata, OffsetSpec, TopicPartition, errors
+
+from streamborn.plugins import suggest
+from streamborn_connectors.kafka.clients import ClientOptions, greet, open_admin
+from streamborn_connectors.kafka.failures import MissingTopic
+
+Offsets = Mapping[TopicPartition, int]
+
+
+class TopicFacts(NamedTuple):
+    id: str | None  # changes when a topic is recreated; brokers before 2.8 give none
+    partitions: list[TopicPartition]
+
+
+class Cluster:
+    def __init__(self, options: ClientOptions, where: str) -> None:
+        self._options, self._where = options, where
+        greet(options)
+        self._admin = open_admin(options)
+
+    def describe(self, topics: Sequence[str]) -> dict[str, TopicFacts]:
+        facts = {}
+        for topic in self._admin.describe_topics(list(topics)):
+            name, error = topic["name"], errors.for_code(topic["error_code"])
+            if error is errors.UnknownTopicOrPartitionError:
+                hint = suggest(name, self._admin.list_topics())
+                hint = f"; {hint}" if hint.endswith("?") else ""
+                raise MissingTopic(f"there is no topic {name!r} in {self._where}{hint}")
+            if error is not errors.NoError:
+                raise error(f"the topic {name!r}")
+            numbers = sorted(partition["partition_index"] for partition in topic["partitions"])
+            id_ = topic.get("topic_id")
+            facts[name] = TopicFacts(id_ and str(id_), [TopicPartition(name, n) for n in numbers])
+        return facts
+
+    def first_offsets(self, partitions: Iterable[TopicPartition]) -> Offsets:
+        return self._offsets(partitions, OffsetSpec.EARLIEST)
+
+    def end_offsets(self, partitions: Iterable[TopicPartition]) -> Offsets:
+        """Give the end of what can be read, which is before any transaction that is open."""
+        return self._offsets(partitions, OffsetSpec.LATEST)
+
+    def offsets_at(self, partitions: Sequence[TopicPartition], milliseconds: int) -> Offsets:
+        # The ends first, so that a message which arrives between the two questions is read.
+        ends, found = self.end_offsets(partitions), self._offsets(partitions, milliseconds)
+        return {each: ends[each] if offset < 0 else offset for each, offset in found.items()}
+
+    def _offsets(self, partitions: Iterable[TopicPartition], when: int) -> Offsets:
+        found = self._admin.list_partition_offsets(
+            dict.fromkeys(partitions, when), "read_committed"
+        )
+        return {partition: answer.offset for partition, answer in found.items()}
+
+    def commit(self, group: str, offsets: Offsets) -> None:
+        committed = {each: OffsetAndMetadata(offset, "", -1) for each, offset in offsets.items()}
+        try:
+            for error in self._admin.alter_group_offsets(group, committed).values():
+                if error is not errors.NoError:
+                    raise error
+        except errors.NotCoordinatorError:  # a client never forgets the one that it found first
+            stale, self._admin = self._admin, open_admin(self._options)
+            stale.close()
+            raise
+
+    def close(self) -> None:
+        self._admin.close()

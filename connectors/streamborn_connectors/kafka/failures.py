@@ -1,0 +1,45 @@
+"""Which failures pass by themselves, and how each is put into words."""
+
+from kafka import errors
+
+from streamborn.plugins import StreambornError
+from streamborn_connectors.kafka.settings import KafkaSettings
+
+_CAUSES = {
+    "ECONNREFUSED": "the connection was refused. Is the broker running there?",
+    "DNS Resolution failure": "the host's name is unknown",
+    "CERTIFICATE_VERIFY_FAILED": "{error}. Check tls.ca_file, and the host's name",
+    "Handshake failed": "{error}. Does this port use TLS?",
+    "socket disconnected": "it closed the connection. If that persists, check tls and sasl",
+    "frame length": "its answer makes no sense. Does this port need tls, or is it not Kafka's?",
+}
+
+
+class MissingTopic(StreambornError):
+    """It stops a job from starting. A running job waits for the topic to come back."""
+
+
+def may_pass(error: Exception) -> bool:
+    return isinstance(error, MissingTopic | errors.RetriableError | errors.UnknownBrokerIdError)
+
+
+def explain(error: Exception, settings: KafkaSettings) -> str:
+    where = settings.where()
+    if isinstance(error, StreambornError):
+        return str(error)
+    if isinstance(error, errors.SaslAuthenticationFailedError):
+        return f"authentication failed: {where} refused the user name or the password"
+    if isinstance(error, errors.UnsupportedSaslMechanismError):
+        return f"authentication failed: {where} does not offer this SASL mechanism"
+    if isinstance(error, errors.IllegalSaslStateError):
+        return f"{where} does not use SASL on this port"
+
+    detail = settings.without_secrets(" ".join(map(str, error.args)) or type(error).__name__)
+    if isinstance(error, errors.AuthorizationError):
+        return f"{where} does not allow this user access to {detail}"
+    for sign, cause in _CAUSES.items():
+        if sign in detail:
+            return f"cannot reach {where}: {cause.format(error=detail)}"
+    if may_pass(error):
+        return f"cannot reach {where}: {detail}"
+    return f"cannot use {where}: {type(error).__name__}: {detail}"

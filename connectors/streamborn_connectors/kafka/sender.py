@@ -1,0 +1,120 @@
+"""Sends a sink's messages, and keeps each until the broker has acknowledged it."""
+
+from collections import deque
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from kafka import errors
+
+from streamborn.plugins import StreambornError
+from streamborn_connectors.kafka.clients import producing
+from streamborn_connectors.kafka.link import PROBE_SECONDS, Link
+from streamborn_connectors.kafka.parcels import Parcel, halved
+
+if TYPE_CHECKING:
+    from streamborn_connectors.kafka.sink import KafkaSink
+
+# The library buffers without limit, so the job stops reading at these.
+_MOST_MESSAGES = 10_000
+_MOST_BYTES = 16 << 20
+_COLLECT_SECONDS = 0.005
+_TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
+_DEFAULTS = {
+    "batch_size": 1 << 18,
+    "linger_ms": 5,
+    "delivery_timeout_ms": 30_000,
+    "max_block_ms": 10_000,
+    # A replay repeats messages anyway. One request at a time keeps their order without it.
+    "enable_idempotence": False,
+    "max_in_flight_requests_per_connection": 1,
+}
+
+
+class Sender(Link):
+    def __init__(self, sink: "KafkaSink") -> None:
+        options = sink.client_options(compression_type=sink.compression, **_DEFAULTS)
+        super().__init__(sink, [sink.topic], options)
+        self._sink = sink
+        self._producer: Any = None
+        self._unsent: deque[Parcel] = deque()
+        self._sent: deque[tuple[Parcel, Any]] = deque()  # each with its future
+        self._messages = self._bytes = 0  # of both
+
+    def put(self, parcels: Sequence[Parcel]) -> None:
+        with self.changed:
+            self._unsent += parcels
+            self._count(len(parcels), sum(parcel.size for parcel in parcels))
+
+    def wait(self, timeout: float | None, until_empty: bool) -> bool:
+        """Wait until there is room for more, or until nothing is left unacknowledged."""
+
+        def is_ready() -> bool:
+            if self.failure:
+                raise StreambornError(self.failure)
+            if until_empty:
+                return not self._messages
+            return self._messages < _MOST_MESSAGES and self._bytes < _MOST_BYTES
+
+        with self.changed:
+            return self.changed.wait_for(is_ready, timeout)
+
+    def begin(self, clients: ExitStack) -> None:
+        self.probe()
+        self._producer = clients.enter_context(producing(self.options))
+        # Some of these may have arrived, and will arrive twice.
+        self._unsent.extendleft(parcel for parcel, _ in reversed(self._sent))
+        self._sent.clear()
+
+    def step(self) -> None:
+        with self.changed:
+            timeout = _COLLECT_SECONDS if self._sent else PROBE_SECONDS
+            self.changed.wait_for(lambda: self._unsent or self.closing, timeout)
+        self._send()
+        self._collect()
+        if self.silence() >= PROBE_SECONDS and not self.closing:
+            self.probe()
+
+    def _send(self) -> None:
+        for _ in range(len(self._unsent)):
+            parcel = self._unsent[0]
+            try:
+                future = self._producer.send(self._sink.topic, parcel.value, parcel.key)
+            except errors.MessageSizeTooLargeError:
+                self._unsent[0] = self._smaller(parcel)
+            except ValueError:  # the library's word for a topic that has gone since it last looked
+                raise errors.StaleMetadata("the topic has no partitions") from None
+            else:
+                self._sent.append((self._unsent.popleft(), future))
+
+    def _collect(self) -> None:
+        """Look at every future, since the library's `flush` also returns after failed sends."""
+        messages = size = 0
+        try:
+            while self._sent and self._sent[0][1].is_done:
+                parcel, future = self._sent[0]
+                if isinstance(future.exception, _TOO_LARGE):
+                    self._unsent.appendleft(self._smaller(parcel))
+                elif future.exception:
+                    raise future.exception
+                else:
+                    messages, size = messages + 1, size + parcel.size
+                self._sent.popleft()
+        finally:
+            if messages:
+                self.note_contact()
+                self._count(-messages, -size)
+
+    def _smaller(self, parcel: Parcel) -> Parcel:
+        if not (smaller := halved(parcel, self._sink.codec)):
+            raise StreambornError(
+                f"the topic {self._sink.topic!r} refuses a message of only {parcel.size:,} bytes; "
+                "raise its max.message.bytes"
+            )
+        self._count(0, smaller.size - parcel.size)
+        return smaller
+
+    def _count(self, messages: int, size: int) -> None:
+        with self.changed:
+            self._messages, self._bytes = self._messages + messages, self._bytes + size
+            self.changed.notify_all()

@@ -1,0 +1,64 @@
+"""A job's status as Prometheus metrics."""
+
+import time
+from collections.abc import Iterator
+from itertools import accumulate
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from streamborn.runtime.status import LATENCY_BOUNDS, Status
+from streamborn.runtime.tally import RECENT
+
+
+class JobCollector(Collector):
+    """Reads the status when it is asked, so the loop pays nothing for being watched."""
+
+    def __init__(self, status: Status, learns: bool) -> None:
+        self._status, self._learns = status, learns
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._counters()
+        yield from self._gauges()
+        yield self._latency()
+        yield self._contacts()
+
+    def _counters(self) -> Iterator[Metric]:
+        tally = self._status.tally
+        for name, meaning, value in [
+            ("read", "Records read.", tally.read),
+            ("predicted", "Records that got a prediction line.", tally.accepted),
+            ("unanswered", "Prediction lines with no label.", tally.unanswered),
+            ("learned", "Documents learned.", tally.labelled if self._learns else 0),
+            ("rejected", "Records rejected.", tally.rejected),
+        ]:
+            yield CounterMetricFamily(f"streamborn_{name}", meaning, value)
+
+    def _gauges(self) -> Iterator[Metric]:
+        status = self._status
+        age, accuracy = time.monotonic() - status.checkpoint_time, status.tally.recent_accuracy()
+        for name, meaning, value in [
+            ("lag_records", "Records that the source holds unread.", status.lag),
+            ("rolling_accuracy", f"Over the last {RECENT} labelled documents.", accuracy),
+            ("checkpoint_age_seconds", "Since all that was read was last found saved.", age),
+            ("checkpoint_pause_seconds", "Of the last checkpoint.", status.checkpoint_pause),
+            ("model_size_bytes", "Of the current model file.", status.model_bytes),
+        ]:
+            yield GaugeMetricFamily(f"streamborn_{name}", meaning, value)
+
+    def _latency(self) -> Metric:
+        bounds = [*map(str, LATENCY_BOUNDS), "+Inf"]
+        return HistogramMetricFamily(
+            "streamborn_latency_seconds",
+            "From reading a record to handing its line to the sink.",
+            list(zip(bounds, accumulate(self._status.latency_counts), strict=True)),
+            self._status.latency_sum,
+        )
+
+    def _contacts(self) -> Metric:
+        name = "streamborn_last_broker_contact_timestamp_seconds"
+        contacts = GaugeMetricFamily(name, "When a connector's server answered.", labels=["role"])
+        for role, seconds in self._status.silences().items():
+            contacts.add_metric([role], time.time() - seconds)
+        return contacts
