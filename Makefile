@@ -14,7 +14,7 @@ demo: $(VENV)/.has-core
 	$(BIN)/streamborn inspect examples/out/state
 	echo '{"id": "new", "text": "You charged my card twice"}' | $(BIN)/streamborn predict -m examples/out/state
 
-demo-kafka: $(VENV)/.has-broker $(JARS)
+demo-kafka: $(VENV)/.has-demo $(JARS)
 	$(BIN)/python -m brokers.demo
 
 test: $(VENV)/.has-test

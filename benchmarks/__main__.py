@@ -7,7 +7,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, corpora, jobs, speed
+from benchmarks import accuracy, corpora, jobs, speed, topics
 
 BENCHMARKS = {
     "batch": speed.against_vowpal_wabbit,
@@ -17,13 +17,15 @@ BENCHMARKS = {
     "start": jobs.start_up,
     "accuracy": accuracy.against_peers,
 }
+ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 
 
 def main(names):
     if corpora.FOLDER is None:
         sys.exit("Set STREAMBORN_DATA to the folder of corpora; see docs/benchmarks.md.")
-    if unknown := set(names) - set(BENCHMARKS):
-        sys.exit(f"There is no benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}.")
+    known = BENCHMARKS | ON_KAFKA
+    if unknown := set(names) - set(known):
+        sys.exit(f"There is no benchmark {unknown.pop()!r}; choose from {', '.join(known)}.")
     pinned = hasattr(os, "sched_setaffinity")
     if pinned:  # child processes and their threads inherit this
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
@@ -32,9 +34,9 @@ def main(names):
     print(f"Python {platform.python_version()}, {', '.join(libraries)}, {core}")
 
     for name in names or BENCHMARKS:
-        print(f"\n## {BENCHMARKS[name].__doc__}\n")
+        print(f"\n## {known[name].__doc__}\n")
         with tempfile.TemporaryDirectory() as scratch:
-            for number, row in enumerate(BENCHMARKS[name](Path(scratch))):
+            for number, row in enumerate(known[name](Path(scratch))):
                 if number == 0:
                     print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")
                 print("|", " | ".join(row.values()), "|", flush=True)

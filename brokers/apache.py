@@ -74,8 +74,7 @@ class ApacheBroker(Broker):
 
     def __exit__(self, *error):
         if self._process:
-            self._process.kill()
-            self._process.wait()
+            self.kill()
         self._temporary.cleanup()
 
     def _make_certificate(self):
@@ -129,6 +128,10 @@ class ApacheBroker(Broker):
     def stop(self):
         self._process.terminate()
         self._process.wait(120)
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
 
     @contextmanager
     def frozen(self):

@@ -9,6 +9,7 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.protocol.metadata import MetadataRequest
 
 ClientOptions = Mapping[str, Any]
@@ -16,6 +17,21 @@ ClientOptions = Mapping[str, Any]
 # The library logs every retry, and at DEBUG its passwords. The connector says what matters, once.
 if logging.getLogger("kafka").level == logging.NOTSET:
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
+
+
+def _keep_last_words(transport: Any) -> None:
+    """The library drops an answer that arrives with the hang-up, as "wrong password" often does."""
+    receive = transport._sock_recv
+
+    def receive_before_failing(self: Any) -> tuple[bytes, Exception | None]:
+        data, error = receive(self)
+        return data, None if data else error  # the next read meets the hang-up again
+
+    transport._sock_recv = receive_before_failing
+
+
+_keep_last_words(KafkaTCPTransport)
+_keep_last_words(KafkaSSLTransport)
 
 
 def greet(options: ClientOptions) -> None:
