@@ -14,7 +14,7 @@ def copy(servers, source, sink):
     while True:
         for records in consumer.poll(100).values():
             for record in records:
-                producer.send(sink, record.value)
+                producer.send(sink, record.value, record.key)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The daemon from topic to topic, on Apache Kafka. The broker gets the cores that it does not."""
+"""The daemon from topic to topic, on Apache Kafka."""
 
 import json
 import os
@@ -26,9 +26,9 @@ OUTAGE_SECONDS = 60
 
 @contextmanager
 def cluster():
-    """Move this process, and so the broker, off the core that the contender will get."""
-    if len(CORES) > 1:
-        os.sched_setaffinity(0, CORES - {max(CORES)})
+    """A client has threads and the broker needs a share, so these benchmarks use every core."""
+    if CORES:
+        os.sched_setaffinity(0, CORES)
     with ApacheBroker() as broker:
         yield broker
     if CORES:
@@ -38,8 +38,8 @@ def cluster():
 class Route:
     """Two new topics, and a contender between them."""
 
-    def __init__(self, broker, scratch):
-        self._broker, self._folder = broker, tempfile.mkdtemp(dir=scratch)
+    def __init__(self, broker, scratch, pinned=False):
+        self._broker, self._folder, self._pinned = broker, tempfile.mkdtemp(dir=scratch), pinned
         self.input = broker.topic(PARTITIONS)
         self.output = broker.topic(PARTITIONS, message_timestamp_type="LogAppendTime")
 
@@ -59,7 +59,7 @@ class Route:
                 process.kill()
 
     def _warmed_up(self, process, is_fed=True):
-        if CORES:
+        if self._pinned:
             os.sched_setaffinity(process.pid, {max(CORES)})
         if is_fed:
             self._broker.send(self.input, [{"id": "first", "text": "déjà vu"}])
@@ -80,23 +80,31 @@ class Route:
 
 def rate(scratch):
     """The 20ng stream from topic to topic, against a loop that only copies it"""
-    lines, seconds = newsgroups().splitlines(), {Route.copy_loop: [], Route.daemon: []}
+    lines = newsgroups().splitlines()
     with cluster() as broker:
-        for _ in range(ROUNDS):
-            for contender, taken in seconds.items():
-                with contender(route := Route(broker, scratch)) as process:
-                    process.send_signal(signal.SIGSTOP)  # so that the whole stream is waiting
-                    broker.send(route.input, lines)
-                    started = time.time()
-                    process.send_signal(signal.SIGCONT)
-                    route.wait_for(len(lines))
-                taken.append(max(route.times(route.output).values()) / 1000 - started)
-    copying, classifying = map(statistics.median, seconds.values())
-    yield {
-        "copy loop docs/s": f"{len(lines) / copying:,.0f}",
-        "daemon docs/s": f"{len(lines) / classifying:,.0f}",
-        "ratio (target)": against(copying / classifying, 0.6, "{:.2f}×"),
-    }
+        for pinned in (False, True) if CORES else (False,):
+            seconds = {Route.copy_loop: [], Route.daemon: []}
+            for _ in range(ROUNDS):
+                for contender, taken in seconds.items():
+                    route = Route(broker, scratch, pinned)
+                    taken.append(_seconds_to_drain(broker, route, contender, lines))
+            copying, classifying = map(statistics.median, seconds.values())
+            yield {
+                "cores": "one" if pinned else "all",
+                "copy loop docs/s": f"{len(lines) / copying:,.0f}",
+                "daemon docs/s": f"{len(lines) / classifying:,.0f}",
+                "ratio (target)": against(copying / classifying, 0.6, "{:.2f}×"),
+            }
+
+
+def _seconds_to_drain(broker, route, contender, lines):
+    with contender(route) as process:
+        process.send_signal(signal.SIGSTOP)  # so that the whole stream is waiting
+        broker.send(route.input, lines, key=lambda line: json.loads(line)["id"])
+        started = time.time()
+        process.send_signal(signal.SIGCONT)
+        route.wait_for(len(lines))
+    return max(route.times(route.output).values()) / 1000 - started
 
 
 def latency(scratch):

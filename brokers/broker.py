@@ -43,7 +43,7 @@ class Broker:
             producer.produce(
                 topic,
                 json.dumps(value) if isinstance(value, dict) else value,
-                key,
+                key(value) if callable(key) else key,
                 partition=n % count if partition is None else partition,
                 timestamp=timestamp,
                 on_delivery=lambda error, _: error and failures.append(error),

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import Any
@@ -14,24 +15,31 @@ from kafka.protocol.metadata import MetadataRequest
 
 ClientOptions = Mapping[str, Any]
 
+_RECEIVE_BYTES = 1 << 18
+
 # The library logs every retry, and at DEBUG its passwords. The connector says what matters, once.
 if logging.getLogger("kafka").level == logging.NOTSET:
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
 
-def _keep_last_words(transport: Any) -> None:
-    """The library drops an answer that arrives with the hang-up, as "wrong password" often does."""
-    receive = transport._sock_recv
+def _receive(transport: Any) -> tuple[bytes, Exception | None]:
+    """Read what a socket has, in place of the library's method.
 
-    def receive_before_failing(self: Any) -> tuple[bytes, Exception | None]:
-        data, error = receive(self)
-        return data, None if data else error  # the next read meets the hang-up again
+    That one drops an answer that arrives with the hang-up, as "wrong password" often does. It also
+    reads 4 KiB at a time, and so waits for the GIL hundreds of times a fetch.
+    """
+    pieces, error = [], errors.KafkaConnectionError("socket disconnected")
+    try:
+        while piece := transport._sock.recv(_RECEIVE_BYTES):
+            pieces.append(piece)
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        error = None
+    except OSError as cause:
+        error = errors.KafkaConnectionError(cause)
+    return b"".join(pieces), None if pieces else error  # the next read meets a hang-up again
 
-    transport._sock_recv = receive_before_failing
 
-
-_keep_last_words(KafkaTCPTransport)
-_keep_last_words(KafkaSSLTransport)
+KafkaTCPTransport._sock_recv = KafkaSSLTransport._sock_recv = _receive
 
 
 def greet(options: ClientOptions) -> None:
