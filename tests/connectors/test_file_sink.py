@@ -83,3 +83,12 @@ def test_no_cell_can_run_as_a_formula():
 def test_codecs_read_what_they_write(codec):
     record = {"a": 'é;"\n', "b": ""}
     assert codec.decode(codec.encode(record)) == record
+
+
+@pytest.mark.parametrize("rotate", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_goes_on_at_its_path_after_a_rotation(rotate):
+    with closing(FileSink(path="out.csv").open(None)) as writer:
+        writer.write([Message({"id": 1}, "origin")])
+        rotate(Path("out.csv"))
+        writer.write([Message({"id": 2}, "origin")])
+    assert Path("out.csv").read_text() == "id,reason\n2,\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from streamborn.plugins import StreambornError
-from streamborn_connectors.file import follow, resumption, tail
+from streamborn_connectors.file import follow, ranges, resumption, tail
 from streamborn_connectors.file.source import FileSource
 
 FEED = Path("feed.jsonl")
@@ -211,7 +211,7 @@ def test_a_folder_of_more_files_than_stay_open(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.parametrize("pattern", ["feed.jsonl", "feed*"])
+@pytest.mark.parametrize("pattern", ["feed.jsonl", "feed*", "*.jsonl", "."])
 def test_any_mix_of_writes_rotations_and_restarts_reads_each_line_once(seed, pattern):
     rng, found, written = random.Random(seed), [], 0
     feed = Following(pattern)
@@ -228,3 +228,62 @@ def test_any_mix_of_writes_rotations_and_restarts_reads_each_line_once(seed, pat
         elif FEED.exists():
             rng.choice(ROTATIONS)(f"feed.jsonl.{step}")
     assert sorted(found + feed.numbers()) == list(range(written))
+
+
+def test_a_copy_that_was_skipped_stays_known_when_its_original_has_gone():
+    write(lines([0, 1]))
+    feed = Following(".")
+    assert feed.numbers() == [0, 1]
+    shutil.copy(FEED, "copy.jsonl")
+    assert feed.numbers() == []
+    write(lines([2]))
+    assert feed.numbers() == [2]
+    feed.restart(FEED.unlink)
+    assert feed.numbers() == []
+
+
+def test_a_file_that_is_never_quiet_lets_others_be_read():
+    feed, found = Following("."), []
+    for n in range(200):
+        write(lines([n]))
+        if n == 5:
+            write(lines([-1]), "other.jsonl")
+        feed._reader._next_scan = 0
+        found += [message.origin for message in feed._reader.read(100, 0.001)]
+    assert "other.jsonl:1" in found
+
+
+def test_old_content_that_cannot_be_found_draws_a_warning(caplog):
+    write(lines([0]))
+    feed = Following()
+    assert feed.numbers() == [0]
+    feed.restart(lambda: FEED.write_bytes(lines([1])))
+    assert feed.numbers() == [1]
+    assert "no file beside it has the old" in caplog.text
+
+
+def test_a_writer_that_does_not_append_leaves_holes_that_are_skipped():
+    feed = Following(max_record_bytes=1000)
+    with FEED.open("wb", buffering=0) as writer:
+        for start in range(0, 300, 100):
+            writer.write(lines(range(start, start + 100), 100))
+            assert feed.numbers() == list(range(start, start + 100))
+            os.truncate(FEED, 0)
+
+
+def test_a_stray_quote_holds_back_only_a_few_rows():
+    write(b'text,label\n"stray,a\n' + b"good,b\n" * 5, "feed.csv")
+    reason, *rows = Following("feed.csv").payloads()
+    assert "stray quote" in reason
+    assert rows == [{"text": "good", "label": "b"}] * 5
+
+
+def test_the_position_does_not_grow_with_files_that_are_gone(monkeypatch):
+    monkeypatch.setattr(ranges, "_MOST_DISPLACED", 3)
+    monkeypatch.setattr(follow, "_MOST_OPEN_FILES", 1)
+    feed = Following(".")
+    for n in range(20):
+        write(lines([n]), f"{n}.jsonl")
+        assert feed.numbers() == [n]
+        Path(f"{n}.jsonl").unlink()
+    assert len(feed._reader.position()["ranges"]) <= 5

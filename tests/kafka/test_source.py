@@ -1,12 +1,17 @@
 import json
+import os
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import confluent_kafka
 import pytest
+from kafka import KafkaProducer, TopicPartition
 
-from streamborn.plugins import SourceError, StreambornError
-from tests.kafka.support import reach_the_end, reading, take, values
+from streamborn.plugins import Message, Sink, SourceError, StreambornError
+from streamborn_connectors.kafka.bookmark import Bookmark
+from streamborn_connectors.kafka.cluster import TopicFacts
+from tests.kafka.support import opened, reach_the_end, reading, take, values
 from tests.support import eventually
 
 
@@ -197,3 +202,56 @@ def test_a_topic_recreated_under_a_running_reader(apache):
         with pytest.raises(SourceError, match="deleted and recreated"):
             take(stopping, 1)
         assert '"0": 5' in json.dumps(stopping.position())
+
+
+def test_a_broker_that_lacks_a_new_partition_is_no_gap():
+    partitions = [TopicPartition("t", n) for n in range(3)]
+    bookmark = Bookmark({"t": "id"}, dict.fromkeys(partitions, 7))
+    stale = TopicFacts("id", partitions[:2], [])
+    assert bookmark.gap_if_recreated("t", stale) is None
+    assert bookmark.with_new_partitions("t", stale) == bookmark
+    assert bookmark.gap_if_recreated("t", stale._replace(id=None))
+
+
+def test_a_log_that_was_cut_and_has_grown_again_is_named(apache):
+    apache.send(topic := apache.topic(), numbers(10))
+    [log] = (apache.folder / "data" / f"{topic}-0").glob("*.log")
+    size = log.stat().st_size
+    apache.send(topic, numbers(10, 20))
+    position = position_after(apache, topic, 20)
+    apache.kill()
+    os.truncate(log, size)
+    apache.start()
+    apache.send(topic, numbers(100, 115))
+    with (
+        pytest.raises(StreambornError, match=f"truncated {topic} partition 0 to offset 10"),
+        reading(apache.settings(topic), position) as reader,
+    ):
+        take(reader, 1)
+    with reading(apache.settings(topic, on_gap="skip"), position) as reader:
+        assert values(reader, 15) == numbers(100, 115)
+
+
+def test_a_header_whose_name_is_not_text_is_passed_over(broker):
+    class NotText(str):
+        def encode(self, *encoding):
+            return b"\xff\xfe"
+
+    topic, options = broker.topic(), {key: tuple(value) for key, value in broker.client.items()}
+    with closing(KafkaProducer(bootstrap_servers=broker.address, **options)) as producer:
+        producer.send(topic, b"odd", headers=[(NotText("ab"), b"value")]).get(60)
+    broker.send(topic, ["next"])
+    with reading(broker.settings(topic)) as reader:
+        assert values(reader, 2) == ["odd", "next"]
+
+
+def test_a_deleted_topic_is_not_created_again(apache, caplog):
+    topic = apache.topic()
+    with reading(apache.settings(topic)), opened(Sink, apache.settings(topic)) as writer:
+        apache.delete(topic)
+        writer.write([Message({"id": "a"}, "origin")])
+        eventually(lambda: caplog.text.count("there is no topic") >= 2)
+        assert topic not in apache.producer().list_topics(timeout=30).topics
+        apache.create(topic)
+        writer.flush()
+    assert apache.records(topic) == [{"id": "a"}]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from streamborn.plugins import Codec, Message, Reader, StreambornError
 from streamborn_connectors.file.lines import Unfinished
-from streamborn_connectors.file.paths import expand, namesakes_of, rotations_of, shown
+from streamborn_connectors.file.paths import before_rotation, expand, namesakes_of, rotations_of, shown
 from streamborn_connectors.file.ranges import Range, Ranges
 from streamborn_connectors.file.resumption import Resumption, Verdict
 from streamborn_connectors.file.tail import Tail, Truncated, Version
@@ -29,7 +29,7 @@ class _Candidate(NamedTuple):
 
 
 class Follower(Reader):
-    """Reads the open files in order. Only when they have nothing does it take up another."""
+    """Reads one file as far as it goes, and only then turns to the next or takes up another."""
 
     def __init__(
         self, path: Path, codec: Codec | None, max_record_bytes: int, position: Any
@@ -40,7 +40,8 @@ class Follower(Reader):
         self._tails: dict[Tail, str] = {}  # each with the name under which its range is kept
         self._settled: set[Version] = set()  # nothing can be read from these until they change
         self._candidates: deque[_Candidate] = deque()
-        self._sought: set[Range] = set()
+        self._sought: dict[Range, bool] = {}  # whether each was found
+        self._is_caught_up = False
         self._next_scan = 0.0
 
         # Rotations from before the job's first run are none of its business.
@@ -52,12 +53,10 @@ class Follower(Reader):
 
     def read(self, limit: int, timeout: float) -> list[Message]:
         deadline = time.monotonic() + timeout
+        if self._is_caught_up:  # or a file that is never quiet would keep out all new ones
+            self._look_around()
         while not (batch := self._read_open_files(limit)) and time.monotonic() < deadline:
-            if self._candidates:
-                self._consider(self._candidates.popleft())
-            elif time.monotonic() >= self._next_scan:
-                self._scan()
-            else:
+            if not self._look_around():
                 time.sleep(_POLL_SECONDS)
         return batch
 
@@ -68,7 +67,17 @@ class Follower(Reader):
         for tail in self._tails:
             tail.close()
 
+    def _look_around(self) -> bool:
+        if self._candidates:
+            self._consider(self._candidates.popleft())
+        elif time.monotonic() >= self._next_scan:
+            self._scan()
+        else:
+            return False
+        return True
+
     def _read_open_files(self, limit: int) -> list[Message]:
+        self._is_caught_up = False
         for tail, name in list(self._tails.items()):
             if tail.has_changed() and not (tail.consumed.length or tail.is_rotated):
                 self._drop(tail)  # with more of it there, it may turn out to be a copy
@@ -76,6 +85,8 @@ class Follower(Reader):
             try:
                 if batch := tail.read(limit):
                     self._ranges.remember(name, Range.of(tail.consumed), whole=False)
+                    if tail.is_drained:  # its turn is over
+                        self._tails[tail], self._is_caught_up = self._tails.pop(tail), True
                     return batch
                 if tail.is_finished:
                     self._put_away(tail)
@@ -88,14 +99,17 @@ class Follower(Reader):
     def _scan(self) -> None:
         started = time.monotonic()
         files = _versions(expand(self._path, may_be_empty=True)[0])
-        in_place = {(shown(path), version.identity) for path, version in files.items()}
-        for tail in self._tails:
-            if (tail.name, tail.version().identity) not in in_place:
-                self._note_rotation(tail)
-
-        rotations = _versions(rotations_of(self._path))
-        recent = [path for path, version in rotations.items() if version.modified > self._since]
+        rotations = _versions(set(rotations_of(self._path)) - files.keys())
         found, opened = rotations | files, {tail.version().identity for tail in self._tails}
+        identities = {shown(path): version.identity for path, version in found.items()}
+        for tail in self._tails:
+            if identities.get(tail.name) != tail.version().identity:
+                self._note_rotation(tail)
+        for name in self._ranges.by_path.keys() - identities.keys() - set(self._tails.values()):
+            if not Path(name).exists():
+                self._ranges.displace(name)
+
+        recent = [path for path, version in rotations.items() if version.modified > self._since]
         self._settled &= set(found.values())
         self._candidates += [
             _Candidate(path, is_rotated=path not in files)
@@ -105,9 +119,10 @@ class Follower(Reader):
         self._next_scan = started + max(_SCAN_SECONDS, 10 * (time.monotonic() - started))
 
     def _note_rotation(self, tail: Tail) -> None:
-        if tail.is_rotated:
+        if self._tails[tail] != tail.name:
             return
-        _log.info("%s was moved or deleted; reading the old file to its end.", tail.name)
+        if not tail.is_rotated:
+            _log.info("%s was moved or deleted; reading the old file to its end.", tail.name)
         tail.note_rotation()
         # Its successor needs the name.
         self._tails[tail] = f"{tail.name} (was inode {tail.version().identity[1]})"
@@ -144,7 +159,9 @@ class Follower(Reader):
         held, expected = {match.range for match in matches}, self._ranges.by_path.get(name)
         if candidate.must_hold and candidate.must_hold not in held:
             return
-        if expected and expected not in held and expected not in self._sought:
+        self._sought |= dict.fromkeys(held & self._sought.keys(), True)
+        is_lost = expected and expected not in held and not before_rotation(candidate.path)
+        if is_lost and expected not in self._sought:
             self._candidates.appendleft(candidate)
             self._seek_range_of(name)
             return
@@ -154,13 +171,21 @@ class Follower(Reader):
             return
         if match and match.is_whole_file and match.range != expected:
             _log.info("Skipping all of %s: already read under another name.", name)
+            if expected:
+                self._ranges.displace(name)
+            self._ranges.remember(name, match.range, whole=True)
             verdict = Verdict.NOTHING_NEW
         if verdict is Verdict.NOTHING_NEW or not version.size:
             self._settled.add(version)
             return
 
         if expected and expected not in held:
-            _log.info("%s has new content, and no longer what was read from it.", name)
+            if is_lost and not self._sought.pop(expected):
+                _log.warning(
+                    "%s has new content, and no file beside it has the old. If that had lines "
+                    "that were not read yet, they are missed.",
+                    name,
+                )
             self._ranges.displace(name)
         if tail.consumed.length:
             _log.info("Skipping up to line %d of %s: already read.", tail.consumed.lines, name)
@@ -172,24 +197,25 @@ class Follower(Reader):
             self._put_away(min(self._tails, key=lambda each: (each.is_rotated, each.active_at)))
         self._tails[tail] = tail.name
         if is_rotated:
-            _log.info("Reading %s, which was rotated before all of it was read.", tail.name)
+            _log.info("Reading what is left of the rotated file %s.", tail.name)
             tail.note_rotation()
 
     def _seek_range_of(self, name: str) -> None:
         """Look beside a path for its old content, which may have grown before it was moved."""
-        self._sought.add(lost := self._ranges.by_path[name])
+        self._sought[lost := self._ranges.by_path[name]] = False
         self._candidates.extendleft(
             _Candidate(path, is_rotated=True, must_hold=lost) for path in namesakes_of(Path(name))
         )
 
     def _put_away(self, tail: Tail) -> None:
-        if tail.read_version:
+        # One that was moved is looked at again, so that its range is kept under its new name.
+        if tail.read_version and self._tails[tail] == tail.name:
             self._settled.add(tail.read_version)
         self._drop(tail)
 
     def _drop(self, tail: Tail) -> None:
         name = self._tails.pop(tail)
-        if tail.is_rotated and name in self._ranges.by_path:
+        if name != tail.name and name in self._ranges.by_path:
             self._ranges.displace(name)
         tail.close()
         self._next_scan = 0.0

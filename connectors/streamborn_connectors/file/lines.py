@@ -86,7 +86,7 @@ class GrowingLines(Lines):
     def take(self) -> bytes:
         line = super().take()
         if not line.endswith(b"\n") and len(line) < self.max_record_bytes + len(b"\r\n"):
-            raise Unfinished(f"{self.origin()} has no line break")
+            raise Unfinished("the data ends too soon")
         return line
 
 

@@ -29,9 +29,20 @@ def expand(path: Path, may_be_empty: bool) -> tuple[list[Path], list[Path]]:
 
 
 def rotations_of(path: Path) -> list[Path]:
-    """List the files beside a file that are named as its rotations: x.log.1, x.log-20260131.gz."""
-    pattern = re.compile(re.escape(path.name) + r"[._-]\d[\d._T-]*(\.gz)?")
-    return [each for each in namesakes_of(path) if pattern.fullmatch(each.name)]
+    """List the files that are named as rotations of a file, or of those in a folder or glob."""
+    escaped, is_folder = glob.escape(str(path)), path.is_dir()
+    pattern = str(Path(escaped, "**", "*")) if is_folder else escaped if path.exists() else str(path)
+    return [
+        each
+        for each in _glob(f"{pattern}[._-][0-9]*")
+        if (name := before_rotation(each)) and (not is_folder or suffix_of(name) in SUFFIXES)
+    ]
+
+
+def before_rotation(path: Path) -> str | None:
+    """Give the name that x.log.1 or x.log-20260131.gz once had."""
+    found = re.fullmatch(r"(.+?)[._-]\d[\d._T-]*(\.gz)?", path.name)
+    return found[1] if found else None
 
 
 def namesakes_of(path: Path) -> list[Path]:

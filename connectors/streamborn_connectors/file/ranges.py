@@ -13,6 +13,8 @@ from streamborn_connectors.file.lines import (
     reading,
 )
 
+_MOST_DISPLACED = 20_000  # every checkpoint holds them all
+
 
 class Range(NamedTuple):
     """The beginning of some file."""
@@ -74,10 +76,16 @@ class Ranges:
     def displace(self, path: str) -> None:
         """Stop expecting a range at its path. It is still known, wherever it turns up."""
         self._displaced[self.by_path.pop(path)] = None
+        if len(self._displaced) > _MOST_DISPLACED:
+            del self._displaced[oldest := next(iter(self._displaced))]
+            self._by_head[_head_key(oldest)].remove(oldest)
+            if not self._by_head[_head_key(oldest)]:
+                del self._by_head[_head_key(oldest)]
+                self._whole.discard(oldest)
 
     def with_head(self, head: bytes) -> list[Range]:
         """List the ranges that begin with these HEAD_BYTES."""
-        return self._by_head.get((HEAD_BYTES, zlib.crc32(head)), [])
+        return self._by_head.get((HEAD_BYTES, zlib.crc32(head)), []) if head.strip(b"\0") else []
 
     def matches(self, path: Path, name: str) -> list[Match]:
         """List the known ranges that the file begins with, shortest first."""

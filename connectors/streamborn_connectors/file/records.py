@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from streamborn.plugins import Codec, Message, StreambornError
 from streamborn_connectors.codecs import CsvCodec, decode_text, name_cells
-from streamborn_connectors.file.lines import Consumed, Lines, reading
+from streamborn_connectors.file.lines import Consumed, Lines, Unfinished, reading
 from streamborn_connectors.oversize import too_long
 
 LINE_SUFFIXES = (".jsonl", ".ndjson")
@@ -53,6 +53,9 @@ def read_records(
 def _first_line(lines: Lines) -> bytes:
     """Consume a byte-order mark and blank lines, and peek at the line after them."""
     line = lines.take()
+    while line.startswith(bytes(4)):  # the hole left by a writer whose file was truncated under it
+        lines.consume(line[: len(line) - len(rest := line.lstrip(b"\0"))])
+        line = rest if rest.endswith(b"\n") else rest + lines.take()
     for magic, kind in _UNREADABLE.items():
         if line.startswith(magic):
             raise StreambornError(f"{lines.name} is {kind}; save it as UTF-8 CSV or JSON Lines")
@@ -145,7 +148,9 @@ def _rows(
         origin, taken, size = lines.origin(), [], 0
         try:
             cells = next(csv.reader(iter(next_line, ""), delimiter=delimiter, strict=True), None)
-        except (_TooLong, csv.Error) as error:
+        except (_TooLong, Unfinished, csv.Error) as error:
+            if isinstance(error, Unfinished) and not _is_astray(taken, delimiter, n_columns):
+                raise
             if isinstance(error, _TooLong) and not _look_like_rows(taken[1:], delimiter, n_columns):
                 yield _skip_long_record(lines, taken, quoted=True)
                 continue
@@ -165,12 +170,16 @@ def _rows(
         except ValueError as error:
             yield Message(raw, origin, error=str(error))
             continue
-        if len(taken) > _SUSPICIOUS_LINES and _look_like_rows(taken[1:], delimiter, n_columns):
+        if _is_astray(taken, delimiter, n_columns):
             _log.warning(
                 "%s has %d lines that look like rows. Is a quote astray?", origin, len(taken)
             )
         if any(map(str.strip, cells)):
             yield cells, raw, origin
+
+
+def _is_astray(taken: list[bytes], delimiter: str, n_columns: int) -> bool:
+    return len(taken) > _SUSPICIOUS_LINES and _look_like_rows(taken[1:], delimiter, n_columns)
 
 
 def _look_like_rows(lines: list[bytes], delimiter: str, n_columns: int) -> bool:

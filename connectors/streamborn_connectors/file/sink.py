@@ -6,7 +6,7 @@ import io
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,12 @@ class FileSink(Sink):
 
 class _FileWriter(Writer):
     def __init__(self, path: Path, codec: Codec, position: Any) -> None:
+        self._path, self._codec = path.absolute(), codec
         self._name, self._gzipped = shown(path), path.suffix.lower() == ".gz"
+        self._open(position)
+
+    def _open(self, position: Any) -> None:
+        path, codec = self._path, self._codec
         with self._writing():
             path.parent.mkdir(parents=True, exist_ok=True)
             self._is_regular = path.is_file() or not path.exists()  # not a device or a pipe
@@ -63,10 +68,14 @@ class _FileWriter(Writer):
             _log.info("%s is not the file of the last checkpoint; appending to it.", self._name)
         elif kept < length:
             _log.info("Cutting %s back to the last checkpoint.", self._name)
-            return self._file.truncate(kept)
+            return self._file.seek(self._file.truncate(kept))
         return length
 
     def write(self, messages: Sequence[Message]) -> None:
+        if self._is_regular and self._was_rotated():
+            self.flush()
+            self.close()
+            self._open(None)
         data = self._encoder.encode(messages)
         if self._lacks_line_break:
             data, self._lacks_line_break = b"\n" + data, False
@@ -75,6 +84,13 @@ class _FileWriter(Writer):
         with self._writing():
             while data:
                 data = data[self._file.write(data) :]
+
+    def _was_rotated(self) -> bool:
+        ours = os.fstat(self._file.fileno())
+        with self._writing(), suppress(FileNotFoundError):
+            is_truncated = ours.st_size < self._file.tell()
+            return is_truncated or not os.path.samestat(ours, self._path.stat())
+        return True
 
     def flush(self) -> Any:
         if not self._is_regular:

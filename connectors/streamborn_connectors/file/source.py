@@ -46,7 +46,7 @@ class FileSource(StreamSource):
     def open(self, position: Any) -> Reader:
         files, others = expand(self.path, may_be_empty=self.follow)
         if others:
-            _log.info("Passing over %d files of other kinds, such as %s.", len(others), others[0])
+            _log.info("Passing over files of other kinds (%d), such as %s.", len(others), others[0])
         if len(files) == 1 and not files[0].is_file():
             return self.read_once(files[0], shown(files[0]))
         if self.follow:

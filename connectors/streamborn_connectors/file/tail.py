@@ -62,6 +62,7 @@ class Tail:
     def __init__(self, path: Path, codec: Codec | None, max_record_bytes: int) -> None:
         self.name = shown(path)
         self.is_rotated = False
+        self.is_drained = False
         self.is_finished = False  # if so, the end of the file also ends a record
         self.consumed, self.trace = Consumed(), Trace()  # both up to the last record
         self.active_at = time.monotonic()
@@ -150,6 +151,7 @@ class Tail:
         return batch, consumed
 
     def _read_through(self, version: Version) -> Iterator[tuple[Message, Consumed]]:
+        self.is_drained = False
         # A gzip file marks its own end.
         kind = Lines if self.is_finished or self.is_gzipped() else GrowingLines
         self._file.seek(0)
@@ -161,7 +163,7 @@ class Tail:
                     yield message, lines.consumed.copy()
             except Unfinished:
                 pass
-        self.read_version = version
+        self.read_version, self.is_drained = version, True
 
     def _check_intact(self) -> None:
         head, guard = self.consumed.head[:_GUARD_BYTES], self.trace.data[-_GUARD_BYTES:]

@@ -1,7 +1,7 @@
 """How far each partition has been read, and whether the cluster still has what comes next."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kafka import TopicPartition
@@ -20,38 +20,58 @@ class Gap(NamedTuple):
 class Bookmark:
     topic_ids: Mapping[str, str | None]
     offsets: Offsets  # of the next message to read
+    epochs: Offsets = field(default_factory=dict)  # the leader's, of the message before that
 
     @staticmethod
     def of(position: Any) -> "Bookmark":
         topics = position["topics"] if position else {}
-        offsets = {
-            TopicPartition(name, int(number)): offset
-            for name, topic in topics.items()
-            for number, offset in topic["offsets"].items()
-        }
-        return Bookmark({name: topic["id"] for name, topic in topics.items()}, offsets)
+        offsets, epochs = (
+            {
+                TopicPartition(name, int(number)): value
+                for name, topic in topics.items()
+                for number, value in topic[key].items()
+            }
+            for key in ("offsets", "epochs")
+        )
+        return Bookmark({name: topic["id"] for name, topic in topics.items()}, offsets, epochs)
 
     def position(self) -> Any:
-        topics: Any = {name: {"id": id_, "offsets": {}} for name, id_ in self.topic_ids.items()}
-        for (name, number), offset in sorted(self.offsets.items()):
-            topics[name]["offsets"][str(number)] = offset
+        topics: Any = {
+            name: {"id": id_, "offsets": {}, "epochs": {}} for name, id_ in self.topic_ids.items()
+        }
+        for key, values in (("offsets", self.offsets), ("epochs", self.epochs)):
+            for (name, number), value in sorted(values.items()):
+                topics[name][key][str(number)] = value
         return {"topics": topics}
 
     def moved(self, offsets: Offsets) -> "Bookmark":
-        return Bookmark(self.topic_ids, {**self.offsets, **offsets})
+        epochs = {each: epoch for each, epoch in self.epochs.items() if each not in offsets}
+        return Bookmark(self.topic_ids, {**self.offsets, **offsets}, epochs)
+
+    def past(self, records: Iterable[Any]) -> "Bookmark":
+        lasts = {(record.topic, record.partition): record for record in records}
+        offsets = {TopicPartition(*each): last.offset + 1 for each, last in lasts.items()}
+        epochs = {TopicPartition(*each): last.leader_epoch for each, last in lasts.items()}
+        return Bookmark(self.topic_ids, {**self.offsets, **offsets}, {**self.epochs, **epochs})
 
     def within(self, topics: Iterable[str]) -> Offsets:
         wanted = set(topics)
         return {each: offset for each, offset in self.offsets.items() if each.topic in wanted}
 
     def with_topic(self, name: str, id_: str | None, offsets: Offsets) -> "Bookmark":
+        """Start a topic afresh."""
         others = {each: offset for each, offset in self.offsets.items() if each.topic != name}
-        return Bookmark({**self.topic_ids, name: id_}, {**others, **offsets})
+        epochs = {each: epoch for each, epoch in self.epochs.items() if each.topic != name}
+        return Bookmark({**self.topic_ids, name: id_}, {**others, **offsets}, epochs)
+
+    def with_new_partitions(self, name: str, facts: TopicFacts) -> "Bookmark":
+        offsets = {**dict.fromkeys(facts.partitions, 0), **self.offsets}
+        return Bookmark({**self.topic_ids, name: facts.id or self.topic_ids[name]}, offsets, self.epochs)
 
     def gap_if_recreated(self, name: str, facts: TopicFacts) -> Gap | None:
         offsets, old_id = self.within([name]), self.topic_ids[name]
-        is_another = old_id and facts.id and old_id != facts.id
-        if not is_another and offsets.keys() <= set(facts.partitions):  # a topic never shrinks
+        # A topic never shrinks, but an id is surer: some broker may not know a new partition yet.
+        if old_id == facts.id if old_id and facts.id else offsets.keys() <= set(facts.partitions):
             return None
         reached = _listed([f"{each.partition}:{offset}" for each, offset in offsets.items()])
         return Gap(

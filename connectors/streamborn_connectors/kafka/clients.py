@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.protocol.metadata import MetadataRequest
+from kafka.record.default_records import DefaultRecordBatch
 
 ClientOptions = Mapping[str, Any]
 
@@ -39,7 +40,26 @@ def _receive(transport: Any) -> tuple[bytes, Exception | None]:
     return b"".join(pieces), None if pieces else error  # the next read meets a hang-up again
 
 
+class _LenientBytes(bytearray):
+    def __getitem__(self, at: Any) -> Any:
+        found = super().__getitem__(at)
+        return _LenientBytes(found) if isinstance(at, slice) else found
+
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)
+
+
+def _read_record(batch: Any, read: Any = DefaultRecordBatch._read_msg) -> Any:
+    """A broker takes a header whose name is not UTF-8, and the library never gets past it."""
+    try:
+        return read(batch)
+    except UnicodeDecodeError:
+        batch._buffer = _LenientBytes(batch._buffer)
+        return read(batch)
+
+
 KafkaTCPTransport._sock_recv = KafkaSSLTransport._sock_recv = _receive
+DefaultRecordBatch._read_msg = _read_record
 
 
 def greet(options: ClientOptions) -> None:
@@ -71,6 +91,11 @@ def consuming(options: ClientOptions) -> Iterator[Any]:
         yield consumer
 
 
+def seek(consumer: Any, partition: Any, offset: int, epoch: int) -> None:
+    """With the leader epoch of the message before, the client notices a log that was cut since."""
+    consumer._subscription.seek(partition, OffsetAndMetadata(offset, "", epoch))
+
+
 @contextmanager
 def producing(options: ClientOptions) -> Iterator[Any]:
     producer = _open(KafkaProducer, options)
@@ -91,6 +116,7 @@ def _open(client: Any, options: ClientOptions) -> Any:
 
     def network(**config: Any) -> Any:
         networks.append(KafkaNetClient(**config))
+        networks[-1].cluster.config["allow_auto_create_topics"] = False  # the option is not passed on
         return networks[-1]
 
     try:

@@ -15,6 +15,7 @@ Offsets = Mapping[TopicPartition, int]
 class TopicFacts(NamedTuple):
     id: str | None  # changes when a topic is recreated; brokers before 2.8 give none
     partitions: list[TopicPartition]
+    leaderless: list[TopicPartition]
 
 
 class Cluster:
@@ -33,9 +34,11 @@ class Cluster:
                 raise MissingTopic(f"there is no topic {name!r} in {self._where}{hint}")
             if error is not errors.NoError:
                 raise error(f"the topic {name!r}")
-            numbers = sorted(partition["partition_index"] for partition in topic["partitions"])
+            leaders = {each["partition_index"]: each["leader_id"] for each in topic["partitions"]}
             id_ = topic.get("topic_id")
-            facts[name] = TopicFacts(id_ and str(id_), [TopicPartition(name, n) for n in numbers])
+            partitions = [TopicPartition(name, number) for number in sorted(leaders)]
+            leaderless = [each for each in partitions if leaders[each.partition] < 0]
+            facts[name] = TopicFacts(id_ and str(id_), partitions, leaderless)
         return facts
 
     def first_offsets(self, partitions: Iterable[TopicPartition]) -> Offsets:

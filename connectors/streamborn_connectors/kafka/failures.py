@@ -7,6 +7,7 @@ from streamborn_connectors.kafka.settings import KafkaSettings
 
 _CAUSES = {
     "ECONNREFUSED": "the connection was refused. Is the broker running there?",
+    "No node_id": "no broker answers",
     "DNS Resolution failure": "the host's name is unknown",
     "CERTIFICATE_VERIFY_FAILED": "{error}. Check tls.ca_file, and the host's name",
     "Handshake failed": "{error}. Does this port use TLS?",
@@ -31,6 +32,8 @@ def explain(error: Exception, settings: KafkaSettings) -> str:
         return f"authentication failed: {where} refused the user name or the password"
     if isinstance(error, errors.UnsupportedSaslMechanismError):
         return f"authentication failed: {where} does not offer this SASL mechanism"
+    if isinstance(error, errors.UnknownBrokerIdError):
+        return f"cannot reach {where}: the leader of a partition is away"
     if isinstance(error, errors.IllegalSaslStateError):
         return f"{where} does not use SASL on this port"
 

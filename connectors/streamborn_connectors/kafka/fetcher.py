@@ -10,7 +10,7 @@ from kafka import TopicPartition, errors
 
 from streamborn.plugins import StreambornError
 from streamborn_connectors.kafka.bookmark import Bookmark, Gap
-from streamborn_connectors.kafka.clients import consuming
+from streamborn_connectors.kafka.clients import consuming, seek
 from streamborn_connectors.kafka.cluster import Offsets
 from streamborn_connectors.kafka.link import PROBE_SECONDS, Link
 
@@ -24,6 +24,11 @@ _COMMIT_ATTEMPTS = 5
 # therefore checked before records are handed over, unless it was checked this recently.
 _TRUSTED_SECONDS = 0.1
 _NO_LEADER = (errors.RetriableError, errors.UnknownBrokerIdError)
+_DEFAULTS = {
+    "max_poll_records": 1024,
+    "fetch_max_bytes": 8 << 20,
+    "fetch_max_wait_ms": 50,  # a fetch for idle partitions holds up the next one for a busy one
+}
 _log = logging.getLogger(__name__)
 
 
@@ -36,7 +41,7 @@ class Fetcher(Link):
     """Reads every partition itself. It joins no group, so no pause can get it evicted."""
 
     def __init__(self, source: "KafkaSource", bookmark: Bookmark) -> None:
-        options = source.client_options(max_poll_records=1024, fetch_max_bytes=8 << 20)
+        options = source.client_options(**_DEFAULTS)
         super().__init__(source, source.topic, options)
         self._source = source
         self._consumer: Any = None
@@ -89,8 +94,8 @@ class Fetcher(Link):
         fetched = self._consumer.poll(1000 * _POLL_SECONDS)
         if not fetched or (self.silence() > _TRUSTED_SECONDS and self._follow_topics()):
             return
-        offsets = {each: records[-1].offset + 1 for each, records in fetched.items()}
-        self._hand_over(self.bookmark.moved(offsets), [r for rs in fetched.values() for r in rs])
+        after = self.bookmark.past(records[-1] for records in fetched.values())
+        self._hand_over(after, [record for records in fetched.values() for record in records])
 
     def _hand_over(self, after: Bookmark, records: list[Any] | None = None) -> None:
         with self.changed:
@@ -103,7 +108,7 @@ class Fetcher(Link):
         if not self._follow_topics() and passed:
             self._hand_over(self.bookmark.moved(passed))
         with suppress(*_NO_LEADER):
-            self.ends = self.cluster.end_offsets(self.bookmark.within(self.topics))
+            self.ends = {**self.ends, **self.cluster.end_offsets(self._led_partitions())}
         self._commit()
         self._surveyed, self._survey_time = self.bookmark, time.monotonic()
 
@@ -121,13 +126,12 @@ class Fetcher(Link):
         before = self.bookmark
         for name, facts in self.probe().items():
             if name not in self.bookmark.topic_ids:
-                offsets = self._first_to_read(facts.partitions)
+                after = self.bookmark.with_topic(name, facts.id, self._first_to_read(facts.partitions))
             elif gap := self.bookmark.gap_if_recreated(name, facts):
                 self._cross(gap)
                 continue
             else:
-                offsets = {each: self.bookmark.offsets.get(each, 0) for each in facts.partitions}
-            after = self.bookmark.with_topic(name, facts.id, offsets)
+                after = self.bookmark.with_new_partitions(name, facts)
             if after != self.bookmark:
                 self._hand_over(after)
                 self._seek()
@@ -145,10 +149,13 @@ class Fetcher(Link):
         offsets = self.bookmark.within(self.topics)
         self._consumer.assign(list(offsets))
         for partition, offset in offsets.items():
-            self._consumer.seek(partition, offset)
+            seek(self._consumer, partition, offset, self.bookmark.epochs.get(partition, -1))
+
+    def _led_partitions(self) -> set[TopicPartition]:
+        return self.bookmark.within(self.topics).keys() - self.leaderless
 
     def _check_bounds(self) -> None:
-        partitions = self.bookmark.within(self.topics)
+        partitions = self._led_partitions()
         firsts = self.cluster.first_offsets(partitions)
         self.ends = self.cluster.end_offsets(partitions)
         if gap := self.bookmark.gap_if_outside(firsts, self.ends):

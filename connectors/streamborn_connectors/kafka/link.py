@@ -8,6 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 
+from kafka import TopicPartition
+
 from streamborn.plugins import SettingsError, StreambornError
 from streamborn_connectors.kafka.clients import ClientOptions
 from streamborn_connectors.kafka.cluster import Cluster, TopicFacts
@@ -35,6 +37,7 @@ class Link(ABC):
         self.changed = threading.Condition()  # guards all that both threads touch
         self.failure: str | None = None  # why the thread has ended, if it was not asked to
         self.closing = False
+        self.leaderless: set[TopicPartition] = set()
         self._contact = 0.0
         self._thread: threading.Thread | None = None
 
@@ -52,6 +55,11 @@ class Link(ABC):
     def probe(self) -> dict[str, TopicFacts]:
         facts = self.cluster.describe(self.topics)
         self.note_contact()
+        leaderless = {each for topic in facts.values() for each in topic.leaderless}
+        if lost := sorted(leaderless - self.leaderless):
+            names = ", ".join(f"{topic} partition {number}" for topic, number in lost)
+            _log.warning("Waiting for a leader of %s.", names)
+        self.leaderless = leaderless
         return facts
 
     def note_contact(self) -> None:

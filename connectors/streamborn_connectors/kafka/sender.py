@@ -1,5 +1,6 @@
 """Sends a sink's messages, and keeps each until the broker has acknowledged it."""
 
+import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -40,6 +41,7 @@ class Sender(Link):
         self._unsent: deque[Parcel] = deque()
         self._sent: deque[tuple[Parcel, Any]] = deque()  # each with its future
         self._messages = self._bytes = 0  # of both
+        self._progress = 0.0
 
     def put(self, parcels: Sequence[Parcel]) -> None:
         with self.changed:
@@ -62,9 +64,12 @@ class Sender(Link):
     def begin(self, clients: ExitStack) -> None:
         self.probe()
         self._producer = clients.enter_context(producing(self.options))
-        # Some of these may have arrived, and will arrive twice.
-        self._unsent.extendleft(parcel for parcel, _ in reversed(self._sent))
-        self._sent.clear()
+        while self._sent:
+            parcel, future = self._sent.pop()
+            if future.succeeded():
+                self._count(-1, -parcel.size)
+            else:  # it may have arrived all the same, and will then arrive twice
+                self._unsent.appendleft(parcel)
 
     def step(self) -> None:
         with self.changed:
@@ -72,10 +77,15 @@ class Sender(Link):
             self.changed.wait_for(lambda: self._unsent or self.closing, timeout)
         self._send()
         self._collect()
+        # The library's own deadline never comes while it cannot find a partition's leader.
+        if time.monotonic() - self._progress > 2 * self.options["delivery_timeout_ms"] / 1000:
+            raise errors.KafkaTimeoutError("no message was acknowledged in time")
         if self.silence() >= PROBE_SECONDS and not self.closing:
             self.probe()
 
     def _send(self) -> None:
+        if not self._sent:
+            self._progress = time.monotonic()
         for _ in range(len(self._unsent)):
             parcel = self._unsent[0]
             try:
@@ -103,6 +113,7 @@ class Sender(Link):
         finally:
             if messages:
                 self.note_contact()
+                self._progress = time.monotonic()
                 self._count(-messages, -size)
 
     def _smaller(self, parcel: Parcel) -> Parcel:

@@ -41,6 +41,8 @@ def _topic(name: str) -> str:
 
 
 def _as_list(setting: Any) -> Any:
+    if setting == []:
+        raise ValueError("must not be empty")
     return [each.strip() for each in setting.split(",")] if isinstance(setting, str) else setting
 
 
@@ -82,7 +84,7 @@ class KafkaSettings(Options):
 
     bootstrap_servers: Annotated[
         tuple[Annotated[str, AfterValidator(_address)], ...], OneOrSeveral
-    ] = Field(min_length=1)
+    ]
     tls: Tls | None = None
     sasl: Sasl | None = None
     connect_seconds: float = Field(default=10, gt=0)
@@ -102,7 +104,8 @@ class KafkaSettings(Options):
     def _checked_option(cls, name: str, value: Any) -> Any:
         if name not in cls._library_defaults:
             hint = suggest(name, cls._library_defaults)
-            raise ValueError(f"kafka-python has no option {name!r} here; {hint:.60}")
+            hint = f"; {hint}" if hint.endswith("?") else ""
+            raise ValueError(f"kafka-python has no option {name!r} here{hint}")
         if name in ("bootstrap_servers", "group_id"):
             raise ValueError(f"put {name} beside `client`, and not in it")
         if name in cls._fixed:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal
 
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer
 from pydantic import Field, field_validator
 
 from streamborn.plugins import Message, Reader, Source, SourceError
@@ -27,7 +27,7 @@ class KafkaSource(Source, KafkaSettings):
         "value_deserializer": None,
     }
 
-    topic: Annotated[tuple[Topic, ...], OneOrSeveral] = Field(min_length=1)
+    topic: Annotated[tuple[Topic, ...], OneOrSeveral]
     start: Literal["earliest", "latest"] | datetime = "earliest"
     on_gap: Literal["stop", "skip"] = "stop"
     group_id: str | None = Field(default=None, min_length=1)
@@ -67,8 +67,7 @@ class _KafkaReader(Reader):
             return []
         records, rest = batch.records[:limit], batch.records[limit:]
         if rest:
-            reached = {TopicPartition(r.topic, r.partition): r.offset + 1 for r in records}
-            self._unread, self._bookmark = Batch(rest, batch.after), self._bookmark.moved(reached)
+            self._unread, self._bookmark = Batch(rest, batch.after), self._bookmark.past(records)
         else:
             self._unread, self._bookmark = None, batch.after
         return list(map(self._message, records))
