@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 
 JARS := brokers/jars/.complete
 
-.PHONY: demo demo-kafka test test-kafka test-bounds lint format bench bench-kafka
+.PHONY: demo demo-kafka test test-kafka test-bounds lint format bench bench-kafka reproduce
 
 demo: $(VENV)/.has-core
 	rm -rf examples/out
@@ -38,7 +38,10 @@ format: $(VENV)/.has-lint
 	$(BIN)/ruff format
 
 bench: $(VENV)/.has-bench
-	$(BIN)/python -m benchmarks $(ONLY)
+	$(BIN)/python -m benchmarks $(ONLY) $(if $(DEVICE),--device $(DEVICE))
+
+reproduce: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks.papers
 
 bench-kafka: $(VENV)/.has-bench $(JARS)
 	$(BIN)/python -m benchmarks $(or $(ONLY),topics latency outage)

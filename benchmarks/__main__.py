@@ -1,13 +1,15 @@
 """Run the benchmarks that are named, or all of them, and print their tables as Markdown."""
 
+import argparse
 import os
 import platform
 import sys
 import tempfile
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, corpora, jobs, speed, topics
+from benchmarks import accuracy, corpora, jobs, speed, steps, topics
 
 BENCHMARKS = {
     "batch": speed.against_vowpal_wabbit,
@@ -20,27 +22,34 @@ BENCHMARKS = {
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 
 
-def main(names):
+ON_TORCH = {"epoch": steps.epoch, "vocabulary": steps.vocabulary, "streams": steps.streams}
+
+
+def main(names, device):
     if corpora.FOLDER is None:
         sys.exit("Set STREAMBORN_DATA to the folder of corpora; see docs/benchmarks.md.")
-    known = BENCHMARKS | ON_KAFKA
+    known = BENCHMARKS | ON_TORCH | ON_KAFKA
     if unknown := set(names) - set(known):
         sys.exit(f"There is no benchmark {unknown.pop()!r}; choose from {', '.join(known)}.")
     pinned = hasattr(os, "sched_setaffinity")
     if pinned:  # child processes and their threads inherit this
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    libraries = [f"{name} {version(name)}" for name in ("numba", "river", "vowpalwabbit")]
+    libraries = [f"{name} {version(name)}" for name in ("numba", "river", "torch", "vowpalwabbit")]
     core = "one core" if pinned else "NOT pinned to one core"
     print(f"Python {platform.python_version()}, {', '.join(libraries)}, {core}")
 
-    for name in names or BENCHMARKS:
+    for name in names or BENCHMARKS | ON_TORCH:
         print(f"\n## {known[name].__doc__}\n")
+        benchmark = partial(known[name], device=device) if name in ON_TORCH else known[name]
         with tempfile.TemporaryDirectory() as scratch:
-            for number, row in enumerate(known[name](Path(scratch))):
+            for number, row in enumerate(benchmark(Path(scratch))):
                 if number == 0:
                     print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")
                 print("|", " | ".join(row.values()), "|", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--device", default="cpu", help="for the benchmarks on torch")
+    main(**vars(parser.parse_args()))

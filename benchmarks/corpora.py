@@ -18,9 +18,18 @@ def files(name):
     return [whole] if whole.exists() else parts
 
 
-def read(*paths, field="text"):
+def read(*paths, field="text", label="label"):
     records = [json.loads(line) for line in content(*paths).splitlines()]
-    return [record[field] for record in records], [record["label"] for record in records]
+    return [record[field] for record in records], [record[label] for record in records]
+
+
+def paper_features(name):
+    """Give the Born paper's train matrix and labels, and then its test ones."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    (train, y), (test, z) = (read(path, field="tokens") for path in files(f"paper-tokens/{name}"))
+    vectorizer = TfidfVectorizer(analyzer=list)
+    return vectorizer.fit_transform(train), y, vectorizer.transform(test), z
 
 
 def content(*paths):

@@ -6,16 +6,29 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from streamborn.estimators.born import BornClassifier
     from streamborn.estimators.hybrid import HybridBornClassifier
+    from streamborn.estimators.layer import BornLayerClassifier
+    from streamborn.estimators.sphere import SphereLogisticRegression
     from streamborn.estimators.transformer import Tokenizer
     from streamborn.runtime.feed import iter_source
     from streamborn.storage.api import load, save
 
-__all__ = ["BornClassifier", "HybridBornClassifier", "Tokenizer", "iter_source", "load", "save"]
+__all__ = [
+    "BornClassifier",
+    "BornLayerClassifier",
+    "HybridBornClassifier",
+    "SphereLogisticRegression",
+    "Tokenizer",
+    "iter_source",
+    "load",
+    "save",
+]
 
 # Exports load on first use, so that the command line starts without numba or River.
 _HOMES = {
     "BornClassifier": "estimators.born",
+    "BornLayerClassifier": "estimators.layer",
     "HybridBornClassifier": "estimators.hybrid",
+    "SphereLogisticRegression": "estimators.sphere",
     "Tokenizer": "estimators.transformer",
     "iter_source": "runtime.feed",
     "load": "storage.api",

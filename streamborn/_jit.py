@@ -20,7 +20,14 @@ Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
-_KERNEL_SOURCES = ("_jit.py", "_indexing.py", "_intrinsics.py", "text/*.py", "born/*.py")
+_KERNEL_SOURCES = (
+    "_jit.py",
+    "_indexing.py",
+    "_intrinsics.py",
+    "_tasks.py",
+    "text/*.py",
+    "born/*.py",
+)
 _log = logging.getLogger(__name__)
 
 

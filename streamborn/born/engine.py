@@ -6,19 +6,18 @@ import numpy as np
 
 from streamborn._errors import StreambornError
 from streamborn._jit import Array, entry_kernel, with_room
+from streamborn._tasks import NO_CLASS, NO_PROBABILITIES, TASK
 from streamborn.born import counts as layout
 from streamborn.born.correction import INITIAL_TAU
 from streamborn.born.counts import Counts, cache_cell, cache_class, cache_word
 from streamborn.born.document import Scratch
 from streamborn.born.explanation import global_weights, local_weights
 from streamborn.born.forgetting import forget_document
-from streamborn.born.snapshot import COUNT_ARRAYS, Snapshot, class_counts
-from streamborn.born.stream import NO_CLASS, TASK, Mode, run_tasks
+from streamborn.born.snapshot import COUNT_ARRAYS, Snapshot, check, class_counts
+from streamborn.born.stream import Mode, run_tasks
 from streamborn.text.bags import Bags, unpad
 from streamborn.text.featurizer import Chunk
 from streamborn.text.vocabulary import Vocabulary
-
-NO_PROBABILITIES = np.zeros((0, 0))
 
 # A stream predicts a document and then learns it, and need not score it twice. This is the last
 # prediction's model version, chunk and scratch. It is apart because predicting changes no model.
@@ -119,6 +118,15 @@ class Engine:
             self.restore(self.snapshot())
         return removed
 
+    def weight_table(self) -> Array:
+        """Give the global weights by word and class, in the order of a snapshot."""
+        size = self._vocabulary.size[0]
+        is_live = self._counts.words["n_cells"][:size] > 0
+        table = np.empty((is_live.sum(), self.n_classes))
+        for k in range(self.n_classes):
+            table[:, k] = global_weights(self._counts, size, k)[is_live]
+        return table
+
     def top_words(self, k: int, n: int) -> list[tuple[bytes, float]]:
         weights = global_weights(self._counts, self._vocabulary.size[0], k)
         return [(self._vocabulary.spelling(j), float(weights[j])) for j in _ranked(weights)[:n]]
@@ -158,6 +166,9 @@ class Engine:
                 "tau_accumulator": totals["accumulator"].copy(),
             }
         return snapshot
+
+    def check(self, snapshot: Snapshot, n_classes: int) -> None:
+        check(snapshot, n_classes, self._hybrid)
 
     def restore(self, snapshot: Snapshot) -> None:
         sizes = snapshot["word_cells"].astype(np.int32)

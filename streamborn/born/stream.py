@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from streamborn._jit import Array, entry_kernel, fixed_types, kernel
+from streamborn._tasks import NO_CLASS
 from streamborn.born.correction import (
     adagrad_step,
     corrected_probabilities,
@@ -28,21 +27,6 @@ from streamborn.born.scoring import (
 )
 from streamborn.text.bags import Bags
 from streamborn.text.vocabulary import UNKNOWN, Vocabulary, add_word, has_room_for
-
-NO_CLASS = -1
-
-# What to do with one document, and what came of it.
-TASK = np.dtype(
-    [
-        ("k", np.int64),  # the class to learn, or NO_CLASS
-        ("weight", np.float64),
-        ("best", np.int64),  # the predicted class, or NO_CLASS while there is none
-        ("probability", np.float64),
-        ("n_classes", np.int64),  # how many classes the prediction chose from
-        ("any_known", np.bool_),
-    ],
-    align=True,
-)
 
 
 class Mode(NamedTuple):

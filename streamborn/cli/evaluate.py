@@ -57,6 +57,7 @@ def evaluate(
         pipeline = Pipeline(arguments.fields_from(text, label, id_), step)
         with progress(action) as watch:
             drain(sources, pipeline, watch)
+        contest.flush()
         pipeline.check_something_was_labelled()
         pipeline.warn_of_unseen_fields(with_label=True)
         read, rejected = read + pipeline.tally.read, rejected + pipeline.tally.rejected

@@ -19,6 +19,7 @@ def inspect(
 
     learner, format_version = arguments.model_from(path)
     options, learned = settings_of(learner.model), learner.model.describe(learner.estimator)
+    options = {key: value for key, value in options.items() if key not in learner.model.unsaved}
     facts = {"type": options.pop("type"), "format_version": format_version, **learned._asdict()}
     if as_json:
         print(json.dumps(facts, indent=2))

@@ -20,6 +20,10 @@ def learn(
         Option("--type", metavar="TYPE", help="The type of a new model.  [default: hybrid]"),
     ] = None,
     options: arguments.ModelOptions = None,
+    epochs: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="For born-layer and sphere: make N shuffled passes."),
+    ] = None,
     text: arguments.TextFields = None,
     label: arguments.LabelField = None,
     id_: arguments.IdField = None,
@@ -27,6 +31,7 @@ def learn(
     """Create a model from labelled documents, or continue one."""
     from streamborn.cli.progress import progress, summarize
     from streamborn.plugins.registry import name_of
+    from streamborn.runtime.epochs import Epochs
     from streamborn.runtime.inputs import drain, sources_for
     from streamborn.runtime.pipeline import Pipeline, predicting
     from streamborn.storage.learner import Learner
@@ -40,11 +45,18 @@ def learn(
     if not existed:
         learner.model.dump(learner.estimator)  # refuses now a model that cannot be saved
 
-    pipeline = Pipeline(arguments.fields_from(text, label, id_), predicting(learner, learn=True))
-    with progress("Learning") as watch:
+    passes = Epochs(learner, epochs) if epochs else None
+    step = passes.collect if passes else predicting(learner, learn=True)
+    pipeline = Pipeline(arguments.fields_from(text, label, id_), step)
+    with progress("Reading" if passes else "Learning") as watch:
         positions = drain(sources, pipeline, watch)
     pipeline.check_something_was_labelled()
     pipeline.warn_of_unseen_fields(with_label=True)
+    if passes:
+        with progress("Learning") as watch:
+            for fraction in passes.run():
+                watch(pipeline.tally, fraction)
+    learner.model.flush(learner.estimator)
     for source, position in zip(sources, positions, strict=True):
         learner.note_range(name_of(source), None, position)
     write_model(path, learner)

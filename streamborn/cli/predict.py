@@ -16,6 +16,7 @@ def predict(
     inputs: Annotated[
         list[str] | None, Argument(metavar="INPUT", help=arguments.INPUT_HELP)
     ] = None,
+    options: arguments.ModelOptions = None,
     text: arguments.TextFields = None,
     label: arguments.LabelField = None,
     id_: arguments.IdField = None,
@@ -31,7 +32,8 @@ def predict(
     from streamborn.runtime.pipeline import Pipeline, predicting
 
     started, sources = time.monotonic(), sources_for(inputs or ["-"])
-    step = predicting(arguments.model_from(path).learner, learn=False)
+    learner = arguments.model_from(path).learner.adjusted(arguments.options_from(options))
+    step = predicting(learner, learn=False)
     output = resolve(Sink, "stdout").open(None)
     pipeline = Pipeline(arguments.fields_from(text, label, id_), step, output)
     if not inputs and sys.stdin.isatty():

@@ -1,50 +1,32 @@
-"""What the Born and hybrid classifiers share: River's interface on top of an `Engine`."""
+"""What the Born and hybrid classifiers share."""
 
-import threading
 from collections.abc import Hashable, Mapping
-from itertools import repeat
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
-import numpy as np
-from pydantic import Field, SerializeAsAny
-from river import base
+from pydantic import Field
 
 from streamborn._errors import RecordError
-from streamborn._jit import Array
-from streamborn.born.engine import NO_PROBABILITIES, Engine
-from streamborn.born.snapshot import Snapshot
-from streamborn.born.stream import NO_CLASS, TASK
-from streamborn.estimators.batches import Batch, Results
-from streamborn.estimators.classes import Classes
-from streamborn.estimators.labels import (
-    checked_weight,
-    checked_weights,
-    plain_label,
-    plain_labels,
-    required_label,
-)
-from streamborn.plugins import Tokenizer
-from streamborn.plugins.options import Options, explained
-from streamborn.plugins.registry import by_name, resolve
+from streamborn._tasks import NO_CLASS
+from streamborn.born.engine import Engine
+from streamborn.estimators.base import CommonOptions, StreamClassifier
+from streamborn.estimators.labels import checked_weight, required_label
 from streamborn.text.features import unspell
-from streamborn.text.featurizer import Document, Featurizer
+from streamborn.text.featurizer import Document
 
 
-class CountingOptions(Options):
+class CountingOptions(CommonOptions):
     # The bounds on a and b keep every power of a count within the range of a float.
     a: float = Field(default=0.5, gt=0, le=4)
     b: float = Field(default=1.0, ge=0, le=4)
     h: float = Field(default=1.0, ge=0)
-    idf: bool | None = None
-    tokenizer: Annotated[SerializeAsAny[Tokenizer], by_name(Tokenizer)] = Field(
-        default_factory=lambda: resolve(Tokenizer, "words")
-    )
-    max_classes: int = Field(default=10_000, ge=1)
 
 
-class CountingClassifier(base.MiniBatchClassifier):
-    _type: ClassVar[str]  # the name of the model plugin
+class CountingClassifier(StreamClassifier):
+    _Options = CountingOptions
+    # Enough to make the cost of a call vanish, and little enough that the bags stay in the cache.
+    _chunk_characters = 1 << 15
     _hybrid: ClassVar[bool]
+    _engine: Engine
 
     def __init__(
         self,
@@ -58,80 +40,23 @@ class CountingClassifier(base.MiniBatchClassifier):
     ) -> None:
         self.a, self.b, self.h = a, b, h
         self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
-        with explained():
-            arguments = {name: getattr(self, name) for name in CountingOptions.model_fields}
-            self._options = CountingOptions.model_validate(arguments)
-        self._featurizer = Featurizer(self._options.tokenizer, self._options.idf)
-        self._engine = Engine(self._options.a, self._options.b, self._options.h, self._hybrid)
-        self._classes = Classes([], self._options.max_classes)
-        self._ranges: list[dict[str, Any]] = []  # of a loaded file, kept for `save`
-        self._lock = threading.RLock()  # the kernels run without the interpreter's own
+        super().__init__()
 
-    def learn_one(self, x: Document, y: Hashable, w: float = 1.0) -> None:
-        """Learn that the document `x`, a text or a dict of non-negative numbers, has class `y`."""
-        chunk, label, weight = self._featurizer.one(x), required_label(y), checked_weight(w)
-        if not (weight and chunk.bags.bounds[1]):
-            return
-        with self._lock:
-            classes = self._classes if label in self._classes.numbers else self._classes.copy()
-            k = classes.add(label)
-            classes.check_weight(k, self._engine.class_weight(k) + weight)
-            try:
-                self._engine.learn_one(chunk, k, weight)
-            finally:
-                self._adopt(classes)
-
-    def predict_one(self, x: Document, **kwargs: Any) -> Any:
-        """Return the most probable label, or None before anything is learned."""
-        with self._lock:
-            best = self._engine.predict_one(self._featurizer.one(x))
-            return None if best == NO_CLASS else self._classes.labels[best]
-
-    def predict_proba_one(self, x: Document, **kwargs: Any) -> dict[Any, float]:
-        """Return the probability of every label that has been learned."""
-        with self._lock:
-            probabilities = np.empty((1, len(self._classes.labels)))
-            self._engine.predict_one(self._featurizer.one(x), probabilities)
-            return dict(zip(self._classes.labels, probabilities[0].tolist(), strict=True))
-
-    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
-        """Learn a list or series of documents, a data frame or a sparse matrix, in order."""
-        self._run_many(X, y, w, predict=False)
-
-    def predict_many(self, X: Any) -> Any:
-        """Predict each document. A series or data frame gives a series; anything else a list."""
-        return self._run_many(X, None, predict=True).labels()
-
-    def predict_proba_many(self, X: Any) -> Any:
-        """A series or data frame gives a column for each label; anything else a list of dicts."""
-        return self._run_many(X, None, predict=True, proba=True).distributions()
-
-    def predict_learn_many(self, X: Any, y: Any, w: Any = 1.0, *, proba: bool = False) -> Any:
-        """Predict each document and then learn it, unless its label is None.
-
-        This is the fast way to do what a loop of `predict_one` and `learn_one` does. With `proba`
-        it returns probabilities, as `predict_proba_many` does.
-        """
-        results = self._run_many(X, y, w, predict=True, proba=proba)
-        return results.distributions() if proba else results.labels()
+    def _new_engine(self, options: CountingOptions) -> Engine:
+        return Engine(options.a, options.b, options.h, self._hybrid)
 
     def explain_one(self, x: Document, y: Hashable = None) -> list[tuple[Any, float]]:
         """List what each word of `x` adds to the class `y`, by default the predicted one."""
         chunk = self._featurizer.one(x)
         with self._lock:
-            if y is None:
-                k = self._engine.predict_one(chunk)
-            else:
-                k = self._classes.number_of(plain_label(y))
+            k = self._class_to_explain(chunk, y)
             words = [] if k == NO_CLASS else self._engine.explain(chunk, k)
         return [(unspell(spelling), weight) for spelling, weight in words]
 
     def top_features(self, y: Hashable, n: int = 10) -> list[tuple[Any, float]]:
         """List the `n` words with the largest Born weight for the class `y`."""
-        if n < 0:
-            raise ValueError(f"n must not be negative, but is {n}")
         with self._lock:
-            words = self._engine.top_words(self._classes.number_of(plain_label(y)), n)
+            words = self._engine.top_words(self._class_to_list(y, n), n)
         return [(unspell(spelling), weight) for spelling, weight in words]
 
     def forget_one(self, x: Document, y: Hashable, w: float = 1.0) -> None:
@@ -147,73 +72,3 @@ class CountingClassifier(base.MiniBatchClassifier):
                 )
             if self._engine.n_classes < len(self._classes.labels):
                 self._classes = self._classes.without(k)
-
-    def _run_many(
-        self, X: Any, y: Any, w: Any = 1.0, *, predict: bool, proba: bool = False
-    ) -> Results:
-        batch = Batch(X, self._featurizer)
-        labels = plain_labels([None] * batch.size if y is None else y, batch.size)
-        if not predict and None in labels:
-            raise RecordError(f"document {labels.index(None)} has no label to learn")
-        weights = checked_weights(w, batch.size)
-        with self._lock:
-            classes, tasks = self._plan(batch, labels, weights)
-            rows = np.zeros((batch.size, len(classes.labels))) if proba else NO_PROBABILITIES
-            try:
-                self._engine.run_many(batch.chunks, tasks, predict, rows)
-            finally:
-                self._adopt(classes)
-        return Results(batch, tasks, rows, classes.labels)
-
-    def _plan(self, batch: Batch, labels: list[Hashable], weights: Array) -> tuple[Classes, Array]:
-        """Number the labels, and check every limit before anything changes."""
-        classes = self._classes.copy()
-        known = classes.numbers
-        for d, label in enumerate(labels):
-            if label not in known and label is not None and weights[d] and batch.has_features(d):
-                classes.add(label)
-        tasks = np.zeros(batch.size, TASK)
-        tasks["k"], tasks["weight"] = list(map(known.get, labels, repeat(NO_CLASS))), weights
-        added = np.bincount(tasks["k"] + 1, weights)[1:]  # NO_CLASS is -1
-        for k in np.flatnonzero(added).tolist():
-            classes.check_weight(k, self._engine.class_weight(k) + added[k])
-        return classes, tasks
-
-    def _adopt(self, classes: Classes) -> None:
-        """Take on the classes that the counts have reached: after a Ctrl-C, not all of them."""
-        if classes is not self._classes:
-            self._classes = classes.first(self._engine.n_classes)
-
-    def _learned(self) -> tuple[list[Hashable], Snapshot]:
-        with self._lock:
-            return self._classes.labels, self._engine.snapshot()
-
-    def _replace_learned(self, labels: list[Hashable], snapshot: Snapshot) -> None:
-        with self._lock:
-            self._engine.restore(snapshot)
-            self._classes = Classes(labels, self._options.max_classes)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        if name in CountingOptions.model_fields and name in vars(self):
-            raise AttributeError(f"{name} is fixed when the model is made; clone() takes a new one")
-        super().__setattr__(name, value)
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The engine holds hashes under this process's key, so only what was learned travels.
-        rebuilt = ("_options", "_featurizer", "_engine", "_classes", "_lock")
-        attributes = {name: value for name, value in vars(self).items() if name not in rebuilt}
-        return {"attributes": attributes, "learned": self._learned()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        attributes = state["attributes"]
-        arguments = {name: attributes[name] for name in CountingOptions.model_fields}
-        CountingClassifier.__init__(self, **arguments)
-        vars(self).update(attributes)
-        self._replace_learned(*state["learned"])
-
-    @property
-    def _multiclass(self) -> bool:
-        return True
-
-    def _more_tags(self) -> set[str]:
-        return {base.tags.POSITIVE_INPUT}

@@ -1,29 +1,34 @@
-"""The Born estimators as model plugins: how jobs drive, save and describe them."""
+"""The estimators as model plugins: how jobs drive, save and describe them."""
 
 import json
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
+from streamborn._jit import Array
 from streamborn.born import snapshot
+from streamborn.estimators.base import StreamClassifier
 from streamborn.estimators.born import BornClassifier
-from streamborn.estimators.counting import CountingClassifier, CountingOptions
+from streamborn.estimators.counting import CountingOptions
 from streamborn.estimators.hybrid import HybridBornClassifier
 from streamborn.estimators.labels import label_as_json, label_as_text
+from streamborn.estimators.layer import BornLayerClassifier, LayerOptions
+from streamborn.estimators.sphere import SphereLogisticRegression, SphereOptions
+from streamborn.estimators.stepping import SteppingClassifier
 from streamborn.plugins import Description, Model, Prediction, State
 from streamborn.text.features import as_tuples
 
 
-class _CountingModel(Model, CountingOptions):
-    _estimator: ClassVar[type[CountingClassifier]]
+class _BuiltInModel(Model):
+    _estimator: ClassVar[type[StreamClassifier]]
 
-    def build(self) -> CountingClassifier:
+    def build(self) -> StreamClassifier:
         options: dict[str, Any] = self.model_dump()
         del options["type"]
         return self._estimator(**options)
 
     def predict_learn(
-        self, estimator: CountingClassifier, texts: Sequence[str], labels: Sequence[str | None]
+        self, estimator: StreamClassifier, texts: Sequence[str], labels: Sequence[str | None]
     ) -> list[Prediction]:
         tasks = estimator._run_many(texts, _as_known(estimator, labels), predict=True).tasks
         names = list(map(label_as_text, estimator._classes.labels))
@@ -34,42 +39,87 @@ class _CountingModel(Model, CountingOptions):
             for best, probability, any_known in tasks[["best", "probability", "any_known"]].tolist()
         ]
 
-    def dump(self, estimator: CountingClassifier) -> State:
+    def dump(self, estimator: StreamClassifier) -> State:
         labels, arrays = estimator._learned()
         return State(arrays, {"labels": [json.loads(label_as_json(label)) for label in labels]})
 
-    def restore(self, state: State) -> CountingClassifier:
+    def restore(self, state: State) -> StreamClassifier:
         estimator, labels = self.build(), list(map(as_tuples, state.json["labels"]))
         if None in labels or len(set(labels)) < len(labels):
             raise ValueError("its labels are not distinct")
-        snapshot.check(state.arrays, len(labels), estimator._hybrid)
+        estimator._engine.check(state.arrays, len(labels))
         estimator._replace_learned(labels, state.arrays)
         return estimator
 
-    def describe(self, estimator: CountingClassifier) -> Description:
+    def describe(self, estimator: StreamClassifier) -> Description:
         labels, arrays = estimator._learned()
         classes: Counter[str] = Counter()
         for label, documents in zip(labels, arrays["class_documents"].tolist(), strict=True):
             classes[label_as_text(label)] += documents
-        digest = snapshot.digest(arrays, list(map(label_as_json, labels)))
-        return Description(classes.total(), dict(classes), len(arrays["word_cells"]), digest)
+        digest = self._digest(arrays, list(map(label_as_json, labels)))
+        return Description(classes.total(), dict(classes), len(arrays["spelling_lengths"]), digest)
+
+    def _digest(self, arrays: Mapping[str, Array], class_names: Sequence[str]) -> str:
+        return snapshot.digest(arrays, class_names)
 
 
-class BornModel(_CountingModel):
+class BornModel(_BuiltInModel, CountingOptions):
     """The Born classifier: exact counts that add, merge and forget."""
 
     _estimator = BornClassifier
     adjustable = frozenset({"a", "b", "h", "idf", "max_classes"})  # none changes the counts
 
 
-class HybridModel(_CountingModel):
+class HybridModel(_BuiltInModel, CountingOptions):
     """The Born classifier with a logistic correction that learns from its mistakes."""
 
     _estimator = HybridBornClassifier
     adjustable = frozenset({"max_classes"})  # the correction was fitted under the others
 
 
-def _as_known(estimator: CountingClassifier, labels: Sequence[str | None]) -> list[Hashable]:
+class _SteppingModel(_BuiltInModel):
+    adjustable = frozenset({"batch_size", "device", "lr", "max_classes", "max_wait"})
+    unsaved = frozenset({"device"})
+
+    def learn(
+        self, estimator: SteppingClassifier, texts: Sequence[str], labels: Sequence[str | None]
+    ) -> None:
+        pairs = zip(texts, _as_known(estimator, labels), strict=True)
+        if labelled := [pair for pair in pairs if pair[1] is not None]:
+            estimator.learn_many(*zip(*labelled, strict=True))
+
+    def epochs(
+        self, estimator: SteppingClassifier, texts: Sequence[str], labels: Sequence[str]
+    ) -> Iterator[None]:
+        return estimator._epochs(texts, _as_known(estimator, labels))
+
+    def tick(self, estimator: SteppingClassifier) -> bool:
+        with estimator._lock:
+            return estimator._engine.step_if_overdue()
+
+    def flush(self, estimator: SteppingClassifier) -> None:
+        estimator.flush()
+
+    def _digest(self, arrays: Mapping[str, Array], class_names: Sequence[str]) -> str:
+        from streamborn.minibatch.snapshot import digest
+
+        return digest(arrays, class_names)
+
+
+class LayerModel(_SteppingModel, LayerOptions):
+    """The Born Layer: complex weights, learned by Adam in mini-batches."""
+
+    _estimator = BornLayerClassifier
+    adjustable = _SteppingModel.adjustable | {"init_scale", "loss"}
+
+
+class SphereModel(_SteppingModel, SphereOptions):
+    """Logistic regression on the sphere, learned by Riemannian SGD in mini-batches."""
+
+    _estimator = SphereLogisticRegression
+
+
+def _as_known(estimator: StreamClassifier, labels: Sequence[str | None]) -> list[Hashable]:
     """Let a file's "3" name the class 3 of a model that was trained in Python."""
     classes = estimator._classes.numbers
     known: dict[str | None, Hashable] = {

@@ -68,6 +68,12 @@ class Contest:
                 raise StreambornError(f"{entrant.name} cannot take this input: {error}") from None
         return predictions
 
+    def flush(self) -> None:
+        for entrant in self._entrants:
+            started = time.perf_counter()
+            entrant.model.flush(entrant.estimator)
+            entrant.seconds += time.perf_counter() - started
+
     def results(self) -> list[dict[str, Any]]:
         return [
             {

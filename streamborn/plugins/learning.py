@@ -1,7 +1,7 @@
 """What a tokenizer and a model must do."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from streamborn._errors import SettingsError
@@ -60,6 +60,8 @@ class Model(Plugin):
 
     adjustable: ClassVar[frozenset[str]] = frozenset()
     """The options that may change once the model has learned something."""
+    unsaved: ClassVar[frozenset[str]] = frozenset()
+    """Adjustable options that belong to a machine, and that a model file leaves out."""
 
     @abstractmethod
     def build(self) -> Any:
@@ -87,6 +89,17 @@ class Model(Plugin):
     def learn(self, estimator: Any, texts: Sequence[str], labels: Sequence[str | None]) -> None:
         """Do what `predict_learn` does when nobody wants the predictions."""
         self.predict_learn(estimator, texts, labels)
+
+    def tick(self, estimator: Any) -> bool:
+        """Hear from a job, also an idle one, that time passes. Return whether that changed it."""
+        return False
+
+    def flush(self, estimator: Any) -> None:
+        """Learn from what is queued, because no more documents will come."""
+
+    def epochs(self, estimator: Any, texts: Sequence[str], labels: Sequence[str]) -> Iterator[None]:
+        """Go over the documents again and again, and yield after each pass."""
+        raise SettingsError(f"a model of type {name_of(self)!r} learns in one pass, with no epochs")
 
     def dump(self, estimator: Any) -> State:
         """Return all that `restore` needs to go on exactly as `estimator` would."""

@@ -29,6 +29,7 @@ class Checkpointer:
         self._tally = status.tally
         self._source_key = position_key("source", job.source)
         self._at_start = self._last = folder.last()
+        self.model_has_changed = False  # other than by learning a record
 
     def records_until_due(self) -> int:
         interval = self._job.state.checkpoint_documents
@@ -43,14 +44,15 @@ class Checkpointer:
 
     def take_if_anything_new(self) -> None:
         position = self._last.positions.get(self._source_key)
-        if not self._status.unsaved and self._reader.position() == position:
+        is_idle = not (self._status.unsaved or self.model_has_changed)
+        if is_idle and self._reader.position() == position:
             self._status.checkpoint_time = time.monotonic()
         # Until one record has been accepted, the settings may well be wrong. Staying at the start
         # lets a corrected job read those records again.
         elif self._at_start.accepted + self._tally.accepted or not self._tally.rejected:
             self.take()
 
-    def take(self, model_is_new: bool = False) -> None:
+    def take(self) -> None:
         """A crash before step 3 leaves the last checkpoint current, and one after it this one."""
         started, last, learning = time.monotonic(), self._last, self._job.learning.enabled
         learned = self._at_start.learned + (self._tally.labelled if learning else 0)
@@ -64,7 +66,7 @@ class Checkpointer:
         # 2. Write the next model file, if there is anything new to put in it.
         self._status.is_saving = True
         number = last.model_number
-        if model_is_new or learned > last.learned:
+        if self.model_has_changed or learned > last.learned:
             number += 1
             self._write_model(number, last.positions.get(self._source_key), position)
 
@@ -77,6 +79,7 @@ class Checkpointer:
             positions=positions,
         )
         self._folder.commit(self._last)
+        self.model_has_changed = False
         self._status.note_checkpoint(started, self._folder.model_path(number).stat().st_size)
 
         # 4. Tidy up.

@@ -34,6 +34,7 @@ class _Run:
     def __init__(self, job: Job, folder: StateFolder, status: Status, opened: ExitStack) -> None:
         self._job, self._status, last = job, status, folder.last()
         learner, model_is_new = resume_model(job, folder, last)
+        self._learner = learner
         self._outputs = outputs = Outputs(job, last.positions, opened)
         refuse_loops(job)  # only now does a glob find the sinks' files
         position = last.positions.get(position_key("source", job.source))
@@ -45,7 +46,8 @@ class _Run:
         )
         status.tally = self._pipeline.tally
         self._checkpoints = Checkpointer(job, folder, learner, self._reader, outputs, status)
-        self._checkpoints.take(model_is_new)  # so that a crash never cuts what the sinks held
+        self._checkpoints.model_has_changed = model_is_new
+        self._checkpoints.take()  # so that a crash never cuts what the sinks held
         status.connectors = {"source": self._reader, **outputs.writers}
 
     def until_done(self, watch: Watcher, stop: threading.Event) -> None:
@@ -72,7 +74,9 @@ class _Run:
         limit = min(BATCH_RECORDS, self._checkpoints.records_until_due())
         if (messages := self._reader.read(limit, READ_TIMEOUT)) is None:
             return False
-        started = time.monotonic()
+        started, learner = time.monotonic(), self._learner
+        if self._job.learning.enabled and learner.model.tick(learner.estimator):
+            self._checkpoints.model_has_changed = True
         self._pipeline.handle(messages, self._job.source.codec)
         self._status.note_latency(time.monotonic() - started, len(messages))
         return True

@@ -32,9 +32,10 @@ class ModelFile(NamedTuple):
 def write_model(path: Path, learner: Learner) -> None:
     state = learner.model.dump(learner.estimator)
     arrays = {name: np.asarray(array, order="C") for name, array in state.arrays.items()}
+    settings = settings_of(learner.model).items()
     header = {
         "format_version": FORMAT_VERSION,
-        "model": settings_of(learner.model),
+        "model": {key: value for key, value in settings if key not in learner.model.unsaved},
         "state": dict(state.json),
         "ranges": learner.ranges,
     }

@@ -16,8 +16,7 @@ from streamborn.text.tokenizer import WordsTokenizer
 
 Document = str | Mapping[Any, Any]
 
-# Enough to make the cost of a call vanish, and little enough that the bags stay in the cache.
-_CHUNK_CHARACTERS = 1 << 15
+_LONGEST_CACHED = 1 << 15  # characters
 
 
 class Chunk(NamedTuple):
@@ -30,14 +29,14 @@ class Chunk(NamedTuple):
 class Featurizer:
     """Unless `idf` decides for both, texts are weighed by IDF and other documents are not."""
 
-    def __init__(self, tokenizer: Tokenizer, idf: bool | None) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, tokenizer: Tokenizer, idf: bool | None, chunk_characters: int) -> None:
+        self._tokenizer, self._chunk_characters = tokenizer, chunk_characters
         self._idf_for_text, self._idf_for_others = idf is not False, idf is True
         # Not isinstance: a subclass may tokenize in its own way.
         self._compiled = tokenizer if type(tokenizer) is WordsTokenizer else None
 
     def one(self, document: Document) -> Chunk:
-        if self._compiled and isinstance(document, str) and len(document) < _CHUNK_CHARACTERS:
+        if self._compiled and isinstance(document, str) and len(document) < _LONGEST_CACHED:
             return _tokenize_one(document, self._compiled.max_token_bytes, self._idf_for_text)
         return next(self.many([document]))
 
@@ -68,7 +67,9 @@ class Featurizer:
                 Chunk(bags_of_mappings(map(self._tokenizer.tokenize, texts)), self._idf_for_text)
             ]
         # This cannot fail, so each chunk can wait until it is needed.
-        pages = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) // _CHUNK_CHARACTERS
+        pages = (
+            np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) // self._chunk_characters
+        )
         cuts = [0, *(np.flatnonzero(np.diff(pages)) + 1).tolist(), len(texts)]
         return (
             Chunk(

@@ -11,7 +11,13 @@ from typing import Any, NamedTuple
 
 from streamborn.plugins import Codec, Message, Reader, StreambornError
 from streamborn_connectors.file.lines import Unfinished
-from streamborn_connectors.file.paths import before_rotation, expand, namesakes_of, rotations_of, shown
+from streamborn_connectors.file.paths import (
+    before_rotation,
+    expand,
+    namesakes_of,
+    rotations_of,
+    shown,
+)
 from streamborn_connectors.file.ranges import Range, Ranges
 from streamborn_connectors.file.resumption import Resumption, Verdict
 from streamborn_connectors.file.tail import Tail, Truncated, Version

@@ -31,7 +31,9 @@ def expand(path: Path, may_be_empty: bool) -> tuple[list[Path], list[Path]]:
 def rotations_of(path: Path) -> list[Path]:
     """List the files that are named as rotations of a file, or of those in a folder or glob."""
     escaped, is_folder = glob.escape(str(path)), path.is_dir()
-    pattern = str(Path(escaped, "**", "*")) if is_folder else escaped if path.exists() else str(path)
+    pattern = (
+        str(Path(escaped, "**", "*")) if is_folder else escaped if path.exists() else str(path)
+    )
     return [
         each
         for each in _glob(f"{pattern}[._-][0-9]*")

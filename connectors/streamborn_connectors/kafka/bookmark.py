@@ -66,7 +66,9 @@ class Bookmark:
 
     def with_new_partitions(self, name: str, facts: TopicFacts) -> "Bookmark":
         offsets = {**dict.fromkeys(facts.partitions, 0), **self.offsets}
-        return Bookmark({**self.topic_ids, name: facts.id or self.topic_ids[name]}, offsets, self.epochs)
+        return Bookmark(
+            {**self.topic_ids, name: facts.id or self.topic_ids[name]}, offsets, self.epochs
+        )
 
     def gap_if_recreated(self, name: str, facts: TopicFacts) -> Gap | None:
         offsets, old_id = self.within([name]), self.topic_ids[name]

@@ -116,7 +116,9 @@ def _open(client: Any, options: ClientOptions) -> Any:
 
     def network(**config: Any) -> Any:
         networks.append(KafkaNetClient(**config))
-        networks[-1].cluster.config["allow_auto_create_topics"] = False  # the option is not passed on
+        networks[-1].cluster.config["allow_auto_create_topics"] = (
+            False  # the option is not passed on
+        )
         return networks[-1]
 
     try:

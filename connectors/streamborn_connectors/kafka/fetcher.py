@@ -126,7 +126,9 @@ class Fetcher(Link):
         before = self.bookmark
         for name, facts in self.probe().items():
             if name not in self.bookmark.topic_ids:
-                after = self.bookmark.with_topic(name, facts.id, self._first_to_read(facts.partitions))
+                after = self.bookmark.with_topic(
+                    name, facts.id, self._first_to_read(facts.partitions)
+                )
             elif gap := self.bookmark.gap_if_recreated(name, facts):
                 self._cross(gap)
                 continue

@@ -82,9 +82,7 @@ class KafkaSettings(Options):
     _fixed: ClassVar[Mapping[str, Any]]
     """Options of kafka-python on which the guarantees rest."""
 
-    bootstrap_servers: Annotated[
-        tuple[Annotated[str, AfterValidator(_address)], ...], OneOrSeveral
-    ]
+    bootstrap_servers: Annotated[tuple[Annotated[str, AfterValidator(_address)], ...], OneOrSeveral]
     tls: Tls | None = None
     sasl: Sasl | None = None
     connect_seconds: float = Field(default=10, gt=0)

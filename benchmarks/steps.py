@@ -1,0 +1,114 @@
+"""The estimators that learn in mini-batches on torch. torch is imported only when they run."""
+
+import itertools
+import math
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from benchmarks import corpora
+from benchmarks.accuracy import evaluate
+from benchmarks.timing import against, median_seconds
+from streamborn import BornLayerClassifier, SphereLogisticRegression
+
+BATCHES_AN_EPOCH = 128  # as in the Born paper
+ESTIMATORS = {"born-layer": BornLayerClassifier, "sphere": SphereLogisticRegression}
+
+
+def finished(function, device):
+    """A GPU works on after a call has returned."""
+    import torch
+
+    torch.set_num_threads(1)
+
+    def run():
+        function()
+        if device.startswith("cuda"):
+            torch.cuda.synchronize(device)
+
+    return run
+
+
+def dense_epoch(X, y, batch_size, device):
+    """The authors' layer with torch's Adam. Its batches are ready-made, and on the device."""
+    import torch
+    from bornrule.torch import Born
+
+    names, numbers = np.unique(y, return_inverse=True)
+    batches = []
+    for start in range(0, len(y), batch_size):
+        rows = X[start : start + batch_size].sqrt().astype(np.float32).tocoo()
+        x = torch.sparse_coo_tensor(
+            np.stack(rows.coords), rows.data, rows.shape, check_invariants=True
+        )
+        target = torch.eye(len(names))[numbers[start : start + batch_size]]
+        batches.append((x.coalesce().to(device), target.to(device)))
+    layer = Born(X.shape[1], len(names), device=device)
+    optimiser = torch.optim.Adam(layer.parameters())
+
+    def run():
+        for x, target in batches:
+            optimiser.zero_grad()
+            torch.nn.functional.l1_loss(layer(x), target).backward()
+            optimiser.step()
+
+    return run
+
+
+def epoch(scratch, device):
+    """An epoch of the Born Layer on the paper's 20ng features, against bornrule with Adam"""
+    X, y, _, _ = corpora.paper_features("20ng")
+    batch_size = math.ceil(len(y) / BATCHES_AN_EPOCH)
+    make = partial(BornLayerClassifier, batch_size=batch_size, device=device)
+    contenders = {
+        "bornrule": dense_epoch(X, y, batch_size, device),
+        "learn_many on a new model": lambda: make().learn_many(X, y),
+        "a further epoch": partial(next, make()._epochs(X, y)),
+    }
+    contenders = {name: finished(each, device) for name, each in contenders.items()}
+    median_seconds(contenders, rounds=1)
+    seconds = median_seconds(contenders, slow=["bornrule"])
+    for name, taken in seconds.items():
+        ratio = "" if name == "bornrule" else against(seconds["bornrule"] / taken, 4, "{:.1f}×")
+        yield {f"on {device}": name, "seconds": f"{taken:.2f}", "ratio (target)": ratio}
+
+
+def vocabulary(scratch, device):
+    """A step with 100,000 words and with 1,000,000: 32 documents of 200 words, and 20 classes"""
+
+    def stepper(estimator, n_words):
+        random, model = np.random.default_rng(0), estimator(device=device)
+
+        def table(words):
+            bounds = np.arange(0, len(words) + 1, 200)
+            return sparse.csr_array(
+                (np.ones(len(words)), words, bounds), (len(bounds) - 1, n_words)
+            )
+
+        # Evenly spread words are the worst case: no row is in the cache.
+        X = table(np.concatenate([random.permutation(n_words) for _ in range(10**6 // n_words)]))
+        passes = model._epochs(X, list(itertools.islice(itertools.cycle(range(20)), X.shape[0])))
+        next(passes)
+        return finished(partial(next, passes), device)
+
+    steps = math.ceil(10**6 / 200 / 32)
+    for name, estimator in ESTIMATORS.items():
+        small, large = median_seconds({n: stepper(estimator, n) for n in (10**5, 10**6)}).values()
+        yield {
+            f"on {device}": name,
+            "ms a step": f"{1000 * small / steps:.1f} and {1000 * large / steps:.1f}",
+            "ratio (limit)": against(large / small, 1.5, "{:.2f}×", at_most=True),
+        }
+
+
+def streams(scratch, device):
+    """Stream accuracy in %, with default settings"""
+    for name in corpora.NAMES:
+        results = evaluate(",".join(ESTIMATORS), *corpora.files(name), "--set", f"device={device}")
+        row = {"corpus": name}
+        for result in results:
+            row[result["type"]] = f"{100 * result['accuracy']:.1f}"
+            row[f"{result['type']} calibration error"] = f"{result['calibration_error']:.3f}"
+            row[f"{result['type']} docs/s"] = f"{result['documents_per_second']:,.0f}"
+        yield row

@@ -1,0 +1,136 @@
+"""The Born Layer as a streaming classifier."""
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from streamborn._errors import SettingsError
+from streamborn.born.counts import UNIT
+from streamborn.born.snapshot import class_counts
+from streamborn.estimators.base import CommonOptions
+from streamborn.estimators.counting import CountingClassifier
+from streamborn.estimators.stepping import SteppingClassifier, SteppingOptions
+from streamborn.text.featurizer import Document
+
+if TYPE_CHECKING:
+    import torch
+
+    from streamborn.layer import Layer
+
+
+class LayerOptions(SteppingOptions):
+    lr: float = Field(default=0.01, gt=0, le=1e6)
+    loss: Literal["l1", "log"] = "l1"
+    init_scale: float = Field(default=0.005, ge=1e-9, le=1e6)
+
+
+class BornLayerClassifier(SteppingClassifier):
+    """Learns a complex weight for each word and class, and classifies by Born's rule.
+
+    Words can reinforce or cancel each other through their phases. Learning queues documents, and
+    each full queue takes one step of Adam on the rows of its words. It needs the extra `[torch]`.
+
+    Parameters
+    ----------
+    batch_size
+        The documents in a step. `flush` steps on fewer.
+    lr
+        The length of a word's step. What matters is its ratio to `init_scale`.
+    loss
+        `"l1"`, which is the paper's, or `"log"`.
+    init_scale
+        The modulus of new weights. Their phases are random.
+    device
+        `"cpu"`, `"cuda"`, `"cuda:1"`, or `"auto"` for CUDA when it is there.
+    seed
+        Decides the phases.
+    max_wait
+        Once a document has been queued for so many seconds, the next call steps on what is there.
+    idf, tokenizer, max_classes
+        As for `BornClassifier`.
+
+    Examples
+    --------
+    >>> from streamborn import BornLayerClassifier
+
+    >>> model = BornLayerClassifier(batch_size=2)
+    >>> for _ in range(20):
+    ...     model.learn_many(["card was charged twice", "the app crashed"], ["billing", "bug"])
+    >>> model.predict_one("the app crashed")
+    'bug'
+
+    References
+    ----------
+    [^1]: Emanuele Guidotti and Alfio Ferrara. Text Classification with Born's Rule. NeurIPS 2022.
+
+    """
+
+    _type = "born-layer"
+    _Options = LayerOptions
+
+    def __init__(
+        self,
+        *,
+        batch_size: int = 32,
+        lr: float = 0.01,
+        loss: str = "l1",
+        init_scale: float = 0.005,
+        device: str = "auto",
+        seed: int = 0,
+        max_wait: float | None = None,
+        idf: bool | None = None,
+        tokenizer: str | Mapping[str, Any] = "words",
+        max_classes: int = 10_000,
+    ) -> None:
+        self.batch_size, self.lr, self.loss, self.init_scale = batch_size, lr, loss, init_scale
+        self.device, self.seed, self.max_wait = device, seed, max_wait
+        self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
+        super().__init__()
+
+    @classmethod
+    def from_born(cls, classifier: CountingClassifier, **options: Any) -> Self:
+        """Start from a Born classifier's weights, and so from its predictions if it has `a=0.5`.
+
+        It takes over that classifier's `tokenizer`, `idf` and `max_classes`.
+        """
+        if not issubclass(type(classifier), CountingClassifier):
+            raise TypeError(f"from_born takes a BornClassifier, not a {type(classifier).__name__}")
+        inherited = {name: getattr(classifier, name) for name in CommonOptions.model_fields}
+        model = cls(**inherited | options)
+        if model._options.tokenizer != classifier._options.tokenizer:
+            raise SettingsError("tokenizer: it must be the Born classifier's")
+        from streamborn.layer import warm_start
+
+        with classifier._lock:
+            (labels, counts), weights = classifier._learned(), classifier._engine.weight_table()
+        shared = ("spellings", "spelling_lengths", "word_documents", "class_documents")
+        arrays = {**model._engine.snapshot(), **{name: counts[name] for name in shared}}
+        arrays["class_weights"] = class_counts(counts) * UNIT
+        arrays["stepped_classes"] = np.array([len(labels)], np.int64)
+        model._replace_learned(labels, arrays | warm_start(weights))
+        model._ranges = [dict(each) for each in classifier._ranges]
+        return model
+
+    def explain_one(self, x: Document, y: Hashable = None, *, polar: bool = False) -> list[Any]:
+        """List what each word of `x` adds to the amplitude of `y`, by default the predicted class.
+
+        With `polar`, list each word's modulus and phase instead. The phase is counted from the
+        amplitude's own, so a word at 0 reinforces it and one at ±π cancels it.
+        """
+        with self._lock:
+            words, terms = self._contributions(x, y)
+            terms = terms * np.exp(-1j * np.angle(terms.sum()))
+            return self._listed(words, *([abs(terms), np.angle(terms)] if polar else [terms.real]))
+
+    def top_features(self, y: Hashable, n: int = 10, *, polar: bool = False) -> list[Any]:
+        """List the `n` words whose weight for `y` has the largest modulus; `polar` adds phases."""
+        with self._lock:
+            words, weights = self._class_weights(y, n)
+            return self._listed(words, abs(weights), *[np.angle(weights)] * polar, n=n)
+
+    def _new_parameters(self, device: "torch.device", options: LayerOptions) -> "Layer":
+        from streamborn.layer import Layer
+
+        return Layer(device, options.lr, options.loss, options.init_scale, options.seed)

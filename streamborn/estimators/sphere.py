@@ -1,0 +1,95 @@
+"""Logistic regression on the sphere."""
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from streamborn.estimators.stepping import SteppingClassifier, SteppingOptions
+from streamborn.text.featurizer import Document
+
+if TYPE_CHECKING:
+    import torch
+
+    from streamborn.sphere.optimiser import Normals
+
+
+class SphereOptions(SteppingOptions):
+    lr: float = Field(default=0.5, gt=0, le=1e3)
+    margin: Literal["exact", "ambient"] = "exact"
+
+
+class SphereLogisticRegression(SteppingClassifier):
+    """Logistic regression on a document's geodesic distance to each class's hyperplane.
+
+    A document is the point √(t / Σt) on the positive sphere, where distances are those of the
+    Fisher metric. Learning queues documents, and each full queue takes one step of Riemannian SGD
+    on the unit normals and on the sharpness θ. It needs the extra `[torch]`.
+
+    Parameters
+    ----------
+    batch_size
+        The documents in a step. `flush` steps on fewer.
+    lr
+        The length of a normal's first step. AdaGrad shortens the later ones.
+    margin
+        `"exact"` measures within the positive orthant, and `"ambient"` over the whole sphere.
+    seed
+        Decides the direction in which a new normal starts.
+    device, max_wait
+        As for `BornLayerClassifier`.
+    idf, tokenizer, max_classes
+        As for `BornClassifier`.
+
+    Examples
+    --------
+    >>> from streamborn import SphereLogisticRegression
+
+    >>> model = SphereLogisticRegression(batch_size=2)
+    >>> for _ in range(20):
+    ...     model.learn_many(["card was charged twice", "the app crashed"], ["billing", "bug"])
+    >>> model.predict_one("the app crashed")
+    'bug'
+
+    References
+    ----------
+    [^1]: Guy Lebanon and John Lafferty. Hyperplane Margin Classifiers on the Multinomial Manifold.
+        ICML 2004.
+
+    """
+
+    _type = "sphere"
+    _Options = SphereOptions
+
+    def __init__(
+        self,
+        *,
+        batch_size: int = 32,
+        lr: float = 0.5,
+        margin: str = "exact",
+        device: str = "auto",
+        seed: int = 0,
+        max_wait: float | None = None,
+        idf: bool | None = None,
+        tokenizer: str | Mapping[str, Any] = "words",
+        max_classes: int = 10_000,
+    ) -> None:
+        self.batch_size, self.lr, self.margin = batch_size, lr, margin
+        self.device, self.seed, self.max_wait = device, seed, max_wait
+        self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
+        super().__init__()
+
+    def explain_one(self, x: Document, y: Hashable = None) -> list[tuple[Any, float]]:
+        """List what each word of `x` adds to ⟨x,u⟩ for `y`, by default the predicted class."""
+        with self._lock:
+            return self._listed(*self._contributions(x, y))
+
+    def top_features(self, y: Hashable, n: int = 10) -> list[tuple[Any, float]]:
+        """List the `n` words with the largest coordinates in the normal of the class `y`."""
+        with self._lock:
+            return self._listed(*self._class_weights(y, n), n=n)
+
+    def _new_parameters(self, device: "torch.device", options: SphereOptions) -> "Normals":
+        from streamborn.sphere.optimiser import Normals
+
+        return Normals(device, options.lr, options.margin, options.seed)

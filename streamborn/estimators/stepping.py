@@ -1,0 +1,104 @@
+"""What the classifiers on torch share. It imports torch only when one of them is made."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from streamborn._errors import SettingsError
+from streamborn._extras import require
+from streamborn._jit import Array
+from streamborn._tasks import NO_CLASS
+from streamborn.estimators.base import CommonOptions, StreamClassifier
+from streamborn.estimators.batches import Batch
+from streamborn.estimators.labels import plain_labels
+from streamborn.text.features import unspell
+from streamborn.text.featurizer import Document
+
+if TYPE_CHECKING:
+    import torch
+
+    from streamborn.minibatch.parameters import Parameters
+    from streamborn.minibatch.trainer import Trainer
+
+
+class SteppingOptions(CommonOptions):
+    batch_size: int = Field(default=32, ge=1)
+    device: str = "auto"
+    seed: int = Field(default=0, ge=0)
+    max_wait: float | None = Field(default=None, ge=0)
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _known_device(cls, device: object) -> str:
+        kind, colon, index = (name := str(device)).partition(":")
+        if name not in ("auto", "cpu") and not (
+            kind == "cuda" and (index.isdecimal() or not colon)
+        ):
+            raise ValueError('must be "auto", "cpu", "cuda", or a numbered one such as "cuda:1"')
+        return name
+
+
+class SteppingClassifier(StreamClassifier):
+    _chunk_characters = 1 << 20  # so that a mini-batch is seldom scored in two parts
+    _engine: "Trainer"
+    device: str
+
+    def _new_engine(self, options: SteppingOptions) -> "Trainer":
+        require("torch", "torch", f"the model type {self._type!r}")
+        from streamborn.minibatch.devices import choose_device
+        from streamborn.minibatch.trainer import Trainer
+
+        parameters = self._new_parameters(choose_device(options.device), options)
+        return Trainer(parameters, options.batch_size, options.max_wait)
+
+    def _new_parameters(self, device: "torch.device", options: Any) -> "Parameters":
+        raise NotImplementedError
+
+    def flush(self) -> None:
+        """Take a step on the documents that are queued, however few."""
+        with self._lock:
+            self._engine.flush()
+
+    def merge(self, other: object) -> NoReturn:
+        """Refuse: steps that were taken apart do not add up."""
+        raise TypeError(f"a {type(self).__name__} cannot merge; a BornClassifier can")
+
+    def forget_one(self, x: Document, y: Hashable, w: float = 1.0) -> NoReturn:
+        """Refuse: a step cannot be taken back."""
+        raise TypeError(f"a {type(self).__name__} cannot forget; a BornClassifier can")
+
+    def _contributions(self, x: Document, y: Hashable) -> tuple[Array, Array]:
+        chunk = self._featurizer.one(x)
+        if (k := self._class_to_explain(chunk, y)) == NO_CLASS:
+            return np.zeros(0, np.int64), np.zeros(0)
+        return self._engine.contributions(chunk, k)
+
+    def _class_weights(self, y: Hashable, n: int) -> tuple[Array, Array]:
+        words = np.arange(self._engine.lexicon.n_known)
+        return words, self._engine.weights(words, self._class_to_list(y, n))
+
+    def _listed(self, words: Array, *columns: Array, n: int | None = None) -> list[Any]:
+        """Name the words, largest first by the first column. Those at zero are left out."""
+        places = np.flatnonzero(columns[0])
+        places = places[np.argsort(-columns[0][places], kind="stable")[:n]]
+        names = map(unspell, map(self._engine.lexicon.vocabulary.spelling, words[places]))
+        return list(zip(names, *(column[places].tolist() for column in columns), strict=True))
+
+    def _epochs(self, X: Any, y: Sequence[Hashable]) -> Iterator[None]:
+        """Yield after each pass over a list or a sparse matrix, which `seed` shuffles."""
+        random = np.random.default_rng(self._options.model_dump()["seed"])
+        order = random.permutation(len(y))
+        batch = Batch(X[order] if hasattr(X, "shape") else [X[d] for d in order], self._featurizer)
+        labels = plain_labels([y[d] for d in order], batch.size)
+        classes, tasks = self._plan(batch, labels, np.ones(batch.size))
+        for _ in self._engine.epochs(batch.chunks, tasks, random):
+            self._adopt(classes)
+            yield
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        try:
+            super().__setstate__(state)
+        except SettingsError:  # it was pickled on a machine with another device
+            super().__setstate__(state | {"attributes": state["attributes"] | {"device": "auto"}})

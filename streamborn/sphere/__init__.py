@@ -1,0 +1,1 @@
+"""Logistic regression on the sphere: its geometry, and apart from that its optimiser."""
