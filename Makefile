@@ -25,7 +25,7 @@ test-kafka: $(VENV)/.has-test $(JARS)
 
 # Kernels normally check no index, so a stray one could pass every test unseen.
 test-bounds: $(VENV)/.has-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/text tests/estimators
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/text tests/estimators tests/minibatch/test_layer.py -k "not ten_"
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check

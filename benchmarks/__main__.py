@@ -9,7 +9,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, corpora, jobs, speed, steps, topics
+from benchmarks import accuracy, corpora, endless, jobs, speed, steps, topics
 
 BENCHMARKS = {
     "batch": speed.against_vowpal_wabbit,
@@ -18,6 +18,9 @@ BENCHMARKS = {
     "memory": jobs.memory,
     "start": jobs.start_up,
     "accuracy": accuracy.against_peers,
+    "feeds": endless.accuracy,
+    "joining": endless.joining,
+    "soak": endless.soak,
 }
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 

@@ -27,11 +27,11 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 class Job:
-    def __init__(self, folder, content):
+    def __init__(self, folder, content, tables=""):
         self.folder = folder
         folder.mkdir()
         (folder / "input.jsonl").write_bytes(content)
-        (folder / "job.toml").write_text(JOB)
+        (folder / "job.toml").write_text(JOB + tables)
 
     def run(self, *launcher, **options):
         shutil.rmtree(self.folder / "out", ignore_errors=True)

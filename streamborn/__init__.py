@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from streamborn.estimators.layer import BornLayerClassifier
     from streamborn.estimators.sphere import SphereLogisticRegression
     from streamborn.estimators.transformer import Tokenizer
-    from streamborn.runtime.feed import iter_source
+    from streamborn.runtime.iteration import iter_source
     from streamborn.storage.api import load, save
 
 __all__ = [
@@ -30,7 +30,7 @@ _HOMES = {
     "HybridBornClassifier": "estimators.hybrid",
     "SphereLogisticRegression": "estimators.sphere",
     "Tokenizer": "estimators.transformer",
-    "iter_source": "runtime.feed",
+    "iter_source": "runtime.iteration",
     "load": "storage.api",
     "save": "storage.api",
 }

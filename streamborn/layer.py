@@ -20,6 +20,7 @@ _LARGEST_GRADIENT = 1e12  # a row's sum of squares is then still a float32
 
 class Layer(Parameters):
     idf_power = 2
+    by_word = ("weights", "first_moments", "second_moments", "word_steps")
 
     def __init__(
         self, device: torch.device, lr: float, loss: str, init_scale: float, seed: int

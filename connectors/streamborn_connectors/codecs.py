@@ -107,6 +107,8 @@ def name_cells(columns: tuple[str, ...], cells: list[str]) -> dict[str, Any]:
 
 def _inert(cell: object) -> object:
     """Keep a spreadsheet from running a text as a formula."""
+    if isinstance(cell, list):
+        return json.dumps(cell, ensure_ascii=False)
     if isinstance(cell, str) and _FORMULA.match(cell):
         return f"'{cell}"
     return cell

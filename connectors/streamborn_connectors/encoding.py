@@ -17,14 +17,17 @@ class LineEncoder:
     def encode(self, messages: Sequence[Message]) -> bytes:
         records: list[Any] = [message.payload for message in messages]
         if isinstance(self._codec, CsvCodec) and records:
-            return b"\n".join([*self._table(self._codec, records), b""])
+            return b"\n".join(
+                [*self._table(self._codec, records, messages[0].optional_fields), b""]
+            )
         return b"\n".join([*map(self._codec.encode, records), b""])
 
-    def _table(self, codec: CsvCodec, records: list[Mapping[str, Any]]) -> list[bytes]:
+    def _table(
+        self, codec: CsvCodec, records: list[Mapping[str, Any]], optional: Sequence[str]
+    ) -> list[bytes]:
         lines = []
         if not self._header:
-            # Any record may need a reason, though the first has none.
-            self._header = codec.row(codec.columns or dict.fromkeys([*records[0], "reason"]))
+            self._header = codec.row(codec.columns or dict.fromkeys([*records[0], *optional]))
             lines.append(self._header)
         header = self._header.decode("utf-8-sig", errors="replace").splitlines()[:1]
         columns = next(csv.reader(header, codec.dialect()))

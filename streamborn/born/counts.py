@@ -15,6 +15,7 @@ from streamborn.born.arithmetic import log, power, raise_to, take_logs
 UNIT = 2.0**-32
 MAX_CLASS_WEIGHT = 2**31 - 2**16  # N must fit 63 bits, with room for shares that round up
 MAX_CELLS = 2**31 - 1
+MOST_FADING = 100.0  # halvings; enough to silence a class, and no power of it underflows
 NO_CELL = -1
 NO_RUN = 0  # the pool's first cell is never used
 
@@ -42,7 +43,8 @@ CLASS = np.dtype(
     [
         ("count", np.int64),  # N, the sum of P over words
         ("documents", np.int64),
-        ("scale", np.float64),  # cached: N^-b
+        ("idle", np.float64),  # half-lives since its last document
+        ("scale", np.float64),  # cached: N^-b, and less if it has faded
         ("log_scale", np.float64),  # cached: ln N^-b
         ("power_scale", np.float64),  # cached: N^-ab
         ("bias", np.float64),  # hybrid: beta
@@ -53,7 +55,11 @@ TOTALS = np.dtype(
     [
         ("documents", np.int64),  # n
         ("n_classes", np.int64),  # K
+        ("n_words", np.int64),  # that have a cell
         ("n_cells", np.int64),  # how much of the pool has been handed out
+        ("most_words", np.int64),  # past which some are evicted
+        ("doublings", np.float64),  # of a document's weight, up to the last tick of the clock
+        ("since_tick", np.int64),  # documents
         ("tau", np.float64),  # hybrid
         ("accumulator", np.float64),  # hybrid: what AdaGrad has added for tau
     ]
@@ -69,6 +75,8 @@ class Counts(NamedTuple):
     a: float
     b: float
     h: float
+    decay_rate: float  # half-lives a document
+    most_doublings: float
 
 
 class Spare(NamedTuple):
@@ -106,6 +114,7 @@ def add_document(counts: Counts, words: Array, shares: Array, k: int, spare: Spa
         spare.places[i] = at
     _cache_document(counts, words, spare)
     counts.classes[k].documents += 1
+    counts.classes[k].idle = 0.0
     cache_class(counts, k)
     totals = counts.totals[0]
     totals.documents += 1
@@ -158,6 +167,7 @@ def _insert_cell(counts: Counts, j: int, k: int) -> int:
     if size and word.run != old:
         _release_run(counts, old, size)
     word.n_cells += 1
+    counts.totals[0].n_words += size == 0
     cell = cells[word.run + place]
     cell.k, cell.count, cell.correction = k, 0, 0.0
     return int(word.run + place)
@@ -213,5 +223,7 @@ def cache_word(counts: Counts, j: int) -> None:
 def cache_class(counts: Counts, k: int) -> None:
     row = counts.classes[k]
     row.scale = 1.0 / power(row.count * UNIT, counts.b)
+    if row.idle > 1.0:
+        row.scale *= 2.0 ** -min(row.idle - 1.0, MOST_FADING)
     row.log_scale = log(row.scale)
     row.power_scale = power(row.scale, counts.a)

@@ -1,6 +1,9 @@
 """Owns the arrays of one model: makes room in them, and then calls the kernels."""
 
+import math
+import sys
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,13 +11,15 @@ from streamborn._errors import StreambornError
 from streamborn._jit import Array, entry_kernel, with_room
 from streamborn._tasks import NO_CLASS, NO_PROBABILITIES, TASK
 from streamborn.born import counts as layout
+from streamborn.born import upkeep
 from streamborn.born.correction import INITIAL_TAU
 from streamborn.born.counts import Counts, cache_cell, cache_class, cache_word
+from streamborn.born.decay import most_doublings
 from streamborn.born.document import Scratch
 from streamborn.born.explanation import global_weights, local_weights
 from streamborn.born.forgetting import forget_document
 from streamborn.born.snapshot import COUNT_ARRAYS, Snapshot, check, class_counts
-from streamborn.born.stream import Mode, run_tasks
+from streamborn.born.stream import NEEDS_UPKEEP, Mode, run_tasks
 from streamborn.text.bags import Bags, unpad
 from streamborn.text.featurizer import Chunk
 from streamborn.text.vocabulary import Vocabulary
@@ -26,6 +31,14 @@ _LAST_PREDICTION: list[tuple[object, Chunk | None, Scratch | None]] = [(None, No
 _EMPTY = {name: np.zeros(0, dtype) for name, (dtype, _) in COUNT_ARRAYS.items()}
 
 
+class Settings(NamedTuple):
+    a: float
+    b: float
+    h: float
+    half_life: float | None
+    max_features: int | None
+
+
 class Engine:
     """The vocabulary and counts of a Born or hybrid model. Classes are numbers from 0."""
 
@@ -33,9 +46,11 @@ class Engine:
     _counts: Counts
     _version: object  # replaced whenever the counts change
     _emptied_cells: int  # each can leave an unused word or part of a run behind
+    _has_clock: bool
+    _evicted_words: int
 
-    def __init__(self, a: float, b: float, h: float, hybrid: bool) -> None:
-        self._exponents, self._hybrid = (a, b, h), hybrid
+    def __init__(self, settings: Settings, hybrid: bool) -> None:
+        self._settings, self._hybrid = settings, hybrid
         # For single documents. Making a record, or a view of a field, would take a microsecond.
         self._task = task = np.zeros(1, TASK)
         self._task_k, self._task_weight, self._task_best = task["k"], task["weight"], task["best"]
@@ -49,6 +64,20 @@ class Engine:
         """Return the total weight of a class's documents; 0 for a class that is yet to come."""
         classes = self._counts.classes
         return float(classes["count"][k]) * layout.UNIT if k < len(classes) else 0.0
+
+    def added_weight(self, total: float, largest: float) -> float:
+        """Bound what documents of this total and largest weight can add to `class_weight`."""
+        if not self._has_clock:
+            return total
+        half_life = self._settings.half_life
+        remembered = min(total, largest * (1 + half_life / math.log(2))) if half_life else total
+        return float(remembered * 2 ** (most_doublings(half_life) + 1))
+
+    def why_inexact(self) -> str | None:
+        """Say what keeps the counts from being the plain sum of their documents, if anything."""
+        if self._evicted_words:
+            return "it has evicted words"
+        return "it has a half-life" if self._has_clock else None
 
     def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
         """Return the best class, or `NO_CLASS` while there is none."""
@@ -84,10 +113,21 @@ class Engine:
             done, cells = run_tasks(
                 self._vocabulary, self._counts, bags, tasks, mode, rows, scratch, done
             )
+            if cells == NEEDS_UPKEEP:
+                self._keep_up()
+            elif done < len(tasks):
+                self._reserve(bags.terms[bags.bounds[done] : bags.bounds[done + 1]], cells)
             if done == len(tasks):
                 return scratch
-            self._reserve(bags.terms[bags.bounds[done] : bags.bounds[done + 1]], cells)
             scratch = scratch if mode.scored else None  # it may be too small for the classes now
+
+    def _keep_up(self) -> None:
+        snapshot, cap = self.snapshot(), self._settings.max_features
+        if self._counts.totals["doublings"][0] >= self._counts.most_doublings:
+            snapshot = upkeep.rescaled(snapshot)
+        if cap and len(snapshot["word_cells"]) > cap:
+            snapshot = upkeep.evicted(snapshot, cap)
+        self.restore(snapshot)
 
     def _reserve(self, terms: Array, cells: int) -> None:
         counts = self._counts
@@ -102,16 +142,16 @@ class Engine:
             classes=with_room(counts.classes, self.n_classes + 1),
         )
 
-    def forget(self, bags: Bags, k: int, weight: float) -> bool:
+    def forget(self, bags: Bags, k: int, weight: float, age: int) -> bool:
         """Remove one document, or return False if the counts do not hold it.
 
         If its class is left empty, that class goes and the later ones move down by one.
         """
-        if weight > layout.MAX_CLASS_WEIGHT:
+        if self.added_weight(weight, weight) > layout.MAX_CLASS_WEIGHT:
             return False
         scratch, self._version = Scratch.of(bags, self._counts), object()
         removed, emptied_cells = forget_document(
-            self._vocabulary, self._counts, bags, k, weight, scratch
+            self._vocabulary, self._counts, bags, k, weight, age, not self.why_inexact(), scratch
         )
         self._emptied_cells += emptied_cells
         if self.class_weight(k) == 0 or 2 * self._emptied_cells > self._vocabulary.size[0]:
@@ -165,6 +205,11 @@ class Engine:
                 "tau": totals["tau"].copy(),
                 "tau_accumulator": totals["accumulator"].copy(),
             }
+        if self._has_clock:
+            snapshot |= {name: totals[name].copy() for name in ("doublings", "since_tick")}
+            snapshot["class_idle"] = classes["idle"][live_classes]
+        if self._evicted_words:
+            snapshot["evicted_words"] = np.array([self._evicted_words], np.int64)
         return snapshot
 
     def check(self, snapshot: Snapshot, n_classes: int) -> None:
@@ -186,7 +231,17 @@ class Engine:
         cells["k"][places] = snapshot["cell_classes"]
         cells["count"][places] = snapshot["cell_counts"]
         classes["documents"], classes["count"] = snapshot["class_documents"], class_counts(snapshot)
-        totals[0] = classes["documents"].sum(), len(classes), len(cells), INITIAL_TAU, 0.0
+        a, b, h, half_life, cap = self._settings
+        totals["documents"], totals["n_classes"] = classes["documents"].sum(), len(classes)
+        totals["n_words"], totals["n_cells"], totals["tau"] = len(sizes), len(cells), INITIAL_TAU
+        # Each class keeps a word, so a smaller cap could not be met.
+        totals["most_words"] = max(cap, 4 * len(classes)) if cap else sys.maxsize
+        if "doublings" in snapshot:
+            totals["doublings"], totals["since_tick"] = (
+                snapshot["doublings"],
+                snapshot["since_tick"],
+            )
+            classes["idle"] = snapshot["class_idle"]
         if "tau" in snapshot:
             used["accumulator"] = snapshot["word_accumulators"]
             cells["correction"][places] = snapshot["cell_corrections"]
@@ -194,11 +249,13 @@ class Engine:
             classes["accumulator"] = snapshot["class_accumulators"]
             totals["tau"], totals["accumulator"] = snapshot["tau"], snapshot["tau_accumulator"]
 
-        counts = Counts(words, cells, classes, totals, np.zeros(32, np.int64), *self._exponents)
+        decay = 1 / (half_life or math.inf), most_doublings(half_life)
+        counts = Counts(words, cells, classes, totals, np.zeros(32, np.int64), a, b, h, *decay)
         _fill_caches(counts)
         vocabulary = Vocabulary.of(snapshot["spellings"], snapshot["spelling_lengths"])
         self._vocabulary, self._counts, self._emptied_cells = vocabulary, counts, 0
-        self._version = object()
+        self._version, self._has_clock = object(), bool(half_life or "doublings" in snapshot)
+        self._evicted_words = int(snapshot.get("evicted_words", [0])[0])
 
 
 def _places(runs: Array, sizes: Array) -> Array:

@@ -7,6 +7,7 @@ order of their words, and within a word that of their classes.
 import hashlib
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -32,12 +33,21 @@ CORRECTION_ARRAYS = {
     "tau": (np.float64, "model"),
     "tau_accumulator": (np.float64, "model"),
 }
-_ALL_ARRAYS = COUNT_ARRAYS | CORRECTION_ARRAYS
+# Only a model that has decayed, or has evicted, holds these.
+DECAY_ARRAYS = {
+    "doublings": (np.float64, "model"),
+    "since_tick": (np.int64, "model"),
+    "class_idle": (np.float64, "class"),
+}
+EVICTION_ARRAYS = {"evicted_words": (np.int64, "model")}
+ALL_ARRAYS = COUNT_ARRAYS | CORRECTION_ARRAYS | DECAY_ARRAYS | EVICTION_ARRAYS
 
 
 def check(snapshot: Snapshot, n_classes: int, hybrid: bool) -> None:
     """Raise `ValueError` unless kernels, which check no bounds, can safely use the snapshot."""
-    layout = _ALL_ARRAYS if hybrid else COUNT_ARRAYS
+    layout: dict[str, Any] = COUNT_ARRAYS | (CORRECTION_ARRAYS if hybrid else {})
+    for optional in (DECAY_ARRAYS, EVICTION_ARRAYS):
+        layout |= optional if optional.keys() & snapshot.keys() else {}
     if snapshot.keys() != layout.keys():
         raise ValueError(f"it should hold the arrays {', '.join(layout)}")
     lengths = {
@@ -52,10 +62,11 @@ def check(snapshot: Snapshot, n_classes: int, hybrid: bool) -> None:
         if array.dtype != dtype or array.shape != (lengths[per],) or not np.isfinite(array).all():
             raise ValueError(f"its array {name} has the wrong type, length or values")
         counted = name in ("word_documents", "word_cells", "cell_counts", "class_documents")
-        if (counted and (array <= 0).any()) or ("accumulator" in name and (array < 0).any()):
+        is_sum = "accumulator" in name or name in DECAY_ARRAYS | EVICTION_ARRAYS
+        if (counted and (array <= 0).any()) or (is_sum and (array < 0).any()):
             raise ValueError(f"its array {name} has values that are too small")
     in_range = (snapshot["cell_classes"] < n_classes).all()
-    in_order = (np.diff(_cell_words(snapshot) * n_classes + snapshot["cell_classes"]) > 0).all()
+    in_order = (np.diff(cell_words(snapshot) * n_classes + snapshot["cell_classes"]) > 0).all()
     if not (in_range and in_order and (class_counts(snapshot) > 0).all()):
         raise ValueError("its cells do not match its classes")
 
@@ -80,12 +91,12 @@ def merged(left: Snapshot, right: Snapshot, right_classes: Sequence[int]) -> Sna
 
     keys = np.repeat(words, joined("word_cells")) * n_classes
     cells, places = np.unique(keys + classes[joined("cell_classes", n_left)], return_inverse=True)
-    cell_words, cell_classes = np.divmod(cells, max(n_classes, 1))
+    owners, cell_classes = np.divmod(cells, max(n_classes, 1))
     return {
         "spellings": np.frombuffer(b"".join(numbers), np.uint8),
         "spelling_lengths": np.array([len(spelling) for spelling in numbers], np.uint32),
         "word_documents": _sums(words, joined("word_documents"), len(numbers)),
-        "word_cells": np.bincount(cell_words).astype(np.uint32),
+        "word_cells": np.bincount(owners).astype(np.uint32),
         "cell_classes": cell_classes.astype(np.uint32),
         "cell_counts": _sums(places, joined("cell_counts"), len(cells)),
         "class_documents": _sums(classes, joined("class_documents"), n_classes),
@@ -98,12 +109,12 @@ def digest(snapshot: Snapshot, class_names: Sequence[str]) -> str:
     words = np.array(sorted(range(len(spellings)), key=spellings.__getitem__), np.int64)
     classes = np.array(sorted(range(len(class_names)), key=class_names.__getitem__), np.int64)
     cell_classes = classes.argsort()[snapshot["cell_classes"]].astype(np.uint32)
-    cells = np.lexsort((cell_classes, words.argsort()[_cell_words(snapshot)]))
+    cells = np.lexsort((cell_classes, words.argsort()[cell_words(snapshot)]))
     orders = {"word": words, "cell": cells, "class": classes, "model": np.array([0])}
 
     sha = hashlib.sha256("\n".join([str(len(words)), *sorted(class_names), ""]).encode())
     sha.update(b"".join(spellings[word] for word in words))
-    for name, (_, per) in _ALL_ARRAYS.items():
+    for name, (_, per) in ALL_ARRAYS.items():
         if name in snapshot and per in orders:
             array = cell_classes if name == "cell_classes" else snapshot[name]
             sha.update(array[orders[per]].tobytes())
@@ -115,7 +126,7 @@ def _spellings(snapshot: Snapshot) -> list[bytes]:
     return [octets[start:stop] for start, stop in pairwise([0, *ends])]
 
 
-def _cell_words(snapshot: Snapshot) -> Array:
+def cell_words(snapshot: Snapshot) -> Array:
     return np.repeat(np.arange(len(snapshot["word_cells"])), snapshot["word_cells"])
 
 

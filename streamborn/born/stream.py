@@ -17,6 +17,7 @@ from streamborn.born.counts import (
     cells_needed,
     fixed_point_shares,
 )
+from streamborn.born.decay import advance_clock, boost, needs_rescaling
 from streamborn.born.document import Document, Scratch, lay_out, look_up
 from streamborn.born.scoring import (
     argmax,
@@ -27,6 +28,8 @@ from streamborn.born.scoring import (
 )
 from streamborn.text.bags import Bags
 from streamborn.text.vocabulary import UNKNOWN, Vocabulary, add_word, has_room_for
+
+NEEDS_UPKEEP = -1
 
 
 class Mode(NamedTuple):
@@ -50,7 +53,7 @@ def run_tasks(
 ) -> tuple[int, int]:
     """Predict and learn the documents from `first` on, filling any rows of `probabilities`.
 
-    Return where it stopped, and if that is before the end, how many cells that document may need.
+    Return where it stopped, and why: `NEEDS_UPKEEP`, or how many cells the next document may need.
     """
     for d in range(first, len(tasks)):
         task, terms = tasks[d], bags.terms[bags.bounds[d] : bags.bounds[d + 1]]
@@ -76,6 +79,8 @@ def run_tasks(
         if learns:
             _add_new_words(vocabulary, bags.limbs, terms, document)
             _learn(counts, document, task.k, task.weight, corrects)
+            if needs_rescaling(counts) or counts.totals[0].n_words > counts.totals[0].most_words:
+                return d + 1, NEEDS_UPKEEP
     return len(tasks), 0
 
 
@@ -119,9 +124,11 @@ def _add_new_words(vocabulary: Vocabulary, limbs: Array, terms: Array, document:
 
 @kernel
 def _learn(counts: Counts, document: Document, k: int, weight: float, corrects: bool) -> None:
-    fixed_point_shares(document.values, weight, document.shares)
+    fixed_point_shares(document.values, weight * boost(counts, 0), document.shares)
     add_document(counts, document.words, document.shares, k, document.spare)
     if corrects:
         gradient = document.amplitudes  # which are no longer needed
         log_loss_gradient(document.probabilities, k, weight, gradient)
         adagrad_step(counts, document.words, document.point, document.logs, gradient)
+    if counts.decay_rate:
+        advance_clock(counts)

@@ -29,25 +29,28 @@ def check(job_file: arguments.JobFile) -> None:
     with chdir(job_file.parent):
         for table, found in try_parts(job):
             print(f"{table:<9}{printable(found)}", flush=True)
-        messages, are_unread = sample(job)
-    found = "its next records" if are_unread else "all read; its first records"
-    print(f"{'source':<9}{name_of(job.source)}, {found if messages else 'no record to show'}")
-    if messages:
-        _show(messages, job)
+        for role, source in job.sources().items():
+            messages, are_unread = sample(job, role)
+            found = "its next records" if are_unread else "all read; its first records"
+            print(f"{role:<9}{name_of(source)}, {found if messages else 'no record to show'}")
+            if messages:
+                _show(messages, job, role)
     say("The job is ready to run. Nothing was changed.")
 
 
-def _show(messages: "Sequence[Message]", job: "Job") -> None:
-    from streamborn.runtime.records import Parser, Reject
+def _show(messages: "Sequence[Message]", job: "Job", role: str) -> None:
+    from streamborn.runtime.records import Label, Parser, Reject
 
-    parser, rows, reasons = Parser(job.fields), [], []
+    parser, rows, reasons = Parser(job.fields, needs_text=role == "source"), [], []
+    parse = parser.parse if role == "source" else parser.parse_label
     for message in messages:
-        parsed = parser.parse(message, job.source.codec)
+        parsed = parse(message, job.sources()[role].codec)
         if isinstance(parsed, Reject):
             reasons.append(f"{message.origin}: {parsed.reason}")
             rows.append([message.origin, "", f"(rejected: {_short(parsed.reason)})"])
         else:
-            rows.append([_short(str(parsed.id)), _short(parsed.label or ""), _short(parsed.text)])
+            text = "" if isinstance(parsed, Label) else parsed.text
+            rows.append([_short(str(parsed.id)), _short(parsed.label or ""), _short(text)])
     print()
     print_table(["id", "label", "text"], rows[:_SHOWN_RECORDS], numbers=False)
 
@@ -57,7 +60,8 @@ def _show(messages: "Sequence[Message]", job: "Job") -> None:
         raise StreambornError(f"all of {tried} would be rejected, such as {reasons[0]}")
     if reasons:
         warn(f"{len(reasons)} of {tried} would be rejected, such as {reasons[0]}")
-    if len(reasons) < len(messages) and (cause := parser.unseen(job.learning.enabled)):
+    cause = parser.unseen(job.expects_inline_labels())
+    if cause and role == "source" and len(reasons) < len(messages):
         warn(f"The records had {cause}.")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from streamborn._errors import SettingsError
 from streamborn.cli import arguments
 from streamborn.cli.terminal import counted, print_table, say, warn
 
@@ -16,6 +17,7 @@ _COLUMNS = {
     "macro_f1": ("macro F1", ".1%"),
     "calibration_error": ("calibration error", ".3f"),
     "coverage": ("coverage", ".1%"),
+    "answered_accuracy": ("of answers", ".1%"),
     "documents_per_second": ("docs/s", ",.0f"),
 }
 
@@ -27,6 +29,12 @@ def evaluate(
     ] = "hybrid",
     test: Annotated[
         str | None, Option(metavar="FILE", help="Learn the inputs first, and score only this file.")
+    ] = None,
+    delay: Annotated[
+        int, Option(metavar="N", min=0, max=2**31, help="Let each label come N documents late.")
+    ] = 0,
+    target_precision: Annotated[
+        float | None, Option(metavar="P", help="Abstain as a job with this setting would.")
     ] = None,
     options: arguments.ModelOptions = None,
     as_json: arguments.AsJson = False,
@@ -43,6 +51,10 @@ def evaluate(
     from streamborn.runtime.inputs import drain, files_of, sources_for
     from streamborn.runtime.pipeline import Pipeline
 
+    if delay and test is not None:
+        raise SettingsError("--delay has no meaning with --test, which learns everything first")
+    if target_precision is not None and not 0 < target_precision < 1:
+        raise SettingsError("--target-precision must lie between 0 and 1, as 0.97 does")
     training = sources_for(inputs)
     passes = [("Evaluating", training, True, True)]
     if test is not None:
@@ -50,7 +62,8 @@ def evaluate(
         passes = [("Learning", training, True, False), ("Testing", testing, False, True)]
         if files_of(training) & files_of(testing):
             warn("the test file is among the inputs, so the scores will be too high.")
-    contest = Contest([name.strip() for name in types.split(",")], arguments.options_from(options))
+    names = [name.strip() for name in types.split(",")]
+    contest = Contest(names, arguments.options_from(options), delay, target_precision)
     read = rejected = 0
     for action, sources, learn, score in passes:
         step = partial(contest.step, learn=learn, score=score)

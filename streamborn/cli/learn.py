@@ -33,7 +33,8 @@ def learn(
     from streamborn.plugins.registry import name_of
     from streamborn.runtime.epochs import Epochs
     from streamborn.runtime.inputs import drain, sources_for
-    from streamborn.runtime.pipeline import Pipeline, predicting
+    from streamborn.runtime.pipeline import Pipeline
+    from streamborn.runtime.steps import predicting
     from streamborn.storage.learner import Learner
     from streamborn.storage.model_file import read_model, write_model
 

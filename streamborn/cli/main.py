@@ -11,6 +11,7 @@ import typer
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.cli.check import check
 from streamborn.cli.evaluate import evaluate
+from streamborn.cli.forget import forget
 from streamborn.cli.inspect import inspect
 from streamborn.cli.learn import learn
 from streamborn.cli.plugins import plugins
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, secrets included
 )
-for command in (run, check, learn, predict, evaluate, inspect, plugins):
+for command in (run, check, learn, predict, evaluate, inspect, forget, plugins):
     app.command()(command)
 
 

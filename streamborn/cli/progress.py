@@ -36,7 +36,11 @@ def progress(action: str, show: bool = True) -> Iterator[Watcher]:
 
         def watch(tally: Tally, fraction: float | None) -> None:
             parts = [counted(tally.read, "record")]
-            parts += [f"accuracy {tally.right / tally.scored:.1%}"] if tally.scored else []
+            parts += (
+                [f"accuracy {tally.right / tally.scored:.1%}, {_coverage(tally)}"]
+                if tally.scored
+                else []
+            )
             parts += [f"{tally.rejected:,} rejected"] if tally.rejected else []
             total = None if fraction is None else 1.0
             bar.update(task, total=total, completed=fraction, description=", ".join(parts))
@@ -52,12 +56,18 @@ def status_lines(status: Status) -> Iterator[Watcher]:
     def watch(tally: Tally, fraction: float | None) -> None:
         nonlocal said_at, said_read
         if tally.read > said_read and time.monotonic() - said_at >= _STATUS_SECONDS:
-            said_at, said_read, accuracy = time.monotonic(), tally.read, tally.recent_accuracy()
+            said_at, said_read, recent = time.monotonic(), tally.read, tally.recent()
             parts = [f"{counted(tally.read, 'record')} read", f"{tally.rejected:,} rejected"]
-            parts += [] if status.lag is None else [f"{status.lag:,} waiting"]
-            parts += [] if accuracy is None else [f"rolling accuracy {accuracy:.1%}"]
+            parts += [] if status.lag is None else [f"{status.lag:,} unread"]
+            parts += _joining(tally)
+            if tally.scored:
+                parts += [f"rolling {name} {recent[name]:.1%}" for name in ("accuracy", "coverage")]
             figures = {"read": tally.read, "rejected": tally.rejected, "lag": status.lag}
-            say(f"So far: {', '.join(parts)}.", **figures, rolling_accuracy=accuracy)
+            say(
+                f"So far: {', '.join(parts)}.",
+                **figures,
+                **{f"rolling_{name}": value for name, value in recent.items()},
+            )
 
     yield watch
 
@@ -72,9 +82,28 @@ def summarize(tally: Tally, started: float, *, predicted: bool, learned: bool) -
         parts.append(f"{tally.labelled:,} learned{blank}")
     if not predicted and tally.accepted > tally.labelled:
         parts.append(f"{tally.accepted - tally.labelled:,} unlabelled")
-    parts.append(f"{tally.rejected:,} rejected")
+    parts += [*_joining(tally), f"{tally.rejected:,} rejected"]
     seconds = time.monotonic() - started
     say(f"Read {counted(tally.read, 'record')} in {seconds:.1f} s: {', '.join(parts)}.")
     if tally.scored:
         accuracy, labelled = tally.right / tally.scored, counted(tally.scored, "labelled document")
-        say(f"Accuracy {accuracy:.1%} on {labelled}{', each predicted first' * learned}.")
+        first, answers = ", each predicted first" * learned, ""
+        if tally.unsure and tally.answered:
+            answers = f", and {tally.answered_right / tally.answered:.1%} of the answers right"
+        say(f"Accuracy {accuracy:.1%} on {labelled}{first}; {_coverage(tally)}{answers}.")
+
+
+def _coverage(tally: Tally) -> str:
+    return f"coverage {tally.answered / tally.scored:.1%}"
+
+
+def _joining(tally: Tally) -> list[str]:
+    counts = [
+        (tally.corrected, "label", "corrected"),
+        (tally.repeated, "label", "repeated"),
+        (tally.waiting_documents, "document", "waiting for a label"),
+        (tally.waiting_labels, "label", "waiting for a document"),
+        (tally.expired_documents, "document", "expired"),
+        (tally.expired_labels, "label", "expired"),
+    ]
+    return [f"{counted(number, noun)} {what}" for number, noun, what in counts if number]

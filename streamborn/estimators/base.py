@@ -6,7 +6,7 @@ from itertools import repeat
 from typing import Annotated, Any, ClassVar, Protocol
 
 import numpy as np
-from pydantic import Field, SerializeAsAny
+from pydantic import BeforeValidator, Field, SerializeAsAny
 from river import base
 
 from streamborn._errors import RecordError
@@ -26,6 +26,12 @@ from streamborn.plugins.options import Options, explained
 from streamborn.plugins.registry import by_name, resolve
 from streamborn.text.featurizer import Chunk, Document, Featurizer
 
+# TOML has no null, so 0 also means no cap.
+MaxFeatures = Annotated[
+    Annotated[int, Field(ge=1, le=2**31)] | None,
+    BeforeValidator(lambda cap: None if cap in (0, "0") else cap),
+]
+
 
 class CommonOptions(Options):
     idf: bool | None = None
@@ -33,12 +39,14 @@ class CommonOptions(Options):
         default_factory=lambda: resolve(Tokenizer, "words")
     )
     max_classes: int = Field(default=10_000, ge=1)
+    max_features: MaxFeatures = 2_000_000
 
 
 class AnyEngine(Protocol):
     @property
     def n_classes(self) -> int: ...
     def class_weight(self, k: int) -> float: ...
+    def added_weight(self, total: float, largest: float) -> float: ...
     def predict_one(self, chunk: Chunk, probabilities: Array = ...) -> int: ...
     def learn_one(self, chunk: Chunk, k: int, weight: float) -> None: ...
     def run_many(
@@ -81,7 +89,9 @@ class StreamClassifier(base.MiniBatchClassifier):
         with self._lock:
             classes = self._classes if label in self._classes.numbers else self._classes.copy()
             k = classes.add(label)
-            classes.check_weight(k, self._engine.class_weight(k) + weight)
+            classes.check_weight(
+                k, self._engine.class_weight(k) + self._engine.added_weight(weight, weight)
+            )
             try:
                 self._engine.learn_one(chunk, k, weight)
             finally:
@@ -121,6 +131,9 @@ class StreamClassifier(base.MiniBatchClassifier):
         results = self._run_many(X, y, w, predict=True, proba=proba)
         return results.distributions() if proba else results.labels()
 
+    def explain_one(self, x: Document, y: Hashable = None) -> list[Any]:
+        raise NotImplementedError
+
     def _class_to_explain(self, chunk: Chunk, y: Hashable) -> int:
         if y is None:
             return self._engine.predict_one(chunk)
@@ -158,8 +171,10 @@ class StreamClassifier(base.MiniBatchClassifier):
         tasks = np.zeros(batch.size, TASK)
         tasks["k"], tasks["weight"] = list(map(known.get, labels, repeat(NO_CLASS))), weights
         added = np.bincount(tasks["k"] + 1, weights)[1:]  # NO_CLASS is -1
+        largest = float(weights.max(initial=0))
         for k in np.flatnonzero(added).tolist():
-            classes.check_weight(k, self._engine.class_weight(k) + added[k])
+            most = self._engine.added_weight(added[k], largest)
+            classes.check_weight(k, self._engine.class_weight(k) + most)
         return classes, tasks
 
     def _adopt(self, classes: Classes) -> None:

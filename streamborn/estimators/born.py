@@ -3,7 +3,12 @@
 from streamborn._errors import SettingsError
 from streamborn.born import snapshot
 from streamborn.born.counts import UNIT
-from streamborn.estimators.counting import CountingClassifier
+from streamborn.estimators.base import MaxFeatures
+from streamborn.estimators.counting import CountingClassifier, CountingOptions
+
+
+class BornOptions(CountingOptions):
+    max_features: MaxFeatures = None  # so that it stays exact
 
 
 class BornClassifier(CountingClassifier):
@@ -29,6 +34,10 @@ class BornClassifier(CountingClassifier):
         The name of a tokenizer plugin, or a dict of its `type` and options.
     max_classes
         Further labels are refused.
+    max_features
+        Past this many words, the rarest quarter is evicted. That ends exact merging and forgetting.
+    half_life
+        After this many documents, a document counts half as much. That ends them too.
 
     Examples
     --------
@@ -49,14 +58,19 @@ class BornClassifier(CountingClassifier):
     """
 
     _type = "born"
+    _Options = BornOptions
     _hybrid = False
 
     def merge(self, other: "BornClassifier") -> None:
         """Add what `other` has learned, exactly as if this model had learned it too."""
         if not isinstance(other, BornClassifier):
             raise TypeError(f"only a BornClassifier can be merged, not a {type(other).__name__}")
+        if reason := self._engine.why_inexact() or other._engine.why_inexact():
+            raise SettingsError(f"cannot merge a model whose counts are not exact: {reason}")
         ours, theirs = self._options.model_dump(), other._options.model_dump()
-        if differing := [key for key in ours if key != "max_classes" and ours[key] != theirs[key]]:
+        if differing := [
+            key for key in ours if not key.startswith("max_") and ours[key] != theirs[key]
+        ]:
             details = ", ".join(f"{key}: {ours[key]} and {theirs[key]}" for key in differing)
             raise SettingsError(f"cannot merge models with different settings ({details})")
 

@@ -1,5 +1,6 @@
 """What the Born and hybrid classifiers share."""
 
+import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar
 
@@ -7,7 +8,7 @@ from pydantic import Field
 
 from streamborn._errors import RecordError
 from streamborn._tasks import NO_CLASS
-from streamborn.born.engine import Engine
+from streamborn.born.engine import Engine, Settings
 from streamborn.estimators.base import CommonOptions, StreamClassifier
 from streamborn.estimators.labels import checked_weight, required_label
 from streamborn.text.features import unspell
@@ -19,6 +20,7 @@ class CountingOptions(CommonOptions):
     a: float = Field(default=0.5, gt=0, le=4)
     b: float = Field(default=1.0, ge=0, le=4)
     h: float = Field(default=1.0, ge=0)
+    half_life: float | None = Field(default=None, ge=1, le=1e8)
 
 
 class CountingClassifier(StreamClassifier):
@@ -37,13 +39,18 @@ class CountingClassifier(StreamClassifier):
         idf: bool | None = None,
         tokenizer: str | Mapping[str, Any] = "words",
         max_classes: int = 10_000,
+        max_features: int | None = None,
+        half_life: float | None = None,
     ) -> None:
         self.a, self.b, self.h = a, b, h
         self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
+        self.max_features, self.half_life = max_features, half_life
         super().__init__()
 
     def _new_engine(self, options: CountingOptions) -> Engine:
-        return Engine(options.a, options.b, options.h, self._hybrid)
+        return Engine(
+            Settings._make(getattr(options, name) for name in Settings._fields), self._hybrid
+        )
 
     def explain_one(self, x: Document, y: Hashable = None) -> list[tuple[Any, float]]:
         """List what each word of `x` adds to the class `y`, by default the predicted one."""
@@ -60,13 +67,21 @@ class CountingClassifier(StreamClassifier):
         return [(unspell(spelling), weight) for spelling, weight in words]
 
     def forget_one(self, x: Document, y: Hashable, w: float = 1.0) -> None:
-        """Take back the counts of `learn_one(x, y, w)`, or raise if the model cannot hold them."""
+        """Take back the counts of `learn_one(x, y, w)`, or raise if the model cannot hold them.
+
+        After decay or eviction it warns instead, and subtracts as much as a new document adds.
+        """
+        self._forget(x, y, w, age=0)
+        if reason := self._engine.why_inexact():
+            warnings.warn(f"The model forgets only approximately, since {reason}.", stacklevel=2)
+
+    def _forget(self, x: Document, y: Hashable, w: float, age: int) -> None:
         chunk, label, weight = self._featurizer.one(x), required_label(y), checked_weight(w)
         if not (weight and chunk.bags.bounds[1]):
             return
         with self._lock:
             k = self._classes.number_of(label)
-            if not self._engine.forget(chunk.bags, k, weight):
+            if not self._engine.forget(chunk.bags, k, weight, age):
                 raise RecordError(
                     f"cannot forget a document that was not learned as {label!r} with w={weight:g}"
                 )

@@ -1,6 +1,7 @@
 """The hybrid Born classifier."""
 
-from typing import NoReturn
+from collections.abc import Mapping
+from typing import Any, NoReturn
 
 from streamborn.estimators.counting import CountingClassifier
 
@@ -16,8 +17,8 @@ class HybridBornClassifier(CountingClassifier):
 
     Parameters
     ----------
-    a, b, h, idf, tokenizer, max_classes
-        As for `BornClassifier`.
+    a, b, h, idf, tokenizer, max_classes, max_features, half_life
+        As for `BornClassifier`, but the words are capped by default.
 
     Examples
     --------
@@ -38,6 +39,29 @@ class HybridBornClassifier(CountingClassifier):
 
     _type = "hybrid"
     _hybrid = True
+
+    def __init__(
+        self,
+        a: float = 0.5,
+        b: float = 1.0,
+        h: float = 1.0,
+        *,
+        idf: bool | None = None,
+        tokenizer: str | Mapping[str, Any] = "words",
+        max_classes: int = 10_000,
+        max_features: int | None = 2_000_000,
+        half_life: float | None = None,
+    ) -> None:
+        super().__init__(
+            a,
+            b,
+            h,
+            idf=idf,
+            tokenizer=tokenizer,
+            max_classes=max_classes,
+            max_features=max_features,
+            half_life=half_life,
+        )
 
     def merge(self, other: object) -> NoReturn:
         """Refuse: corrections that were learned apart do not add up."""

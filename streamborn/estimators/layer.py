@@ -9,7 +9,6 @@ from pydantic import Field
 from streamborn._errors import SettingsError
 from streamborn.born.counts import UNIT
 from streamborn.born.snapshot import class_counts
-from streamborn.estimators.base import CommonOptions
 from streamborn.estimators.counting import CountingClassifier
 from streamborn.estimators.stepping import SteppingClassifier, SteppingOptions
 from streamborn.text.featurizer import Document
@@ -48,7 +47,7 @@ class BornLayerClassifier(SteppingClassifier):
         Decides the phases.
     max_wait
         Once a document has been queued for so many seconds, the next call steps on what is there.
-    idf, tokenizer, max_classes
+    idf, tokenizer, max_classes, max_features
         As for `BornClassifier`.
 
     Examples
@@ -83,10 +82,12 @@ class BornLayerClassifier(SteppingClassifier):
         idf: bool | None = None,
         tokenizer: str | Mapping[str, Any] = "words",
         max_classes: int = 10_000,
+        max_features: int | None = 2_000_000,
     ) -> None:
         self.batch_size, self.lr, self.loss, self.init_scale = batch_size, lr, loss, init_scale
         self.device, self.seed, self.max_wait = device, seed, max_wait
         self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
+        self.max_features = max_features
         super().__init__()
 
     @classmethod
@@ -97,7 +98,9 @@ class BornLayerClassifier(SteppingClassifier):
         """
         if not issubclass(type(classifier), CountingClassifier):
             raise TypeError(f"from_born takes a BornClassifier, not a {type(classifier).__name__}")
-        inherited = {name: getattr(classifier, name) for name in CommonOptions.model_fields}
+        inherited = {
+            name: getattr(classifier, name) for name in ("tokenizer", "idf", "max_classes")
+        }
         model = cls(**inherited | options)
         if model._options.tokenizer != classifier._options.tokenizer:
             raise SettingsError("tokenizer: it must be the Born classifier's")

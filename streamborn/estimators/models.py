@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 from streamborn._jit import Array
 from streamborn.born import snapshot
 from streamborn.estimators.base import StreamClassifier
-from streamborn.estimators.born import BornClassifier
-from streamborn.estimators.counting import CountingOptions
+from streamborn.estimators.born import BornClassifier, BornOptions
+from streamborn.estimators.counting import CountingClassifier, CountingOptions
 from streamborn.estimators.hybrid import HybridBornClassifier
 from streamborn.estimators.labels import label_as_json, label_as_text
 from streamborn.estimators.layer import BornLayerClassifier, LayerOptions
@@ -39,6 +39,16 @@ class _BuiltInModel(Model):
             for best, probability, any_known in tasks[["best", "probability", "any_known"]].tolist()
         ]
 
+    def learn(
+        self, estimator: StreamClassifier, texts: Sequence[str], labels: Sequence[str | None]
+    ) -> None:
+        pairs = zip(texts, _as_known(estimator, labels), strict=True)
+        if labelled := [pair for pair in pairs if pair[1] is not None]:
+            estimator.learn_many(*zip(*labelled, strict=True))
+
+    def explain(self, estimator: StreamClassifier, text: str) -> Sequence[tuple[Any, float]]:
+        return estimator.explain_one(text)
+
     def dump(self, estimator: StreamClassifier) -> State:
         labels, arrays = estimator._learned()
         return State(arrays, {"labels": [json.loads(label_as_json(label)) for label in labels]})
@@ -63,35 +73,57 @@ class _BuiltInModel(Model):
         return snapshot.digest(arrays, class_names)
 
 
-class BornModel(_BuiltInModel, CountingOptions):
+class _CountingModel(_BuiltInModel):
+    adjustable = frozenset({"half_life", "max_classes", "max_features"})
+
+    def correct(self, estimator: CountingClassifier, text: str, label: str, age: int) -> None:
+        estimator._forget(text, _as_known(estimator, [label])[0], 1.0, age)
+
+    def forgets(self, estimator: CountingClassifier) -> str:
+        if reason := estimator._engine.why_inexact():
+            return f"The counts were reduced only approximately, since {reason}."
+        return "The counts are exactly as if it had never been learned."
+
+
+class BornModel(_CountingModel, BornOptions):
     """The Born classifier: exact counts that add, merge and forget."""
 
     _estimator = BornClassifier
-    adjustable = frozenset({"a", "b", "h", "idf", "max_classes"})  # none changes the counts
+    adjustable = _CountingModel.adjustable | {"a", "b", "h", "idf"}  # none changes the counts
 
 
-class HybridModel(_BuiltInModel, CountingOptions):
+class HybridModel(_CountingModel, CountingOptions):
     """The Born classifier with a logistic correction that learns from its mistakes."""
 
     _estimator = HybridBornClassifier
-    adjustable = frozenset({"max_classes"})  # the correction was fitted under the others
+
+    def forgets(self, estimator: CountingClassifier) -> str:
+        return (
+            f"{super().forgets(estimator)} Words that no other document had are gone, but the "
+            "step that hybrid took on the others cannot be removed."
+        )
 
 
 class _SteppingModel(_BuiltInModel):
-    adjustable = frozenset({"batch_size", "device", "lr", "max_classes", "max_wait"})
+    adjustable = frozenset(
+        {"batch_size", "device", "lr", "max_classes", "max_features", "max_wait"}
+    )
     unsaved = frozenset({"device"})
-
-    def learn(
-        self, estimator: SteppingClassifier, texts: Sequence[str], labels: Sequence[str | None]
-    ) -> None:
-        pairs = zip(texts, _as_known(estimator, labels), strict=True)
-        if labelled := [pair for pair in pairs if pair[1] is not None]:
-            estimator.learn_many(*zip(*labelled, strict=True))
 
     def epochs(
         self, estimator: SteppingClassifier, texts: Sequence[str], labels: Sequence[str]
     ) -> Iterator[None]:
         return estimator._epochs(texts, _as_known(estimator, labels))
+
+    def forget(self, estimator: SteppingClassifier, text: str, label: str, age: int) -> None:
+        estimator._classes.number_of(_as_known(estimator, [label])[0])
+        estimator._drop_own_words([text])
+
+    def forgets(self, estimator: SteppingClassifier) -> str:
+        return (
+            f"Words that no other document had are gone, but the steps that {estimator._type} "
+            "took on the others cannot be removed."
+        )
 
     def tick(self, estimator: SteppingClassifier) -> bool:
         with estimator._lock:

@@ -38,7 +38,7 @@ class SphereLogisticRegression(SteppingClassifier):
         Decides the direction in which a new normal starts.
     device, max_wait
         As for `BornLayerClassifier`.
-    idf, tokenizer, max_classes
+    idf, tokenizer, max_classes, max_features
         As for `BornClassifier`.
 
     Examples
@@ -73,10 +73,12 @@ class SphereLogisticRegression(SteppingClassifier):
         idf: bool | None = None,
         tokenizer: str | Mapping[str, Any] = "words",
         max_classes: int = 10_000,
+        max_features: int | None = 2_000_000,
     ) -> None:
         self.batch_size, self.lr, self.margin = batch_size, lr, margin
         self.device, self.seed, self.max_wait = device, seed, max_wait
         self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
+        self.max_features = max_features
         super().__init__()
 
     def explain_one(self, x: Document, y: Hashable = None) -> list[tuple[Any, float]]:

@@ -51,7 +51,7 @@ class SteppingClassifier(StreamClassifier):
         from streamborn.minibatch.trainer import Trainer
 
         parameters = self._new_parameters(choose_device(options.device), options)
-        return Trainer(parameters, options.batch_size, options.max_wait)
+        return Trainer(parameters, options.batch_size, options.max_wait, options.max_features)
 
     def _new_parameters(self, device: "torch.device", options: Any) -> "Parameters":
         raise NotImplementedError
@@ -68,6 +68,11 @@ class SteppingClassifier(StreamClassifier):
     def forget_one(self, x: Document, y: Hashable, w: float = 1.0) -> NoReturn:
         """Refuse: a step cannot be taken back."""
         raise TypeError(f"a {type(self).__name__} cannot forget; a BornClassifier can")
+
+    def _drop_own_words(self, documents: Sequence[Document]) -> None:
+        """Remove the words that only these documents had. Their steps remain in the others."""
+        with self._lock:
+            self._engine.uncount(self._featurizer.many(documents))
 
     def _contributions(self, x: Document, y: Hashable) -> tuple[Array, Array]:
         chunk = self._featurizer.one(x)

@@ -20,6 +20,7 @@ class Parameters(ABC):
     """A model's weights and its optimiser's state, all on one device."""
 
     idf_power: ClassVar[float]
+    by_word: ClassVar[tuple[str, ...]]  # the tensors that have a row for each
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
@@ -45,6 +46,12 @@ class Parameters(ABC):
     @abstractmethod
     def weights(self, words: Tensor, k: int) -> Tensor:
         """Give some words' weights for a class, real or complex."""
+
+    def of_words(self, arrays: Mapping[str, Array], is_kept: Array) -> dict[str, Array]:
+        """Leave some words out of what `arrays` gave."""
+        return {
+            name: each[is_kept] if name in self.by_word else each for name, each in arrays.items()
+        }
 
     def __getitem__(self, name: str) -> Tensor:
         """View the part of a tensor that is in use."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamborn._jit import Array
 from streamborn.minibatch.parameters import Layout, Parameters
+from streamborn.text.eviction import spellings_of
 
 Snapshot = Mapping[str, Array]
 
@@ -18,6 +19,7 @@ _OWN = {
     "class_documents": (np.int64, "class"),  # queued ones included
     "class_weights": (np.float64, "class"),
     "stepped_classes": (np.int64, "model"),
+    "evicted_words": (np.int64, "model"),
     "queue_words": (np.int64, "term"),
     "queue_values": (np.float64, "term"),
     "queue_lengths": (np.int64, "document"),
@@ -36,6 +38,16 @@ def empty(parameters: Parameters) -> dict[str, Array]:
 
 def of_parameters(snapshot: Snapshot) -> dict[str, Array]:
     return {name: array for name, array in snapshot.items() if name not in _OWN}
+
+
+def of_words(snapshot: Snapshot, is_kept: Array, parameters: Parameters) -> dict[str, Array]:
+    """Leave some words out of a snapshot whose queue is empty."""
+    return {
+        **snapshot,
+        **spellings_of(snapshot["spellings"], snapshot["spelling_lengths"], is_kept),
+        **parameters.of_words(of_parameters(snapshot), is_kept),
+        "word_documents": snapshot["word_documents"][is_kept],
+    }
 
 
 def check(snapshot: Snapshot, n_classes: int, parameters: Parameters) -> None:

@@ -12,9 +12,10 @@ from streamborn.minibatch.batch import upload
 from streamborn.minibatch.devices import working_on
 from streamborn.minibatch.parameters import Parameters
 from streamborn.minibatch.queue import Examples, Queue
+from streamborn.text.eviction import survivors
 from streamborn.text.featurizer import Chunk
 from streamborn.text.lexicon import Lexicon, Rows
-from streamborn.text.vocabulary import Vocabulary
+from streamborn.text.vocabulary import UNKNOWN, Vocabulary
 
 _MOST_CELLS = 1 << 22  # terms times classes, in one prediction
 
@@ -26,9 +27,14 @@ class Trainer:
     _queue: Queue
     _class_documents: Array
     _class_weights: Array
+    _evicted_words: int
+    _has_unused_words = False
     _unplaced: tuple[dict[str, Array], int] | None  # arrays of parameters, and their classes
 
-    def __init__(self, parameters: Parameters, batch_size: int, max_wait: float | None) -> None:
+    def __init__(
+        self, parameters: Parameters, batch_size: int, max_wait: float | None, cap: int | None
+    ) -> None:
+        self._cap = cap
         self._parameters, self._batch_size, self._max_wait = parameters, batch_size, max_wait
         self.restore(stored.empty(parameters))
 
@@ -38,6 +44,9 @@ class Trainer:
 
     def class_weight(self, k: int) -> float:
         return float(self._class_weights[k]) if k < self.n_classes else 0.0
+
+    def added_weight(self, total: float, largest: float) -> float:
+        return total
 
     def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
         task = _task(NO_CLASS, 0)
@@ -50,6 +59,7 @@ class Trainer:
     def run_many(
         self, chunks: Iterable[Chunk], tasks: Array, predict: bool, probabilities: Array
     ) -> None:
+        self._drop_unused_words()
         self.step_if_overdue()
         for span, rows, learns in self._pieces(chunks, tasks):
             if predict:
@@ -61,17 +71,18 @@ class Trainer:
         self, chunks: Iterable[Chunk], tasks: Array, random: np.random.Generator
     ) -> Iterator[None]:
         """Learn the documents in order, and then again and again, shuffled. They count once."""
-        parts = []
-        for span, rows, learns in self._pieces(chunks, tasks):
-            parts.append(_examples(rows, tasks[span], learns))
-            self._enqueue(parts[-1])
+        chunks = list(chunks)
+        self.run_many(chunks, tasks, False, NO_PROBABILITIES)
         self.flush()
-        examples = Examples.joined(parts)
+        yield
+        rows = self._looked_up(chunks)  # afresh, since eviction renumbers words
+        examples = _examples(rows, tasks, (tasks["k"] != NO_CLASS) & (rows.lengths() > 0))
+        del chunks, rows
         while True:
-            yield
             order = random.permutation(len(examples.classes))
             for start in range(0, len(order), self._batch_size):
                 self._step(examples.chosen(order[start : start + self._batch_size]))
+            yield
 
     def step_if_overdue(self) -> bool:
         if is_overdue := self._queue.has_waited(self._max_wait):
@@ -86,6 +97,33 @@ class Trainer:
             self.lexicon.count(examples.rows)
             self._queue = Queue()
             self._step(examples)
+            if self._cap and self.lexicon.n_known > self._cap:
+                is_kept = survivors(self.lexicon.frequencies, self._cap, self._evicted_words)
+                self._evicted_words += int(np.count_nonzero(~is_kept))
+                self._keep_words(is_kept)
+
+    def uncount(self, chunks: Iterable[Chunk]) -> None:
+        """Take documents out of their words' frequencies, and drop the words left with none."""
+        self.flush()
+        words, frequencies = self._looked_up(chunks).words, self.lexicon.frequencies
+        np.subtract.at(frequencies, words[words != UNKNOWN], 1)
+        self._has_unused_words = True  # dropping them takes a pass, so it waits for the next use
+
+    def _drop_unused_words(self) -> None:
+        if self._has_unused_words:
+            self._has_unused_words = False
+            self._keep_words(self.lexicon.frequencies > 0)
+
+    def _keep_words(self, is_kept: Array) -> None:
+        self.restore(stored.of_words(self.snapshot(), is_kept, self._parameters))
+
+    def _looked_up(self, chunks: Iterable[Chunk]) -> Rows:
+        return Rows.joined(
+            [
+                self.lexicon.rows(each, 0, np.zeros(len(each.bags.bounds) - 1, bool))
+                for each in chunks
+            ]
+        )
 
     def _pieces(self, chunks: Iterable[Chunk], tasks: Array) -> Iterator[tuple[slice, Rows, Array]]:
         """Cut the documents wherever the queue will be full. Yield which of each piece to learn."""
@@ -163,8 +201,7 @@ class Trainer:
 
     def contributions(self, chunk: Chunk, k: int) -> tuple[Array, Array]:
         """List a document's known words, and each one's coordinate times its weight for a class."""
-        rows = self.lexicon.rows(chunk, 0, np.zeros(1, np.bool_))
-        points = self.lexicon.points(rows, self._parameters.idf_power)
+        points = self.lexicon.points(self._looked_up([chunk]), self._parameters.idf_power)
         return points.words, points.values * self.weights(points.words, k)
 
     def weights(self, words: Array, k: int) -> Array:
@@ -184,6 +221,7 @@ class Trainer:
         return self._parameters
 
     def snapshot(self) -> stored.Snapshot:
+        self._drop_unused_words()
         vocabulary, (rows, classes, weights) = self.lexicon.vocabulary, self._queue.contents()
         spellings, spelling_lengths = vocabulary.export(np.ones(vocabulary.size[0], np.bool_))
         arrays, stepped = self._unplaced or (self._parameters.arrays(), self._parameters.n_classes)
@@ -194,6 +232,7 @@ class Trainer:
             "class_documents": self._class_documents.copy(),
             "class_weights": self._class_weights.copy(),
             "stepped_classes": np.array([stepped], np.int64),
+            "evicted_words": np.array([self._evicted_words], np.int64),
             "queue_words": rows.words,
             "queue_values": rows.values,
             "queue_lengths": rows.lengths(),
@@ -206,6 +245,8 @@ class Trainer:
         stored.check(snapshot, n_classes, self._parameters)
 
     def restore(self, snapshot: stored.Snapshot) -> None:
+        self._evicted_words = int(snapshot["evicted_words"][0])
+        self._parameters.tensors = {}
         self._class_documents = snapshot["class_documents"].copy()
         self._class_weights = snapshot["class_weights"].copy()
         bounds = np.concatenate([[0], np.cumsum(snapshot["queue_lengths"])])

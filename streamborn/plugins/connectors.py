@@ -21,6 +21,8 @@ class Message(NamedTuple):
     """On the way out, the document's id."""
     error: str | None = None
     """Why the source could not read this record. It is rejected, with `payload` as its content."""
+    optional_fields: tuple[str, ...] = ()
+    """On the way out, fields that later records may add. A table needs columns for them."""
 
 
 class Codec(Plugin):

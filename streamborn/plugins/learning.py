@@ -27,8 +27,8 @@ class Prediction(NamedTuple):
     label: str | None
     """None only while the model knows no class."""
     probability: float
-    reason: Literal["untrained", "no_known_words"] | None = None
-    """Why the guess must not be given as an answer."""
+    reason: Literal["untrained", "no_known_words", "unsure"] | None = None
+    """Why the guess must not be given as an answer. Only a job says "unsure"."""
 
 
 class State(NamedTuple):
@@ -89,6 +89,24 @@ class Model(Plugin):
     def learn(self, estimator: Any, texts: Sequence[str], labels: Sequence[str | None]) -> None:
         """Do what `predict_learn` does when nobody wants the predictions."""
         self.predict_learn(estimator, texts, labels)
+
+    def explain(self, estimator: Any, text: str) -> Sequence[tuple[Any, float]]:
+        """List the features of a text with their weights for its prediction, largest first."""
+        raise SettingsError(f"a model of type {name_of(self)!r} cannot explain its predictions")
+
+    def correct(self, estimator: Any, text: str, label: str, age: int) -> None:
+        """Take back what it can of a wrong label, which it learned `age` labels ago.
+
+        The right one is learned next. Raise `RecordError` if it does not hold the document.
+        """
+
+    def forget(self, estimator: Any, text: str, label: str, age: int) -> None:
+        """Remove all that it can of a document, at its owner's request. Otherwise as `correct`."""
+        self.correct(estimator, text, label, age)
+
+    def forgets(self, estimator: Any) -> str:
+        """Say in a sentence what `forget` removes, and what it cannot."""
+        return f"A model of type {name_of(self)!r} cannot forget: it keeps all that it learned."
 
     def tick(self, estimator: Any) -> bool:
         """Hear from a job, also an idle one, that time passes. Return whether that changed it."""

@@ -4,9 +4,10 @@ import time
 from typing import Any
 
 from streamborn._errors import StreambornError
-from streamborn.plugins import Reader
 from streamborn.plugins.registry import name_of
+from streamborn.runtime.feeds import Feeds
 from streamborn.runtime.job import Job, position_key
+from streamborn.runtime.judge import Judge
 from streamborn.runtime.outputs import Outputs
 from streamborn.runtime.status import Status
 from streamborn.storage.learner import Learner
@@ -20,16 +21,21 @@ class Checkpointer:
         job: Job,
         folder: StateFolder,
         learner: Learner,
-        reader: Reader,
+        feeds: Feeds,
         outputs: Outputs,
+        judge: Judge,
         status: Status,
     ) -> None:
         self._job, self._folder, self._learner = job, folder, learner
-        self._reader, self._outputs, self._status = reader, outputs, status
-        self._tally = status.tally
-        self._source_key = position_key("source", job.source)
+        self._feeds, self._outputs, self._status = feeds, outputs, status
+        self._judge, self._tally = judge, judge.tally
         self._at_start = self._last = folder.last()
         self.model_has_changed = False  # other than by learning a record
+
+    def learned(self) -> int:
+        """Count the labels that the job has learned in its whole life."""
+        in_this_run = self._tally.labelled + self._tally.corrected
+        return self._at_start.learned + self._job.learning.enabled * in_this_run
 
     def records_until_due(self) -> int:
         interval = self._job.state.checkpoint_documents
@@ -43,9 +49,8 @@ class Checkpointer:
         )
 
     def take_if_anything_new(self) -> None:
-        position = self._last.positions.get(self._source_key)
-        is_idle = not (self._status.unsaved or self.model_has_changed)
-        if is_idle and self._reader.position() == position:
+        is_idle = not (self._status.unsaved or self.model_has_changed or self._folder.has_changes())
+        if is_idle and self._feeds.positions().items() <= self._last.positions.items():
             self._status.checkpoint_time = time.monotonic()
         # Until one record has been accepted, the settings may well be wrong. Staying at the start
         # lets a corrected job read those records again.
@@ -54,21 +59,23 @@ class Checkpointer:
 
     def take(self) -> None:
         """A crash before step 3 leaves the last checkpoint current, and one after it this one."""
-        started, last, learning = time.monotonic(), self._last, self._job.learning.enabled
-        learned = self._at_start.learned + (self._tally.labelled if learning else 0)
+        started, last, learned = time.monotonic(), self._last, self.learned()
 
         # 1. Make the output durable.
         positions = self._outputs.flush()
         # Sources of other types keep their place, in case the job goes back to one.
-        positions |= {key: at for key, at in last.positions.items() if key.startswith("source.")}
-        position = positions[self._source_key] = self._reader.position()
+        positions |= {
+            key: at for key, at in last.positions.items() if key.startswith(("source.", "labels."))
+        }
+        positions |= self._feeds.positions()
 
         # 2. Write the next model file, if there is anything new to put in it.
         self._status.is_saving = True
         number = last.model_number
         if self.model_has_changed or learned > last.learned:
             number += 1
-            self._write_model(number, last.positions.get(self._source_key), position)
+            source = position_key("source", self._job.source)
+            self._write_model(number, last.positions.get(source), positions[source])
 
         # 3. Make both current.
         self._last = last._replace(
@@ -77,13 +84,14 @@ class Checkpointer:
             learned=learned,
             settings=last.settings if last.learned else self._job.remembered(last.settings),
             positions=positions,
+            judge=last.judge | self._judge.state(),
         )
         self._folder.commit(self._last)
         self.model_has_changed = False
         self._status.note_checkpoint(started, self._folder.model_path(number).stat().st_size)
 
         # 4. Tidy up.
-        self._reader.commit(position)
+        self._feeds.commit(positions)
         self._folder.prune(number)
 
     def _write_model(self, number: int, start: Any, end: Any) -> None:

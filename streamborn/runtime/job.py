@@ -4,9 +4,9 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, SerializeAsAny
+from pydantic import Field, SerializeAsAny, model_validator
 
 from streamborn._errors import SettingsError
 from streamborn.plugins import Sink, Source
@@ -16,12 +16,21 @@ from streamborn.runtime.records import Fields
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 
+_Source = Annotated[SerializeAsAny[Source], by_name(Source)]
 _Sink = Annotated[SerializeAsAny[Sink], by_name(Sink)]
 
 
 class Learning(Options):
     start_from: Path | None = None
     enabled: bool = True
+    dedupe: bool = False
+    keep_documents: int = Field(default=1_000_000, ge=1, le=2**62)
+    keep_days: float = Field(default=30, gt=0)
+
+
+class Answers(Options):
+    target_precision: float | None = Field(default=None, gt=0, lt=1)
+    explain: int = Field(default=0, ge=0)
 
 
 class StateSettings(Options):
@@ -39,7 +48,7 @@ class MetricsSettings(Options):
 class Job(Options):
     """Its paths are relative to the working directory, which `run` sets to the file's folder."""
 
-    source: Annotated[SerializeAsAny[Source], by_name(Source)]
+    source: _Source
     state: StateSettings
     fields: Fields = Field(default_factory=Fields)
     # Checked once its type is known, which may come from the model in `learning.start_from`.
@@ -47,14 +56,34 @@ class Job(Options):
     learning: Learning = Field(default_factory=Learning)
     sink: _Sink = Field(default_factory=lambda: resolve(Sink, "stdout"))
     rejects: _Sink | None = None
+    unsure: _Sink | None = None
+    labels: _Source | None = None
+    answers: Answers = Field(default_factory=Answers)
     metrics: MetricsSettings | None = None
 
+    @model_validator(mode="after")
+    def _check_unsure(self) -> Self:
+        if self.unsure and not self.answers.target_precision:
+            raise ValueError("[unsure] gets nothing unless answers.target_precision is set")
+        if self.unsure and self.unsure in (self.sink, self.rejects):
+            raise ValueError("[unsure] needs a sink of its own")
+        return self
+
+    def sources(self) -> dict[str, Source]:
+        return {"source": self.source} | ({"labels": self.labels} if self.labels else {})
+
     def sinks(self) -> dict[str, Sink]:
-        """List the sinks by role. One that has several roles is listed under the first."""
-        is_apart = self.rejects != self.sink
-        return {"sink": self.sink} | (
-            {"rejects": self.rejects} if self.rejects and is_apart else {}
-        )
+        """List the sinks by role. Rejects that share the predictions' sink are not listed."""
+        rejects = None if self.rejects == self.sink else self.rejects
+        roles = {"sink": self.sink, "rejects": rejects, "unsure": self.unsure}
+        return {role: sink for role, sink in roles.items() if sink}
+
+    def expects_inline_labels(self) -> bool:
+        return self.learning.enabled and not self.labels
+
+    def keeps_documents(self) -> bool:
+        limits = {"keep_documents", "keep_days"} & self.learning.model_fields_set
+        return bool(self.labels or self.learning.dedupe or limits)
 
     def remembered(self, before: dict[str, Any]) -> dict[str, Any]:
         """Return the settings that a checkpoint keeps, to compare them with a later run's."""
@@ -71,16 +100,27 @@ def position_key(role: str, connector: Source | Sink) -> str:
 
 
 def read_job(path: Path) -> Job:
+    tables = {name: _expand(table, name) for name, table in _read_tables(path).items()}
+    with explained():
+        return Job.model_validate(tables)
+
+
+def read_state_settings(path: Path) -> StateSettings:
+    """Read only `[state]`, so that a command needs none of the connectors' secrets."""
+    table = _expand(_read_tables(path).get("state", {}), "state")
+    with explained("state"):
+        return StateSettings.model_validate(table)
+
+
+def _read_tables(path: Path) -> dict[str, Any]:
     try:
-        tables = tomllib.loads(path.read_bytes().decode("utf-8-sig"))
+        return tomllib.loads(path.read_bytes().decode("utf-8-sig"))
     except OSError as error:
         raise SettingsError(f"cannot read the job file {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SettingsError(f"{path} is not UTF-8 text") from None
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
-    with explained():
-        return Job.model_validate({name: _expand(table, name) for name, table in tables.items()})
 
 
 def _expand(setting: Any, where: str) -> Any:

@@ -32,15 +32,33 @@ class JobCollector(Collector):
             ("unanswered", "Prediction lines with no label.", tally.unanswered),
             ("learned", "Documents learned.", tally.labelled if self._learns else 0),
             ("rejected", "Records rejected.", tally.rejected),
+            ("unsure", "Prediction lines that only have a guess.", tally.unsure),
+            ("labels", "Records accepted from [labels].", tally.labels),
+            ("corrected", "Labels that replaced another.", tally.corrected),
+            ("repeated", "Labels that changed nothing.", tally.repeated),
+            ("expired_documents", "Documents that waited in vain.", tally.expired_documents),
+            ("expired_labels", "Labels that waited in vain.", tally.expired_labels),
+            ("drifts", "Times that errors were found to have risen.", tally.drifts),
         ]:
             yield CounterMetricFamily(f"streamborn_{name}", meaning, value)
 
     def _gauges(self) -> Iterator[Metric]:
         status = self._status
-        age, accuracy = time.monotonic() - status.checkpoint_time, status.tally.recent_accuracy()
+        age, recent = time.monotonic() - status.checkpoint_time, status.tally.recent()
+        threshold = status.threshold.value if status.threshold else None
         for name, meaning, value in [
             ("lag_records", "Records that the source holds unread.", status.lag),
-            ("rolling_accuracy", f"Over the last {RECENT} labelled documents.", accuracy),
+            *(
+                (f"rolling_{name}", f"Over the last {RECENT} labels.", recent[name])
+                for name in recent
+            ),
+            (
+                "answer_threshold",
+                "The probability needed.",
+                threshold,
+            ),
+            ("waiting_documents", "Kept, and with no label yet.", status.tally.waiting_documents),
+            ("waiting_labels", "Kept, and with no document yet.", status.tally.waiting_labels),
             ("checkpoint_age_seconds", "Since all that was read was last found saved.", age),
             ("checkpoint_pause_seconds", "Of the last checkpoint.", status.checkpoint_pause),
             ("model_size_bytes", "Of the current model file.", status.model_bytes),

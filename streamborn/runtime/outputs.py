@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ class Outputs:
         }
         self.predictions = self.writers["sink"]
         self.rejects = self.writers.get("rejects", self.predictions) if job.rejects else None
+        self.unsure = self.writers.get("unsure")
 
     def ready(self, timeout: float, to_flush: bool) -> bool:
         return all(writer.ready(timeout, to_flush) for writer in self.writers.values())
@@ -29,16 +31,13 @@ class Outputs:
 def refuse_loops(job: Job) -> None:
     """A job must not read its own output, nor write two outputs to one file."""
     users: dict[Path, str] = {}
-    for role, files in [
-        ("source", job.source.local_files()),
-        *((role, sink.local_files()) for role, sink in job.sinks().items()),
-    ]:
-        for file in files:
+    for role, connector in [*job.sources().items(), *job.sinks().items()]:
+        for file in connector.local_files():
             is_device = file.exists() and not file.is_file()
             if not is_device and (other := users.setdefault(file.resolve(), role)) != role:
                 raise SettingsError(
                     f"{file} belongs to both [{other}] and [{role}]; move one of them"
                 )
-    for role, sink in job.sinks().items():
-        if sink.feeds(job.source):
-            raise SettingsError(f"[source] would read what [{role}] writes; change one of them")
+    for (reader, source), (role, sink) in product(job.sources().items(), job.sinks().items()):
+        if sink.feeds(source):
+            raise SettingsError(f"[{reader}] would read what [{role}] writes; change one of them")

@@ -5,28 +5,23 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from streamborn._errors import RecordError, StreambornError
+from streamborn._errors import StreambornError
 from streamborn.plugins import Codec, Message, Prediction, Sink, Writer
 from streamborn.plugins.registry import resolve
-from streamborn.runtime.records import Document, Fields, Parser, Reject, raw_content
-from streamborn.runtime.tally import Tally
-from streamborn.storage.learner import Learner
+from streamborn.runtime.joining import Classify, Joiner
+from streamborn.runtime.judge import Judge
+from streamborn.runtime.lines import answer_line, prediction_of, reject_line, unsure_line
+from streamborn.runtime.records import Document, Fields, Label, Parser, Reject
+from streamborn.runtime.steps import Outcome, Step, isolated
 
 BATCH_RECORDS = 1024
 READ_TIMEOUT = 0.2  # seconds; how long a stop request or a due checkpoint may wait
 
+Route = Callable[[Sequence[Document], Classify], Sequence[Outcome]]
+"""Stands between parsing and classifying, to decide what each document teaches."""
+
 _SURELY_THE_WRONG_FIELD = 1000  # records
 _log = logging.getLogger(__name__)
-
-Step = Callable[[Sequence[str], Sequence[str | None]], Sequence[Prediction] | None]
-"""What is done with a batch's texts and labels. It may or may not predict them."""
-
-
-def predicting(learner: Learner, learn: bool) -> Step:
-    model, estimator = learner.model, learner.estimator
-    if learn:
-        return lambda texts, labels: model.predict_learn(estimator, texts, labels)
-    return lambda texts, labels: model.predict_learn(estimator, texts, [None] * len(texts))
 
 
 class Pipeline:
@@ -38,11 +33,18 @@ class Pipeline:
         step: Step,
         predictions: Writer | None = None,
         rejects: Writer | None = None,
-        fields_are_proven: bool = False,
+        *,
+        unsure: Writer | None = None,
         screen: Writer | None = None,
+        judge: Judge | None = None,
+        route: Route | None = None,
+        fields_are_proven: bool = False,
     ) -> None:
-        self.tally, self._parser, self._step = Tally(), Parser(fields), step
-        self._predictions = predictions
+        self._step, self._judge = step, judge or Judge()
+        self._route = route or (lambda documents, classify: classify(documents))
+        self._parser, self._label_parser = Parser(fields), Parser(fields, needs_text=False)
+        self.tally = self._judge.tally
+        self._predictions, self._unsure = predictions, unsure
         self._rejects = rejects or screen or resolve(Sink, "stderr").open(None)
         # A misnamed text field deserves one message, and not one on the screen for each record.
         # So those rejects are held until some record shows that the name is right.
@@ -52,17 +54,19 @@ class Pipeline:
     def handle(self, messages: Sequence[Message], codec: Codec) -> None:
         """Handle a batch. An empty one means that the source is idle."""
         parsed = [self._parser.parse(message, codec) for message in messages]
-        outcomes = iter(self._run([each for each in parsed if isinstance(each, Document)]))
+        documents = [each for each in parsed if isinstance(each, Document)]
+        outcomes = iter(self._route(documents, self._classify) if documents else ())
         lines: list[tuple[Writer, Message]] = []
         for message, document in zip(messages, parsed, strict=True):
             outcome = document if isinstance(document, Reject) else next(outcomes)
             if isinstance(outcome, Reject):
                 self.tally.rejected += 1
-                lines.append((self._rejects, _reject_line(message, outcome)))
-            elif isinstance(document, Document):
-                self.tally.count(document, outcome)
-                if outcome and self._predictions:
-                    lines.append((self._predictions, _answer_line(message, document, outcome)))
+                lines.append((self._rejects, reject_line(message, outcome)))
+            elif isinstance(document, Document) and outcome and self._predictions:
+                line = answer_line(message, document, outcome, self._judge.threshold is not None)
+                lines.append((self._predictions, line))
+                if self._unsure and prediction_of(outcome).reason == "unsure":
+                    lines.append((self._unsure, unsure_line(line, document)))
 
         if self._held is not None and (parsed or self._held):
             self._held += lines
@@ -71,27 +75,54 @@ class Pipeline:
                     self.check_something_was_accepted()
                 return
             lines, self._held = self._held, None
-        # In runs, so that the order holds when both kinds go to one place.
+        # In runs, so that the order holds when several kinds go to one place.
         for writer, run in groupby(lines, key=itemgetter(0)):
             writer.write([line for _, line in run])
 
-    def _run(self, documents: list[Document]) -> Sequence[Prediction | Reject | None]:
-        if not documents:
-            return []
-        _, texts, labels = zip(*documents, strict=True)
-        try:
-            return self._step(texts, labels) or [None] * len(documents)
-        except RecordError as error:  # nothing was learned, so each half can be tried again
-            if len(documents) == 1:
-                return [Reject(str(error))]
-        half = len(documents) // 2
-        return [*self._run(documents[:half]), *self._run(documents[half:])]
+    def handle_labels(self, messages: Sequence[Message], codec: Codec, joiner: Joiner) -> None:
+        """Only a label that is rejected gets a line."""
+        parsed = [self._label_parser.parse_label(message, codec) for message in messages]
+        outcomes = iter(joiner.labels([each for each in parsed if isinstance(each, Label)]))
+        lines = [
+            reject_line(message, reject)
+            for message, label in zip(messages, parsed, strict=True)
+            if (reject := label if isinstance(label, Reject) else next(outcomes))
+        ]
+        self.tally.labels += len(messages) - len(lines)
+        self.tally.rejected += len(lines)
+        if lines:
+            self._rejects.write(lines)
+
+    def _classify(self, documents: Sequence[Document]) -> Sequence[Outcome]:
+        texts, labels = [each.text for each in documents], [each.label for each in documents]
+        return list(map(self._judged, documents, isolated(self._step, texts, labels)))
+
+    def _judged(self, document: Document, outcome: Outcome) -> Outcome:
+        if isinstance(outcome, Reject):
+            return outcome
+        if outcome is None:
+            self.tally.count(document, None)
+            return None
+        prediction, judge = prediction_of(outcome), self._judge
+        if judge.threshold:
+            prediction = judge.threshold.applied(prediction)
+        self.tally.count(document, prediction)
+        if document.label is not None:
+            judge.score(prediction, document.label)
+        return (
+            prediction
+            if isinstance(outcome, Prediction)
+            else outcome._replace(prediction=prediction)
+        )
 
     def check_something_was_accepted(self) -> None:
-        if self.tally.rejected and not self.tally.accepted:
+        if self.tally.rejected and not (self.tally.accepted or self._has_only_labels()):
             cause = self._parser.never_seen(self._parser.fields.text)
             hint = f": {cause}. Name the text with --text or fields.text" if cause else ""
             raise StreambornError(f"every record was rejected ({self.tally.rejected:,} read){hint}")
+
+    def _has_only_labels(self) -> bool:
+        return self.tally.labels > 0 and not self._parser.never_seen(self._parser.fields.text)
 
     def check_something_was_labelled(self) -> None:
         if not self.tally.labelled:
@@ -102,15 +133,3 @@ class Pipeline:
     def warn_of_unseen_fields(self, with_label: bool) -> None:
         if self.tally.accepted and (cause := self._parser.unseen(with_label)):
             _log.warning("The records had %s.", cause)
-
-
-def _answer_line(message: Message, document: Document, prediction: Prediction) -> Message:
-    record = {"id": document.id, "label": prediction.label, "probability": prediction.probability}
-    if prediction.reason:
-        record |= {"label": None, "probability": None, "reason": prediction.reason}
-    return Message(record, message.origin, str(document.id))
-
-
-def _reject_line(message: Message, reject: Reject) -> Message:
-    record = {"origin": message.origin, "reason": reject.reason, "raw": raw_content(message)}
-    return Message(record, message.origin, message.key)

@@ -33,6 +33,12 @@ class Document(NamedTuple):
     id: str | int
     text: str
     label: str | None
+    has_id: bool = True  # else `id` is its origin
+
+
+class Label(NamedTuple):
+    id: str
+    label: str
 
 
 class Reject(NamedTuple):
@@ -51,8 +57,8 @@ class _Keys(NamedTuple):
 class Parser:
     """Parses messages, and keeps note of which fields they had."""
 
-    def __init__(self, fields: Fields) -> None:
-        self.fields = fields
+    def __init__(self, fields: Fields, needs_text: bool = True) -> None:
+        self.fields, self._needs_text = fields, needs_text
         self._unseen = dict.fromkeys([*fields.text, fields.label, fields.id])
         self._found: dict[str, None] = {}
         self._keys = lru_cache(maxsize=256)(self._match_keys)  # most records share their keys
@@ -65,9 +71,9 @@ class Parser:
             if isinstance(record, bytes):
                 record = codec.decode(record)
             keys = self._keys(tuple(record))
-            if not keys.text:
+            if self._needs_text and not keys.text:
                 return Reject(describe_missing(self.fields.text, record), lacks_text=True)
-            text = "\n".join([_text(record, key) for key in keys.text])
+            text = "\n".join([_text(record, key) for key in keys.text if self._needs_text])
             label = (
                 None if keys.label is None else normalize("NFC", _text(record, keys.label).strip())
             )
@@ -76,7 +82,17 @@ class Parser:
                 id_ = _text(record, keys.id) or None
         except ValueError as error:
             return Reject(str(error))
-        return Document(message.origin if id_ is None else id_, text, label or None)
+        return Document(
+            message.origin if id_ is None else id_, text, label or None, id_ is not None
+        )
+
+    def parse_label(self, message: Message, codec: Codec) -> Label | Reject:
+        if isinstance(parsed := self.parse(message, codec), Reject):
+            return parsed
+        if parsed.has_id and parsed.label is not None:
+            return Label(str(parsed.id), parsed.label)
+        name = self.fields.label if parsed.has_id else self.fields.id
+        return Reject(self.never_seen([name]) or f"a label needs a value in the field {name!r}")
 
     def never_seen(self, names: Iterable[str]) -> str | None:
         """Describe those of the named fields that no record has had, if there are any."""

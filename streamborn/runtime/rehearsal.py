@@ -11,6 +11,7 @@ from streamborn.runtime.job import Job, position_key
 from streamborn.runtime.outputs import refuse_loops
 from streamborn.runtime.pipeline import READ_TIMEOUT
 from streamborn.runtime.resume import resume_model
+from streamborn.runtime.steps import predicting
 from streamborn.storage.state_folder import StateFolder
 
 _SAMPLE_RECORDS = 100
@@ -18,25 +19,27 @@ _SAMPLE_SECONDS = 3.0
 
 
 def try_parts(job: Job) -> Iterator[tuple[str, str]]:
-    """Yield each table but the source's with what was found, or raise what `run` would."""
+    """Yield each table but the sources' with what was found, or raise what `run` would."""
     refuse_loops(job)
     folder = StateFolder(job.state.path.expanduser())
     check_writable(folder.path, as_folder=True)
     last = folder.last()
-    yield "state", f"{last.learned:,} documents learned" if last.model_number else "new"
-    yield "model", name_of(resume_model(job, folder, last)[0].model)
+    yield "state", f"{last.learned:,} labels learned" if last.model_number else "new"
+    learner = resume_model(job, folder, last)[0]
+    predicting(learner, job.learning.enabled, job.answers.explain)
+    yield "model", name_of(learner.model)
     for role, sink in job.sinks().items():
         found = "can be written to" if sink.check() else "not tried, as its plugin has no check"
         yield role, f"{name_of(sink)}, {found}"
 
 
-def sample(job: Job) -> tuple[Sequence[Message], bool]:
-    """Return the job's next records and True or, if it has read all, its first ones and False."""
+def sample(job: Job, role: str) -> tuple[Sequence[Message], bool]:
+    """Return a source's next records and True or, if it has read all, its first ones and False."""
     positions = StateFolder(job.state.path.expanduser()).last().positions
-    position = positions.get(position_key("source", job.source))
-    if (messages := _read_some(job.source, position)) or position is None:
+    position = positions.get(position_key(role, source := job.sources()[role]))
+    if (messages := _read_some(source, position)) or position is None:
         return messages, True
-    return _read_some(job.source, None), False
+    return _read_some(source, None), False
 
 
 def _read_some(source: Source, position: Any) -> Sequence[Message]:

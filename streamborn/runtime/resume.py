@@ -4,6 +4,7 @@ import logging
 
 from streamborn._errors import SettingsError
 from streamborn.runtime.job import Job
+from streamborn.runtime.judge import Judge
 from streamborn.storage.learner import Learner, choose_model, refuse_changes, settings_of
 from streamborn.storage.state_folder import Checkpoint, StateFolder, read_model_or_state
 
@@ -30,6 +31,17 @@ def resume_model(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Learn
     inherits = last.settings["start_from"]
     learner = stored.adjusted(job.model if inherits else settings_of(choose_model(job.model)))
     return learner, learner is not stored
+
+
+def resume_judge(job: Job, last: Checkpoint) -> Judge:
+    """A job that starts from another's state folder also starts from its abstention window."""
+    state, start_from = last.judge, job.learning.start_from
+    if "threshold" not in state and start_from and start_from.expanduser().is_dir():
+        state = {
+            **state,
+            "threshold": StateFolder(start_from.expanduser()).last().judge.get("threshold"),
+        }
+    return Judge.resumed(job.answers.target_precision, state)
 
 
 def _first_model(job: Job) -> Learner:

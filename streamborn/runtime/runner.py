@@ -3,16 +3,21 @@
 import logging
 import threading
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 from streamborn._errors import SourceError
 from streamborn.runtime.checkpoints import Checkpointer
-from streamborn.runtime.job import Job, position_key
+from streamborn.runtime.feeds import Feeds
+from streamborn.runtime.forgetting import serve_requests
+from streamborn.runtime.job import Job
+from streamborn.runtime.joining import Joiner
 from streamborn.runtime.outputs import Outputs, refuse_loops
-from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT, Pipeline, predicting
-from streamborn.runtime.resume import resume_model
+from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT, Pipeline
+from streamborn.runtime.resume import resume_judge, resume_model
 from streamborn.runtime.status import Status
+from streamborn.runtime.steps import predicting
 from streamborn.runtime.tally import Watcher
+from streamborn.storage.requests import pending_requests
 from streamborn.storage.state_folder import StateFolder
 
 FLUSH_SECONDS = 4.0  # how long a job that must stop waits for its sinks
@@ -32,28 +37,41 @@ def run_job(job: Job, watch: Watcher, stop: threading.Event, status: Status) -> 
 
 class _Run:
     def __init__(self, job: Job, folder: StateFolder, status: Status, opened: ExitStack) -> None:
-        self._job, self._status, last = job, status, folder.last()
-        learner, model_is_new = resume_model(job, folder, last)
-        self._learner = learner
+        self._job, self._folder, self._status, last = job, folder, status, folder.last()
+        self._learner, model_is_new = resume_model(job, folder, last)
+        step = predicting(self._learner, job.learning.enabled, job.answers.explain)
+        judge = resume_judge(job, last)
+        status.tally, status.threshold = judge.tally, judge.threshold
+
         self._outputs = outputs = Outputs(job, last.positions, opened)
         refuse_loops(job)  # only now does a glob find the sinks' files
-        position = last.positions.get(position_key("source", job.source))
-        self._reader = opened.enter_context(closing(job.source.open(position)))
-
-        step = predicting(learner, learn=job.learning.enabled)
-        self._pipeline = Pipeline(
-            job.fields, step, outputs.predictions, outputs.rejects, last.accepted > 0
+        self._feeds = Feeds(job, last.positions, opened)
+        self._checkpoints = Checkpointer(
+            job, folder, self._learner, self._feeds, outputs, judge, status
         )
-        status.tally = self._pipeline.tally
-        self._checkpoints = Checkpointer(job, folder, learner, self._reader, outputs, status)
         self._checkpoints.model_has_changed = model_is_new
         self._checkpoints.take()  # so that a crash never cuts what the sinks held
-        status.connectors = {"source": self._reader, **outputs.writers}
+
+        self._joiner, self._next_look = None, 0.0
+        if job.keeps_documents() or folder.has_ledger():
+            ledger = opened.enter_context(folder.ledger())
+            self._joiner = Joiner(job, self._learner, ledger, judge, self._checkpoints.learned)
+        self._pipeline = Pipeline(
+            job.fields,
+            step,
+            outputs.predictions,
+            outputs.rejects,
+            unsure=outputs.unsure,
+            judge=judge,
+            route=self._joiner.documents if self._joiner else None,
+            fields_are_proven=last.accepted > 0,
+        )
+        status.connectors = {**self._feeds.readers, **outputs.writers}
 
     def until_done(self, watch: Watcher, stop: threading.Event) -> None:
         try:
             while not stop.is_set() and self._step():
-                watch(self._pipeline.tally, self._reader.progress())
+                watch(self._pipeline.tally, self._feeds.progress())
         except SourceError:
             self._last_checkpoint()
             raise
@@ -62,27 +80,62 @@ class _Run:
         self._last_checkpoint()
         if not stop.is_set():
             self._pipeline.check_something_was_accepted()
-        self._pipeline.warn_of_unseen_fields(with_label=self._job.learning.enabled)
+        self._pipeline.warn_of_unseen_fields(with_label=self._job.expects_inline_labels())
 
     def _step(self) -> bool:
-        """Handle a batch, or wait a moment for one or for a sink. Return False at the end."""
-        is_due = self._checkpoints.is_due()
+        """Give each source a turn, or wait a moment for a sink. Return False at the end."""
+        is_asked = self._is_asked_to_forget()
+        is_due = is_asked or self._checkpoints.is_due()
         if not self._sinks_are_ready(to_flush=is_due):
             return True
-        if is_due:
+        if is_asked:
+            self._forget()
+        elif is_due:
             self._checkpoints.take_if_anything_new()
+
         limit = min(BATCH_RECORDS, self._checkpoints.records_until_due())
-        if (messages := self._reader.read(limit, READ_TIMEOUT)) is None:
-            return False
+        if "source" in self._feeds.live:
+            self._handle_documents(limit)
+        if self._joiner:
+            if self._job.labels and "labels" in self._feeds.live and self._has_room_for_labels():
+                messages = self._feeds.read("labels", limit)
+                self._pipeline.handle_labels(messages, self._job.labels.codec, self._joiner)
+            # After a pause, a backlog may hold what came in good time.
+            self._joiner.expire(by_age=not (self._job.labels and self._feeds.is_behind()))
+        return bool(self._feeds.live)
+
+    def _handle_documents(self, limit: int) -> None:
+        messages = self._feeds.read("source", limit)
+        if "source" not in self._feeds.live:
+            return
         started, learner = time.monotonic(), self._learner
         if self._job.learning.enabled and learner.model.tick(learner.estimator):
             self._checkpoints.model_has_changed = True
         self._pipeline.handle(messages, self._job.source.codec)
         self._status.note_latency(time.monotonic() - started, len(messages))
-        return True
+
+    def _has_room_for_labels(self) -> bool:
+        """Labels are quicker to read, and must not run so far ahead that they expire."""
+        is_full = self._status.tally.waiting_labels >= self._job.learning.keep_documents / 2
+        return not (is_full and "source" in self._feeds.busy)
+
+    def _is_asked_to_forget(self) -> bool:
+        if time.monotonic() < self._next_look:
+            return False
+        if not (is_asked := bool(pending_requests(self._folder.path))):
+            self._next_look = time.monotonic() + READ_TIMEOUT
+        return is_asked
+
+    def _forget(self) -> None:
+        def checkpoint() -> None:
+            self._checkpoints.model_has_changed = True
+            self._checkpoints.take()
+
+        ledger = self._joiner.ledger if self._joiner else None
+        serve_requests(self._folder, self._learner, ledger, self._checkpoints.learned(), checkpoint)
 
     def _sinks_are_ready(self, to_flush: bool) -> bool:
-        self._status.heartbeat, self._status.lag = time.monotonic(), self._reader.lag()
+        self._status.heartbeat, self._status.lag = time.monotonic(), self._feeds.lag()
         is_ready = self._outputs.ready(READ_TIMEOUT, to_flush)
         since = self._status.waiting_for_sinks_since or self._status.heartbeat
         self._status.waiting_for_sinks_since = None if is_ready else since

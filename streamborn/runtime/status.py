@@ -5,6 +5,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 
 from streamborn.plugins import Reader, Writer
+from streamborn.runtime.abstention import Threshold
 from streamborn.runtime.tally import Tally
 
 LATENCY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
@@ -19,6 +20,7 @@ class Status:
     tally: Tally = field(default_factory=Tally)
     connectors: dict[str, Reader | Writer] = field(default_factory=dict)  # by role, once all open
     lag: int | None = None
+    threshold: Threshold | None = None
     heartbeat: float = field(default_factory=time.monotonic)
     waiting_for_sinks_since: float | None = None
 

@@ -12,33 +12,62 @@ RECENT = 1000  # labelled documents
 
 @dataclass
 class Tally:
-    accepted: int = 0
+    accepted: int = 0  # documents
+    labels: int = 0  # accepted from their own source
     rejected: int = 0
-    labelled: int = 0
-    blank: int = 0  # labelled, but with no text to learn from
     unanswered: int = 0
+    unsure: int = 0
+
+    labelled: int = 0  # documents that got their first label
+    blank: int = 0  # labelled, but with no text to learn from
+    corrected: int = 0
+    repeated: int = 0
+    waiting_documents: int = 0
+    waiting_labels: int = 0
+    expired_documents: int = 0
+    expired_labels: int = 0
+
     scored: int = 0  # both labelled and predicted
     right: int = 0
-    _recent: deque[bool] = field(default_factory=lambda: deque(maxlen=RECENT))
+    answered: int = 0  # of those scored
+    answered_right: int = 0
+    drifts: int = 0
+    _recent: deque[tuple[bool, bool]] = field(default_factory=lambda: deque(maxlen=RECENT))
 
     @property
     def read(self) -> int:
-        return self.accepted + self.rejected
+        return self.accepted + self.labels + self.rejected
 
     def count(self, document: Document, prediction: Prediction | None) -> None:
         self.accepted += 1
         if document.label is not None:
             self.labelled += 1
             self.blank += not document.text or document.text.isspace()
-        if prediction:
-            self.unanswered += prediction.reason is not None
-            if document.label is not None:
-                self.scored += 1
-                self.right += (is_right := prediction.label == document.label)
-                self._recent.append(is_right)
+        if prediction and prediction.reason:
+            self.unanswered += 1
+            self.unsure += prediction.reason == "unsure"
 
-    def recent_accuracy(self) -> float | None:
-        return self._recent.count(True) / len(self._recent) if self._recent else None
+    def score(self, prediction: Prediction, label: str) -> None:
+        is_right, is_answered = prediction.label == label, prediction.reason is None
+        self.scored += 1
+        self.right += is_right
+        self.answered += is_answered
+        self.answered_right += is_answered and is_right
+        self._recent.append((is_right, is_answered))
+
+    def recent(self) -> dict[str, float | None]:
+        """Give the rolling accuracy, the coverage, and the accuracy of the answers alone."""
+        recent = self._recent.copy()
+        answers = [is_right for is_right, is_answered in recent if is_answered]
+        return {
+            "accuracy": _share(sum(is_right for is_right, _ in recent), len(recent)),
+            "coverage": _share(len(answers), len(recent)),
+            "answered_accuracy": _share(sum(answers), len(answers)),
+        }
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
 
 
 Watcher = Callable[[Tally, float | None], None]

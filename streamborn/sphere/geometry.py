@@ -91,7 +91,7 @@ def project(u: Tensor, vector: Tensor) -> Tensor:
 def retract(u: Tensor, tangent: Tensor) -> Tensor:
     """Move along a tangent, and return to the sphere."""
     moved = u + tangent
-    return moved * moved.square().sum(0).rsqrt()
+    return moved * moved.square().sum(0).clamp(min=_NEGLIGIBLE**4).rsqrt()
 
 
 def _cosine(sine: Tensor) -> Tensor:

@@ -5,11 +5,13 @@ the words outside a batch is then a change to two numbers.
 """
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from streamborn._jit import Array
 from streamborn.minibatch import devices
 from streamborn.minibatch.batch import Batch
 from streamborn.minibatch.parameters import Layout, Parameters
@@ -26,6 +28,7 @@ class Normals(Parameters):
     """Two classes share one normal: the second's is its opposite."""
 
     idf_power = 1
+    by_word = ("normals",)
 
     def __init__(self, device: torch.device, lr: float, margin: str, seed: int) -> None:
         super().__init__(device)
@@ -103,6 +106,14 @@ class Normals(Parameters):
         stored = _scaled(self["normals"][:, columns], self["scales"][:, columns])
         self["normals"][:, columns] = stored
         self["scales"][:, columns], self["squares"][:, columns] = 1, _squares(stored)
+
+    def of_words(self, arrays: Mapping[str, Array], is_kept: Array) -> dict[str, Array]:
+        """Also bring each normal back to unit length."""
+        kept = super().of_words(arrays, is_kept)
+        normals = _scaled(torch.from_numpy(kept["normals"]), torch.tensor(kept["scales"]))
+        normals /= _squares(normals).sum(0).clamp(min=_TINY).sqrt()
+        scales, squares = np.ones_like(kept["scales"]), _squares(normals).numpy()
+        return kept | {"normals": normals.numpy(), "scales": scales, "squares": squares}
 
     def weights(self, words: Tensor, k: int) -> Tensor:
         if self.n_classes == 2 and k == 1:

@@ -4,7 +4,7 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,34 +12,47 @@ import filelock
 
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.storage.atomic import sync_folder
-from streamborn.storage.model_file import ModelFile, read_model
+from streamborn.storage.learner import Learner
+from streamborn.storage.ledger import Ledger
+from streamborn.storage.model_file import ModelFile, read_model, write_model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEPT_MODELS = 2
 
 _DATABASE = "state.db"
 _MODEL_NAME = re.compile(r"model-(\d+)\.safetensors")
-_SCHEMA = f"""
-    BEGIN;
-    CREATE TABLE checkpoint (
+# The statement at index n brings format n to n + 1. The ledger makes its own tables.
+_MIGRATIONS = (
+    """CREATE TABLE checkpoint (
         only_row INTEGER PRIMARY KEY CHECK (only_row = 1),
         model_number INTEGER NOT NULL,
         accepted INTEGER NOT NULL,
         learned INTEGER NOT NULL,
         settings TEXT NOT NULL,
         positions TEXT NOT NULL
-    );
-    PRAGMA user_version = {FORMAT_VERSION};
-    COMMIT;
-"""
+    )""",
+    "ALTER TABLE checkpoint ADD COLUMN judge TEXT NOT NULL DEFAULT '{}'",
+)
+_LEDGER_PRAGMAS = (
+    "journal_mode = WAL",  # so that readers are not locked out between checkpoints
+    "journal_size_limit = 0",
+    "synchronous = EXTRA",
+    "secure_delete = ON",
+    "cache_size = -65536",
+)
 
 
 class Checkpoint(NamedTuple):
     model_number: int  # 0 before the first model file
     accepted: int  # records that were not rejected, over the job's whole life
-    learned: int
+    learned: int  # labels, corrections included
     settings: dict[str, Any]  # those that a later run must compare with its own
     positions: dict[str, Any]  # by role and plugin, such as "source.file"
+    judge: dict[str, Any]  # the abstention window and the drift detector
+
+
+class FolderInUse(StreambornError):
+    pass
 
 
 class StateFolder:
@@ -47,6 +60,7 @@ class StateFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._held: sqlite3.Connection | None = None  # while a ledger is open
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -55,9 +69,7 @@ class StateFolder:
         try:
             lock = filelock.FileLock(self.path / "lock").acquire(timeout=0)
         except filelock.Timeout:
-            raise StreambornError(
-                f"another process is using the state folder {self.path}"
-            ) from None
+            raise FolderInUse(f"another process is using the state folder {self.path}") from None
         with lock:
             # A first run that was killed leaves model 1 at most, and that has learned nothing.
             if not self.last().model_number and any(number > 1 for number in self._models()):
@@ -72,20 +84,64 @@ class StateFolder:
         if (self.path / _DATABASE).exists():
             with self._database() as database:
                 if self._format_version(database):
-                    columns = ", ".join(Checkpoint._fields)
-                    row = database.execute(f"SELECT {columns} FROM checkpoint").fetchone()
+                    row = database.execute("SELECT * FROM checkpoint").fetchone()
         if row is None:
-            return Checkpoint(0, 0, 0, {}, {})
-        return Checkpoint(row[0], row[1], row[2], json.loads(row[3]), json.loads(row[4]))
+            return Checkpoint(0, 0, 0, {}, {}, {})
+        settings, positions, judge = map(json.loads, [*row[4:], "{}"][:3])  # format 1 has no judge
+        return Checkpoint(row[1], row[2], row[3], settings, positions, judge)
 
     def commit(self, checkpoint: Checkpoint) -> None:
-        """Make a checkpoint current, in one transaction."""
-        row = [*checkpoint[:3], json.dumps(checkpoint.settings), json.dumps(checkpoint.positions)]
+        """Make a checkpoint current, in one transaction with the ledger's changes."""
+        row = [*checkpoint[:3], *map(json.dumps, checkpoint[3:])]
         with self._database() as database:
-            database.execute("PRAGMA synchronous = EXTRA")
-            if not self._format_version(database):
-                database.executescript(_SCHEMA)
-            database.execute("INSERT OR REPLACE INTO checkpoint VALUES (1, ?, ?, ?, ?, ?)", row)
+            if not database.in_transaction:
+                database.execute("PRAGMA synchronous = EXTRA")
+                database.execute("BEGIN IMMEDIATE")
+            for statement in _MIGRATIONS[self._format_version(database) :]:
+                database.execute(statement)
+            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            database.execute("INSERT OR REPLACE INTO checkpoint VALUES (1, ?, ?, ?, ?, ?, ?)", row)
+            database.execute("COMMIT")
+
+    def replace_model(self, learner: Learner) -> None:
+        """Take a checkpoint with another model, while the job is stopped."""
+        number = (last := self.last()).model_number + 1
+        write_model(self.model_path(number), learner)
+        self.commit(last._replace(model_number=number))
+        self.prune(number)
+
+    def has_changes(self) -> bool:
+        return bool(self._held and self._held.in_transaction)
+
+    def has_ledger(self) -> bool:
+        with self._database() as database:
+            query = "SELECT 1 FROM sqlite_master WHERE name = 'forgotten'"
+            return database.execute(query).fetchone() is not None
+
+    @contextmanager
+    def ledger(self) -> Iterator[Ledger]:
+        """Open the ledger. Whatever no `commit` has taken by the end is rolled back."""
+        with self._database() as database:
+            for pragma in _LEDGER_PRAGMAS:
+                database.execute(f"PRAGMA {pragma}")
+            self._held = database
+            try:
+                yield Ledger(database)
+            finally:
+                self._held = None
+                with suppress(sqlite3.Error):  # only a reader with no right to write needs this
+                    database.rollback()
+                    database.execute("PRAGMA busy_timeout = 0")
+                    database.execute("PRAGMA journal_mode = DELETE")
+
+    def erase_deleted_rows(self) -> None:
+        """Rewrite the database: a row that once moved between pages may have left a copy behind."""
+        with self._database() as database:
+            database.execute("VACUUM")
+            if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise StreambornError(
+                    f"a reader of {self.path} keeps deleted text from being erased"
+                )
 
     def model_path(self, number: int) -> Path:
         return self.path / f"model-{number:06}.safetensors"
@@ -99,10 +155,10 @@ class StateFolder:
                     raise
         raise SettingsError(f"{self.path} is not a state folder with a checkpoint in it")
 
-    def prune(self, current: int) -> None:
+    def prune(self, current: int, keep: int = KEPT_MODELS) -> None:
         """Delete old model files, and whatever a crash left half done."""
         for number, path in self._models().items():
-            if not current - KEPT_MODELS < number <= current:
+            if not current - keep < number <= current:
                 path.unlink()
         for path in self.path.glob(".model-*.tmp"):
             path.unlink()
@@ -124,6 +180,9 @@ class StateFolder:
     def _database(self) -> Iterator[sqlite3.Connection]:
         path = self.path / _DATABASE
         try:
+            if self._held:
+                yield self._held
+                return
             with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as database:
                 yield database
         except sqlite3.Error as error:

@@ -17,6 +17,8 @@ _NOT_TEXT = b"\xfe"  # no UTF-8 starts with this, so the feature 1 differs from 
 def spell(feature: object) -> bytes:
     if isinstance(feature, str):
         return feature.encode(errors="surrogatepass")
+    if type(feature) is int:  # a matrix has one for each column
+        return b"%s%d" % (_NOT_TEXT, feature)
     return _NOT_TEXT + json.dumps(_plain(feature), separators=(",", ":")).encode()
 
 
@@ -78,8 +80,10 @@ def bags_of_matrix(matrix: Any, features: Sequence[Any] | None = None) -> Bags:
     for bad in np.flatnonzero(~np.isfinite(entries.data) | (entries.data < 0))[:1]:
         checked(names[columns[bad]], float(entries.data[bad]))
 
-    spellings = np.array([pad(spell(name)) for name in names], object)
-    rows = np.repeat(np.arange(entries.shape[0]), np.diff(entries.indptr))
-    order = np.lexsort((spellings.argsort().argsort()[columns], rows))
-    bounds = entries.indptr.astype(np.int64)
-    return make_bags(spellings[columns[order]].tolist(), entries.data[order], bounds)
+    spellings = [pad(spell(name)) for name in names]
+    order = np.array(sorted(range(len(names)), key=spellings.__getitem__), np.int64)
+    # With the columns in the order of their spellings, SciPy sorts each row.
+    ranked = (entries.data, order.argsort()[columns], entries.indptr)
+    entries = type(entries)(ranked, (entries.shape[0], max(len(names), 1))).sorted_indices()
+    in_order = np.array(spellings, object)[order][entries.indices].tolist()
+    return make_bags(in_order, entries.data, entries.indptr.astype(np.int64))

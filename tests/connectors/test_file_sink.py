@@ -23,7 +23,7 @@ def write(path, position, *ids):
     [
         ("new/out.jsonl", bytes, b'{"id":1}\n{"id":3}\n'),
         ("out.jsonl.gz", gzip.decompress, b'{"id":1}\n{"id":3}\n'),
-        ("out.csv", bytes, b"id,reason\n1,\n3,\n"),
+        ("out.csv", bytes, b"id\n1\n3\n"),
     ],
 )
 def test_what_the_checkpoint_lacks_is_cut(name, decode, expected):
@@ -91,4 +91,4 @@ def test_goes_on_at_its_path_after_a_rotation(rotate):
         writer.write([Message({"id": 1}, "origin")])
         rotate(Path("out.csv"))
         writer.write([Message({"id": 2}, "origin")])
-    assert Path("out.csv").read_text() == "id,reason\n2,\n"
+    assert Path("out.csv").read_text() == "id\n2\n"

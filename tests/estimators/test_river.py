@@ -5,7 +5,6 @@ import pytest
 from river import checks, ensemble, evaluate, feature_extraction, metrics
 
 from streamborn import Tokenizer
-from streamborn.estimators.counting import CountingOptions
 from tests.support import ROOT, read
 
 TICKETS = [
@@ -28,7 +27,7 @@ def test_the_tokenizer_passes_every_check():
 
 
 def test_the_signature_and_the_plugin_have_the_same_defaults(estimator):
-    assert estimator()._options == CountingOptions()
+    assert estimator()._options == estimator._Options()
 
 
 @pytest.mark.parametrize(

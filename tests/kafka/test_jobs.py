@@ -11,6 +11,7 @@ import pytest
 
 from streamborn import BornClassifier, iter_source, load
 from streamborn.storage.state_folder import StateFolder
+from tests.late_labels import survive_kills
 from tests.support import ROOT, cli, digest, eventually, parse, read, records, stream, toml, trained
 
 
@@ -159,3 +160,20 @@ def test_the_river_example_scores_a_live_topic(apache):
     command = [sys.executable, ROOT / "examples/live_topic.py", apache.address, topic, "--stop=200"]
     done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120)
     assert "[200] Accuracy" in done.stdout
+
+
+@pytest.mark.parametrize("corpus", ["generated", "r8"])
+def test_late_and_corrected_labels_with_kills(broker, daemon, corpus, request):
+    rows = records(1000)
+    if corpus == "r8":
+        real = request.getfixturevalue("apache") and request.getfixturevalue("real")
+        rows = parse(real.content(*real.files("r8")).decode())
+    topics = {role: broker.topic(2) for role in ("source", "labels")}
+
+    def send(role, some):  # an id's labels keep their order only within a partition
+        for partition in range(2):
+            own = [each for each in some if sum(each["id"].encode()) % 2 == partition]
+            broker.send(topics[role], own, partition)
+
+    sources = {role: broker.settings(topic) for role, topic in topics.items()}
+    survive_kills(daemon, rows, sources, send, kills=5 if corpus == "r8" else 2)

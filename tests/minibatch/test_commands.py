@@ -69,3 +69,13 @@ def test_without_torch_only_its_types_fail_and_with_one_message():
     done = cli("learn", "in.jsonl", "-m", "m", "--type", "sphere", env=env, code=2)
     [line] = done.stderr.splitlines()
     assert "'sphere' needs torch: install streamborn with the extra [torch]" in line
+
+
+def test_forgetting_drops_a_documents_own_words_and_says_what_stays(estimator):
+    append("secret.jsonl", [{"text": "w1 xyzzy", "label": "class 0"}])
+    append("in.jsonl", records(50))
+    cli("learn", "in.jsonl", "secret.jsonl", "-m", "model", "--type", estimator._type)
+    assert b"xyzzy" in Path("model").read_bytes()
+    assert "cannot be removed" in cli("forget", "secret.jsonl", "-m", "model").stderr
+    assert b"xyzzy" not in Path("model").read_bytes()
+    assert load("model").explain_one("w1")

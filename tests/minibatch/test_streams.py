@@ -210,3 +210,22 @@ def test_cuda_agrees_with_the_cpu_and_models_move_between_them(estimator, tmp_pa
 def test_stream_accuracy(estimator, real, name, least):
     texts, labels = real.read(*real.files(name))
     assert np.mean(np.array(estimator().predict_learn_many(texts, labels)) == labels) >= least
+
+
+def test_a_cap_bounds_the_words_and_survives_a_restart(estimator):
+    texts, labels = stream(600)
+    whole = trained(estimator(max_features=300, device="cpu"), texts, labels)
+    half = trained(estimator(max_features=300, device="cpu"), texts[:333], labels[:333])
+    assert digest(trained(pickle.loads(pickle.dumps(half)), texts[333:], labels[333:])) == digest(
+        whole
+    )
+    whole.flush()
+    assert describe(whole).features <= 300
+    assert np.mean(np.array(whole.predict_many(texts[-100:])) == labels[-100:]) > 0.4
+
+
+def test_epochs_go_on_under_a_cap(estimator):
+    model = estimator(max_features=8, batch_size=1)
+    passes = model._epochs([f"own{n}" for n in range(40)], [0, 1] * 20)
+    assert [next(passes), next(passes)] == [None, None]
+    assert sum(model.predict_proba_one("own39").values()) == pytest.approx(1)

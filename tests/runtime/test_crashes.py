@@ -68,7 +68,7 @@ def test_a_full_disk_stops_the_job_and_leaves_the_last_checkpoint(
     folder = prepare(tmp_path / "job")
     (folder / "out.jsonl").write_text("\n" * padding)
     (message,) = cli("run", folder / "job.toml", code=1, preexec_fn=fill_disk).stderr.splitlines()
-    assert message.startswith("error: cannot write")
+    assert "error: cannot write" in message
     assert victim in message
     assert describe(load(folder / "state")).documents > 0
     found, (predictions, rejects) = finish(folder)

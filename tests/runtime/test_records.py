@@ -10,7 +10,7 @@ def parse(payload, **fields):
 
 
 def test_fields_match_without_regard_to_case_or_spaces():
-    assert parse({" ID ": 0, "Text": "a", "LABEL ": "b"}) == (0, "a", "b")
+    assert parse({" ID ": 0, "Text": "a", "LABEL ": "b"}) == (0, "a", "b", True)
     assert parse({"TEXT": "loose", "text": "exact"}).text == "exact"
 
 

@@ -8,6 +8,7 @@ from streamborn import load
 from tests.support import ROOT, append, cli, describe, digest, read
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
+FORMAT_2 = ROOT / "tests/fixtures/format-2"
 
 
 def test_a_model_file_of_format_1():
@@ -29,3 +30,20 @@ def test_a_state_folder_of_format_1_is_resumed(here):
     cli("run", "job.toml")
     assert [line["id"] for line in read("out.jsonl")] == [1, 2, 3, 4]
     assert describe(load("state")).classes == {"billing": 2, "bug": 2}
+
+
+def test_a_state_folder_of_format_2_is_resumed_with_its_ledger(here):
+    shutil.copytree(FORMAT_2, here, dirs_exist_ok=True)
+    append("labels.jsonl", [{"id": 1, "label": "refund"}, {"id": 3, "label": "bug"}])
+    append("in.jsonl", [{"id": 4, "text": "Forgotten", "label": "bug"}, {"id": 5, "text": "Early"}])
+    cli("run", "job.toml")
+    assert describe(load("state")).classes == {"refund": 1, "bug": 2, "account": 1}
+
+
+@pytest.mark.parametrize(("name", "probability"), [("born-layer", 0.88500), ("sphere", 0.99804)])
+def test_a_torch_model_file_of_format_1(name, probability):
+    model = load(FORMAT_1 / f"{name}.safetensors")
+    model.flush()
+    assert model.predict_proba_one("charged twice")["billing"] == pytest.approx(
+        probability, abs=1e-4
+    )

@@ -59,7 +59,7 @@ class Follower(Reader):
 
     def read(self, limit: int, timeout: float) -> list[Message]:
         deadline = time.monotonic() + timeout
-        if self._is_caught_up:  # or a file that is never quiet would keep out all new ones
+        if self._is_caught_up:  # also if busy: a file that is never quiet would keep others out
             self._look_around()
         while not (batch := self._read_open_files(limit)) and time.monotonic() < deadline:
             if not self._look_around():
@@ -83,7 +83,6 @@ class Follower(Reader):
         return True
 
     def _read_open_files(self, limit: int) -> list[Message]:
-        self._is_caught_up = False
         for tail, name in list(self._tails.items()):
             if tail.has_changed() and not (tail.consumed.length or tail.is_rotated):
                 self._drop(tail)  # with more of it there, it may turn out to be a copy
@@ -91,8 +90,9 @@ class Follower(Reader):
             try:
                 if batch := tail.read(limit):
                     self._ranges.remember(name, Range.of(tail.consumed), whole=False)
+                    self._is_caught_up = tail.is_drained
                     if tail.is_drained:  # its turn is over
-                        self._tails[tail], self._is_caught_up = self._tails.pop(tail), True
+                        self._tails[tail] = self._tails.pop(tail)
                     return batch
                 if tail.is_finished:
                     self._put_away(tail)
@@ -100,6 +100,7 @@ class Follower(Reader):
                 _log.info("%s was truncated.", tail.name)
                 self._resumption.note_cut(tail)
                 self._drop(tail)
+        self._is_caught_up = True
         return []
 
     def _scan(self) -> None:

@@ -1,0 +1,113 @@
+"""streamborn forget"""
+
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from streamborn._errors import SettingsError, StreambornError
+from streamborn.cli import arguments
+from streamborn.cli.terminal import counted, say
+
+if TYPE_CHECKING:
+    from streamborn.runtime.records import Fields
+
+_PATIENCE_SECONDS = 120
+
+
+def forget(
+    inputs: Annotated[list[str], Argument(metavar="INPUT... | JOB.toml")],
+    path: Annotated[
+        Path | None,
+        Option("--model", "-m", metavar="MODEL", help="A model file, or a stopped job's folder."),
+    ] = None,
+    ids: Annotated[
+        list[str] | None,
+        Option("--id", metavar="ID", help="The ids to forget. With -m, the id's field."),
+    ] = None,
+    drop_checkpoints: Annotated[
+        bool, Option("--drop-checkpoints", help="Also delete the job's older checkpoints.")
+    ] = False,
+    text: arguments.TextFields = None,
+    label: arguments.LabelField = None,
+) -> None:
+    """Remove documents from a model.
+
+    `forget INPUT... -m MODEL` takes the documents as they were learned, with their labels.
+    `forget --id ID... JOB.toml` finds those that a job keeps, also while it runs.
+    """
+    if path:
+        fields = arguments.fields_from(text, label, ids[-1] if ids else None)
+        _forget_documents(inputs, path, fields, drop_checkpoints)
+    elif ids:
+        _forget_ids(list(dict.fromkeys([*ids, *inputs[:-1]])), Path(inputs[-1]), drop_checkpoints)
+    else:
+        raise SettingsError("give either INPUT... -m MODEL, or --id ID... JOB.toml")
+
+
+def _forget_ids(ids: list[str], job_file: Path, drop_checkpoints: bool) -> None:
+    from streamborn.runtime.forgetting import serve_requests_of_stopped_job
+    from streamborn.runtime.job import read_state_settings
+    from streamborn.storage.requests import Request
+    from streamborn.storage.state_folder import FolderInUse, StateFolder
+
+    folder = StateFolder(job_file.parent / read_state_settings(job_file).path.expanduser())
+    if not folder.last().model_number:
+        raise StreambornError(f"the job has not run yet: {folder.path} has no checkpoint")
+    request = Request.leave(folder.path, ids, drop_checkpoints)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not (answer := request.take_answer()):
+        if time.monotonic() > deadline:
+            raise StreambornError(
+                "the running job has not taken a checkpoint yet. The request stands; run this "
+                "again to see it confirmed."
+            )
+        with suppress(FolderInUse), folder.locked():
+            serve_requests_of_stopped_job(folder)
+        time.sleep(0.05)
+
+    if forgotten := len(ids) - len(answer.not_kept):
+        say(f"Forgot {counted(forgotten, 'id')}: no text is kept, and none will be learned again.")
+        say("\n".join(answer.notes))
+    if answer.not_kept:
+        raise StreambornError(
+            f"the job keeps no document with the id {', '.join(map(repr, answer.not_kept))}. If "
+            f"it learned one, stop it and use: streamborn forget INPUT -m {folder.path}"
+        )
+
+
+def _forget_documents(inputs: list[str], path: Path, fields: "Fields", drop: bool) -> None:
+    from streamborn.cli.progress import progress
+    from streamborn.runtime.forgetting import Eraser, erase_leftovers
+    from streamborn.runtime.inputs import drain, sources_for
+    from streamborn.runtime.pipeline import Pipeline
+    from streamborn.storage.model_file import write_model
+    from streamborn.storage.state_folder import StateFolder
+
+    sources, folder = sources_for(inputs), StateFolder(path) if path.is_dir() else None
+    with ExitStack() as opened:
+        if folder:
+            folder.current_model()  # before the lock, which would leave a file in any folder
+            opened.enter_context(folder.locked())
+        learner = arguments.model_from(path).learner
+        ledger = opened.enter_context(folder.ledger()) if folder else None
+        eraser = Eraser(learner, ledger, folder.last().learned if folder else 0)
+        pipeline = Pipeline(fields, lambda *batch: None, route=eraser.documents)
+        with progress("Forgetting") as watch:
+            drain(sources, pipeline, watch)
+        if not eraser.count:
+            pipeline.check_something_was_labelled()
+        if folder:
+            folder.replace_model(learner)
+        else:
+            write_model(path, learner)
+        say(f"Forgot {counted(eraser.count, 'document')}.")
+        say(learner.model.forgets(learner.estimator))
+        if folder:
+            say(erase_leftovers(folder, drop))
+    if pipeline.tally.rejected:
+        raise StreambornError(
+            f"{counted(pipeline.tally.rejected, 'record')} could not be forgotten"
+        )

@@ -1,0 +1,80 @@
+from pathlib import Path
+
+import pytest
+
+from streamborn import BornClassifier, load
+from tests.runtime.support import document, file, label, run
+from tests.support import append, cli, describe, digest, records, stream, trained
+
+pytestmark = pytest.mark.usefixtures("here")
+SECRET = document("secret", "w1 " + "xyzzy " * 2000, label="class 0")
+WITHOUT_IT = digest(trained(BornClassifier(), *stream(300)))
+
+
+def holders():
+    return sorted(path.name for path in Path("state").iterdir() if b"xyzzy" in path.read_bytes())
+
+
+def test_forgetting_b_after_a_and_b_gives_a():
+    append("a.jsonl", records(300))
+    append("b.jsonl", [SECRET, document(1, "plugh", label="own class"), *records(50, seed=1)])
+    cli("learn", "a.jsonl", "b.jsonl", "-m", "model", "--type", "born")
+    assert "exactly as if" in cli("forget", "b.jsonl", "-m", "model").stderr
+    assert digest(load("model")) == WITHOUT_IT
+    assert not any(
+        word in Path("model").read_bytes() for word in (b"xyzzy", b"plugh", b"own class")
+    )
+
+
+def test_what_was_not_learned_is_rejected_and_the_rest_is_forgotten():
+    append("a.jsonl", [*records(300), SECRET])
+    append("b.jsonl", [document(1, label="class 0"), document(2), SECRET])
+    cli("learn", "a.jsonl", "-m", "model")
+    said = cli("forget", "b.jsonl", "-m", "model", code=1).stderr
+    assert "2 records could not be forgotten" in said
+    assert "the step that hybrid took on the others cannot be removed" in said
+    assert describe(load("model")).documents == 300
+
+
+def test_an_id_is_forgotten_while_the_daemon_runs(daemon):
+    rows = records(300)
+    append("in.jsonl", [*rows[:150], SECRET, *rows[150:], document("waiting", "xyzzy")])
+    source, learning = file("in.jsonl", follow=True), {"dedupe": True}
+    state = {"path": "state", "checkpoint_documents": 200, "checkpoint_seconds": 3600}
+    running = daemon(source=source, learning=learning, model={"type": "born"}, state=state)
+    running.has_read(302)
+    assert "--drop-checkpoints" in cli("forget", "--id", "secret", "waiting", "job.toml").stderr
+    assert digest(load("state")) == WITHOUT_IT
+    assert holders() == ["model-000002.safetensors"]
+    cli("forget", "--id", "secret", "--drop-checkpoints", "job.toml")
+    assert holders() == []
+
+    append("in.jsonl", [SECRET])
+    running.has_read(303).stop()
+    assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
+
+
+def test_an_id_is_forgotten_while_the_job_is_stopped_and_stays_so_without_its_settings():
+    run([*records(300), SECRET], [label("early", "class 0")])
+    cli("forget", "--id", "secret", "--id", "early", "job.toml", "--drop-checkpoints")
+    run([document("early")], [label("secret", "class 1")])
+    run([SECRET])
+    assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
+
+
+def test_an_id_that_is_not_kept_points_to_the_other_form_which_works():
+    run([*records(300), SECRET])
+    assert "forget INPUT -m state" in cli("forget", "--id", "secret", "job.toml", code=1).stderr
+    append("secret.jsonl", [SECRET])
+    cli("forget", "secret.jsonl", "-m", "state", "--drop-checkpoints")
+    assert "Forgot 0 documents" in cli("forget", "secret.jsonl", "-m", "state").stderr
+    run([SECRET])
+    assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
+    assert not list(Path("state").glob("forget-*"))
+
+
+def test_a_kept_document_is_forgotten_under_its_corrected_label():
+    run([*records(300), SECRET], [label("secret", "class 1")])
+    append("secret.jsonl", [SECRET])
+    cli("forget", "secret.jsonl", "-m", "state", "--drop-checkpoints")
+    assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
