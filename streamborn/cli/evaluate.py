@@ -75,6 +75,8 @@ def evaluate(
         pipeline.warn_of_unseen_fields(with_label=True)
         read, rejected = read + pipeline.tally.read, rejected + pipeline.tally.rejected
 
+    if delay >= read:
+        warn("--delay is as long as the input, so nothing was learned in time.")
     method = "predicted each before learning it" if test is None else f"scored only {test}"
     say(f"Read {counted(read, 'record')} ({rejected:,} rejected), and {method}.")
     _print_results(contest.results(), as_json)

@@ -3,7 +3,7 @@
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -68,10 +68,16 @@ def _forget_ids(ids: list[str], job_file: Path, drop_checkpoints: bool) -> None:
             serve_requests_of_stopped_job(folder)
         time.sleep(0.05)
 
+    if answer.failure:
+        raise StreambornError(
+            f"the text may still be on the disk: {answer.failure}. Run this again."
+        )
     if forgotten := len(ids) - len(answer.not_kept):
         say(f"Forgot {counted(forgotten, 'id')}: no text is kept, and none will be learned again.")
         say("\n".join(answer.notes))
     if answer.not_kept:
+        if not folder.has_ledger():
+            say("A job keeps documents only with [labels], dedupe, keep_documents or keep_days.")
         raise StreambornError(
             f"the job keeps no document with the id {', '.join(map(repr, answer.not_kept))}. If "
             f"it learned one, stop it and use: streamborn forget INPUT -m {folder.path}"
@@ -93,17 +99,20 @@ def _forget_documents(inputs: list[str], path: Path, fields: "Fields", drop: boo
             opened.enter_context(folder.locked())
         learner = arguments.model_from(path).learner
         ledger = opened.enter_context(folder.ledger()) if folder else None
+        if folder:
+            fields = _as_the_job_names_them(fields, folder.last().settings)
         eraser = Eraser(learner, ledger, folder.last().learned if folder else 0)
         pipeline = Pipeline(fields, lambda *batch: None, route=eraser.documents)
         with progress("Forgetting") as watch:
             drain(sources, pipeline, watch)
-        if not eraser.count:
+        if not (eraser.count or eraser.already):
             pipeline.check_something_was_labelled()
         if folder:
             folder.replace_model(learner)
         else:
             write_model(path, learner)
-        say(f"Forgot {counted(eraser.count, 'document')}.")
+        already = f"; {eraser.already:,} had been forgotten before" if eraser.already else ""
+        say(f"Forgot {counted(eraser.count, 'document')}{already}.")
         say(learner.model.forgets(learner.estimator))
         if folder:
             say(erase_leftovers(folder, drop))
@@ -111,3 +120,8 @@ def _forget_documents(inputs: list[str], path: Path, fields: "Fields", drop: boo
         raise StreambornError(
             f"{counted(pipeline.tally.rejected, 'record')} could not be forgotten"
         )
+
+
+def _as_the_job_names_them(fields: "Fields", settings: dict[str, Any]) -> "Fields":
+    remembered = {**settings["fields"], "id": settings.get("id_field", "id")}
+    return fields.model_validate(remembered | fields.model_dump(exclude_unset=True))

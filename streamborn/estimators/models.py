@@ -115,6 +115,9 @@ class _SteppingModel(_BuiltInModel):
     ) -> Iterator[None]:
         return estimator._epochs(texts, _as_known(estimator, labels))
 
+    def correct(self, estimator: SteppingClassifier, text: str, label: str, age: int) -> None:
+        estimator._engine.expect_again(estimator._featurizer.one(text))
+
     def forget(self, estimator: SteppingClassifier, text: str, label: str, age: int) -> None:
         estimator._classes.number_of(_as_known(estimator, [label])[0])
         estimator._drop_own_words([text])

@@ -109,6 +109,15 @@ class Trainer:
         np.subtract.at(frequencies, words[words != UNKNOWN], 1)
         self._has_unused_words = True  # dropping them takes a pass, so it waits for the next use
 
+    def expect_again(self, chunk: Chunk) -> None:
+        """Uncount a document that will be learned once more, so that it still counts once."""
+        words, lexicon = self._looked_up([chunk]).words, self.lexicon
+        if (words >= lexicon.n_known).any() or not lexicon.frequencies[words[words >= 0]].all():
+            self.flush()  # it is itself still queued
+            words, lexicon = self._looked_up([chunk]).words, self.lexicon
+        words = words[words != UNKNOWN]
+        lexicon.frequencies[words] = np.maximum(lexicon.frequencies[words] - 1, 0)
+
     def _drop_unused_words(self) -> None:
         if self._has_unused_words:
             self._has_unused_words = False

@@ -78,11 +78,12 @@ class Checkpointer:
             self._write_model(number, last.positions.get(source), positions[source])
 
         # 3. Make both current.
+        settings = last.settings if last.learned else self._job.remembered(last.settings)
         self._last = last._replace(
             model_number=number,
             accepted=self._at_start.accepted + self._tally.accepted,
             learned=learned,
-            settings=last.settings if last.learned else self._job.remembered(last.settings),
+            settings=settings | {"id_field": self._job.fields.id},
             positions=positions,
             judge=last.judge | self._judge.state(),
         )

@@ -1,10 +1,9 @@
 """Forgetting documents. Where it touches a state folder, the caller holds the lock."""
 
-import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
-from streamborn._errors import RecordError
+from streamborn._errors import RecordError, StreambornError
 from streamborn.runtime.joining import Classify
 from streamborn.runtime.records import Document, Reject
 from streamborn.runtime.steps import Outcome
@@ -12,8 +11,6 @@ from streamborn.storage.learner import Learner
 from streamborn.storage.ledger import Ledger
 from streamborn.storage.requests import Answer, pending_requests
 from streamborn.storage.state_folder import StateFolder
-
-_log = logging.getLogger(__name__)
 
 
 def serve_requests(
@@ -26,10 +23,12 @@ def serve_requests(
     """Answer only once it is on disk. After a crash before that, a request is served again."""
     for request in pending_requests(folder.path):
         answer = Eraser(learner, ledger, clock).ids(request.ids)
-        if answer.not_kept != request.ids:
+        if answer.not_kept != request.ids or folder.has_changes():
             checkpoint()
-            answer.notes.append(erase_leftovers(folder, request.drop_checkpoints))
-            _log.info("Ids forgotten on request: %d.", len(request.ids) - len(answer.not_kept))
+            try:
+                answer.notes.append(erase_leftovers(folder, request.drop_checkpoints))
+            except StreambornError as error:  # the one who asked must hear it; the job can go on
+                answer = answer._replace(failure=str(error))
         request.give(answer)
 
 
@@ -59,13 +58,16 @@ class Eraser:
     def __init__(self, learner: Learner, ledger: Ledger | None, clock: int) -> None:
         self._learner, self._ledger, self._clock = learner, ledger, clock
         self._listed: set[str] = set()  # these may come again, once for each time they were learned
-        self.count = 0
+        self.count = self.already = 0
 
     def ids(self, ids: list[str]) -> Answer:
         if not (ledger := self._ledger):
             return Answer(ids, [])
         entries = ledger.entries(ids)
-        known = entries.keys() | ledger.early_labels(ids).keys() | ledger.forgotten(ids)
+        known = entries.keys() | {id_ for id_, is_done in ledger.forgotten(ids).items() if is_done}
+        # Its document may be yet to come, or may have been learned and have expired since.
+        for id_ in ledger.early_labels(ids):
+            ledger.forget(id_, is_unlearned=False)
         notes: dict[str, None] = {}
         for id_ in filter(known.__contains__, ids):
             for entry in entries.get(id_, []):
@@ -75,7 +77,7 @@ class Eraser:
                     notes[
                         f"The model is unchanged for {id_!r}: {reject.reason}." if reject else note
                     ] = None
-            ledger.forget(id_)
+            ledger.forget(id_, is_unlearned=True)
         return Answer([id_ for id_ in ids if id_ not in known], list(notes))
 
     def documents(self, documents: Sequence[Document], classify: Classify) -> list[Outcome]:
@@ -85,17 +87,19 @@ class Eraser:
         return list(rejects)
 
     def _document(self, document: Document) -> Reject | None:
-        id_, ledger = str(document.id), self._ledger if document.has_id else None
+        found = self._ledger.id_of(document.text) if self._ledger and not document.has_id else None
+        id_, ledger = found or str(document.id), self._ledger if document.has_id or found else None
         if ledger and ledger.entries([id_]):  # it knows better how the document was learned
             self.ids([id_])
-        elif ledger and id_ not in self._listed and ledger.forgotten([id_]):
+        elif ledger and id_ not in self._listed and ledger.forgotten([id_]).get(id_):
+            self.already += 1
             return None
         elif document.label is None:
             return Reject("it has no label, so it cannot have been learned")
         elif reject := self._unlearn(document.text, document.label, age=0):
             return reject
         elif ledger:
-            ledger.forget(id_)
+            ledger.forget(id_, is_unlearned=True)
             self._listed.add(id_)
         self.count += 1
         return None

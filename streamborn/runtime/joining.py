@@ -10,6 +10,7 @@ from streamborn.plugins import Prediction
 from streamborn.runtime.job import Job
 from streamborn.runtime.judge import Judge
 from streamborn.runtime.lines import prediction_of
+from streamborn.runtime.pacing import Pacing
 from streamborn.runtime.records import Document, Label, Reject
 from streamborn.runtime.steps import Explained, Outcome, isolated
 from streamborn.storage.learner import Learner
@@ -28,6 +29,7 @@ class Joiner:
     ) -> None:
         self._settings, self._keeps = job.learning, job.keeps_documents()
         self._learner, self.ledger, self._judge, self._tally = learner, ledger, judge, judge.tally
+        self.pacing = Pacing(ledger, job.learning.keep_documents)
         self._clock = clock  # counts the labels learned
 
     def documents(self, documents: Sequence[Document], classify: Classify) -> list[Outcome]:
@@ -163,6 +165,7 @@ class Joiner:
             _log.warning("Documents have begun to expire with no label: %s.", limits)
         if labels and not tally.expired_labels:
             _log.warning("Labels have begun to expire with no document: %s.", limits)
+        self.pacing.after_expiry()
         tally.expired_documents += documents
         tally.expired_labels += labels
         tally.waiting_documents = self.ledger.waiting_documents

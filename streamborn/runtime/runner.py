@@ -94,30 +94,37 @@ class _Run:
             self._checkpoints.take_if_anything_new()
 
         limit = min(BATCH_RECORDS, self._checkpoints.records_until_due())
-        if "source" in self._feeds.live:
-            self._handle_documents(limit)
         if self._joiner:
-            if self._job.labels and "labels" in self._feeds.live and self._has_room_for_labels():
-                messages = self._feeds.read("labels", limit)
-                self._pipeline.handle_labels(messages, self._job.labels.codec, self._joiner)
-            # After a pause, a backlog may hold what came in good time.
-            self._joiner.expire(by_age=not (self._job.labels and self._feeds.is_behind()))
+            self._take_turns(self._joiner, limit)
+        else:
+            self._handle_documents(limit)
         return bool(self._feeds.live)
 
-    def _handle_documents(self, limit: int) -> None:
+    def _take_turns(self, joiner: Joiner, limit: int) -> None:
+        feeds, labels, pacing = self._feeds, self._job.labels, joiner.pacing
+        if "source" in feeds.live and not pacing.documents_must_wait():
+            pacing.after_documents(self._handle_documents(limit))
+        if (
+            labels
+            and "labels" in feeds.live
+            and not ("source" in feeds.busy and pacing.labels_must_wait())
+        ):
+            messages = feeds.read("labels", limit)
+            self._pipeline.handle_labels(messages, labels.codec, joiner)
+            pacing.after_labels(len(messages))
+        # After a pause, a backlog may hold what came in good time.
+        joiner.expire(by_age=not (labels and feeds.is_behind()))
+
+    def _handle_documents(self, limit: int) -> int:
         messages = self._feeds.read("source", limit)
         if "source" not in self._feeds.live:
-            return
+            return 0
         started, learner = time.monotonic(), self._learner
         if self._job.learning.enabled and learner.model.tick(learner.estimator):
             self._checkpoints.model_has_changed = True
         self._pipeline.handle(messages, self._job.source.codec)
         self._status.note_latency(time.monotonic() - started, len(messages))
-
-    def _has_room_for_labels(self) -> bool:
-        """Labels are quicker to read, and must not run so far ahead that they expire."""
-        is_full = self._status.tally.waiting_labels >= self._job.learning.keep_documents / 2
-        return not (is_full and "source" in self._feeds.busy)
+        return len(messages)
 
     def _is_asked_to_forget(self) -> bool:
         if time.monotonic() < self._next_look:

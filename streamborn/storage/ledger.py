@@ -23,7 +23,7 @@ _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS early_labels (
         number INTEGER PRIMARY KEY, time REAL NOT NULL, id BLOB NOT NULL UNIQUE, label BLOB NOT NULL
     )""",
-    "CREATE TABLE IF NOT EXISTS forgotten (id BLOB PRIMARY KEY) WITHOUT ROWID",
+    "CREATE TABLE IF NOT EXISTS forgotten (id BLOB PRIMARY KEY, is_unlearned INTEGER NOT NULL)",
 )
 _MOST_PARAMETERS = 900
 
@@ -60,13 +60,21 @@ class Ledger:
             found[id_].append(Entry(number, id_, *labels, at, prediction, _text(text)))
         return found
 
+    def id_of(self, text: str) -> str | None:
+        """Find a document by its text, which takes a pass over them all."""
+        row = self._database.execute(
+            "SELECT id FROM documents WHERE text = ?", [_blob(text)]
+        ).fetchone()
+        return _text(row[0]) if row else None
+
     def early_labels(self, ids: Collection[str]) -> dict[str, str]:
         rows = self._rows("early_labels", "label", ids if self.waiting_labels else ())
         return {id_: _text(label) for id_, label in rows}
 
-    def forgotten(self, ids: Collection[str]) -> set[str]:
+    def forgotten(self, ids: Collection[str]) -> dict[str, bool]:
+        """Also say of each whether its document was found, and so taken out of the model."""
         is_empty = not self._value("SELECT EXISTS (SELECT 1 FROM forgotten)")
-        return {id_ for id_, _ in self._rows("forgotten", "0", () if is_empty else ids)}
+        return dict(self._rows("forgotten", "is_unlearned", () if is_empty else ids))
 
     def add(self, entries: Collection[Entry], now: float) -> None:
         rows = [
@@ -100,14 +108,14 @@ class Ledger:
         rows = [(_blob(id_),) for id_ in ids]
         self.waiting_labels -= self._change("DELETE FROM early_labels WHERE id = ?", rows)
 
-    def forget(self, id_: str) -> None:
+    def forget(self, id_: str, is_unlearned: bool) -> None:
         self.drop_early_labels([id_])
         row = [(_blob(id_),)]
         self.waiting_documents -= self._change(
             "DELETE FROM documents WHERE id = ? AND label IS NULL", row
         )
         self._change("DELETE FROM documents WHERE id = ?", row)
-        self._change("INSERT OR IGNORE INTO forgotten VALUES (?)", row)
+        self._change("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", [(*row[0], is_unlearned)])
 
     def expire(self, most: int, before: float) -> tuple[int, int]:
         """Drop the oldest rows. Return how many documents, and how many labels, waited in vain."""

@@ -11,6 +11,7 @@ from streamborn.storage.atomic import write_atomically
 class Answer(NamedTuple):
     not_kept: list[str]
     notes: list[str]  # on what was and was not removed
+    failure: str | None = None  # why deleted text may still be on the disk
 
 
 class Request(NamedTuple):

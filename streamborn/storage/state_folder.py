@@ -138,6 +138,7 @@ class StateFolder:
         """Rewrite the database: a row that once moved between pages may have left a copy behind."""
         with self._database() as database:
             database.execute("VACUUM")
+            database.execute("PRAGMA busy_timeout = 5000")  # a job is waiting
             if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise StreambornError(
                     f"a reader of {self.path} keeps deleted text from being erased"

@@ -17,8 +17,7 @@ def survivors(frequencies: Array, cap: int, evicted_before: int) -> Array:
     """
     if not evicted_before:
         _log.warning(
-            "The model has passed max_features (%s). From now on it evicts its rarest words, so "
-            "it cannot be merged, and forgets only approximately.",
+            "The model has passed max_features (%s). From now on it evicts its rarest words.",
             f"{cap:,}",
         )
     older = frequencies[: len(frequencies) - cap // 8]

@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -56,7 +58,10 @@ def test_an_id_is_forgotten_while_the_daemon_runs(daemon):
 
 def test_an_id_is_forgotten_while_the_job_is_stopped_and_stays_so_without_its_settings():
     run([*records(300), SECRET], [label("early", "class 0")])
-    cli("forget", "--id", "secret", "--id", "early", "job.toml", "--drop-checkpoints")
+    done = cli(
+        "forget", "--id", "secret", "--id", "early", "job.toml", "--drop-checkpoints", code=1
+    )
+    assert "keeps no document with the id 'early'" in done.stderr
     run([document("early")], [label("secret", "class 1")])
     run([SECRET])
     assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
@@ -78,3 +83,42 @@ def test_a_kept_document_is_forgotten_under_its_corrected_label():
     append("secret.jsonl", [SECRET])
     cli("forget", "secret.jsonl", "-m", "state", "--drop-checkpoints")
     assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
+
+
+def test_a_label_for_an_expired_document_does_not_pass_for_that_document():
+    options = {"learning": {"keep_documents": 10}}
+    run([SECRET, *records(300)], [], **options)
+    run([], [label("secret", "class 0")], **options)
+    cli("forget", "--id", "secret", "job.toml", code=1)
+    append("secret.jsonl", [SECRET])
+    cli("forget", "secret.jsonl", "-m", "state", "--drop-checkpoints")
+    assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
+
+
+@pytest.mark.parametrize("id_", [{"ticket": 7}, {}], ids=["own field", "none"])
+def test_a_kept_document_is_found_by_the_jobs_id_field_or_by_its_text(id_):
+    secret = {"text": "xyzzy", "label": "class 0", **id_}
+    run([*records(300), secret], [], fields={"id": "ticket"})
+    append("secret.jsonl", [secret])
+    cli("forget", "secret.jsonl", "-m", "state", "--drop-checkpoints")
+    assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
+
+
+def test_a_torch_model_drops_the_words_of_a_document_that_was_corrected():
+    labels = [label("secret", name) for name in ("class 1", "class 2")]
+    run([*records(40), SECRET], labels, model={"type": "sphere"})
+    cli("forget", "--id", "secret", "job.toml", "--drop-checkpoints")
+    assert holders() == []
+
+
+def test_text_that_cannot_be_erased_fails_the_command_and_not_the_job(daemon):
+    append("in.jsonl", [SECRET])
+    running = daemon(source=file("in.jsonl", follow=True), learning={"dedupe": True}).has_read(1)
+    with closing(sqlite3.connect("state/state.db")) as backup:
+        backup.execute("BEGIN").execute("SELECT * FROM checkpoint").fetchall()
+        assert (
+            "may still be on the disk" in cli("forget", "--id", "secret", "job.toml", code=1).stderr
+        )
+    cli("forget", "--id", "secret", "job.toml", "--drop-checkpoints")
+    assert holders() == []
+    running.stop()

@@ -1,5 +1,6 @@
 import shutil
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -8,9 +9,10 @@ from hypothesis import strategies as st
 
 from streamborn import BornClassifier, load
 from streamborn.runtime import joining
+from streamborn.storage.state_folder import StateFolder
 from tests.late_labels import survive_kills
 from tests.runtime.support import document, file, label, run
-from tests.support import append, cli, describe, digest, parse, read, records, trained
+from tests.support import append, describe, digest, parse, read, records, trained
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -69,8 +71,10 @@ def test_a_correction_never_stops_a_job(caplog):
     assert "max_classes" in read("rejects.jsonl")[0]["reason"]
     assert has_learned((0, "a"), (1, "b"), (2, "b"), (3, "a"))
 
-    append("same.jsonl", [{"text": "about 0", "label": "a"}])  # with no id, the ledger keeps it
-    cli("forget", "same.jsonl", "-m", "state")
+    folder = StateFolder(Path("state"))  # now the model lacks a document that the ledger keeps
+    learner = folder.current_model().learner
+    learner.estimator.forget_one("about 0", "a")
+    folder.replace_model(learner)
     assert run([], [label(0, "b")], model=model).corrected == 1
     assert "Only adding the new label of '0'" in caplog.text
 
@@ -145,13 +149,15 @@ def test_what_passes_the_limit_in_age_expires_after_the_backlog_is_read(monkeypa
     assert (tally.labelled, tally.expired_documents, tally.expired_labels) == (1, 1, 1)
 
 
-def test_labels_wait_for_their_documents_rather_than_expire():
-    labels = [label(n, "a") for n in range(0, 6000, 10)]
+@pytest.mark.parametrize(("every", "times", "orphans"), [(10, 1, 0), (1, 3, 0), (1, 1, 250)])
+def test_in_a_backlog_neither_source_outruns_the_other(every, times, orphans):
+    labels = [label(f"orphan {n}", "a") for n in range(orphans)]
+    labels += [label(n, "a") for n in range(0, 6000, every) for _ in range(times)]
     options = {
-        "learning": {"keep_documents": 200},
+        "learning": {"keep_documents": 400},
         "state": {"path": "state", "checkpoint_documents": 50},
     }
-    assert run(map(document, range(6000)), labels, **options).labelled == 600
+    assert run(map(document, range(6000)), labels, **options).labelled == 6000 / every
 
 
 def test_a_job_that_only_predicts_still_scores():
