@@ -1,24 +1,22 @@
 """Owns the arrays of one model: makes room in them, and then calls the kernels."""
 
 import math
-import sys
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 
 from streamborn._errors import StreambornError
-from streamborn._jit import Array, entry_kernel, with_room
+from streamborn._jit import Array, with_room
 from streamborn._tasks import NO_CLASS, NO_PROBABILITIES, TASK
 from streamborn.born import counts as layout
 from streamborn.born import upkeep
-from streamborn.born.correction import INITIAL_TAU
-from streamborn.born.counts import Counts, cache_cell, cache_class, cache_word
+from streamborn.born.counts import Counts
 from streamborn.born.decay import most_doublings
 from streamborn.born.document import Scratch
 from streamborn.born.explanation import global_weights, local_weights
 from streamborn.born.forgetting import forget_document
-from streamborn.born.snapshot import COUNT_ARRAYS, Snapshot, check, class_counts
+from streamborn.born.packing import Settings, pack, unpack
+from streamborn.born.snapshot import COUNT_ARRAYS, Snapshot, check
 from streamborn.born.stream import NEEDS_UPKEEP, Mode, run_tasks
 from streamborn.text.bags import Bags, unpad
 from streamborn.text.featurizer import Chunk
@@ -29,14 +27,6 @@ from streamborn.text.vocabulary import Vocabulary
 _LAST_PREDICTION: list[tuple[object, Chunk | None, Scratch | None]] = [(None, None, None)]
 
 _EMPTY = {name: np.zeros(0, dtype) for name, (dtype, _) in COUNT_ARRAYS.items()}
-
-
-class Settings(NamedTuple):
-    a: float
-    b: float
-    h: float
-    half_life: float | None
-    max_features: int | None
 
 
 class Engine:
@@ -181,33 +171,7 @@ class Engine:
         ]
 
     def snapshot(self) -> Snapshot:
-        words, cells, classes, totals = self._counts[:4]
-        words = words[: self._vocabulary.size[0]]
-        live_words, live_classes = words["n_cells"] > 0, classes["documents"] > 0
-        spellings, spelling_lengths = self._vocabulary.export(live_words)
-        places = _places(words["run"], words["n_cells"])
-        renumbered = (np.cumsum(live_classes) - 1).astype(np.uint32)
-        snapshot = {
-            "spellings": spellings,
-            "spelling_lengths": spelling_lengths,
-            "word_documents": words["documents"][live_words],
-            "word_cells": words["n_cells"][live_words].astype(np.uint32),
-            "cell_classes": renumbered[cells["k"][places]],
-            "cell_counts": cells["count"][places],
-            "class_documents": classes["documents"][live_classes],
-        }
-        if self._hybrid:
-            snapshot |= {
-                "word_accumulators": words["accumulator"][live_words],
-                "cell_corrections": cells["correction"][places],
-                "class_biases": classes["bias"][live_classes],
-                "class_accumulators": classes["accumulator"][live_classes],
-                "tau": totals["tau"].copy(),
-                "tau_accumulator": totals["accumulator"].copy(),
-            }
-        if self._has_clock:
-            snapshot |= {name: totals[name].copy() for name in ("doublings", "since_tick")}
-            snapshot["class_idle"] = classes["idle"][live_classes]
+        snapshot = pack(self._vocabulary, self._counts, self._hybrid, self._has_clock)
         if self._evicted_words:
             snapshot["evicted_words"] = np.array([self._evicted_words], np.int64)
         return snapshot
@@ -216,66 +180,13 @@ class Engine:
         check(snapshot, n_classes, self._hybrid)
 
     def restore(self, snapshot: Snapshot) -> None:
-        sizes = snapshot["word_cells"].astype(np.int32)
-        rooms = 1 << np.frexp(sizes - 1)[1]  # the next power of two
-        # Kernels may read word 0 in place of an unknown word, so there is always one.
-        words = np.zeros(max(len(sizes), 1), layout.WORD)
-        cells = np.zeros(1 + rooms.sum(), layout.CELL)
-        classes = np.zeros(len(snapshot["class_documents"]), layout.CLASS)
-        totals = np.zeros(1, layout.TOTALS)
-
-        used = words[: len(sizes)]
-        used["run"], used["n_cells"] = 1 + np.cumsum(rooms) - rooms, sizes
-        used["documents"] = snapshot["word_documents"]
-        places = _places(used["run"], sizes)
-        cells["k"][places] = snapshot["cell_classes"]
-        cells["count"][places] = snapshot["cell_counts"]
-        classes["documents"], classes["count"] = snapshot["class_documents"], class_counts(snapshot)
-        a, b, h, half_life, cap = self._settings
-        totals["documents"], totals["n_classes"] = classes["documents"].sum(), len(classes)
-        totals["n_words"], totals["n_cells"], totals["tau"] = len(sizes), len(cells), INITIAL_TAU
-        # Each class keeps a word, so a smaller cap could not be met.
-        totals["most_words"] = max(cap, 4 * len(classes)) if cap else sys.maxsize
-        if "doublings" in snapshot:
-            totals["doublings"], totals["since_tick"] = (
-                snapshot["doublings"],
-                snapshot["since_tick"],
-            )
-            classes["idle"] = snapshot["class_idle"]
-        if "tau" in snapshot:
-            used["accumulator"] = snapshot["word_accumulators"]
-            cells["correction"][places] = snapshot["cell_corrections"]
-            classes["bias"] = snapshot["class_biases"]
-            classes["accumulator"] = snapshot["class_accumulators"]
-            totals["tau"], totals["accumulator"] = snapshot["tau"], snapshot["tau_accumulator"]
-
-        decay = 1 / (half_life or math.inf), most_doublings(half_life)
-        counts = Counts(words, cells, classes, totals, np.zeros(32, np.int64), a, b, h, *decay)
-        _fill_caches(counts)
-        vocabulary = Vocabulary.of(snapshot["spellings"], snapshot["spelling_lengths"])
-        self._vocabulary, self._counts, self._emptied_cells = vocabulary, counts, 0
-        self._version, self._has_clock = object(), bool(half_life or "doublings" in snapshot)
+        self._vocabulary, self._counts = unpack(snapshot, self._settings)
+        self._version, self._emptied_cells = object(), 0
+        self._has_clock = bool(self._settings.half_life or "doublings" in snapshot)
         self._evicted_words = int(snapshot.get("evicted_words", [0])[0])
-
-
-def _places(runs: Array, sizes: Array) -> Array:
-    """List the positions in the pool of every word's cells."""
-    places: Array = np.repeat(runs - (np.cumsum(sizes, dtype=np.int32) - sizes), sizes)
-    places += np.arange(len(places), dtype=np.int32)
-    return places
 
 
 def _ranked(weights: Array) -> Array:
     """List the places of the non-zero weights, largest first."""
     places = np.flatnonzero(weights)
     return places[np.argsort(-weights[places], kind="stable")]
-
-
-@entry_kernel
-def _fill_caches(counts: Counts) -> None:
-    for j in range(len(counts.words)):
-        cache_word(counts, j)
-        for at in range(counts.words[j].run, counts.words[j].run + counts.words[j].n_cells):
-            cache_cell(counts, at)
-    for k in range(len(counts.classes)):
-        cache_class(counts, k)

@@ -79,7 +79,7 @@ def run_tasks(
         if learns:
             _add_new_words(vocabulary, bags.limbs, terms, document)
             _learn(counts, document, task.k, task.weight, corrects)
-            if needs_rescaling(counts) or counts.totals[0].n_words > counts.totals[0].most_words:
+            if needs_rescaling(counts) or _has_too_many_words(counts):
                 return d + 1, NEEDS_UPKEEP
     return len(tasks), 0
 
@@ -92,6 +92,12 @@ def _has_room(vocabulary: Vocabulary, counts: Counts, terms: Array, k: int, cell
         and counts.totals[0].n_cells + cells <= len(counts.cells)
         and k < len(counts.classes)
     )
+
+
+@kernel
+def _has_too_many_words(counts: Counts) -> bool:
+    totals = counts.totals[0]  # each class keeps a word, so a smaller cap could not be met
+    return bool(totals.n_words > max(totals.most_words, 4 * totals.n_classes))
 
 
 @kernel

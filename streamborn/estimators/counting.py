@@ -8,7 +8,8 @@ from pydantic import Field
 
 from streamborn._errors import RecordError
 from streamborn._tasks import NO_CLASS
-from streamborn.born.engine import Engine, Settings
+from streamborn.born.engine import Engine
+from streamborn.born.packing import Settings
 from streamborn.estimators.base import CommonOptions, StreamClassifier
 from streamborn.estimators.labels import checked_weight, required_label
 from streamborn.text.features import unspell

@@ -8,6 +8,7 @@ import torch
 from streamborn._jit import Array
 from streamborn._tasks import NO_CLASS, NO_PROBABILITIES, TASK
 from streamborn.minibatch import snapshot as stored
+from streamborn.minibatch.answers import answer
 from streamborn.minibatch.batch import upload
 from streamborn.minibatch.devices import working_on
 from streamborn.minibatch.parameters import Parameters
@@ -173,34 +174,12 @@ class Trainer:
             parameters.step(batch)
 
     def _answer(self, rows: Rows, learns: Array, tasks: Array, probabilities: Array) -> None:
-        taught = np.where(learns, tasks["k"], NO_CLASS)
-        seen = np.maximum.accumulate(np.concatenate([[self.n_classes], taught + 1]))[:-1]
         points = self.lexicon.points(rows, self._parameters.idf_power)
-        any_known = points.lengths() > 0
-        shares = np.zeros((len(tasks), max(seen[-1], 1)))
-        if any_known.any():  # a class that is only queued gets nothing
-            logits = self._logits(points)
-            shares[:, : logits.shape[1]] = np.exp(logits - logits.max(1, keepdims=True))
-        if not any_known.all():
-            shares[~any_known] = self._priors(taught, tasks["weight"], shares.shape[1])[~any_known]
-        shares /= np.maximum(shares.sum(1, keepdims=True), np.finfo(float).smallest_subnormal)
-
-        tasks["best"] = np.where(seen, shares.argmax(1), NO_CLASS)
-        tasks["probability"], tasks["n_classes"], tasks["any_known"] = (
-            shares.max(1),
-            seen,
-            any_known,
-        )
+        tasks["any_known"] = points.lengths() > 0
+        logits = self._logits(points) if len(points.words) else None
+        shares = answer(tasks, learns, logits, self._class_weights)
         if probabilities.size:
             probabilities[:, : shares.shape[1]] = shares
-
-    def _priors(self, taught: Array, weights: Array, width: int) -> Array:
-        """Give the classes' weights as they stand before each document."""
-        added = np.zeros((len(taught), width))
-        added[0, : self.n_classes] = self._class_weights
-        earlier = np.flatnonzero(taught[:-1] != NO_CLASS)
-        added[earlier + 1, taught[earlier]] = weights[earlier]
-        return added.cumsum(0)
 
     def _logits(self, points: Rows) -> Array:
         parameters = self._placed()

@@ -37,6 +37,13 @@ class Checkpointer:
         in_this_run = self._tally.labelled + self._tally.corrected
         return self._at_start.learned + self._job.learning.enabled * in_this_run
 
+    def has_only_rejected_labels(self) -> bool:
+        """If so, that source stays at its start, for a corrected job to read again."""
+        return self._tally.rejected_labels > 0 and not self._has_labels()
+
+    def _has_labels(self) -> bool:
+        return bool(self._tally.labels or self._at_start.settings.get("has_labels"))
+
     def records_until_due(self) -> int:
         interval = self._job.state.checkpoint_documents
         return interval - self._status.unsaved % interval
@@ -67,7 +74,10 @@ class Checkpointer:
         positions |= {
             key: at for key, at in last.positions.items() if key.startswith(("source.", "labels."))
         }
-        positions |= self._feeds.positions()
+        reached = self._feeds.positions()
+        if self._job.labels and self.has_only_rejected_labels():
+            del reached[position_key("labels", self._job.labels)]
+        positions |= reached
 
         # 2. Write the next model file, if there is anything new to put in it.
         self._status.is_saving = True
@@ -83,7 +93,7 @@ class Checkpointer:
             model_number=number,
             accepted=self._at_start.accepted + self._tally.accepted,
             learned=learned,
-            settings=settings | {"id_field": self._job.fields.id},
+            settings=settings | {"id_field": self._job.fields.id, "has_labels": self._has_labels()},
             positions=positions,
             judge=last.judge | self._judge.state(),
         )

@@ -90,6 +90,7 @@ class Pipeline:
         ]
         self.tally.labels += len(messages) - len(lines)
         self.tally.rejected += len(lines)
+        self.tally.rejected_labels += len(lines)
         if lines:
             self._rejects.write(lines)
 

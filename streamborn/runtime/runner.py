@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import ExitStack
 
-from streamborn._errors import SourceError
+from streamborn._errors import SourceError, StreambornError
 from streamborn.runtime.checkpoints import Checkpointer
 from streamborn.runtime.feeds import Feeds
 from streamborn.runtime.forgetting import serve_requests
@@ -79,6 +79,8 @@ class _Run:
             pass  # with the source at its end, only a request to stop is a reason to hurry
         self._last_checkpoint()
         if not stop.is_set():
+            if self._checkpoints.has_only_rejected_labels():
+                raise StreambornError("every record of [labels] was rejected; see the rejects")
             self._pipeline.check_something_was_accepted()
         self._pipeline.warn_of_unseen_fields(with_label=self._job.expects_inline_labels())
 

@@ -15,6 +15,7 @@ class Tally:
     accepted: int = 0  # documents
     labels: int = 0  # accepted from their own source
     rejected: int = 0
+    rejected_labels: int = 0  # those of them that came from the labels' source
     unanswered: int = 0
     unsure: int = 0
 

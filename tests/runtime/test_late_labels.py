@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamborn import BornClassifier, load
+from streamborn.plugins import StreambornError
 from streamborn.runtime import joining
 from streamborn.storage.state_folder import StateFolder
 from tests.late_labels import survive_kills
@@ -163,3 +164,10 @@ def test_in_a_backlog_neither_source_outruns_the_other(every, times, orphans):
 def test_a_job_that_only_predicts_still_scores():
     tally = run([document(1)], [label(1, "a"), label(1, "b")], learning={"enabled": False})
     assert (tally.scored, describe(load("state")).documents) == (1, 0)
+
+
+def test_a_misnamed_label_field_fails_the_job_and_loses_no_label():
+    with pytest.raises(StreambornError, match=r"every record of \[labels\] was rejected"):
+        run([document(1)], [{"id": 1, "queue": "a"}])
+    run([], [], fields={"label": "queue"})
+    assert has_learned((1, "a"))
