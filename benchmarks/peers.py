@@ -1,6 +1,5 @@
 """Vowpal Wabbit and River, set up to do the same job."""
 
-import vowpalwabbit
 from river import feature_extraction, naive_bayes
 
 from streamborn import Tokenizer
@@ -25,6 +24,8 @@ class VowpalWabbit:
 
     def run(self):
         """Predict and learn each document, and return the accuracy."""
+        import vowpalwabbit  # here, since tests borrow from the benchmarks and do not install it
+
         workspace = vowpalwabbit.Workspace(arg_list=self._arguments)
         examples, mistakes = workspace.get_weighted_examples(), workspace.get_sum_loss()
         workspace.finish()
