@@ -13,6 +13,7 @@ class DriftWatch:
     def __init__(self, history: str = "") -> None:
         self._history = bytearray(map(int, history))
         self._detector: Any = None
+        self._replay()  # now, so that its slow import does not hold up the first label
 
     def state(self) -> str:
         return "".join(map(str, self._history))
