@@ -31,8 +31,10 @@ class Feeds:
         if messages is None:
             self.live.remove(role)
         self.busy = self.busy | {role} if messages else self.busy - {role}
-        if self.readers[role].lag() == 0 or not (messages or self.readers[role].lag()):
-            self._caught_up.add(role)
+        if role not in self._caught_up:
+            lag = self.readers[role].lag()
+            if lag == 0 or (lag is None and not messages):
+                self._caught_up.add(role)
         return messages or []
 
     def is_behind(self) -> bool:
