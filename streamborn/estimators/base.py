@@ -134,6 +134,9 @@ class StreamClassifier(base.MiniBatchClassifier):
     def explain_one(self, x: Document, y: Hashable = None) -> list[Any]:
         raise NotImplementedError
 
+    def top_features(self, y: Hashable, n: int = 10) -> list[Any]:
+        raise NotImplementedError
+
     def _class_to_explain(self, chunk: Chunk, y: Hashable) -> int:
         if y is None:
             return self._engine.predict_one(chunk)

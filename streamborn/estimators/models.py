@@ -49,6 +49,11 @@ class _BuiltInModel(Model):
     def explain(self, estimator: StreamClassifier, text: str) -> Sequence[tuple[Any, float]]:
         return estimator.explain_one(text)
 
+    def top_features(
+        self, estimator: StreamClassifier, label: str, n: int
+    ) -> Sequence[tuple[Any, float]]:
+        return estimator.top_features(_as_known(estimator, [label])[0], n)
+
     def dump(self, estimator: StreamClassifier) -> State:
         labels, arrays = estimator._learned()
         return State(arrays, {"labels": [json.loads(label_as_json(label)) for label in labels]})

@@ -94,6 +94,10 @@ class Model(Plugin):
         """List the features of a text with their weights for its prediction, largest first."""
         raise SettingsError(f"a model of type {name_of(self)!r} cannot explain its predictions")
 
+    def top_features(self, estimator: Any, label: str, n: int) -> Sequence[tuple[Any, float]]:
+        """List up to `n` features that speak for a class, strongest first, if it can tell."""
+        return []
+
     def correct(self, estimator: Any, text: str, label: str, age: int) -> None:
         """Take back what it can of a wrong label, which it learned `age` labels ago.
 
