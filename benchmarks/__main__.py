@@ -9,7 +9,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, corpora, endless, jobs, speed, steps, topics
+from benchmarks import accuracy, corpora, endless, jobs, retraining, speed, steps, topics
 
 BENCHMARKS = {
     "batch": speed.against_vowpal_wabbit,
@@ -21,7 +21,11 @@ BENCHMARKS = {
     "feeds": endless.accuracy,
     "joining": endless.joining,
     "soak": endless.soak,
+    "night": retraining.increment,
+    "dask": retraining.on_dask,
+    "client": retraining.client_memory,
 }
+ON_ALL_CORES = ("dask", "client")
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 
 
@@ -35,14 +39,15 @@ def main(names, device):
     if unknown := set(names) - set(known):
         sys.exit(f"There is no benchmark {unknown.pop()!r}; choose from {', '.join(known)}.")
     pinned = hasattr(os, "sched_setaffinity")
-    if pinned:  # child processes and their threads inherit this
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    cores = os.sched_getaffinity(0) if pinned else set()
     libraries = [f"{name} {version(name)}" for name in ("numba", "river", "torch", "vowpalwabbit")]
     core = "one core" if pinned else "NOT pinned to one core"
     print(f"Python {platform.python_version()}, {', '.join(libraries)}, {core}")
 
     for name in names or BENCHMARKS | ON_TORCH:
         print(f"\n## {known[name].__doc__}\n")
+        if pinned:  # child processes and their threads inherit this
+            os.sched_setaffinity(0, cores if name in ON_ALL_CORES else {max(cores)})
         benchmark = partial(known[name], device=device) if name in ON_TORCH else known[name]
         with tempfile.TemporaryDirectory() as scratch:
             for number, row in enumerate(benchmark(Path(scratch))):

@@ -11,6 +11,7 @@ from streamborn._errors import SettingsError
 if TYPE_CHECKING:
     from streamborn.runtime.records import Fields
     from streamborn.storage.model_file import ModelFile
+    from streamborn.storage.state_folder import StateFolder
 
 INPUT_HELP = "JSON Lines or CSV, plain or gzipped: files, folders, globs, or - for standard input."
 MODEL_HELP = "A model file, or a job's state folder."
@@ -54,6 +55,23 @@ def options_from(assignments: list[str] | None) -> dict[str, Any]:
         except ValueError:
             options[key] = value
     return options
+
+
+def state_folder_of(job_file: Path) -> "StateFolder":
+    from streamborn.runtime.job import read_state_settings
+    from streamborn.storage.state_folder import StateFolder
+
+    return StateFolder(job_file.parent / read_state_settings(job_file).path.expanduser())
+
+
+def check_model_path(path: Path) -> None:
+    """Fail now, and not after the work, if a model file cannot be written there."""
+    from streamborn.plugins import check_writable
+
+    if path.is_dir():
+        raise SettingsError(f"{path} is a folder; give the path of a model file")
+    check_writable(path.parent, as_folder=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
 
 
 def model_from(path: Path) -> "ModelFile":

@@ -52,7 +52,7 @@ def _show(messages: "Sequence[Message]", job: "Job", role: str) -> None:
             text = "" if isinstance(parsed, Label) else parsed.text
             rows.append([_short(str(parsed.id)), _short(parsed.label or ""), _short(text)])
     print()
-    print_table(["id", "label", "text"], rows[:_SHOWN_RECORDS], numbers=False)
+    print_table(["id", "label", "text"], rows[:_SHOWN_RECORDS])
 
     tried = counted(len(messages), "record")
     # One bad message at the head of a working job's topic says nothing about its settings.

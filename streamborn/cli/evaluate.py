@@ -87,4 +87,4 @@ def _print_results(results: list[dict[str, Any]], as_json: bool) -> None:
         print(json.dumps(results, indent=2))
         return
     rows = [[format(row[key], style) for key, (_, style) in _COLUMNS.items()] for row in results]
-    print_table([header for header, _ in _COLUMNS.values()], rows, numbers=True)
+    print_table([header for header, _ in _COLUMNS.values()], rows, numbers=range(1, len(_COLUMNS)))

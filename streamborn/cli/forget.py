@@ -49,11 +49,11 @@ def forget(
 
 def _forget_ids(ids: list[str], job_file: Path, drop_checkpoints: bool) -> None:
     from streamborn.runtime.forgetting import serve_requests_of_stopped_job
-    from streamborn.runtime.job import read_state_settings
     from streamborn.storage.requests import Request
-    from streamborn.storage.state_folder import FolderInUse, StateFolder
+    from streamborn.storage.state_folder import FolderInUse
 
-    folder = StateFolder(job_file.parent / read_state_settings(job_file).path.expanduser())
+    folder = arguments.state_folder_of(job_file)
+    folder.refuse_shards()
     if not folder.last().model_number:
         raise StreambornError(f"the job has not run yet: {folder.path} has no checkpoint")
     request = Request.leave(folder.path, ids, drop_checkpoints)
@@ -95,6 +95,7 @@ def _forget_documents(inputs: list[str], path: Path, fields: "Fields", drop: boo
     sources, folder = sources_for(inputs), StateFolder(path) if path.is_dir() else None
     with ExitStack() as opened:
         if folder:
+            folder.refuse_shards()
             folder.current_model()  # before the lock, which would leave a file in any folder
             opened.enter_context(folder.locked())
         learner = arguments.model_from(path).learner

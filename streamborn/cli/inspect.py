@@ -1,34 +1,102 @@
 """streamborn inspect"""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from streamborn.cli import arguments
-from streamborn.cli.terminal import print_table, printable
+from streamborn.cli.terminal import percent, print_table, printable
+
+if TYPE_CHECKING:
+    from streamborn.plugins import Description
+    from streamborn.storage.learner import Learner
+
+_MOST_CLASSES = 100
 
 
 def inspect(
-    path: Annotated[Path, Argument(metavar="MODEL", help=arguments.MODEL_HELP)],
+    path: Annotated[
+        Path, Argument(metavar="MODEL", help="A model file, a state folder, or a job file.")
+    ],
+    words: Annotated[int, Option(metavar="N", min=0, help="Top words to show for a class.")] = 8,
     as_json: arguments.AsJson = False,
 ) -> None:
-    """Show what a model has learned."""
+    """Show what a model has learned, and the versions that a job keeps."""
     from streamborn.storage.learner import settings_of
 
+    path = arguments.state_folder_of(path).path if path.suffix.lower() == ".toml" else path
     learner, format_version = arguments.model_from(path)
     options, learned = settings_of(learner.model), learner.model.describe(learner.estimator)
     options = {key: value for key, value in options.items() if key not in learner.model.unsaved}
     facts = {"type": options.pop("type"), "format_version": format_version, **learned._asdict()}
+    versions = _versions_in(path)
     if as_json:
-        print(json.dumps(facts, indent=2))
+        print(json.dumps(facts | ({"versions": versions} if versions else {}), indent=2))
         return
 
-    facts |= {"classes": len(learned.classes), "options": json.dumps(options)}
+    facts |= {"classes": len(learned.classes), "options": _spelled(options)}
     for name, value in facts.items():
         shown = f"{value:,}" if isinstance(value, int) else printable(value)
         print(f"{name.replace('_', ' '):<16}{shown}")
     print()
-    by_size = sorted(learned.classes.items(), key=lambda pair: -pair[1])
-    print_table(["class", "documents"], [(label, f"{n:,}") for label, n in by_size], numbers=True)
+    _print_classes(learner, learned, words)
+    if versions:
+        print()
+        _print_versions(versions)
+
+
+def _spelled(options: dict[str, Any]) -> str:
+    """As `--set` takes them."""
+    settings = {key: value for key, value in options.items() if value is not None}
+    return " ".join(
+        f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in settings.items()
+    )
+
+
+def _print_classes(learner: "Learner", learned: "Description", words: int) -> None:
+    by_size, rows = sorted(learned.classes.items(), key=lambda pair: -pair[1]), []
+    for label, count in by_size[:_MOST_CLASSES]:
+        top = learner.model.top_features(learner.estimator, label, words) if words else []
+        share = percent(count / max(learned.documents, 1))
+        rows.append([label, f"{count:,}", share, ", ".join(str(word) for word, _ in top)])
+    print_table(["class", "documents", "share", "top words"], rows, numbers=[1, 2])
+    if by_size[_MOST_CLASSES:]:
+        print(f"and {len(by_size) - _MOST_CLASSES:,} smaller classes, which --json lists")
+
+
+def _versions_in(path: Path) -> list[dict[str, Any]]:
+    from streamborn.storage.atomic import stamp
+    from streamborn.storage.state_folder import StateFolder
+    from streamborn.storage.versions import Versions
+
+    versions = Versions(StateFolder(path))
+    current = versions.current()
+    return [
+        {
+            "version": each.number,
+            "time": f"{datetime.fromtimestamp(each.time, UTC):%Y-%m-%dT%H:%M:%SZ}",
+            "bytes": facts.size,
+            "learned": each.checkpoint.learned,
+            "accuracy": each.accuracy,
+            "current": each == current,
+        }
+        for each in versions.kept()
+        if (facts := stamp(versions.path_of(each.number)))
+    ]
+
+
+def _print_versions(versions: list[dict[str, Any]]) -> None:
+    rows = [
+        [
+            f"{each['version']}{' (current)' * each['current']}",
+            each["time"],
+            f"{each['bytes'] / 1e6:,.2f} MB",
+            f"{each['learned']:,}",
+            percent(each["accuracy"]),
+        ]
+        for each in versions
+    ]
+    print_table(["version", "date", "size", "learned", "accuracy"], rows, numbers=[2, 3, 4])

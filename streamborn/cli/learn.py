@@ -1,13 +1,12 @@
 """streamborn learn"""
 
-import os
 import time
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from streamborn._errors import SettingsError
+from streamborn._errors import SourceError
 from streamborn.cli import arguments
 from streamborn.cli.terminal import say
 
@@ -24,23 +23,26 @@ def learn(
         int | None,
         Option(metavar="N", min=1, help="For born-layer and sphere: make N shuffled passes."),
     ] = None,
+    again: Annotated[
+        bool, Option("--again", help="Also learn the rows that the model has learned before.")
+    ] = False,
     text: arguments.TextFields = None,
     label: arguments.LabelField = None,
     id_: arguments.IdField = None,
 ) -> None:
-    """Create a model from labelled documents, or continue one."""
+    """Create a model from labelled documents, or continue one with those that are new."""
     from streamborn.cli.progress import progress, summarize
     from streamborn.plugins.registry import name_of
     from streamborn.runtime.epochs import Epochs
-    from streamborn.runtime.inputs import drain, sources_for
+    from streamborn.runtime.inputs import Memory, drain, sources_for
     from streamborn.runtime.pipeline import Pipeline
     from streamborn.runtime.steps import predicting
     from streamborn.storage.learner import Learner
     from streamborn.storage.model_file import read_model, write_model
 
-    started, sources = time.monotonic(), sources_for(inputs)
+    started, sources = time.monotonic(), sources_for(inputs, skips_copies=not again)
     settings = arguments.options_from(options) | ({"type": type_} if type_ else {})
-    _check_writable(path)
+    arguments.check_model_path(path)
     existed = path.exists()
     learner = read_model(path).learner.adjusted(settings) if existed else Learner.new(settings)
     if not existed:
@@ -49,8 +51,16 @@ def learn(
     passes = Epochs(learner, epochs) if epochs else None
     step = passes.collect if passes else predicting(learner, learn=True)
     pipeline = Pipeline(arguments.fields_from(text, label, id_), step)
-    with progress("Reading" if passes else "Learning") as watch:
-        positions = drain(sources, pipeline, watch)
+    memory = Memory(learner, again)
+    try:
+        with progress("Reading" if passes else "Learning") as watch:
+            drain(sources, pipeline, watch, memory.start_in, memory.note_end)
+    except SourceError as error:
+        error.add_note("--again learns all of it, on top of what the model has.")
+        raise
+    if existed and not pipeline.tally.read:
+        say(f"Nothing new, so {path} is unchanged. --again learns the inputs once more.")
+        return
     pipeline.check_something_was_labelled()
     pipeline.warn_of_unseen_fields(with_label=True)
     if passes:
@@ -58,16 +68,7 @@ def learn(
             for fraction in passes.run():
                 watch(pipeline.tally, fraction)
     learner.model.flush(learner.estimator)
-    for source, position in zip(sources, positions, strict=True):
-        learner.note_range(name_of(source), None, position)
+    memory.record()
     write_model(path, learner)
     summarize(pipeline.tally, started, predicted=False, learned=True)
     say(f"{'Updated' if existed else 'Created'} {path}, a {name_of(learner.model)} model.")
-
-
-def _check_writable(path: Path) -> None:
-    if path.is_dir():
-        raise SettingsError(f"{path} is a folder; give learn the path of a model file")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(path.parent, os.W_OK):
-        raise SettingsError(f"cannot write in {path.parent}")

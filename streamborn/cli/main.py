@@ -14,8 +14,11 @@ from streamborn.cli.evaluate import evaluate
 from streamborn.cli.forget import forget
 from streamborn.cli.inspect import inspect
 from streamborn.cli.learn import learn
+from streamborn.cli.merge import merge
 from streamborn.cli.plugins import plugins
 from streamborn.cli.predict import predict
+from streamborn.cli.retrain import retrain
+from streamborn.cli.rollback import rollback
 from streamborn.cli.run import run
 from streamborn.cli.terminal import log_to_stderr
 
@@ -28,7 +31,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, secrets included
 )
-for command in (run, check, learn, predict, evaluate, inspect, forget, plugins):
+for command in (
+    run,
+    check,
+    learn,
+    predict,
+    evaluate,
+    inspect,
+    forget,
+    retrain,
+    rollback,
+    merge,
+    plugins,
+):
     app.command()(command)
 
 

@@ -12,4 +12,4 @@ def plugins() -> None:
         for kind in KINDS
         for name, point in installed(kind).items()
     ]
-    print_table(["kind", "type", "package"], rows, numbers=False)
+    print_table(["kind", "type", "package"], rows)

@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -48,15 +48,17 @@ class _Handler(logging.Handler):
             sys.stderr.flush()
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], numbers: bool) -> None:
-    """With `numbers`, every column but the first is aligned to the right."""
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[str]], numbers: Container[int] = ()
+) -> None:
+    """The columns in `numbers` are aligned to the right."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=None, pad_edge=False)
     for column, header in enumerate(headers):
-        table.add_column(header, justify="right" if numbers and column else "left", overflow="fold")
+        table.add_column(header, justify="right" if column in numbers else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
@@ -64,3 +66,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], numbers: 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{fraction:.1%}"

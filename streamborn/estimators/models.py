@@ -1,14 +1,19 @@
 """The estimators as model plugins: how jobs drive, save and describe them."""
 
 import json
+import sys
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
+
+import numpy as np
 
 from streamborn._jit import Array
 from streamborn.born import snapshot
+from streamborn.born.counts import UNIT
 from streamborn.estimators.base import StreamClassifier
 from streamborn.estimators.born import BornClassifier, BornOptions
+from streamborn.estimators.classes import Classes
 from streamborn.estimators.counting import CountingClassifier, CountingOptions
 from streamborn.estimators.hybrid import HybridBornClassifier
 from streamborn.estimators.labels import label_as_json, label_as_text
@@ -55,8 +60,7 @@ class _BuiltInModel(Model):
         return estimator.top_features(_as_known(estimator, [label])[0], n)
 
     def dump(self, estimator: StreamClassifier) -> State:
-        labels, arrays = estimator._learned()
-        return State(arrays, {"labels": [json.loads(label_as_json(label)) for label in labels]})
+        return _state(*estimator._learned())
 
     def restore(self, state: State) -> StreamClassifier:
         estimator, labels = self.build(), list(map(as_tuples, state.json["labels"]))
@@ -95,6 +99,24 @@ class BornModel(_CountingModel, BornOptions):
 
     _estimator = BornClassifier
     adjustable = _CountingModel.adjustable | {"a", "b", "h", "idf"}  # none changes the counts
+
+    def why_no_sum(self, estimator: BornClassifier) -> str | None:
+        if len(estimator._classes.labels) > self.max_classes:
+            return f"it has more classes than max_classes ({self.max_classes:,})"
+        return estimator._engine.why_inexact()
+
+    def add(self, left: State, right: State) -> State:
+        labels = list(map(as_tuples, left.json["labels"]))
+        classes = Classes(labels, limit=sys.maxsize)
+        numbers = [
+            classes.add(label) for label in _among(classes, map(as_tuples, right.json["labels"]))
+        ]
+        weights = np.zeros(len(classes.labels))
+        weights[: len(labels)] = snapshot.class_counts(left.arrays) * UNIT
+        np.add.at(weights, numbers, snapshot.class_counts(right.arrays) * UNIT)
+        for k, weight in enumerate(weights):
+            classes.check_weight(k, weight)
+        return _state(classes.labels, snapshot.merged(left.arrays, right.arrays, numbers))
 
 
 class HybridModel(_CountingModel, CountingOptions):
@@ -159,10 +181,17 @@ class SphereModel(_SteppingModel, SphereOptions):
     _estimator = SphereLogisticRegression
 
 
+def _state(labels: Sequence[Hashable], arrays: Mapping[str, Array]) -> State:
+    return State(arrays, {"labels": [json.loads(label_as_json(label)) for label in labels]})
+
+
 def _as_known(estimator: StreamClassifier, labels: Sequence[str | None]) -> list[Hashable]:
+    return _among(estimator._classes, labels)
+
+
+def _among(classes: Classes, labels: Iterable[Hashable]) -> list[Hashable]:
     """Let a file's "3" name the class 3 of a model that was trained in Python."""
-    classes = estimator._classes.numbers
-    known: dict[str | None, Hashable] = {
-        label_as_text(label): label for label in classes if not isinstance(label, str)
+    known: dict[Hashable, Hashable] = {
+        label_as_text(label): label for label in classes.labels if not isinstance(label, str)
     }
-    return [label if label in classes else known.get(label, label) for label in labels]
+    return [label if label in classes.numbers else known.get(label, label) for label in labels]

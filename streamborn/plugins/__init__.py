@@ -5,13 +5,24 @@ A plugin is a frozen pydantic model of its own options, registered in one of the
 """
 
 from streamborn._errors import RecordError, SettingsError, SourceError, StreambornError
-from streamborn.plugins.connectors import Codec, Message, Reader, Sink, Source, Writer
+from streamborn.plugins.connectors import (
+    Codec,
+    Member,
+    Message,
+    Reader,
+    Sink,
+    Source,
+    Span,
+    Splits,
+    Writer,
+)
 from streamborn.plugins.learning import Description, Model, Prediction, State, Tokenizer
 from streamborn.plugins.options import Options, check_writable, suggest
 
 __all__ = [
     "Codec",
     "Description",
+    "Member",
     "Message",
     "Model",
     "Options",
@@ -22,6 +33,8 @@ __all__ = [
     "Sink",
     "Source",
     "SourceError",
+    "Span",
+    "Splits",
     "State",
     "StreambornError",
     "Tokenizer",

@@ -1,13 +1,14 @@
 """What a source, a sink and a codec must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, SerializeAsAny
 
-from streamborn.plugins.registry import Plugin, by_name, resolve
+from streamborn._errors import SettingsError
+from streamborn.plugins.registry import Plugin, by_name, name_of, resolve
 
 
 class Message(NamedTuple):
@@ -94,6 +95,40 @@ class Writer(_Connection, ABC):
         return True
 
 
+class Member(_Connection, ABC):
+    """One replica's place in a group that shares out the parts of a source, such as partitions."""
+
+    @abstractmethod
+    def parts(self) -> frozenset[str]:
+        """Name the parts that are this member's, as far as it knows. It must not block."""
+
+    @abstractmethod
+    def open(self, parts: Collection[str], position: Any) -> Reader:
+        """Read only these parts. A message's origin is its part, a colon, and its place."""
+
+    @abstractmethod
+    def position_of(self, part: str, position: Any) -> Any:
+        """Cut a reader's position down to one part. `Source.joined` puts such ones together."""
+
+    def commit(self, position: Any) -> None:
+        """Hear that the shards hold `position`."""
+
+
+class Span(NamedTuple):
+    """What lies between two positions. A `start` of None is the beginning."""
+
+    start: Any
+    end: Any
+
+
+class Splits(NamedTuple):
+    """A backlog, cut into pieces that other processes can read."""
+
+    span: Span
+    pieces: Sequence[Any]
+    """JSON for `Source.open_piece`, in the order in which one reader would meet them."""
+
+
 class _Connector(Plugin):
     codec: Annotated[SerializeAsAny[Codec], by_name(Codec)] = Field(
         default_factory=lambda: resolve(Codec, "json")
@@ -115,6 +150,35 @@ class Source(_Connector):
 
         The options may have changed since, so a position should say what it refers to.
         """
+
+    def open_backlog(self, position: Any) -> Reader:
+        """As `open`, for `retrain`: the reader should end where the source ends now.
+
+        One that goes on is left once its `lag` is 0 or, with no `lag`, after five idle seconds.
+        """
+        return self.open(position)
+
+    def split(self, position: Any, workers: int) -> Splits | None:
+        """Cut what `open_backlog` would read into pieces for so many workers, if it can."""
+        return None
+
+    def open_piece(self, piece: Any) -> Reader:
+        """Read one piece, perhaps on another machine, and perhaps more than once."""
+        raise NotImplementedError
+
+    def join_group(self) -> Member:
+        """Join the other replicas of a job."""
+        raise SettingsError(f"a source of type {name_of(self)!r} cannot be shared among replicas")
+
+    @classmethod
+    def joined(cls, positions: Sequence[Any]) -> Any:
+        """Give a position that is past all of these, of which the last is the newest."""
+        return positions[-1]
+
+    @classmethod
+    def overlap(cls, ours: Span, theirs: Span) -> str | None:
+        """Name something that both spans hold, so that `merge` does not count it twice."""
+        return "the same records" if ours.start == theirs.start or ours.end == theirs.end else None
 
 
 class Sink(_Connector):

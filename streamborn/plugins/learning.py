@@ -131,6 +131,14 @@ class Model(Plugin):
         """Make an estimator from a state, or raise `ValueError` if the state makes no sense."""
         raise SettingsError(f"a model of type {name_of(self)!r} cannot be loaded")
 
+    def why_no_sum(self, estimator: Any) -> str | None:
+        """Say why this estimator cannot be added to others, or None if `add` is exact for it."""
+        return f"what a model of type {name_of(self)!r} learns depends on the order of documents"
+
+    def add(self, left: State, right: State) -> State:
+        """Give the state of one estimator that has learned the documents of both."""
+        raise NotImplementedError
+
     def describe(self, estimator: Any) -> Description:
         """Summarise what the estimator has learned."""
         raise SettingsError(f"a model of type {name_of(self)!r} cannot be inspected")

@@ -16,6 +16,9 @@ class Threshold:
 
     def __init__(self, target: float, state: Any = None) -> None:
         self._target = target
+        self.restore(state)
+
+    def restore(self, state: Any) -> None:
         # Each is a probability, negated if the prediction was wrong.
         self._window: list[float] = list(state["window"]) if state else []
         self._fresh: list[float] = list(state["fresh"]) if state else []

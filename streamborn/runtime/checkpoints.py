@@ -44,17 +44,6 @@ class Checkpointer:
     def _has_labels(self) -> bool:
         return bool(self._tally.labels or self._at_start.settings.get("has_labels"))
 
-    def records_until_due(self) -> int:
-        interval = self._job.state.checkpoint_documents
-        return interval - self._status.unsaved % interval
-
-    def is_due(self) -> bool:
-        settings = self._job.state
-        return (
-            self._status.unsaved >= settings.checkpoint_documents
-            or time.monotonic() - self._status.checkpoint_time >= settings.checkpoint_seconds
-        )
-
     def take_if_anything_new(self) -> None:
         is_idle = not (self._status.unsaved or self.model_has_changed or self._folder.has_changes())
         if is_idle and self._feeds.positions().items() <= self._last.positions.items():
@@ -71,9 +60,7 @@ class Checkpointer:
         # 1. Make the output durable.
         positions = self._outputs.flush()
         # Sources of other types keep their place, in case the job goes back to one.
-        positions |= {
-            key: at for key, at in last.positions.items() if key.startswith(("source.", "labels."))
-        }
+        positions |= last.source_positions()
         reached = self._feeds.positions()
         if self._job.labels and self.has_only_rejected_labels():
             del reached[position_key("labels", self._job.labels)]
@@ -106,7 +93,7 @@ class Checkpointer:
         self._folder.prune(number)
 
     def _write_model(self, number: int, start: Any, end: Any) -> None:
-        if self._tally.read:
+        if self._tally.read and self._job.learning.enabled:
             self._learner.note_range(name_of(self._job.source), start, end, self._last.learned > 0)
         path = self._folder.model_path(number)
         try:

@@ -1,11 +1,12 @@
 """A job's sources, read in turns."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
-from streamborn.plugins import Message
+from streamborn.plugins import Message, Reader
+from streamborn.runtime.backlog import Backlog
 from streamborn.runtime.job import Job, position_key
 from streamborn.runtime.pipeline import READ_TIMEOUT
 
@@ -13,16 +14,21 @@ _SETTLING_SECONDS = 2.0
 
 
 class Feeds:
-    def __init__(self, job: Job, positions: Mapping[str, Any], opened: ExitStack) -> None:
+    def __init__(
+        self, job: Job, positions: Mapping[str, Any], opened: ExitStack, backlog: bool = False
+    ) -> None:
+        """With `backlog`, each source ends where it ends now."""
         self._keys = {role: position_key(role, source) for role, source in job.sources().items()}
-        self.readers = {
-            role: opened.enter_context(closing(source.open(positions.get(self._keys[role]))))
-            for role, source in job.sources().items()
-        }
+        self.readers: dict[str, Reader] = {}
+        for role, source in job.sources().items():
+            position = positions.get(self._keys[role])
+            reader = Backlog(source, position) if backlog else source.open(position)
+            self.readers[role] = opened.enter_context(closing(reader))
         self.live = list(self.readers)  # those that have not ended
         self.busy = set(self.readers)  # those whose last read gave something
         self._caught_up: set[str] = set()
         self._opened_at = time.monotonic()
+        self.on_read: Callable[[Sequence[Message]], None] = lambda messages: None
 
     def read(self, role: str, limit: int) -> Sequence[Message]:
         """Only the first live source waits, and only while the other is idle too."""
@@ -35,6 +41,7 @@ class Feeds:
             lag = self.readers[role].lag()
             if lag == 0 or (lag is None and not messages):
                 self._caught_up.add(role)
+        self.on_read(messages or [])
         return messages or []
 
     def is_behind(self) -> bool:

@@ -11,6 +11,7 @@ from streamborn.storage.learner import Learner
 from streamborn.storage.ledger import Ledger
 from streamborn.storage.requests import Answer, pending_requests
 from streamborn.storage.state_folder import StateFolder
+from streamborn.storage.versions import Versions
 
 
 def serve_requests(
@@ -42,10 +43,17 @@ def serve_requests_of_stopped_job(folder: StateFolder) -> None:
 
 
 def erase_leftovers(folder: StateFolder, drop_checkpoints: bool) -> str:
+    StateFolder(folder.candidate_path).delete()
+    kept = Versions(folder).note_forgetting(drop=drop_checkpoints)
     folder.erase_deleted_rows()
     if drop_checkpoints:
         folder.prune(folder.last().model_number, keep=1)
         return "No older checkpoint is left."
+    if kept:
+        return (
+            "The checkpoint before this one, and the versions for rollback, keep what they had. "
+            "--drop-checkpoints deletes them."
+        )
     return (
         "The checkpoint before this one keeps what it had, until the job next saves a model. "
         "--drop-checkpoints deletes it now."

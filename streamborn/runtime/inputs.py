@@ -1,25 +1,27 @@
 """The inputs of a command that reads them once, with no state folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from streamborn.plugins import Source
-from streamborn.plugins.registry import resolve
+from streamborn.plugins.registry import name_of, resolve
 from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT, Pipeline
 from streamborn.runtime.tally import Watcher
+from streamborn.storage.learner import Learner
 
 
-def sources_for(inputs: Sequence[str]) -> list[Source]:
-    """Make a source for each file, so that no file is skipped as the copy of another."""
+def sources_for(inputs: Sequence[str], skips_copies: bool = False) -> list[Source]:
+    """Without `skips_copies` each file gets its own source, and so is read whatever it holds."""
     sources = []
     for name in inputs:
         if name == "-":
             sources.append(resolve(Source, "stdin"))
         else:
-            files = resolve(Source, {"type": "file", "path": name}).local_files()
-            sources += [resolve(Source, {"type": "file", "path": file}) for file in files]
+            files = (source := resolve(Source, {"type": "file", "path": name})).local_files()
+            each = (resolve(Source, {"type": "file", "path": file}) for file in files)
+            sources += [source] if skips_copies else each
     return sources
 
 
@@ -27,15 +29,42 @@ def files_of(sources: Sequence[Source]) -> set[Path]:
     return {file.resolve() for source in sources for file in source.local_files()}
 
 
-def drain(sources: Sequence[Source], pipeline: Pipeline, watch: Watcher) -> list[Any]:
-    """Send every record through the pipeline. Return each source's last position."""
-    positions = []
+class Memory:
+    """Keeps a model's ranges, so that it reads of each input only what it has not learned."""
+
+    def __init__(self, learner: Learner, again: bool) -> None:
+        self._learner, self._again = learner, again
+        self._ends: dict[type[Source], tuple[Source, list[Any]]] = {}
+
+    def start_in(self, source: Source) -> Any:
+        if self._again:
+            return None
+        ends = self._ends.get(type(source))
+        return ends[1][-1] if ends else self._learner.position_in(source)
+
+    def note_end(self, source: Source, position: Any) -> None:
+        if position is not None:
+            self._ends.setdefault(type(source), (source, []))[1].append(position)
+
+    def record(self) -> None:
+        for source, ends in self._ends.values():
+            known = [each for each in (self._learner.position_in(source), *ends) if each]
+            self._learner.note_range(name_of(source), None, source.joined(known), extends=True)
+
+
+def drain(
+    sources: Sequence[Source],
+    pipeline: Pipeline,
+    watch: Watcher,
+    start_in: Callable[[Source], Any] = lambda source: None,
+    note_end: Callable[[Source, Any], None] = lambda source, position: None,
+) -> None:
+    """Send every record through the pipeline."""
     for finished, source in enumerate(sources):
-        with closing(source.open(None)) as reader:
+        with closing(source.open(start_in(source))) as reader:
             while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
                 pipeline.handle(messages, source.codec)
                 part = reader.progress()
                 watch(pipeline.tally, None if part is None else (finished + part) / len(sources))
-            positions.append(reader.position())
+            note_end(source, reader.position())
     pipeline.check_something_was_accepted()
-    return positions

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from streamborn._errors import SettingsError
 from streamborn.plugins import Sink, Source
@@ -20,12 +20,44 @@ _Source = Annotated[SerializeAsAny[Source], by_name(Source)]
 _Sink = Annotated[SerializeAsAny[Sink], by_name(Sink)]
 
 
+def _file_if_a_path(setting: Any) -> Any:
+    return {"type": "file", "path": setting} if isinstance(setting, str) else setting
+
+
 class Learning(Options):
+    follow: Path | None = None
     start_from: Path | None = None
     enabled: bool = True
     dedupe: bool = False
     keep_documents: int = Field(default=1_000_000, ge=1, le=2**62)
     keep_days: float = Field(default=30, gt=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_follower_only_predicts(cls, table: Any) -> Any:
+        if not (isinstance(table, dict) and "follow" in table):
+            return table
+        if table.get("enabled") or "start_from" in table:
+            raise ValueError("with `follow` a job only predicts: leave out enabled and start_from")
+        return table | {"enabled": False}
+
+
+class Retraining(Options):
+    validation: Annotated[_Source, BeforeValidator(_file_if_a_path)] | None = None
+    max_drop: float = Field(default=0.01, ge=0, le=1)
+    keep_versions: int = Field(default=10, ge=1, le=2**31)
+    workers: int | None = Field(default=None, ge=1, le=4096)
+    scheduler: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.workers and self.scheduler:
+            raise ValueError("set either workers, for a local cluster, or scheduler")
+        if self.scheduler is not None and not re.fullmatch(r"(tcp|tls)://\S+:\d+", self.scheduler):
+            raise ValueError('scheduler must be an address such as "tcp://dask:8786"')
+        if "max_drop" in self.model_fields_set and not self.validation:
+            raise ValueError("max_drop needs a validation file to be measured on")
+        return self
 
 
 class Answers(Options):
@@ -37,6 +69,7 @@ class StateSettings(Options):
     path: Path
     checkpoint_seconds: float = Field(default=30, gt=0)
     checkpoint_documents: int = Field(default=100_000, ge=1)
+    replicas: bool = False
 
 
 class MetricsSettings(Options):
@@ -60,9 +93,14 @@ class Job(Options):
     labels: _Source | None = None
     answers: Answers = Field(default_factory=Answers)
     metrics: MetricsSettings | None = None
+    retrain: Retraining = Field(default_factory=Retraining)
 
     @model_validator(mode="after")
-    def _check_unsure(self) -> Self:
+    def _check(self) -> Self:
+        if self.learning.follow == self.state.path:
+            raise ValueError("learning.follow names another job's state folder, not this one's")
+        if self.state.replicas and self.keeps_documents():
+            raise ValueError("replicas keep no documents: leave out [labels], dedupe and keep_*")
         if self.unsure and not self.answers.target_precision:
             raise ValueError("[unsure] gets nothing unless answers.target_precision is set")
         if self.unsure and self.unsure in (self.sink, self.rejects):
@@ -77,6 +115,11 @@ class Job(Options):
         rejects = None if self.rejects == self.sink else self.rejects
         roles = {"sink": self.sink, "rejects": rejects, "unsure": self.unsure}
         return {role: sink for role, sink in roles.items() if sink}
+
+    def rejects_role(self) -> str | None:
+        if self.rejects is None:
+            return None
+        return "sink" if self.rejects == self.sink else "rejects"
 
     def expects_inline_labels(self) -> bool:
         return self.learning.enabled and not self.labels

@@ -20,6 +20,10 @@ class Judge:
         )
         return Judge(threshold, DriftWatch(state.get("drift", "")))
 
+    def take_window_from(self, state: Mapping[str, Any]) -> None:
+        if self.threshold and state.get("threshold"):
+            self.threshold.restore(state["threshold"])
+
     def state(self) -> dict[str, Any]:
         parts = {"threshold": self.threshold, "drift": self._drift}
         return {name: part.state() for name, part in parts.items() if part}

@@ -2,16 +2,20 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any
 
 from streamborn.plugins import Message, Source, check_writable
 from streamborn.plugins.registry import name_of
+from streamborn.runtime.following import Following
 from streamborn.runtime.job import Job, position_key
+from streamborn.runtime.judge import Judge
 from streamborn.runtime.outputs import refuse_loops
 from streamborn.runtime.pipeline import READ_TIMEOUT
 from streamborn.runtime.resume import resume_model
+from streamborn.runtime.sharding import model_for_replicas
 from streamborn.runtime.steps import predicting
+from streamborn.storage.shards import has_shards
 from streamborn.storage.state_folder import StateFolder
 
 _SAMPLE_RECORDS = 100
@@ -24,8 +28,14 @@ def try_parts(job: Job) -> Iterator[tuple[str, str]]:
     folder = StateFolder(job.state.path.expanduser())
     check_writable(folder.path, as_folder=True)
     last = folder.last()
-    yield "state", f"{last.learned:,} labels learned" if last.model_number else "new"
-    learner = resume_model(job, folder, last)[0]
+    if job.state.replicas:
+        learner = model_for_replicas(job)
+        yield "state", "shared by replicas" if has_shards(folder.path) else "new, for replicas"
+    else:
+        learner = resume_model(job, folder, last)[0]
+        yield "state", f"{last.learned:,} labels learned" if last.model_number else "new"
+    with ExitStack() as opened:
+        Following(job, learner, Judge(), opened).take_up()
     predicting(learner, job.learning.enabled, job.answers.explain)
     yield "model", name_of(learner.model)
     for role, sink in job.sinks().items():

@@ -13,6 +13,12 @@ _log = logging.getLogger(__name__)
 
 def resume_model(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Learner, bool]:
     """Return the model to go on with, and whether it differs from the folder's current one."""
+    if job.learning.follow:  # until that has a model to give
+        return (
+            (folder.current_model().learner, False)
+            if last.model_number
+            else (Learner.new({}), True)
+        )
     now = job.remembered(last.settings)
     if last.accepted and not last.learned and now["fields"] != last.settings["fields"]:
         _log.warning(
@@ -24,7 +30,7 @@ def resume_model(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Learn
             _log.warning("Ignoring learning.start_from: %s has a model of its own.", folder.path)
     elif now["start_from"] is None or now["start_from"] != last.settings.get("start_from"):
         # The job has learned nothing yet, so nothing is lost by starting over.
-        return _first_model(job), True
+        return first_model(job), True
 
     stored = folder.current_model().learner
     # Settings that the job leaves out come from the model it started from, or else are defaults.
@@ -35,16 +41,14 @@ def resume_model(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Learn
 
 def resume_judge(job: Job, last: Checkpoint) -> Judge:
     """A job that starts from another's state folder also starts from its abstention window."""
-    state, start_from = last.judge, job.learning.start_from
-    if "threshold" not in state and start_from and start_from.expanduser().is_dir():
-        state = {
-            **state,
-            "threshold": StateFolder(start_from.expanduser()).last().judge.get("threshold"),
-        }
-    return Judge.resumed(job.answers.target_precision, state)
+    judge = Judge.resumed(job.answers.target_precision, last.judge)
+    start_from = job.learning.start_from
+    if "threshold" not in last.judge and start_from:
+        judge.take_window_from(StateFolder(start_from.expanduser()).last().judge)
+    return judge
 
 
-def _first_model(job: Job) -> Learner:
+def first_model(job: Job) -> Learner:
     if job.learning.start_from is None:
         if not job.learning.enabled:
             _log.warning("Learning is off and there is no learning.start_from: expect no answers.")

@@ -4,8 +4,10 @@ import time
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
-from streamborn.plugins import Reader, Writer
+from streamborn.plugins import Member, Reader, Writer
 from streamborn.runtime.abstention import Threshold
+from streamborn.runtime.job import StateSettings
+from streamborn.runtime.pipeline import BATCH_RECORDS
 from streamborn.runtime.tally import Tally
 
 LATENCY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
@@ -18,7 +20,7 @@ class Status:
     """Its times are those of `time.monotonic`."""
 
     tally: Tally = field(default_factory=Tally)
-    connectors: dict[str, Reader | Writer] = field(default_factory=dict)  # by role, once all open
+    connectors: dict[str, Reader | Writer | Member] = field(default_factory=dict)  # once all open
     lag: int | None = None
     threshold: Threshold | None = None
     heartbeat: float = field(default_factory=time.monotonic)
@@ -36,6 +38,17 @@ class Status:
     @property
     def unsaved(self) -> int:
         return self.tally.read - self.read_at_checkpoint
+
+    def is_checkpoint_due(self, settings: StateSettings) -> bool:
+        return (
+            self.unsaved >= settings.checkpoint_documents
+            or time.monotonic() - self.checkpoint_time >= settings.checkpoint_seconds
+        )
+
+    def batch_limit(self, settings: StateSettings) -> int:
+        """Size the next read, so that no batch runs past a checkpoint."""
+        interval = settings.checkpoint_documents
+        return min(BATCH_RECORDS, interval - self.unsaved % interval)
 
     def note_checkpoint(self, started: float, model_bytes: int) -> None:
         self.checkpoint_time, self.model_bytes = time.monotonic(), model_bytes

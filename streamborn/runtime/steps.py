@@ -20,21 +20,27 @@ Step = Callable[[Sequence[str], Sequence[str | None]], Sequence[Outcome] | None]
 
 
 def predicting(learner: Learner, learn: bool, explain: int = 0) -> Step:
-    model, estimator = learner.model, learner.estimator
+    """The step goes with the learner, also if that becomes another."""
 
     def step(texts: Sequence[str], labels: Sequence[str | None]) -> Sequence[Outcome]:
-        return model.predict_learn(estimator, texts, labels if learn else [None] * len(texts))
+        taught = labels if learn else [None] * len(texts)
+        return learner.model.predict_learn(learner.estimator, texts, taught)
 
     def explained(text: str, label: str | None) -> Outcome:
         # First, because learning the document changes the reasons.
-        words = [pair for pair in model.explain(estimator, text)[:explain] if pair[1] > 0]
+        words = learner.model.explain(learner.estimator, text)[:explain]
+        words = [pair for pair in words if pair[1] > 0]
         [outcome] = isolated(step, [text], [label])
         return Explained(outcome, words) if isinstance(outcome, Prediction) else outcome
 
     if not explain:
         return step
-    model.explain(estimator, "")  # refuses now a type that cannot
+    learner.model.explain(learner.estimator, "")  # refuses now a type that cannot
     return lambda texts, labels: list(map(explained, texts, labels))
+
+
+def learning(learner: Learner) -> Step:
+    return lambda texts, labels: learner.model.learn(learner.estimator, texts, labels)
 
 
 def isolated(step: Step, texts: Sequence[str], labels: Sequence[str | None]) -> Sequence[Outcome]:

@@ -39,6 +39,13 @@ class Tally:
     def read(self) -> int:
         return self.accepted + self.labels + self.rejected
 
+    def counts(self) -> dict[str, int]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, int)}
+
+    def add(self, other: "Tally") -> None:
+        for name, count in other.counts().items():
+            setattr(self, name, getattr(self, name) + count)
+
     def count(self, document: Document, prediction: Prediction | None) -> None:
         self.accepted += 1
         if document.label is not None:

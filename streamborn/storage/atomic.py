@@ -5,9 +5,27 @@ import secrets
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+class Stamp(NamedTuple):
+    """Tells one writing of a file from another."""
+
+    inode: int
+    modified: int
+    size: int
+
+
+def stamp(path: Path) -> Stamp | None:
+    try:
+        facts = path.stat()
+    except FileNotFoundError:
+        return None
+    return Stamp(facts.st_ino, facts.st_mtime_ns, facts.st_size)
+
+
+def write_atomically(path: Path, data: bytes, replace: bool = True) -> Stamp | None:
+    """Without `replace`, the first of several writers wins."""
     target = path.resolve()  # replace what a link points to, and not the link
     temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
@@ -17,13 +35,29 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(target)
+        written = stamp(temporary)  # now, since another writer may come right after the rename
+        if replace:
+            temporary.replace(target)
+        else:
+            with suppress(FileExistsError):
+                target.hardlink_to(temporary)
         sync_folder(target.parent)
+        return written
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def copy_atomically(source: Path, target: Path) -> None:
+    """For files that never change in place, a second name will do where the disk has those."""
+    target.unlink(missing_ok=True)
+    try:
+        target.hardlink_to(source)
+        sync_folder(target.parent)
+    except OSError:
+        write_atomically(target, source.read_bytes())
 
 
 def sync_folder(folder: Path) -> None:

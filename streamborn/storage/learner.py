@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from streamborn._errors import SettingsError
-from streamborn.plugins import Model
+from streamborn.plugins import Model, Source
 from streamborn.plugins.options import explained
-from streamborn.plugins.registry import resolve
+from streamborn.plugins.registry import name_of, resolve
 
 DEFAULT_TYPE = "hybrid"
 
@@ -36,6 +36,14 @@ class Learner:
         fixed = {key: value for key, value in stored.items() if key not in model.adjustable}
         refuse_changes("model", fixed, wanted)
         return Learner(model, model.restore(self.model.dump(self.estimator)), self.ranges)
+
+    def become(self, other: "Learner") -> None:
+        vars(self).update(vars(other))
+
+    def position_in(self, source: Source) -> Any:
+        """Give the position from which a source has only what this model has not learned."""
+        ends = [each["end"] for each in self.ranges if each["type"] == name_of(source)]
+        return source.joined(ends) if ends else None
 
     def note_range(self, source_type: str, start: Any, end: Any, extends: bool = False) -> None:
         """Record that it has read a source up to `end`. With `extends`, the last range goes on."""

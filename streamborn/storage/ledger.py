@@ -76,6 +76,17 @@ class Ledger:
         is_empty = not self._value("SELECT EXISTS (SELECT 1 FROM forgotten)")
         return dict(self._rows("forgotten", "is_unlearned", () if is_empty else ids))
 
+    def all_forgotten(self) -> frozenset[str]:
+        return frozenset(
+            _text(id_) for (id_,) in self._database.execute("SELECT id FROM forgotten")
+        )
+
+    def clear(self) -> None:
+        """Drop all but the forgotten ids."""
+        self.waiting_documents = self.waiting_labels = 0
+        for table in ("documents", "early_labels"):
+            self._change(f"DELETE FROM {table}", [()])
+
     def add(self, entries: Collection[Entry], now: float) -> None:
         rows = [
             (
@@ -159,6 +170,11 @@ class Ledger:
         if not self._database.in_transaction:
             self._database.execute("BEGIN")
         return self._database.executemany(statement, rows).rowcount
+
+
+def has_table(database: sqlite3.Connection, name: str) -> bool:
+    query = "SELECT 1 FROM sqlite_master WHERE name = ?"
+    return database.execute(query, [name]).fetchone() is not None
 
 
 def _labels(entry: Entry) -> tuple[Any, ...]:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +13,8 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from streamborn._errors import SettingsError, StreambornError
-from streamborn.plugins import State
-from streamborn.storage.atomic import write_atomically
+from streamborn.plugins import Model, State
+from streamborn.storage.atomic import Stamp, write_atomically
 from streamborn.storage.learner import Learner, choose_model, settings_of
 
 FORMAT_VERSION = 1
@@ -29,7 +30,16 @@ class ModelFile(NamedTuple):
     format_version: int
 
 
-def write_model(path: Path, learner: Learner) -> None:
+class Stored(NamedTuple):
+    """A model file's content, not yet made into an estimator."""
+
+    model: Model
+    state: State
+    ranges: list[dict[str, Any]]
+    format_version: int
+
+
+def write_model(path: Path, learner: Learner, replace: bool = True) -> Stamp | None:
     state = learner.model.dump(learner.estimator)
     arrays = {name: np.asarray(array, order="C") for name, array in state.arrays.items()}
     settings = settings_of(learner.model).items()
@@ -41,18 +51,29 @@ def write_model(path: Path, learner: Learner) -> None:
     }
     header = json.loads(json.dumps(header))  # checksum it as it will be read
     header["checksum"] = _checksum(header, arrays)
-    write_atomically(path, safetensors.numpy.save(arrays, {_HEADER_KEY: json.dumps(header)}))
+    return write_atomically(
+        path, safetensors.numpy.save(arrays, {_HEADER_KEY: json.dumps(header)}), replace
+    )
 
 
 def read_model(path: Path) -> ModelFile:
+    model, state, ranges, format_version = read_stored(path)
+    with _loading(path):
+        return ModelFile(Learner(model, model.restore(state), ranges), format_version)
+
+
+def read_stored(path: Path) -> Stored:
     path.open("rb").close()  # for the usual errors, which safetensors would reword
-    try:
+    with _loading(path):
         header, arrays = _read_checked(path)
-        model = choose_model(header["model"])
-        estimator = model.restore(State(arrays, header["state"]))
-        return ModelFile(
-            Learner(model, estimator, list(header["ranges"])), header["format_version"]
-        )
+        state, ranges = State(arrays, header["state"]), list(header["ranges"])
+        return Stored(choose_model(header["model"]), state, ranges, header["format_version"])
+
+
+@contextmanager
+def _loading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except ModelFileError:
         raise
     except SettingsError as error:

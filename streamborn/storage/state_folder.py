@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,12 +14,14 @@ import filelock
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.storage.atomic import sync_folder
 from streamborn.storage.learner import Learner
-from streamborn.storage.ledger import Ledger
+from streamborn.storage.ledger import Ledger, has_table
 from streamborn.storage.model_file import ModelFile, read_model, write_model
+from streamborn.storage.shards import ShardFolder, has_shards
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KEPT_MODELS = 2
 
+_SOURCE_KEYS = ("source.", "labels.")
 _DATABASE = "state.db"
 _MODEL_NAME = re.compile(r"model-(\d+)\.safetensors")
 # The statement at index n brings format n to n + 1. The ledger makes its own tables.
@@ -32,6 +35,14 @@ _MIGRATIONS = (
         positions TEXT NOT NULL
     )""",
     "ALTER TABLE checkpoint ADD COLUMN judge TEXT NOT NULL DEFAULT '{}'",
+    """CREATE TABLE versions (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        time REAL NOT NULL,
+        accuracy REAL,
+        checkpoint TEXT NOT NULL,
+        last_document INTEGER NOT NULL DEFAULT 0,
+        holds_forgotten INTEGER NOT NULL DEFAULT 0
+    )""",
 )
 _LEDGER_PRAGMAS = (
     "journal_mode = WAL",  # so that readers are not locked out between checkpoints
@@ -50,6 +61,13 @@ class Checkpoint(NamedTuple):
     positions: dict[str, Any]  # by role and plugin, such as "source.file"
     judge: dict[str, Any]  # the abstention window and the drift detector
 
+    def source_positions(self) -> dict[str, Any]:
+        return {key: at for key, at in self.positions.items() if key.startswith(_SOURCE_KEYS)}
+
+    def with_source_positions(self, positions: dict[str, Any]) -> "Checkpoint":
+        sinks = {key: at for key, at in self.positions.items() if not key.startswith(_SOURCE_KEYS)}
+        return self._replace(positions=sinks | positions)
+
 
 class FolderInUse(StreambornError):
     pass
@@ -59,11 +77,12 @@ class StateFolder:
     """Anyone may read. Only the process inside `locked` may write."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.candidate_path = path, path / "candidate"
         self._held: sqlite3.Connection | None = None  # while a ledger is open
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        self.refuse_shards()
         self.path.mkdir(parents=True, exist_ok=True)
         sync_folder(self.path.resolve().parent)
         try:
@@ -79,6 +98,12 @@ class StateFolder:
                 )
             yield
 
+    def refuse_shards(self) -> None:
+        if has_shards(self.path):
+            raise SettingsError(
+                f"{self.path} belongs to replicas, and only `run` with state.replicas can change it"
+            )
+
     def last(self) -> Checkpoint:
         row = None
         if (self.path / _DATABASE).exists():
@@ -91,7 +116,12 @@ class StateFolder:
         return Checkpoint(row[1], row[2], row[3], settings, positions, judge)
 
     def commit(self, checkpoint: Checkpoint) -> None:
-        """Make a checkpoint current, in one transaction with the ledger's changes."""
+        with self.committing(checkpoint):
+            pass
+
+    @contextmanager
+    def committing(self, checkpoint: Checkpoint) -> Iterator[sqlite3.Connection]:
+        """Make a checkpoint current, in one transaction with the ledger's and the caller's work."""
         row = [*checkpoint[:3], *map(json.dumps, checkpoint[3:])]
         with self._database() as database:
             if not database.in_transaction:
@@ -101,22 +131,30 @@ class StateFolder:
                 database.execute(statement)
             database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             database.execute("INSERT OR REPLACE INTO checkpoint VALUES (1, ?, ?, ?, ?, ?, ?)", row)
+            yield database
             database.execute("COMMIT")
 
-    def replace_model(self, learner: Learner) -> None:
-        """Take a checkpoint with another model, while the job is stopped."""
+    def replace_model(self, learner: Learner, checkpoint: Checkpoint | None = None) -> None:
+        """Take a checkpoint with another model, outside a running job."""
         number = (last := self.last()).model_number + 1
         write_model(self.model_path(number), learner)
-        self.commit(last._replace(model_number=number))
+        self.commit((checkpoint or last)._replace(model_number=number))
         self.prune(number)
+
+    def rows_of(self, table: str) -> list[Any]:
+        """A table that the folder's format lacks has no rows."""
+        if not (self.path / _DATABASE).exists():
+            return []
+        with self._database() as database:
+            query = f"SELECT * FROM {table} ORDER BY 1"
+            return database.execute(query).fetchall() if has_table(database, table) else []
 
     def has_changes(self) -> bool:
         return bool(self._held and self._held.in_transaction)
 
     def has_ledger(self) -> bool:
         with self._database() as database:
-            query = "SELECT 1 FROM sqlite_master WHERE name = 'forgotten'"
-            return database.execute(query).fetchone() is not None
+            return has_table(database, "forgotten")
 
     @contextmanager
     def ledger(self) -> Iterator[Ledger]:
@@ -164,6 +202,11 @@ class StateFolder:
         for path in self.path.glob(".model-*.tmp"):
             path.unlink()
 
+    def delete(self) -> None:
+        """The database goes first, so that a crash leaves no checkpoint without its model."""
+        (self.path / _DATABASE).unlink(missing_ok=True)
+        shutil.rmtree(self.path, ignore_errors=True)
+
     def _models(self) -> dict[int, Path]:
         names = (_MODEL_NAME.fullmatch(path.name) for path in self.path.iterdir())
         return {int(name[1]): self.path / name[0] for name in names if name}
@@ -191,4 +234,6 @@ class StateFolder:
 
 
 def read_model_or_state(path: Path) -> ModelFile:
+    if has_shards(path):
+        return ShardFolder(path).total()
     return StateFolder(path).current_model() if path.is_dir() else read_model(path)

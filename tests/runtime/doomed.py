@@ -1,7 +1,8 @@
 """Runs job.toml, and sends itself SIGKILL at a chosen moment.
 
-Usage: doomed.py MOMENT N. With "anywhere", it dies at the Nth call or return after its first
-batch. With "checkpoint", at the Nth step that touches the disk inside a checkpoint.
+Usage: doomed.py MOMENT N [COMMAND]. With "anywhere", it dies at the Nth call or return after
+its first batch. With "checkpoint", at the Nth step that touches the disk inside a checkpoint, and
+with "promotion" inside that.
 """
 
 import os
@@ -12,7 +13,8 @@ import river.drift  # noqa: F401  # now, since the profiler would slow its impor
 
 from streamborn.cli.main import main
 
-DISK_STEPS = {"fsync", "write", "replace", "execute", "unlink"}
+DISK_STEPS = {"fsync", "write", "replace", "execute", "unlink", "link"}
+SAVERS = {"checkpoint": ("Checkpointer.take", "Candidate.save"), "promotion": ("Versions.promote",)}
 
 
 def die_at(moment, countdown):
@@ -22,7 +24,7 @@ def die_at(moment, countdown):
         nonlocal countdown, started, in_checkpoint
         name = frame.f_code.co_qualname
         started |= name == "Pipeline.handle" and event == "return"
-        if name == "Checkpointer.take" and event in ("call", "return"):
+        if name in SAVERS.get(moment, ()) and event in ("call", "return"):
             in_checkpoint = event == "call"
         on_disk = event.startswith("c_") and called.__name__ in DISK_STEPS
         countdown -= started and (moment == "anywhere" or (in_checkpoint and on_disk))
@@ -34,5 +36,5 @@ def die_at(moment, countdown):
 
 if __name__ == "__main__":
     die_at(sys.argv[1], int(sys.argv[2]))
-    sys.argv[1:] = ["run", "job.toml"]
+    sys.argv[1:] = [*(sys.argv[3:] or ["run"]), "job.toml"]
     main()

@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamborn.plugins import Codec, Message, Reader, StreambornError
+from streamborn.plugins import Message, Reader, StreambornError
+from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.lines import Unfinished
 from streamborn_connectors.file.paths import (
     before_rotation,
@@ -37,10 +38,8 @@ class _Candidate(NamedTuple):
 class Follower(Reader):
     """Reads one file as far as it goes, and only then turns to the next or takes up another."""
 
-    def __init__(
-        self, path: Path, codec: Codec | None, max_record_bytes: int, position: Any
-    ) -> None:
-        self._path, self._format = path.expanduser(), (codec, max_record_bytes)
+    def __init__(self, path: Path, dialect: Dialect, position: Any, waits: bool) -> None:
+        self._path, self._dialect, self._waits = path.expanduser(), dialect, waits
         self._ranges = Ranges(position)
         self._resumption = Resumption(self._ranges)
         self._tails: dict[Tail, str] = {}  # each with the name under which its range is kept
@@ -57,13 +56,18 @@ class Follower(Reader):
             self._seek_range_of(name)
             self._ranges.displace(name)
 
-    def read(self, limit: int, timeout: float) -> list[Message]:
+    def read(self, limit: int, timeout: float) -> list[Message] | None:
         deadline = time.monotonic() + timeout
         if self._is_caught_up:  # also if busy: a file that is never quiet would keep others out
             self._look_around()
-        while not (batch := self._read_open_files(limit)) and time.monotonic() < deadline:
-            if not self._look_around():
-                time.sleep(_POLL_SECONDS)
+        while not (batch := self._read_open_files(limit)):
+            if self._waits and time.monotonic() >= deadline:
+                break
+            if self._look_around():
+                continue
+            if not self._waits:
+                return None
+            time.sleep(_POLL_SECONDS)
         return batch
 
     def position(self) -> Any:
@@ -142,7 +146,7 @@ class Follower(Reader):
 
     def _consider(self, candidate: _Candidate) -> None:
         try:
-            tail = Tail(candidate.path, *self._format)
+            tail = Tail(candidate.path, self._dialect)
             try:
                 self._take_up(tail, candidate)
             finally:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from streamborn.plugins import StreambornError
 
@@ -48,17 +48,20 @@ class Consumed:
 class Lines:
     """A line is taken, and then either consumed or given back."""
 
-    def __init__(self, stream: Any, name: str, max_record_bytes: int) -> None:
+    def __init__(self, stream: Any, name: str, max_record_bytes: int, stop: int = 2**62) -> None:
         self.name, self.max_record_bytes = name, max_record_bytes
         self.consumed = Consumed()
         self._stream = decompressed(stream)
         self._given_back: list[bytes] = []
+        self._stop = self._left = stop  # what lies past it is not read
 
     def take(self) -> bytes:
         """Return the next line with its line break, or just enough to show that it is too long."""
         if self._given_back:
             return self._given_back.pop()
-        return self._stream.readline(self.max_record_bytes + len(b"\r\n"))
+        line = self._stream.readline(min(self.max_record_bytes + len(b"\r\n"), self._left))
+        self._left -= len(line)
+        return line
 
     def peek(self) -> bytes:
         self.give_back([line := self.take()])
@@ -77,7 +80,7 @@ class Lines:
     def jump(self, consumed: Consumed) -> None:
         self._stream.seek(consumed.length)
         self._given_back.clear()
-        self.consumed = consumed
+        self.consumed, self._left = consumed, self._stop - consumed.length
 
 
 class GrowingLines(Lines):
@@ -90,10 +93,10 @@ class GrowingLines(Lines):
         return line
 
 
-def decompressed(stream: io.BufferedReader) -> io.BufferedReader:
+def decompressed(stream: Any) -> io.BufferedReader:
     """Go by the content, since a download often keeps the name and drops the compression."""
     if stream.peek(2)[:2] != GZIP_MAGIC:
-        return stream
+        return cast(io.BufferedReader, stream)
     unzipped: Any = gzip.GzipFile(fileobj=stream)
     return io.BufferedReader(unzipped, BUFFER_BYTES)
 

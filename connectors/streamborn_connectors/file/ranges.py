@@ -2,6 +2,7 @@
 
 import zlib
 from collections import defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,17 +17,30 @@ from streamborn_connectors.file.lines import (
 _MOST_DISPLACED = 20_000  # every checkpoint holds them all
 
 
-class Range(NamedTuple):
+@dataclass(frozen=True, order=True)
+class Range:
     """The beginning of some file."""
 
     length: int
     sha256: str
     head_crc: int  # of its first 2^n bytes; rules most files out without reading them
+    shorter_crcs: list[int] = field(compare=False)  # for each smaller n, if the position has them
 
     @staticmethod
     def of(consumed: Consumed) -> "Range":
-        head = consumed.head[: _head_length(consumed.length)]
-        return Range(consumed.length, consumed.sha.hexdigest(), zlib.crc32(head))
+        *shorter, longest = _head_crcs(consumed.head[: min(consumed.length, HEAD_BYTES)])
+        return Range(consumed.length, consumed.sha.hexdigest(), longest, shorter)
+
+    @staticmethod
+    def of_entry(entry: Any) -> "Range":
+        shorter = entry.get("shorter_crcs", [])
+        return Range(entry["length"], entry["sha256"], entry["head_crc"], shorter)
+
+    def seems_to_begin(self, longer: "Range") -> bool:
+        """Without the files, only their heads can be compared."""
+        if self.length >= longer.length:
+            return self == longer
+        return self.head_crc in (*longer.shorter_crcs, longer.head_crc)
 
 
 class Match(NamedTuple):
@@ -46,15 +60,14 @@ class Ranges:
         self._whole: set[Range] = set()  # each was once all of its file
         self._by_head: dict[tuple[int, int], list[Range]] = defaultdict(list)
         for entry in position["ranges"] if position else ():
-            range_ = Range(*(entry[name] for name in Range._fields))
+            range_ = Range.of_entry(entry)
             self.remember(entry["path"], range_, entry["whole"])
 
     def position(self) -> Any:
         placed = [*self.by_path.items(), *((None, each) for each in self._displaced)]
         return {
             "ranges": [
-                {"path": path, "whole": each in self._whole, **each._asdict()}
-                for path, each in placed
+                {"path": path, "whole": each in self._whole, **vars(each)} for path, each in placed
             ]
         }
 
@@ -94,7 +107,7 @@ class Ranges:
             stream, consumed = decompressed(file), Consumed()
             head = stream.read(HEAD_BYTES)
             stream.seek(0)
-            keys = [(1 << n, zlib.crc32(head[: 1 << n])) for n in range(len(head).bit_length())]
+            keys = [(1 << n, crc) for n, crc in enumerate(_head_crcs(head))]
             for range_ in sorted({each for key in keys for each in self._by_head.get(key, ())}):
                 consumed.add_from(stream, until=range_.length)
                 if Range.of(consumed) == range_:
@@ -104,10 +117,14 @@ class Ranges:
 
 def rewritten(name: str) -> SourceError:
     return SourceError(
-        f"{name} was rewritten after this job read it, so its documents might be learned twice. "
+        f"{name} was rewritten after it was read, so its documents might be learned twice. "
         "Restore it, or rename it to have all of it read as new. If it was rotated, use a glob "
         "that also matches the old file."
     )
+
+
+def _head_crcs(head: bytes) -> list[int]:
+    return [zlib.crc32(head[: 1 << n]) for n in range(len(head).bit_length())]
 
 
 def _head_length(length: int) -> int:

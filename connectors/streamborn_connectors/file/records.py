@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Iterator
 from pathlib import PurePath
+from typing import Any
 
 from streamborn.plugins import Codec, Message, StreambornError
 from streamborn_connectors.codecs import CsvCodec, decode_text, name_cells
@@ -48,6 +49,11 @@ def read_records(
         if resume and resume.length >= lines.consumed.length:
             lines.jump(resume)
         yield from records
+
+
+def has_a_record_a_line(stream: Any, name: str, codec: Codec | None) -> bool:
+    first = _first_line(Lines(stream, name, 1 << 20))
+    return not isinstance(codec or _guess_codec(name, first), CsvCodec)
 
 
 def _first_line(lines: Lines) -> bytes:

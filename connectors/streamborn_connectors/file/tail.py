@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from streamborn.plugins import Codec, Message
+from streamborn.plugins import Message
+from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.lines import (
     BATCH_BYTES,
     BUFFER_BYTES,
@@ -59,7 +60,7 @@ class Truncated(Exception):
 class Tail:
     """Stays with its file, also once that has been renamed or deleted."""
 
-    def __init__(self, path: Path, codec: Codec | None, max_record_bytes: int) -> None:
+    def __init__(self, path: Path, dialect: Dialect) -> None:
         self.name = shown(path)
         self.is_rotated = False
         self.is_drained = False
@@ -67,7 +68,7 @@ class Tail:
         self.consumed, self.trace = Consumed(), Trace()  # both up to the last record
         self.active_at = time.monotonic()
         self.read_version: Version | None = None  # of the file when it was last read through
-        self._codec, self._max_record_bytes = codec, max_record_bytes
+        self._dialect = dialect
         self._file = path.open("rb", buffering=0)
         self._records: Iterator[tuple[Message, Consumed]] = iter(())
         self._warned_at: int | None = None
@@ -156,10 +157,10 @@ class Tail:
         kind = Lines if self.is_finished or self.is_gzipped() else GrowingLines
         self._file.seek(0)
         with open(self._file.fileno(), "rb", BUFFER_BYTES, closefd=False) as file:
-            lines = kind(file, self.name, self._max_record_bytes)
+            lines = kind(file, self.name, self._dialect.max_record_bytes)
             resume = self.consumed.copy() if self.consumed.length else None
             try:
-                for message in read_records(lines, self._codec, resume):
+                for message in read_records(lines, self._dialect.codec, resume):
                     yield message, lines.consumed.copy()
             except Unfinished:
                 pass

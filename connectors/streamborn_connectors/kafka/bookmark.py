@@ -58,6 +58,27 @@ class Bookmark:
         wanted = set(topics)
         return {each: offset for each, offset in self.offsets.items() if each.topic in wanted}
 
+    def only(self, partition: TopicPartition) -> "Bookmark":
+        epochs = {partition: self.epochs[partition]} if partition in self.epochs else {}
+        topic_ids = {partition.topic: self.topic_ids[partition.topic]}
+        return Bookmark(topic_ids, {partition: self.offsets.get(partition, 0)}, epochs)
+
+    def joined(self, newer: "Bookmark") -> "Bookmark":
+        """Take the further offset of each partition, unless its topic was recreated in between."""
+        ours = self
+        for name, id_ in newer.topic_ids.items():
+            if not ours.has_same(name, newer):
+                ours = ours.with_topic(name, id_, {})
+        ahead = {each: at for each, at in newer.offsets.items() if at > ours.offsets.get(each, -1)}
+        ours = ours.moved(ahead)
+        epochs = {each: epoch for each, epoch in newer.epochs.items() if each in ahead}
+        return Bookmark(ours.topic_ids, ours.offsets, {**ours.epochs, **epochs})
+
+    def has_same(self, topic: str, other: "Bookmark") -> bool:
+        if topic not in self.topic_ids or topic not in other.topic_ids:
+            return False
+        return len({self.topic_ids[topic], other.topic_ids[topic]} - {None}) < 2
+
     def with_topic(self, name: str, id_: str | None, offsets: Offsets) -> "Bookmark":
         """Start a topic afresh."""
         others = {each: offset for each, offset in self.offsets.items() if each.topic != name}

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import deque
+from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -38,12 +39,17 @@ class Batch(NamedTuple):
 
 
 class Fetcher(Link):
-    """Reads every partition itself. It joins no group, so no pause can get it evicted."""
+    """Reads every partition, or `only` some. It joins no group, so no pause can get it evicted."""
 
-    def __init__(self, source: "KafkaSource", bookmark: Bookmark) -> None:
+    def __init__(
+        self,
+        source: "KafkaSource",
+        bookmark: Bookmark,
+        only: Collection[TopicPartition] | None = None,
+    ) -> None:
         options = source.client_options(**_DEFAULTS)
         super().__init__(source, source.topic, options)
-        self._source = source
+        self._source, self._only = source, only
         self._consumer: Any = None
         self.bookmark = bookmark  # after the last batch
         self.ends: Offsets = {}
@@ -90,6 +96,10 @@ class Fetcher(Link):
     def finish(self) -> None:
         self._commit()
 
+    def _wanted(self) -> Offsets:
+        offsets = self.bookmark.within(self.topics).items()
+        return {each: at for each, at in offsets if self._only is None or each in self._only}
+
     def _fetch(self) -> None:
         fetched = self._consumer.poll(1000 * _POLL_SECONDS)
         if not fetched or (self.silence() > _TRUSTED_SECONDS and self._follow_topics()):
@@ -115,7 +125,7 @@ class Fetcher(Link):
     def _offsets_past_holes(self) -> Offsets:
         """Markers and aborted messages give no records, but the bookmark must pass them too."""
         passed = {}
-        for each, offset in self.bookmark.within(self.topics).items():
+        for each, offset in self._wanted().items():
             is_stalled = self._surveyed.offsets.get(each) == offset < self.ends.get(each, 0)
             if is_stalled and (reached := self._consumer.position(each, 0) or 0) > offset:
                 passed[each] = reached
@@ -148,13 +158,13 @@ class Fetcher(Link):
         return self.cluster.offsets_at(partitions, max(0, round(1000 * start.timestamp())))
 
     def _seek(self) -> None:
-        offsets = self.bookmark.within(self.topics)
+        offsets = self._wanted()
         self._consumer.assign(list(offsets))
         for partition, offset in offsets.items():
             seek(self._consumer, partition, offset, self.bookmark.epochs.get(partition, -1))
 
     def _led_partitions(self) -> set[TopicPartition]:
-        return self.bookmark.within(self.topics).keys() - self.leaderless
+        return self._wanted().keys() - self.leaderless
 
     def _check_bounds(self) -> None:
         partitions = self._led_partitions()

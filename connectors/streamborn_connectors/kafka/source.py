@@ -1,16 +1,21 @@
 """The `kafka` source."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from functools import reduce
 from typing import Annotated, Any, ClassVar, Literal
 
 from kafka import KafkaConsumer
 from pydantic import Field, field_validator
 
-from streamborn.plugins import Message, Reader, Source, SourceError
+from streamborn.plugins import Member, Reader, SettingsError, Source, Span, Splits
+from streamborn_connectors.kafka.backlog import BacklogFetcher, BacklogReader, split_backlog
 from streamborn_connectors.kafka.bookmark import Bookmark
-from streamborn_connectors.kafka.fetcher import Batch, Fetcher
+from streamborn_connectors.kafka.fetcher import Fetcher
+from streamborn_connectors.kafka.group import GroupMember
+from streamborn_connectors.kafka.reader import KafkaReader
 from streamborn_connectors.kafka.settings import KafkaSettings, OneOrSeveral, Topic
-from streamborn_connectors.oversize import MaxRecordBytes, too_long
+from streamborn_connectors.oversize import MaxRecordBytes
 
 
 class KafkaSource(Source, KafkaSettings):
@@ -46,51 +51,34 @@ class KafkaSource(Source, KafkaSettings):
         raise ValueError('must be "earliest", "latest", or a time and zone: 2026-01-31T09:00:00Z')
 
     def open(self, position: Any) -> Reader:
-        fetcher = Fetcher(self, Bookmark.of(position))
-        fetcher.start()
-        return _KafkaReader(self, fetcher, Bookmark.of(position))
+        return KafkaReader(Fetcher(self, Bookmark.of(position)), self.max_record_bytes)
 
+    def open_backlog(self, position: Any) -> Reader:
+        return BacklogReader(BacklogFetcher(self, Bookmark.of(position)), self.max_record_bytes)
 
-class _KafkaReader(Reader):
-    def __init__(self, source: KafkaSource, fetcher: Fetcher, bookmark: Bookmark) -> None:
-        self._source, self._fetcher, self._bookmark = source, fetcher, bookmark
-        # Take up where each new topic starts, so that the first checkpoint holds it.
-        while (batch := fetcher.take(timeout=0)) and not batch.records:
-            self._bookmark = batch.after
-        self._unread = batch
+    def split(self, position: Any, workers: int) -> Splits:
+        return split_backlog(BacklogFetcher(self, Bookmark.of(position)), workers)
 
-    def read(self, limit: int, timeout: float) -> list[Message]:
-        failure = self._fetcher.failure  # first, so that no batch can slip in before it
-        if not (batch := self._unread or self._fetcher.take(timeout)):
-            if failure:
-                raise SourceError(failure)
-            return []
-        records, rest = batch.records[:limit], batch.records[limit:]
-        if rest:
-            self._unread, self._bookmark = Batch(rest, batch.after), self._bookmark.past(records)
-        else:
-            self._unread, self._bookmark = None, batch.after
-        return list(map(self._message, records))
+    def open_piece(self, piece: Any) -> Reader:
+        start, end = Bookmark.of(piece["start"]), Bookmark.of(piece["end"])
+        return BacklogReader(BacklogFetcher(self, start, end.offsets), self.max_record_bytes)
 
-    def _message(self, record: Any) -> Message:
-        origin = f"{record.topic}:{record.partition}:{record.offset}"
-        key = None if record.key is None else record.key.decode(errors="backslashreplace")
-        if record.serialized_value_size > self._source.max_record_bytes:
-            return too_long(record.value, origin, self._source.max_record_bytes)._replace(key=key)
-        return Message(record.value, origin, key)
+    def join_group(self) -> Member:
+        if not self.group_id:
+            raise SettingsError("source.group_id: replicas need one, to share out the partitions")
+        return GroupMember(self)
 
-    def position(self) -> Any:
-        return self._bookmark.position()
+    @classmethod
+    def joined(cls, positions: Sequence[Any]) -> Any:
+        return reduce(Bookmark.joined, map(Bookmark.of, positions)).position()
 
-    def commit(self, position: Any) -> None:
-        self._fetcher.commit(Bookmark.of(position))
-
-    def lag(self) -> int | None:
-        ends, offsets = self._fetcher.ends, self._bookmark.offsets
-        return sum(max(0, ends[each] - offsets.get(each, 0)) for each in ends) if ends else None
-
-    def silence(self) -> float:
-        return self._fetcher.silence()
-
-    def close(self) -> None:
-        self._fetcher.close()
+    @classmethod
+    def overlap(cls, ours: Span, theirs: Span) -> str | None:
+        starts = Bookmark.of(ours.start), Bookmark.of(theirs.start)
+        one, other = Bookmark.of(ours.end), Bookmark.of(theirs.end)
+        for each in sorted(one.offsets.keys() & other.offsets.keys()):
+            first = max(start.offsets.get(each, 0) for start in starts)
+            last = min(one.offsets[each], other.offsets[each]) - 1
+            if first <= last and one.has_same(each.topic, other):
+                return f"offsets {first} to {last} of {each.topic} partition {each.partition}"
+        return None

@@ -1,0 +1,77 @@
+"""Reads files to their end."""
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from streamborn.plugins import Message, Reader
+from streamborn_connectors.file.dialect import Dialect
+from streamborn_connectors.file.lines import BATCH_BYTES, BUFFER_BYTES, Consumed, Lines, reading
+from streamborn_connectors.file.paths import shown
+from streamborn_connectors.file.ranges import Range, Ranges
+from streamborn_connectors.file.recognition import unread
+from streamborn_connectors.file.records import read_records
+
+Sized = tuple[Message, int]  # with its length in the file
+
+
+class BatchingReader(Reader):
+    def __init__(self, messages: Generator[Sized]) -> None:
+        self._messages = messages
+
+    def read(self, limit: int, timeout: float) -> list[Message] | None:
+        batch, size = [], 0
+        for message, length in self._messages:
+            batch.append(message)
+            size += length
+            if len(batch) >= limit or size >= BATCH_BYTES:
+                break
+        return batch or None
+
+    def close(self) -> None:
+        self._messages.close()
+
+
+class FileReader(BatchingReader):
+    def __init__(self, files: list[Path], dialect: Dialect, ranges: Ranges) -> None:
+        self._files, self._dialect, self._ranges = files, dialect, ranges
+        self._bytes_before: dict[Path, int] = {}
+        self._total_bytes = self._finished_bytes = 0
+        for path in files:
+            self._bytes_before[path] = self._total_bytes
+            self._total_bytes += path.stat().st_size
+        self._open: tuple[BinaryIO, Lines] | None = None
+        super().__init__(self._read_files())
+
+    def position(self) -> Any:
+        if self._open:
+            self._remember(self._open[1], whole=False)
+        return self._ranges.position()
+
+    def progress(self) -> float:
+        done = self._finished_bytes + (self._open[0].tell() if self._open else 0)
+        return min(1.0, done / max(self._total_bytes, 1))
+
+    def _read_files(self) -> Generator[Sized]:
+        for path, resume in unread(self._files, self._ranges):
+            name, self._finished_bytes = shown(path), self._bytes_before[path]
+            with reading(name), path.open("rb", BUFFER_BYTES) as file:
+                lines = Lines(file, name, self._dialect.max_record_bytes)
+                for each in sized_records(lines, self._dialect, resume):
+                    # Only now, since a header alone would match every file of its kind.
+                    self._open = file, lines
+                    yield each
+                if self._open:
+                    self._remember(lines, whole=True)
+                self._open = None
+        self._finished_bytes = self._total_bytes
+
+    def _remember(self, lines: Lines, whole: bool) -> None:
+        self._ranges.remember(lines.name, Range.of(lines.consumed), whole)
+
+
+def sized_records(lines: Lines, dialect: Dialect, resume: Consumed | None) -> Iterator[Sized]:
+    before = resume.length if resume else 0
+    for message in read_records(lines, dialect.codec, resume):
+        yield message, lines.consumed.length - before
+        before = lines.consumed.length

@@ -1,0 +1,49 @@
+"""Finds how much of each file has been read, under any name, and says so."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from streamborn_connectors.file.lines import Consumed
+from streamborn_connectors.file.paths import shown
+from streamborn_connectors.file.ranges import Range, Ranges, rewritten
+
+_log = logging.getLogger(__name__)
+
+
+def unread(files: list[Path], ranges: Ranges) -> Iterator[tuple[Path, Consumed | None]]:
+    """Yield each file that holds more, with its known beginning. Remember it before going on."""
+    unchanged: list[str] = []
+    for path in files:
+        name = shown(path)
+        matches, expected = ranges.matches(path, name), ranges.by_path.get(name)
+        match = matches[-1] if matches else None
+        if expected and all(each.range != expected for each in matches):
+            if not ((match and match.is_whole_file) or _is_in(expected, files, ranges)):
+                raise rewritten(name)
+            ranges.displace(name)
+
+        if match and match.is_whole_file and match.range == expected:
+            unchanged.append(name)
+        elif match:
+            part = "all" if match.is_whole_file else f"up to line {match.consumed.lines:,}"
+            where = "" if match.range == expected else " under another name"
+            _log.info("Skipping %s of %s: already read%s.", part, name, where)
+        if match and match.is_whole_file:
+            ranges.remember(name, match.range, whole=True)
+        else:
+            _announce(unchanged)
+            yield path, match.consumed if match else None
+    _announce(unchanged)
+
+
+def _is_in(range_: Range, files: list[Path], ranges: Ranges) -> bool:
+    matches = (ranges.matches(path, shown(path)) for path in files)
+    return any(match.range == range_ for each in matches for match in each)
+
+
+def _announce(unchanged: list[str]) -> None:
+    if unchanged:
+        more = f" and {len(unchanged) - 1:,} more" if len(unchanged) > 1 else ""
+        _log.info("Skipping all of %s%s: already read.", unchanged[0], more)
+        unchanged.clear()

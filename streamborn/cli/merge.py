@@ -1,0 +1,31 @@
+"""streamborn merge"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from streamborn._errors import SettingsError
+from streamborn.cli import arguments
+from streamborn.cli.terminal import counted, say, warn
+
+
+def merge(
+    paths: Annotated[
+        list[Path], Argument(metavar="MODEL...", help="Model files or state folders.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+) -> None:
+    """Add born models up, exactly as if one had learned the documents of all."""
+    from streamborn.storage.model_file import write_model
+    from streamborn.storage.sums import merged
+
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise SettingsError("a model is given twice, so its source ranges would overlap")
+    arguments.check_model_path(output)
+    learners = [(str(path), arguments.model_from(path).learner) for path in paths]
+    total = merged(learners)
+    if unknown := [name for name, learner in learners if not learner.ranges]:
+        warn(f"No overlap can be ruled out for {', '.join(unknown)}, with no source ranges.")
+    write_model(output, total)
+    say(f"Merged {counted(len(paths), 'model')} into {output}.")

@@ -1,0 +1,27 @@
+"""streamborn rollback"""
+
+from typing import Annotated
+
+from typer import Option
+
+from streamborn.cli import arguments
+from streamborn.cli.terminal import say
+
+
+def rollback(
+    job_file: arguments.JobFile,
+    to: Annotated[
+        int | None, Option(metavar="N", help="The version.  [default: the one before the current]")
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Even if it may hold documents that were forgotten since.")
+    ] = False,
+) -> None:
+    """Return to an earlier version of a job's model, and to its place in the source."""
+    from streamborn.retrain.undoing import roll_back
+
+    version = roll_back(arguments.state_folder_of(job_file), to, force)
+    say(f"Version {version.number} is current again, and the later ones are gone.")
+    say(
+        "The next retrain reads their inputs again, unless `streamborn retrain --skip` comes first."
+    )

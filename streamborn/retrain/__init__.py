@@ -1,0 +1,1 @@
+"""Learning only what is new, behind a gate, on one machine or many."""

@@ -1,0 +1,103 @@
+"""The model that a retraining builds. Its checkpoints are in a folder that no reader looks into."""
+
+import logging
+from dataclasses import asdict
+from typing import Any
+
+from streamborn.plugins import Span
+from streamborn.plugins.registry import name_of
+from streamborn.retrain.inputs import NewInputs
+from streamborn.runtime.job import Job, position_key
+from streamborn.runtime.resume import first_model, resume_model
+from streamborn.runtime.tally import Tally
+from streamborn.storage.learner import settings_of
+from streamborn.storage.state_folder import Checkpoint, StateFolder
+
+_log = logging.getLogger(__name__)
+
+
+class Candidate:
+    def __init__(self, job: Job, folder: StateFolder, from_scratch: bool) -> None:
+        self._job, self._folder = job, StateFolder(folder.candidate_path)
+        self.source_key, last = position_key("source", job.source), folder.last()
+        self.from_scratch = from_scratch
+        if from_scratch:
+            self.base = last.with_source_positions({})._replace(accepted=0, learned=0, settings={})
+            self.learner = first_model(job)
+        else:
+            self.base, self.learner = last, resume_model(job, folder, last)[0]
+        self.positions = dict(self.base.positions)
+        if not self.base.accepted and (seen := self.learner.position_in(job.source)):
+            self.positions[self.source_key] = seen
+        self.tally, self.inputs, self.is_resumed = Tally(), NewInputs(), False
+        self._start: Any = None  # where this retraining began in the source
+
+        # A checkpoint is good only for a retraining that would have come to the same.
+        self._premises = [
+            last.model_number,
+            last.source_positions(),
+            from_scratch,
+            settings_of(self.learner.model),
+            job.remembered({}),
+            job.source.model_dump(mode="json", include={"path", "topic"}),
+        ]
+
+    def resume(self) -> None:
+        """Go on from the checkpoint of a retraining that was cut short, if there is one."""
+        saved = self._folder.last()
+        if saved.settings.get("premises") != self._premises:
+            self.discard()
+            return
+        self.positions = saved.positions
+        if saved.model_number:
+            stored = self._folder.current_model().learner
+            self.learner = stored.adjusted(settings_of(self.learner.model))
+            self.tally = Tally(**saved.settings["counts"])
+            self.inputs, self._start = (
+                NewInputs(**saved.settings["inputs"]),
+                saved.settings["start"],
+            )
+            self.is_resumed = True
+            _log.info(
+                "Going on after the %s records that the last try read.", f"{self.tally.read:,}"
+            )
+
+    def note_start(self, position: Any) -> None:
+        self._start = self._start if self.is_resumed else position
+
+    def note_span(self, span: Span) -> None:
+        self.note_start(span.start)
+        self.positions[self.source_key] = span.end
+
+    def save(self, with_model: bool) -> None:
+        """The caller has flushed the rejects, and brought `positions` up to date."""
+        settings = {"premises": self._premises, "start": self._start}
+        settings |= {"counts": self.tally.counts(), "inputs": asdict(self.inputs)}
+        checkpoint = self._folder.last()._replace(settings=settings, positions=self.positions)
+        self._folder.path.mkdir(exist_ok=True)
+        if with_model:
+            self._folder.replace_model(self.learner, checkpoint)
+        else:
+            self._folder.commit(checkpoint)
+
+    def discard(self) -> None:
+        self._folder.delete()
+
+    def learned(self) -> int:
+        return self.base.learned + self.tally.labelled + self.tally.corrected
+
+    def note_range(self) -> None:
+        end, name = self.positions.get(self.source_key), name_of(self._job.source)
+        self.learner.note_range(name, self._start, end, extends=self.base.learned > 0)
+
+    def checkpoint(self) -> Checkpoint:
+        """Give what the state folder will hold if this model is promoted."""
+        base, job = self.base, self._job
+        settings = base.settings if base.learned else job.remembered(base.settings)
+        has_labels = bool(self.tally.labels or base.settings.get("has_labels"))
+        return base._replace(
+            accepted=base.accepted + self.tally.accepted,
+            learned=self.learned(),
+            settings=settings | {"id_field": job.fields.id, "has_labels": has_labels},
+            positions=self.positions,
+        )

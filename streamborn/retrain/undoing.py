@@ -1,0 +1,70 @@
+"""Turning inputs down: rolling a version back, and skipping what was refused or rolled back."""
+
+from typing import Any
+
+from streamborn._errors import SettingsError
+from streamborn.storage.model_file import read_stored
+from streamborn.storage.state_folder import Checkpoint, StateFolder
+from streamborn.storage.versions import Version, Versions
+
+_REFUSED = "refused"
+
+
+def with_refusal(checkpoint: Checkpoint, reached: dict[str, Any], inputs: str) -> Checkpoint:
+    """Note how far the refused inputs go, so that `skip` passes those and none that came later."""
+    refusal = {"from": checkpoint.source_positions(), "to": reached, "inputs": inputs}
+    return checkpoint._replace(settings=checkpoint.settings | {_REFUSED: refusal})
+
+
+def without_refusal(checkpoint: Checkpoint) -> Checkpoint:
+    settings = {key: value for key, value in checkpoint.settings.items() if key != _REFUSED}
+    return checkpoint._replace(settings=settings)
+
+
+def skip(folder: StateFolder) -> str:
+    """Mark the refused inputs as read, and name them."""
+    _require_a_model(folder)
+    with folder.locked():
+        refusal = (last := folder.last()).settings.get(_REFUSED)
+        if not refusal or refusal["from"] != last.source_positions():
+            raise SettingsError("there is nothing to skip: no inputs were refused or rolled back")
+        Versions(folder).move_on(without_refusal(last).with_source_positions(refusal["to"]))
+    return str(refusal["inputs"])
+
+
+def roll_back(folder: StateFolder, number: int | None, force: bool) -> Version:
+    _require_a_model(folder)
+    with folder.locked():
+        versions, last = Versions(folder), folder.last()
+        version = _chosen(versions, number)
+        if version.holds_forgotten and not force:
+            raise SettingsError(
+                f"version {version.number} may hold documents that were forgotten since. Rebuild "
+                "with `retrain --from-scratch`, or add --force and forget them again."
+            )
+        read_stored(versions.path_of(version.number))  # refuses a damaged one
+        # The sinks keep their present positions, so that nothing is cut from them.
+        then = version.checkpoint._replace(positions=last.positions)
+        then = then.with_source_positions(version.checkpoint.source_positions())
+        inputs = f"all that was read after version {version.number}"
+        versions.return_to(version, with_refusal(then, last.source_positions(), inputs))
+    return version
+
+
+def _chosen(versions: Versions, number: int | None) -> Version:
+    current = versions.current()
+    earlier = {each.number: each for each in versions.kept() if each != current}
+    if current and number == current.number:
+        raise SettingsError(f"version {number} is the current one")
+    if not earlier:
+        raise SettingsError("there is no earlier version to return to; `retrain` makes them")
+    if number is not None and number not in earlier:
+        raise SettingsError(f"there is no version {number}; choose from {list(earlier)}")
+    return earlier[max(earlier) if number is None else number]
+
+
+def _require_a_model(folder: StateFolder) -> None:
+    """Before the lock, which would create the folder."""
+    folder.refuse_shards()
+    if not folder.last().model_number:
+        raise SettingsError(f"the job has no model yet in {folder.path}")
