@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 
 JARS := brokers/jars/.complete
 
-.PHONY: demo demo-kafka test test-kafka test-bounds lint format bench bench-kafka reproduce
+.PHONY: demo demo-kafka test test-kafka test-bounds test-install lint format bench bench-kafka reproduce
 
 demo: $(VENV)/.has-core
 	rm -rf examples/out
@@ -26,6 +26,9 @@ test-kafka: $(VENV)/.has-test $(JARS)
 # Kernels normally check no index, so a stray one could pass every test unseen.
 test-bounds: $(VENV)/.has-test
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/text tests/estimators tests/minibatch/test_layer.py -k "not ten_"
+
+test-install:
+	PYTHON=$(PYTHON) .ci/check-install
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check

@@ -10,6 +10,7 @@ class MissingExtra(SettingsError, ImportError):
 
 
 def require(module: str, extra: str, user: str) -> None:
+    """Import a module, or raise a `SettingsError` that names the extra which has it."""
     try:
         import_module(module)
     except ModuleNotFoundError as error:

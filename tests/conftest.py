@@ -15,6 +15,9 @@ settings.register_profile(
     max_examples=60,
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
+settings.register_profile(
+    "fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=10_000
+)
 settings.load_profile("seeded")
 
 

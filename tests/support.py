@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 from streamborn.storage.learner import choose_model
@@ -96,3 +97,8 @@ def cli(*arguments, code=0, **options):
     assert "Traceback" not in done.stderr
     assert done.returncode == code, done.stderr
     return done
+
+
+def drained(reader):
+    with closing(reader):
+        return [message for batch in iter(lambda: reader.read(50, 0.1), None) for message in batch]

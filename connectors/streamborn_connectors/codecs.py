@@ -1,10 +1,11 @@
-"""JSON, CSV and plain text, one record at a time."""
+"""JSON, CSV, fastText and plain text, one record at a time."""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import orjson
@@ -12,7 +13,8 @@ from pydantic import Field, field_validator
 
 from streamborn.plugins import Codec
 
-_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)\s*[-+=@]")  # a plain number, such as -1, is none
+_FAST_TEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)\s*[-+=@－＋＝＠]")  # a plain number is none
 
 
 class JsonCodec(Codec):
@@ -45,6 +47,22 @@ class TextCodec(Codec):
         if "label" not in record:  # a reject is of no use without its origin and reason
             return JsonCodec().encode(record)
         return " ".join((record["label"] or "").splitlines()).encode(errors="backslashreplace")
+
+
+class FastTextCodec(Codec):
+    """A text, of which a word that begins with `__label__` is the label."""
+
+    def decode(self, data: bytes) -> Mapping[str, Any]:
+        text = decode_text(data)
+        labels = list(dict.fromkeys(_FAST_TEXT_LABEL.findall(text)))
+        label = labels if len(labels) > 1 else "".join(labels)
+        return {"text": _FAST_TEXT_LABEL.sub("", text).strip(), "label": label}
+
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        if "label" not in record:
+            return JsonCodec().encode(record)
+        words = ["__label__" + "_".join(record["label"].split())] if record["label"] else []
+        return " ".join(words + record.get("text", "").split()).encode(errors="backslashreplace")
 
 
 class CsvCodec(Codec):
@@ -83,6 +101,9 @@ class CsvCodec(Codec):
         return dialect
 
 
+TEXT_CODECS = (JsonCodec, TextCodec, FastTextCodec, CsvCodec)
+
+
 def decode_text(data: bytes) -> str:
     try:
         return data.decode()
@@ -92,16 +113,17 @@ def decode_text(data: bytes) -> str:
         ) from None
 
 
-def name_cells(columns: tuple[str, ...], cells: list[str]) -> dict[str, Any]:
+def name_cells(columns: tuple[str, ...], cells: Sequence[Any]) -> dict[str, Any]:
     """Pair a row with its header. A name that the header repeats gets a list of its cells."""
     if len(cells) < len(columns) or any(cells[len(columns) :]):
         header = f"{len(columns)}: {list(columns)!r:.200}"
         raise ValueError(f"the number of cells is {len(cells)}, but the header has {header}")
     record: dict[str, Any] = dict(zip(columns, cells, strict=False))
     if len(record) < len(columns):
-        for name in record:
-            if columns.count(name) > 1:
-                record[name] = [cells[i] for i, column in enumerate(columns) if column == name]
+        by_name = defaultdict(list)
+        for name, cell in zip(columns, cells, strict=False):
+            by_name[name].append(cell)
+        record |= {name: several for name, several in by_name.items() if len(several) > 1}
     return record
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from streamborn.plugins import Codec, Message, Reader, Sink, StreambornError, Writer
+from streamborn_connectors.codecs import TEXT_CODECS
 from streamborn_connectors.encoding import LineEncoder
 from streamborn_connectors.file.source import StreamSource
 
@@ -44,6 +45,7 @@ class StderrSink(Sink):
 class _Printer(Writer):
     def __init__(self, descriptor: int, codec: Codec) -> None:
         self._descriptor, self._encoder = descriptor, LineEncoder(codec)
+        self._is_text = isinstance(codec, TEXT_CODECS)
 
     def write(self, messages: Sequence[Message]) -> None:
         data = self._encoder.encode(messages)
@@ -51,9 +53,9 @@ class _Printer(Writer):
         stream = sys.stdout if self._descriptor == _STDOUT else sys.stderr
         try:
             if os.isatty(self._descriptor):
-                text = data.decode(errors="replace")
-                stream.write(_CONTROL_CHARACTER.sub(lambda c: f"\\u{ord(c[0]):04x}", text))
+                stream.write(_escaped(data))
             else:
+                data = _escaped(data).encode() if self._is_text else data  # a pipe may end in one
                 while data:  # under PYTHONUNBUFFERED, a signal can cut a write short
                     data = data[stream.buffer.write(data) :]
             stream.flush()
@@ -64,3 +66,8 @@ class _Printer(Writer):
 
     def flush(self) -> None:
         return None
+
+
+def _escaped(data: bytes) -> str:
+    """Spell control characters as JSON does."""
+    return _CONTROL_CHARACTER.sub(lambda c: f"\\u{ord(c[0]):04x}", data.decode(errors="replace"))

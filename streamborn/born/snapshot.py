@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from streamborn._jit import Array
+from streamborn.text.vocabulary import UNKNOWN, Vocabulary
 
 Snapshot = Mapping[str, Array]
 
@@ -79,9 +80,12 @@ def class_counts(snapshot: Snapshot) -> Array:
 
 def merged(left: Snapshot, right: Snapshot, right_classes: Sequence[int]) -> Snapshot:
     """Add two snapshots of counts. Class `k` of `right` becomes class `right_classes[k]`."""
-    numbers: dict[bytes, int] = {}
-    both = _spellings(left) + _spellings(right)
-    words = np.array([numbers.setdefault(spelling, len(numbers)) for spelling in both], np.int64)
+    ours, theirs = (Vocabulary.of(s["spellings"], s["spelling_lengths"]) for s in (left, right))
+    right_words, n_left_words = ours.numbers_of(theirs), len(left["word_cells"])
+    is_new = right_words == UNKNOWN
+    n_words = n_left_words + int(is_new.sum())
+    right_words[is_new] = np.arange(n_left_words, n_words)
+    words = np.concatenate([np.arange(n_left_words), right_words])
     n_left = len(left["class_documents"])
     classes = np.array([*range(n_left), *right_classes], np.int64)
     n_classes = int(classes.max(initial=-1)) + 1
@@ -90,15 +94,18 @@ def merged(left: Snapshot, right: Snapshot, right_classes: Sequence[int]) -> Sna
         return np.concatenate([left[name], right[name] + offset])
 
     keys = np.repeat(words, joined("word_cells")) * n_classes
-    cells, places = np.unique(keys + classes[joined("cell_classes", n_left)], return_inverse=True)
-    owners, cell_classes = np.divmod(cells, max(n_classes, 1))
+    keys += classes[joined("cell_classes", n_left)]
+    order = np.argsort(keys, kind="stable")  # which gains from the left's being in order
+    firsts = np.flatnonzero(np.diff(keys := keys[order], prepend=-1))
+    owners, cell_classes = np.divmod(keys[firsts], max(n_classes, 1))
+    lengths = right["spelling_lengths"]
     return {
-        "spellings": np.frombuffer(b"".join(numbers), np.uint8),
-        "spelling_lengths": np.array([len(spelling) for spelling in numbers], np.uint32),
-        "word_documents": _sums(words, joined("word_documents"), len(numbers)),
+        "spellings": np.append(left["spellings"], right["spellings"][np.repeat(is_new, lengths)]),
+        "spelling_lengths": np.append(left["spelling_lengths"], lengths[is_new]),
+        "word_documents": _sums(words, joined("word_documents"), n_words),
         "word_cells": np.bincount(owners).astype(np.uint32),
         "cell_classes": cell_classes.astype(np.uint32),
-        "cell_counts": _sums(places, joined("cell_counts"), len(cells)),
+        "cell_counts": np.add.reduceat(joined("cell_counts")[order], firsts),
         "class_documents": _sums(classes, joined("class_documents"), n_classes),
     }
 

@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import json
+from collections.abc import Container
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,36 +10,19 @@ from typer import Argument, Option
 from streamborn._errors import SettingsError
 
 if TYPE_CHECKING:
-    from streamborn.runtime.records import Fields
     from streamborn.storage.model_file import ModelFile
     from streamborn.storage.state_folder import StateFolder
 
-INPUT_HELP = "JSON Lines or CSV, plain or gzipped: files, folders, globs, or - for standard input."
+INPUT_HELP = "Files (CSV, JSON, xlsx, Parquet, text), folders, globs, or - for standard input."
 MODEL_HELP = "A model file, or a job's state folder."
 
 JobFile = Annotated[Path, Argument(metavar="JOB.toml", help="The job file.")]
 Inputs = Annotated[list[str], Argument(metavar="INPUT", help=INPUT_HELP)]
-TextFields = Annotated[
-    list[str] | None,
-    Option("--text", metavar="FIELD", help="A field of text; repeatable.  [default: text]"),
-]
-LabelField = Annotated[
-    str | None, Option("--label", metavar="FIELD", help="The label's field.  [default: label]")
-]
-IdField = Annotated[
-    str | None, Option("--id", metavar="FIELD", help="The id's field.  [default: id]")
-]
 ModelOptions = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model option; repeatable.")
 ]
+Shuffle = Annotated[bool, Option("--shuffle", help="Shuffle the records first, in memory.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-
-
-def fields_from(text: list[str] | None, label: str | None, id_: str | None) -> "Fields":
-    from streamborn.runtime.records import Fields
-
-    given = {"text": text or None, "label": label, "id": id_}
-    return Fields.model_validate({key: name for key, name in given.items() if name is not None})
 
 
 def options_from(assignments: list[str] | None) -> dict[str, Any]:
@@ -64,12 +48,14 @@ def state_folder_of(job_file: Path) -> "StateFolder":
     return StateFolder(job_file.parent / read_state_settings(job_file).path.expanduser())
 
 
-def check_model_path(path: Path) -> None:
-    """Fail now, and not after the work, if a model file cannot be written there."""
+def check_output(path: Path, inputs: Container[Path] = ()) -> None:
+    """Fail now, and not after the work, if a file cannot be written there."""
     from streamborn.plugins import check_writable
 
-    if path.is_dir():
-        raise SettingsError(f"{path} is a folder; give the path of a model file")
+    if path.is_dir() or path.resolve() in inputs:
+        raise SettingsError(
+            f"{path} is {'a folder' if path.is_dir() else 'an input'}; name another file"
+        )
     check_writable(path.parent, as_folder=True)
     path.parent.mkdir(parents=True, exist_ok=True)
 

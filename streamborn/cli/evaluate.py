@@ -2,13 +2,19 @@
 
 import json
 from functools import partial
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from streamborn._errors import SettingsError
 from streamborn.cli import arguments
-from streamborn.cli.terminal import counted, print_table, say, warn
+from streamborn.cli.reading import reads_files
+from streamborn.cli.terminal import counted, percent, print_table, say, warn
+
+if TYPE_CHECKING:
+    from streamborn.evaluation.contest import Entrant
+    from streamborn.runtime.inputs import Reading
 
 _COLUMNS = {
     "type": ("type", ""),
@@ -20,9 +26,12 @@ _COLUMNS = {
     "answered_accuracy": ("of answers", ".1%"),
     "documents_per_second": ("docs/s", ",.0f"),
 }
+_SORTED = "The input is sorted by label, or nearly, which distorts the accuracy. Add --shuffle."
 
 
+@reads_files
 def evaluate(
+    reading: "Reading",
     inputs: arguments.Inputs,
     types: Annotated[
         str, Option("--type", metavar="TYPE,TYPE", help="Model types, or the baseline naive-bayes.")
@@ -30,6 +39,13 @@ def evaluate(
     test: Annotated[
         str | None, Option(metavar="FILE", help="Learn the inputs first, and score only this file.")
     ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page of plots and mistakes.")
+    ] = None,
+    per_class: Annotated[
+        bool, Option("--per-class", help="Add each class's precision and recall.")
+    ] = False,
+    shuffle: arguments.Shuffle = False,
     delay: Annotated[
         int, Option(metavar="N", min=0, max=2**31, help="Let each label come N documents late.")
     ] = 0,
@@ -38,9 +54,6 @@ def evaluate(
     ] = None,
     options: arguments.ModelOptions = None,
     as_json: arguments.AsJson = False,
-    text: arguments.TextFields = None,
-    label: arguments.LabelField = None,
-    id_: arguments.IdField = None,
 ) -> None:
     """Measure how well new models would do on labelled documents.
 
@@ -48,43 +61,85 @@ def evaluate(
     """
     from streamborn.cli.progress import progress
     from streamborn.evaluation.contest import Contest
-    from streamborn.runtime.inputs import drain, files_of, sources_for
+    from streamborn.runtime.inputs import drain, files_of
+    from streamborn.runtime.order import LabelOrder
     from streamborn.runtime.pipeline import Pipeline
 
     if delay and test is not None:
         raise SettingsError("--delay has no meaning with --test, which learns everything first")
     if target_precision is not None and not 0 < target_precision < 1:
         raise SettingsError("--target-precision must lie between 0 and 1, as 0.97 does")
-    training = sources_for(inputs)
-    passes = [("Evaluating", training, True, True)]
-    if test is not None:
-        testing = sources_for([test])
-        passes = [("Learning", training, True, False), ("Testing", testing, False, True)]
-        if files_of(training) & files_of(testing):
-            warn("the test file is among the inputs, so the scores will be too high.")
+    training, testing = reading.sources(inputs), reading.sources([] if test is None else [test])
+    if report:
+        arguments.check_output(report, files_of([*training, *testing]))
     names = [name.strip() for name in types.split(",")]
-    contest = Contest(names, arguments.options_from(options), delay, target_precision)
-    read = rejected = 0
-    for action, sources, learn, score in passes:
-        step = partial(contest.step, learn=learn, score=score)
-        pipeline = Pipeline(arguments.fields_from(text, label, id_), step)
-        with progress(action) as watch:
-            drain(sources, pipeline, watch)
+    contest = Contest(names, arguments.options_from(options), delay, target_precision, bool(report))
+
+    order, labels, read, rejected = LabelOrder(), list[str](), 0, 0
+    for sources in filter(None, (training, testing)):
+        learns = sources is training
+        step = partial(contest.step, learn=learns, score=not (learns and testing))
+        pipeline = Pipeline(
+            reading.fields, order.watching(step) if learns else step, known_labels=labels
+        )
+        with progress("Learning" if learns else "Testing") as watch:
+            drain(sources, pipeline, watch, shuffle=shuffle and learns)
         contest.flush()
         pipeline.check_something_was_labelled()
-        pipeline.warn_of_unseen_fields(with_label=True)
+        pipeline.give_warnings(with_label=True)
+        labels = [label for each in pipeline.spellings.by_fold.values() for label in each]
         read, rejected = read + pipeline.tally.read, rejected + pipeline.tally.rejected
 
-    if delay >= read:
-        warn("--delay is as long as the input, so nothing was learned in time.")
-    method = "predicted each before learning it" if test is None else f"scored only {test}"
-    say(f"Read {counted(read, 'record')} ({rejected:,} rejected), and {method}.")
-    _print_results(contest.results(), as_json)
+    doubts = {
+        _SORTED: order.is_sorted(),
+        "--delay is as long as the input, so nothing was learned in time.": delay >= read,
+        "The test file is among the inputs, so the scores are too high.": files_of(training)
+        & files_of(testing),
+    }
+    for doubt in (warnings := [doubt for doubt, holds in doubts.items() if holds]):
+        warn(doubt)
+    how = "predicted each before learning it" if test is None else f"scored only {test}"
+    say(method := f"Read {counted(read, 'record')} ({rejected:,} rejected), and {how}.")
+    (_print_json if as_json else _print_tables)(contest.entrants, per_class)
+    if report:
+        from streamborn.report.page import render
+        from streamborn.storage.atomic import write_atomically
+
+        title = ", ".join(Path(each).name or each for each in inputs)
+        write_atomically(report, render(contest.entrants, title, method, warnings))
+        say(f"Wrote {report}.")
 
 
-def _print_results(results: list[dict[str, Any]], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(results, indent=2))
-        return
+def _print_json(entrants: "list[Entrant]", per_class: bool) -> None:
+    results: list[dict[str, Any]] = [each.result() for each in entrants]
+    for result, entrant in zip(results, entrants, strict=True) if per_class else ():
+        result["classes"] = {
+            label: {"documents": each.documents, "precision": each.precision, "recall": each.recall}
+            for label, each in entrant.scores.by_class().items()
+        }
+    print(json.dumps(results, indent=2))
+
+
+def _print_tables(entrants: "list[Entrant]", per_class: bool) -> None:
+    results = [each.result() for each in entrants]
     rows = [[format(row[key], style) for key, (_, style) in _COLUMNS.items()] for row in results]
     print_table([header for header, _ in _COLUMNS.values()], rows, numbers=range(1, len(_COLUMNS)))
+    if not per_class:
+        return
+    scores = [each.scores.by_class() for each in entrants]
+    headers = [f"{each.name} {what}" for each in entrants for what in ("precision", "recall")]
+    rows = [
+        [
+            label,
+            f"{first.documents:,}",
+            *(
+                percent(share)
+                for each in scores
+                for share in (each[label].precision, each[label].recall)
+            ),
+        ]
+        for label, first in scores[0].items()
+        if first.documents
+    ]
+    print()
+    print_table(["class", "documents", *headers], rows, numbers=range(1, len(headers) + 2))

@@ -9,29 +9,31 @@ from typer import Argument, Option
 
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.cli import arguments
+from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import counted, say
 
 if TYPE_CHECKING:
+    from streamborn.runtime.inputs import Reading
     from streamborn.runtime.records import Fields
 
 _PATIENCE_SECONDS = 120
 
 
+@reads_files
 def forget(
+    reading: "Reading",
     inputs: Annotated[list[str], Argument(metavar="INPUT... | JOB.toml")],
     path: Annotated[
         Path | None,
         Option("--model", "-m", metavar="MODEL", help="A model file, or a stopped job's folder."),
     ] = None,
-    ids: Annotated[
+    id_: Annotated[
         list[str] | None,
         Option("--id", metavar="ID", help="The ids to forget. With -m, the id's field."),
     ] = None,
     drop_checkpoints: Annotated[
         bool, Option("--drop-checkpoints", help="Also delete the job's older checkpoints.")
     ] = False,
-    text: arguments.TextFields = None,
-    label: arguments.LabelField = None,
 ) -> None:
     """Remove documents from a model.
 
@@ -39,10 +41,10 @@ def forget(
     `forget --id ID... JOB.toml` finds those that a job keeps, also while it runs.
     """
     if path:
-        fields = arguments.fields_from(text, label, ids[-1] if ids else None)
-        _forget_documents(inputs, path, fields, drop_checkpoints)
-    elif ids:
-        _forget_ids(list(dict.fromkeys([*ids, *inputs[:-1]])), Path(inputs[-1]), drop_checkpoints)
+        fields = reading.fields.model_copy(update={"id": id_[-1]} if id_ else {})
+        _forget_documents(inputs, path, reading._replace(fields=fields), drop_checkpoints)
+    elif id_:
+        _forget_ids(list(dict.fromkeys([*id_, *inputs[:-1]])), Path(inputs[-1]), drop_checkpoints)
     else:
         raise SettingsError("give either INPUT... -m MODEL, or --id ID... JOB.toml")
 
@@ -84,15 +86,15 @@ def _forget_ids(ids: list[str], job_file: Path, drop_checkpoints: bool) -> None:
         )
 
 
-def _forget_documents(inputs: list[str], path: Path, fields: "Fields", drop: bool) -> None:
+def _forget_documents(inputs: list[str], path: Path, reading: "Reading", drop: bool) -> None:
     from streamborn.cli.progress import progress
     from streamborn.runtime.forgetting import Eraser, erase_leftovers
-    from streamborn.runtime.inputs import drain, sources_for
+    from streamborn.runtime.inputs import drain
     from streamborn.runtime.pipeline import Pipeline
     from streamborn.storage.model_file import write_model
     from streamborn.storage.state_folder import StateFolder
 
-    sources, folder = sources_for(inputs), StateFolder(path) if path.is_dir() else None
+    fields, folder = reading.fields, StateFolder(path) if path.is_dir() else None
     with ExitStack() as opened:
         if folder:
             folder.refuse_shards()
@@ -105,7 +107,7 @@ def _forget_documents(inputs: list[str], path: Path, fields: "Fields", drop: boo
         eraser = Eraser(learner, ledger, folder.last().learned if folder else 0)
         pipeline = Pipeline(fields, lambda *batch: None, route=eraser.documents)
         with progress("Forgetting") as watch:
-            drain(sources, pipeline, watch)
+            drain(reading._replace(fields=fields).sources(inputs), pipeline, watch)
         if not (eraser.count or eraser.already):
             pipeline.check_something_was_labelled()
         if folder:

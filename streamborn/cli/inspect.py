@@ -59,9 +59,9 @@ def _spelled(options: dict[str, Any]) -> str:
 def _print_classes(learner: "Learner", learned: "Description", words: int) -> None:
     by_size, rows = sorted(learned.classes.items(), key=lambda pair: -pair[1]), []
     for label, count in by_size[:_MOST_CLASSES]:
-        top = learner.model.top_features(learner.estimator, label, words) if words else []
+        top = learner.top_words(label, words) if words else []
         share = percent(count / max(learned.documents, 1))
-        rows.append([label, f"{count:,}", share, ", ".join(str(word) for word, _ in top)])
+        rows.append([label, f"{count:,}", share, ", ".join(top)])
     print_table(["class", "documents", "share", "top words"], rows, numbers=[1, 2])
     if by_size[_MOST_CLASSES:]:
         print(f"and {len(by_size) - _MOST_CLASSES:,} smaller classes, which --json lists")

@@ -2,16 +2,22 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from streamborn._errors import SourceError
 from streamborn.cli import arguments
-from streamborn.cli.terminal import say
+from streamborn.cli.reading import reads_files
+from streamborn.cli.terminal import say, warn
+
+if TYPE_CHECKING:
+    from streamborn.runtime.inputs import Reading
 
 
+@reads_files
 def learn(
+    reading: "Reading",
     inputs: arguments.Inputs,
     path: Annotated[Path, Option("--model", "-m", metavar="MODEL", help="The model file.")],
     type_: Annotated[
@@ -23,26 +29,25 @@ def learn(
         int | None,
         Option(metavar="N", min=1, help="For born-layer and sphere: make N shuffled passes."),
     ] = None,
+    shuffle: arguments.Shuffle = False,
     again: Annotated[
         bool, Option("--again", help="Also learn the rows that the model has learned before.")
     ] = False,
-    text: arguments.TextFields = None,
-    label: arguments.LabelField = None,
-    id_: arguments.IdField = None,
 ) -> None:
     """Create a model from labelled documents, or continue one with those that are new."""
     from streamborn.cli.progress import progress, summarize
     from streamborn.plugins.registry import name_of
     from streamborn.runtime.epochs import Epochs
-    from streamborn.runtime.inputs import Memory, drain, sources_for
+    from streamborn.runtime.inputs import Memory, drain
+    from streamborn.runtime.order import LabelOrder
     from streamborn.runtime.pipeline import Pipeline
     from streamborn.runtime.steps import predicting
     from streamborn.storage.learner import Learner
     from streamborn.storage.model_file import read_model, write_model
 
-    started, sources = time.monotonic(), sources_for(inputs, skips_copies=not again)
+    started, sources = time.monotonic(), reading.sources(inputs, copies="read" if again else "skip")
     settings = arguments.options_from(options) | ({"type": type_} if type_ else {})
-    arguments.check_model_path(path)
+    arguments.check_output(path)
     existed = path.exists()
     learner = read_model(path).learner.adjusted(settings) if existed else Learner.new(settings)
     if not existed:
@@ -50,11 +55,13 @@ def learn(
 
     passes = Epochs(learner, epochs) if epochs else None
     step = passes.collect if passes else predicting(learner, learn=True)
-    pipeline = Pipeline(arguments.fields_from(text, label, id_), step)
+    pipeline = Pipeline(
+        reading.fields, (order := LabelOrder()).watching(step), known_labels=learner.labels()
+    )
     memory = Memory(learner, again)
     try:
         with progress("Reading" if passes else "Learning") as watch:
-            drain(sources, pipeline, watch, memory.start_in, memory.note_end)
+            drain(sources, pipeline, watch, memory, shuffle)
     except SourceError as error:
         error.add_note("--again learns all of it, on top of what the model has.")
         raise
@@ -62,7 +69,9 @@ def learn(
         say(f"Nothing new, so {path} is unchanged. --again learns the inputs once more.")
         return
     pipeline.check_something_was_labelled()
-    pipeline.warn_of_unseen_fields(with_label=True)
+    pipeline.give_warnings(with_label=True)
+    if order.is_sorted() and not passes and learner.model.why_no_sum(learner.estimator):
+        warn("The input is sorted by label, or nearly. This model learns better with --shuffle.")
     if passes:
         with progress("Learning") as watch:
             for fraction in passes.run():

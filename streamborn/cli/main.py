@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -12,6 +12,7 @@ from streamborn._errors import SettingsError, StreambornError
 from streamborn.cli.check import check
 from streamborn.cli.evaluate import evaluate
 from streamborn.cli.forget import forget
+from streamborn.cli.init import init
 from streamborn.cli.inspect import inspect
 from streamborn.cli.learn import learn
 from streamborn.cli.merge import merge
@@ -27,24 +28,44 @@ _log = logging.getLogger(__name__)
 app = typer.Typer(
     help="Classify live feeds of text, and keep learning from them.",
     no_args_is_help=True,
-    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, secrets included
 )
-for command in (
-    run,
+_COMMANDS = (
+    init,
     check,
+    run,
+    evaluate,
     learn,
     predict,
-    evaluate,
     inspect,
-    forget,
     retrain,
     rollback,
     merge,
+    forget,
     plugins,
-):
+)
+for command in _COMMANDS:
     app.command()(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"streamborn {version('streamborn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

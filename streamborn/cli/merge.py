@@ -22,7 +22,7 @@ def merge(
 
     if len({path.resolve() for path in paths}) < len(paths):
         raise SettingsError("a model is given twice, so its source ranges would overlap")
-    arguments.check_model_path(output)
+    arguments.check_output(output)
     learners = [(str(path), arguments.model_from(path).learner) for path in paths]
     total = merged(learners)
     if unknown := [name for name, learner in learners if not learner.ranges]:

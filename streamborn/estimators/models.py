@@ -51,8 +51,13 @@ class _BuiltInModel(Model):
         if labelled := [pair for pair in pairs if pair[1] is not None]:
             estimator.learn_many(*zip(*labelled, strict=True))
 
-    def explain(self, estimator: StreamClassifier, text: str) -> Sequence[tuple[Any, float]]:
-        return estimator.explain_one(text)
+    def explain(
+        self, estimator: StreamClassifier, text: str, label: str | None = None
+    ) -> Sequence[tuple[Any, float]]:
+        return estimator.explain_one(text, label and _as_known(estimator, [label])[0])
+
+    def labels(self, estimator: StreamClassifier) -> Sequence[str]:
+        return list(map(label_as_text, estimator._classes.labels))
 
     def top_features(
         self, estimator: StreamClassifier, label: str, n: int

@@ -8,6 +8,7 @@ from typing import Any
 
 from streamborn._errors import RecordError, SettingsError, StreambornError
 from streamborn.evaluation.baseline import NaiveBayes
+from streamborn.evaluation.details import Details
 from streamborn.evaluation.scores import Scores
 from streamborn.plugins import Model, Prediction
 from streamborn.plugins.options import explained, suggest
@@ -20,10 +21,11 @@ BASELINE = "naive-bayes"
 _Labels = Sequence[str | None]
 
 
-class _Entrant:
+class Entrant:
     def __init__(self, name: str, model: Model, delay: int, target: float | None) -> None:
         self.name, self.model, self.estimator = name, model, model.build()
         self.scores, self.documents, self.seconds = Scores(), 0, 0.0
+        self.details: Details | None = None  # only for a report
         self._delay, self._threshold = delay, Threshold(target) if target else None
         self._waiting: deque[tuple[str, str | None, Prediction]] = deque()  # for their labels
         # A throw-away model pays for loading or compiling kernels, which is no part of the rate.
@@ -35,7 +37,7 @@ class _Entrant:
         started, predictions = time.perf_counter(), None
         if self._delay:
             predictions = self._with_late_labels(texts, labels)
-        elif score or self._threshold:
+        elif score or self._threshold or self.details:
             taught = labels if learn else [None] * len(texts)
             predictions = self.model.predict_learn(self.estimator, texts, taught)
         else:
@@ -48,12 +50,21 @@ class _Entrant:
             judged.append(self._threshold.applied(prediction) if self._threshold else prediction)
             if label is not None and score:
                 self.scores.add(label, judged[-1])
+            if label is not None and self.details:
+                if learn:
+                    self.details.curve.add(prediction.label == label)
+                if score:
+                    self.details.add(text, label, prediction)
             self._waiting.append((text, label, prediction))
             if len(self._waiting) > self._delay:
                 _, label, prediction = self._waiting.popleft()
                 if self._threshold and learn and label is not None:
                     self._threshold.observe(prediction, label)
         return judged if score else None
+
+    def result(self) -> dict[str, Any]:
+        rate = self.documents / self.seconds
+        return {"type": self.name, **self.scores.summary(), "documents_per_second": rate}
 
     def _with_late_labels(self, texts: Sequence[str], labels: _Labels) -> Sequence[Prediction]:
         """After each document is predicted, learn the one that came `delay` before it."""
@@ -78,25 +89,32 @@ class Contest:
     """Each option goes to the types that have it."""
 
     def __init__(
-        self, types: Sequence[str], options: Mapping[str, Any], delay: int, target: float | None
+        self,
+        types: Sequence[str],
+        options: Mapping[str, Any],
+        delay: int,
+        target: float | None,
+        with_details: bool,
     ) -> None:
         known = {name: _class_of(name).model_fields for name in types}
         for key in options:
             if not any(key in fields for fields in known.values()):
                 valid = {each for fields in known.values() for each in fields}
                 raise SettingsError(f"model.{key}: unknown setting; {suggest(key, valid)}")
-        self._entrants = [
-            _Entrant(
+        self.entrants = [
+            Entrant(
                 name, _model(name, {k: v for k, v in options.items() if k in fields}), delay, target
             )
             for name, fields in known.items()
         ]
+        for entrant in self.entrants if with_details else ():
+            entrant.details = Details()
 
     def step(
         self, texts: Sequence[str], labels: _Labels, *, learn: bool, score: bool
     ) -> Sequence[Prediction] | None:
         """Give a batch to every model, and return the first one's predictions."""
-        first, *others = self._entrants
+        first, *others = self.entrants
         predictions = first.run(texts, labels, learn, score)
         for entrant in others:
             try:
@@ -106,20 +124,10 @@ class Contest:
         return predictions
 
     def flush(self) -> None:
-        for entrant in self._entrants:
+        for entrant in self.entrants:
             started = time.perf_counter()
             entrant.model.flush(entrant.estimator)
             entrant.seconds += time.perf_counter() - started
-
-    def results(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "type": entrant.name,
-                **entrant.scores.summary(),
-                "documents_per_second": entrant.documents / entrant.seconds,
-            }
-            for entrant in self._entrants
-        ]
 
 
 def _class_of(name: str) -> type[Model]:

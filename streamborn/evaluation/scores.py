@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamborn.plugins import Prediction
 
-_CALIBRATION_BINS = 15
+CALIBRATION_BINS = 15
 
 
 class ClassScores(NamedTuple):
@@ -32,7 +32,7 @@ class Scores:
         self._guessed: Counter[str | None] = Counter()
         self._right: Counter[str] = Counter()
         self._answered = self._answered_right = 0
-        self._overconfidence = [0.0] * _CALIBRATION_BINS  # confidence less correctness, summed
+        self._overconfidence = [0.0] * CALIBRATION_BINS  # confidence less correctness, summed
 
     def add(self, label: str, prediction: Prediction) -> None:
         right = prediction.label == label
@@ -42,7 +42,7 @@ class Scores:
         if prediction.reason is None:
             self._answered += 1
             self._answered_right += right
-        bin_ = min(int(prediction.probability * _CALIBRATION_BINS), _CALIBRATION_BINS - 1)
+        bin_ = min(int(prediction.probability * CALIBRATION_BINS), CALIBRATION_BINS - 1)
         self._overconfidence[bin_] += prediction.probability - right
 
     def accuracy(self) -> float:

@@ -5,6 +5,7 @@ A plugin is a frozen pydantic model of its own options, registered in one of the
 """
 
 from streamborn._errors import RecordError, SettingsError, SourceError, StreambornError
+from streamborn._extras import require
 from streamborn.plugins.connectors import (
     Codec,
     Member,
@@ -15,9 +16,11 @@ from streamborn.plugins.connectors import (
     Span,
     Splits,
     Writer,
+    field_key,
 )
 from streamborn.plugins.learning import Description, Model, Prediction, State, Tokenizer
 from streamborn.plugins.options import Options, check_writable, suggest
+from streamborn.plugins.registry import by_name
 
 __all__ = [
     "Codec",
@@ -39,6 +42,9 @@ __all__ = [
     "StreambornError",
     "Tokenizer",
     "Writer",
+    "by_name",
     "check_writable",
+    "field_key",
+    "require",
     "suggest",
 ]

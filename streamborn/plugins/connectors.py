@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, SerializeAsAny
 
@@ -24,6 +24,11 @@ class Message(NamedTuple):
     """Why the source could not read this record. It is rejected, with `payload` as its content."""
     optional_fields: tuple[str, ...] = ()
     """On the way out, fields that later records may add. A table needs columns for them."""
+
+
+def field_key(name: object) -> str:
+    """Fields whose names have the same key are the same: case and spacing do not count."""
+    return " ".join(str(name).split()).casefold()
 
 
 class Codec(Plugin):
@@ -150,6 +155,10 @@ class Source(_Connector):
 
         The options may have changed since, so a position should say what it refers to.
         """
+
+    def expecting(self, fields: Sequence[str]) -> Self:
+        """Give a source that knows which fields are wanted, to find a table's header by them."""
+        return self
 
     def open_backlog(self, position: Any) -> Reader:
         """As `open`, for `retrain`: the reader should end where the source ends now.

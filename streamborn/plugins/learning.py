@@ -77,7 +77,7 @@ class Model(Plugin):
         """
         predictions = []
         for text, label in zip(texts, labels, strict=True):
-            if probabilities := estimator.predict_proba_one(text):
+            if probabilities := _probabilities(estimator, text):
                 best = max(probabilities, key=probabilities.__getitem__)
                 predictions.append(Prediction(str(best), float(probabilities[best])))
             else:
@@ -90,9 +90,15 @@ class Model(Plugin):
         """Do what `predict_learn` does when nobody wants the predictions."""
         self.predict_learn(estimator, texts, labels)
 
-    def explain(self, estimator: Any, text: str) -> Sequence[tuple[Any, float]]:
-        """List the features of a text with their weights for its prediction, largest first."""
+    def explain(
+        self, estimator: Any, text: str, label: str | None = None
+    ) -> Sequence[tuple[Any, float]]:
+        """List a text's features by their weight for a class, by default the predicted one."""
         raise SettingsError(f"a model of type {name_of(self)!r} cannot explain its predictions")
+
+    def labels(self, estimator: Any) -> Sequence[str]:
+        """List the classes, if that is quick. New labels are compared with them."""
+        return []
 
     def top_features(self, estimator: Any, label: str, n: int) -> Sequence[tuple[Any, float]]:
         """List up to `n` features that speak for a class, strongest first, if it can tell."""
@@ -142,3 +148,11 @@ class Model(Plugin):
     def describe(self, estimator: Any) -> Description:
         """Summarise what the estimator has learned."""
         raise SettingsError(f"a model of type {name_of(self)!r} cannot be inspected")
+
+
+def _probabilities(estimator: Any, text: str) -> Any:
+    try:
+        return estimator.predict_proba_one(text)
+    except NotImplementedError:  # River's way to say that it only gives labels
+        label = estimator.predict_one(text)
+        return {} if label is None else {label: 1.0}

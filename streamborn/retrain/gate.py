@@ -37,7 +37,7 @@ class Gate:
                 f"retrain.validation: {min(shared)} is also in [source], so it would be learned"
             )
         parser, self._texts, self._labels, read = Parser(job.fields), [], [], 0
-        with closing(Backlog(validation, None)) as reader:
+        with closing(Backlog(validation.expecting(job.fields.names()), None)) as reader:
             while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
                 read += len(messages)
                 for parsed in (parser.parse(each, validation.codec) for each in messages):

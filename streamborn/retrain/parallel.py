@@ -13,6 +13,7 @@ from streamborn.retrain.candidate import Candidate
 from streamborn.retrain.lessons import Rejects
 from streamborn.retrain.pieces import Assignment, learn_piece
 from streamborn.runtime.job import Job
+from streamborn.runtime.spellings import Spellings
 from streamborn.runtime.tally import Watcher
 from streamborn.storage.learner import settings_of
 from streamborn.storage.sums import tree_sum
@@ -60,9 +61,12 @@ def teach_on(
         candidate.inputs.add(report.inputs)
         watch(candidate.tally, done / len(splits.pieces))
 
+    spellings = Spellings(learner.labels())
     state, before = cluster.result(total), model.dump(learner.estimator)
     is_empty = not any(array.size for array in before.arrays.values())
     learner.estimator = model.restore(state if is_empty else model.add(before, state))
+    spellings.note(learner.labels())
+    spellings.warn()
     if reason := model.why_no_sum(learner.estimator):
         raise StreambornError(f"the workers' sum is not what one process would learn: {reason}")
 

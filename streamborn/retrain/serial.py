@@ -42,6 +42,7 @@ def teach_here(
         judge=judge,
         route=joiner.documents if joiner else without(ledger.all_forgotten() if ledger else ()),
         fields_are_proven=candidate.base.accepted + candidate.tally.accepted > 0,
+        known_labels=learner.labels(),
     )
     feeds.on_read = candidate.inputs.note
     turns = Turns(job, feeds, pipeline, joiner, status)
@@ -57,7 +58,7 @@ def teach_here(
             status.note_checkpoint(started, 0)
     candidate.positions |= feeds.positions()
     if candidate.tally.accepted:
-        pipeline.warn_of_unseen_fields(with_label=job.expects_inline_labels())
+        pipeline.give_warnings(with_label=job.expects_inline_labels())
     else:
         pipeline.handle([], job.source.codec)  # lets go of the rejects that it held back
 

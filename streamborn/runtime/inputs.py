@@ -1,28 +1,38 @@
 """The inputs of a command that reads them once, with no state folder."""
 
-from collections.abc import Callable, Sequence
+import random
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from streamborn.plugins import Source
+from streamborn.plugins import Codec, Message, Source
+from streamborn.plugins.options import explained
 from streamborn.plugins.registry import name_of, resolve
 from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT, Pipeline
+from streamborn.runtime.records import Fields
 from streamborn.runtime.tally import Watcher
 from streamborn.storage.learner import Learner
 
 
-def sources_for(inputs: Sequence[str], skips_copies: bool = False) -> list[Source]:
-    """Without `skips_copies` each file gets its own source, and so is read whatever it holds."""
-    sources = []
-    for name in inputs:
-        if name == "-":
-            sources.append(resolve(Source, "stdin"))
-        else:
-            files = (source := resolve(Source, {"type": "file", "path": name})).local_files()
-            each = (resolve(Source, {"type": "file", "path": file}) for file in files)
-            sources += [source] if skips_copies else each
-    return sources
+class Reading(NamedTuple):
+    """How a command is to read its inputs."""
+
+    fields: Fields
+    options: dict[str, Any]  # of the sources
+
+    def sources(self, inputs: Sequence[str], copies: str = "read") -> list[Source]:
+        sources = []
+        for name in inputs:
+            place = (
+                {"type": "stdin"}
+                if name == "-"
+                else {"type": "file", "path": name, "copies": copies}
+            )
+            with explained():
+                sources.append(resolve(Source, place | self.options).expecting(self.fields.names()))
+            sources[-1].local_files()  # a missing file is refused before any is read
+        return sources
 
 
 def files_of(sources: Sequence[Source]) -> set[Path]:
@@ -34,37 +44,57 @@ class Memory:
 
     def __init__(self, learner: Learner, again: bool) -> None:
         self._learner, self._again = learner, again
-        self._ends: dict[type[Source], tuple[Source, list[Any]]] = {}
+        self._ends: list[Any] = []
+        self._source: Source | None = None  # only files have positions
 
     def start_in(self, source: Source) -> Any:
-        if self._again:
-            return None
-        ends = self._ends.get(type(source))
-        return ends[1][-1] if ends else self._learner.position_in(source)
+        return None if self._again else self._all_known(source)
 
     def note_end(self, source: Source, position: Any) -> None:
         if position is not None:
-            self._ends.setdefault(type(source), (source, []))[1].append(position)
+            self._source, self._ends = source, [*self._ends * self._again, position]
 
     def record(self) -> None:
-        for source, ends in self._ends.values():
-            known = [each for each in (self._learner.position_in(source), *ends) if each]
-            self._learner.note_range(name_of(source), None, source.joined(known), extends=True)
+        if source := self._source:
+            self._learner.note_range(name_of(source), None, self._all_known(source), extends=True)
+
+    def _all_known(self, source: Source) -> Any:
+        known = [each for each in (self._learner.position_in(source), *self._ends) if each]
+        return source.joined(known) if known else None
 
 
 def drain(
     sources: Sequence[Source],
     pipeline: Pipeline,
     watch: Watcher,
-    start_in: Callable[[Source], Any] = lambda source: None,
-    note_end: Callable[[Source, Any], None] = lambda source, position: None,
+    memory: Memory | None = None,
+    shuffle: bool = False,
 ) -> None:
-    """Send every record through the pipeline."""
-    for finished, source in enumerate(sources):
-        with closing(source.open(start_in(source))) as reader:
-            while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
-                pipeline.handle(messages, source.codec)
-                part = reader.progress()
-                watch(pipeline.tally, None if part is None else (finished + part) / len(sources))
-            note_end(source, reader.position())
+    """Send every record through the pipeline. Shuffling holds them all in memory."""
+    batches = _batches(sources, memory)
+    for messages, codec, fraction in _shuffled(batches) if shuffle else batches:
+        pipeline.handle(messages, codec)
+        watch(pipeline.tally, fraction)
     pipeline.check_something_was_accepted()
+
+
+_Batch = tuple[Sequence[Message], Codec, float | None]  # with the fraction done
+
+
+def _batches(sources: Sequence[Source], memory: Memory | None) -> Iterator[_Batch]:
+    for finished, source in enumerate(sources):
+        with closing(source.open(memory and memory.start_in(source))) as reader:
+            while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
+                part = reader.progress()
+                yield messages, source.codec, part and (finished + part) / len(sources)
+            if memory:
+                memory.note_end(source, reader.position())
+
+
+def _shuffled(batches: Iterator[_Batch]) -> Iterator[_Batch]:
+    """Always in the same way. The inputs of one command share their codec."""
+    read = list(batches)
+    messages = [message for batch, _, _ in read for message in batch]
+    random.Random(0).shuffle(messages)
+    for at in range(0, len(messages), BATCH_RECORDS):
+        yield messages[at : at + BATCH_RECORDS], read[0][1], at / len(messages)

@@ -41,7 +41,7 @@ def iter_source(
         plugin = resolve(Source, dict(source) if isinstance(source, Mapping) else source)
     with explained():
         fields = Fields.model_validate({"text": text, "label": label})
-    return _pairs(plugin, fields, labelled_only)
+    return _pairs(plugin.expecting(fields.names()), fields, labelled_only)
 
 
 def _pairs(source: Source, fields: Fields, labelled_only: bool) -> Generator[_Pair, None, None]:
@@ -55,7 +55,7 @@ def _pairs(source: Source, fields: Fields, labelled_only: bool) -> Generator[_Pa
             yield from (pair for pair in pairs if pair[1] is not None or not labelled_only)
             pairs.clear()
     pipeline.check_something_was_accepted()
-    pipeline.warn_of_unseen_fields(with_label=True)
+    pipeline.give_warnings(with_label=True)
 
 
 class _Warnings(Writer):

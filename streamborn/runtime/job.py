@@ -1,20 +1,16 @@
-"""The job file."""
+"""A job's settings."""
 
-import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
-from streamborn._errors import SettingsError
 from streamborn.plugins import Sink, Source
 from streamborn.plugins.options import Options, explained
 from streamborn.plugins.registry import by_name, name_of, resolve
+from streamborn.runtime.job_file import read_tables
 from streamborn.runtime.records import Fields
-
-_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 
 _Source = Annotated[SerializeAsAny[Source], by_name(Source)]
 _Sink = Annotated[SerializeAsAny[Sink], by_name(Sink)]
@@ -143,40 +139,13 @@ def position_key(role: str, connector: Source | Sink) -> str:
 
 
 def read_job(path: Path) -> Job:
-    tables = {name: _expand(table, name) for name, table in _read_tables(path).items()}
     with explained():
-        return Job.model_validate(tables)
+        job = Job.model_validate(read_tables(path))
+    told = {role: source.expecting(job.fields.names()) for role, source in job.sources().items()}
+    return job.model_copy(update=told)
 
 
 def read_state_settings(path: Path) -> StateSettings:
     """Read only `[state]`, so that a command needs none of the connectors' secrets."""
-    table = _expand(_read_tables(path).get("state", {}), "state")
     with explained("state"):
-        return StateSettings.model_validate(table)
-
-
-def _read_tables(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_bytes().decode("utf-8-sig"))
-    except OSError as error:
-        raise SettingsError(f"cannot read the job file {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SettingsError(f"{path} is not UTF-8 text") from None
-    except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}") from None
-
-
-def _expand(setting: Any, where: str) -> Any:
-    """Replace ${NAME} in every string by that environment variable. $${NAME} stays ${NAME}."""
-
-    def lookup(match: re.Match[str]) -> str:
-        escaped, name = match.groups()
-        if not escaped and name not in os.environ:
-            raise SettingsError(f"{where}: the environment variable {name} is not set")
-        return match[0][1:] if escaped else os.environ[name]
-
-    if isinstance(setting, dict):
-        return {key: _expand(value, f"{where}.{key}") for key, value in setting.items()}
-    if isinstance(setting, list):
-        return [_expand(value, where) for value in setting]
-    return _VARIABLE.sub(lookup, setting) if isinstance(setting, str) else setting
+        return StateSettings.model_validate(read_tables(path, only="state").get("state", {}))

@@ -1,7 +1,7 @@
 """The path of a batch: parse, predict and learn, and write one line for each record."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -12,6 +12,7 @@ from streamborn.runtime.joining import Classify, Joiner
 from streamborn.runtime.judge import Judge
 from streamborn.runtime.lines import answer_line, prediction_of, reject_line, unsure_line
 from streamborn.runtime.records import Document, Fields, Label, Parser, Reject
+from streamborn.runtime.spellings import Spellings
 from streamborn.runtime.steps import Outcome, Step, isolated
 
 BATCH_RECORDS = 1024
@@ -21,6 +22,11 @@ Route = Callable[[Sequence[Document], Classify], Sequence[Outcome]]
 """Stands between parsing and classifying, to decide what each document teaches."""
 
 _SURELY_THE_WRONG_FIELD = 1000  # records
+_MOST_HELD_BYTES = 64 << 20
+_TEXT_HINT = (
+    "Name the text with --text or fields.text. A table with no header needs `columns`, and plain "
+    "lines that look like one need the codec `text`."
+)
 _log = logging.getLogger(__name__)
 
 
@@ -39,17 +45,19 @@ class Pipeline:
         judge: Judge | None = None,
         route: Route | None = None,
         fields_are_proven: bool = False,
+        known_labels: Iterable[str] = (),
     ) -> None:
         self._step, self._judge = step, judge or Judge()
         self._route = route or (lambda documents, classify: classify(documents))
         self._parser, self._label_parser = Parser(fields), Parser(fields, needs_text=False)
-        self.tally = self._judge.tally
+        self.tally, self.spellings = self._judge.tally, Spellings(known_labels)
         self._predictions, self._unsure = predictions, unsure
         self._rejects = rejects or screen or resolve(Sink, "stderr").open(None)
         # A misnamed text field deserves one message, and not one on the screen for each record.
         # So those rejects are held until some record shows that the name is right.
         self._held: list[tuple[Writer, Message]] | None
         self._held = None if rejects or fields_are_proven else []
+        self._held_bytes = 0
 
     def handle(self, messages: Sequence[Message], codec: Codec) -> None:
         """Handle a batch. An empty one means that the source is idle."""
@@ -71,7 +79,11 @@ class Pipeline:
         if self._held is not None and (parsed or self._held):
             self._held += lines
             if parsed and all(isinstance(each, Reject) and each.lacks_text for each in parsed):
-                if len(self._held) >= _SURELY_THE_WRONG_FIELD:
+                self._held_bytes += sum(len(str(line.payload)) for _, line in lines)
+                if (
+                    len(self._held) >= _SURELY_THE_WRONG_FIELD
+                    or self._held_bytes > _MOST_HELD_BYTES
+                ):
                     self.check_something_was_accepted()
                 return
             lines, self._held = self._held, None
@@ -82,7 +94,9 @@ class Pipeline:
     def handle_labels(self, messages: Sequence[Message], codec: Codec, joiner: Joiner) -> None:
         """Only a label that is rejected gets a line."""
         parsed = [self._label_parser.parse_label(message, codec) for message in messages]
-        outcomes = iter(joiner.labels([each for each in parsed if isinstance(each, Label)]))
+        labels = [each for each in parsed if isinstance(each, Label)]
+        self.spellings.note(each.label for each in labels)
+        outcomes = iter(joiner.labels(labels))
         lines = [
             reject_line(message, reject)
             for message, label in zip(messages, parsed, strict=True)
@@ -96,6 +110,7 @@ class Pipeline:
 
     def _classify(self, documents: Sequence[Document]) -> Sequence[Outcome]:
         texts, labels = [each.text for each in documents], [each.label for each in documents]
+        self.spellings.note(labels)
         return list(map(self._judged, documents, isolated(self._step, texts, labels)))
 
     def _judged(self, document: Document, outcome: Outcome) -> Outcome:
@@ -119,7 +134,7 @@ class Pipeline:
     def check_something_was_accepted(self) -> None:
         if self.tally.rejected and not (self.tally.accepted or self._has_only_labels()):
             cause = self._parser.never_seen(self._parser.fields.text)
-            hint = f": {cause}. Name the text with --text or fields.text" if cause else ""
+            hint = f": {cause}. {_TEXT_HINT}" if cause else ""
             raise StreambornError(f"every record was rejected ({self.tally.rejected:,} read){hint}")
 
     def _has_only_labels(self) -> bool:
@@ -131,6 +146,7 @@ class Pipeline:
             hint = f": {cause}. Name the label with --label" if cause else ""
             raise StreambornError(f"no record has a label ({self.tally.read:,} read){hint}")
 
-    def warn_of_unseen_fields(self, with_label: bool) -> None:
+    def give_warnings(self, with_label: bool) -> None:
+        self.spellings.warn()
         if self.tally.accepted and (cause := self._parser.unseen(with_label)):
             _log.warning("The records had %s.", cause)

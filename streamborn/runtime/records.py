@@ -2,31 +2,39 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple
 from unicodedata import normalize
 
 from pydantic import BeforeValidator, Field
 
-from streamborn.plugins import Codec, Message
+from streamborn.plugins import Codec, Message, field_key
 from streamborn.plugins.options import Options
 
 _LISTED_FIELDS = 30
+_ABSENT = object()
+_SPELLED_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""")  # as a data frame saves one in a CSV
 
 
 class Fields(Options):
-    """Where a record keeps each part of its document. Case and surrounding spaces do not count."""
+    """Where a record keeps each part of its document. Case and spacing do not count."""
 
     text: Annotated[
         tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
     ] = Field(default=("text",), min_length=1)
     label: str = "label"
     id: str = "id"
+    fold_labels: bool = False
+
+    def names(self) -> list[str]:
+        return [*self.text, self.label, self.id]
 
     def meaning(self) -> dict[str, Any]:
         """Return the settings that decide what a model learns."""
-        return {"text": [_loose(name) for name in self.text], "label": _loose(self.label)}
+        text, label = list(map(field_key, self.text)), field_key(self.label)
+        return {"text": text, "label": label, "fold_labels": self.fold_labels}
 
 
 class Document(NamedTuple):
@@ -59,7 +67,8 @@ class Parser:
 
     def __init__(self, fields: Fields, needs_text: bool = True) -> None:
         self.fields, self._needs_text = fields, needs_text
-        self._unseen = dict.fromkeys([*fields.text, fields.label, fields.id])
+        self._unseen = dict.fromkeys(fields.names())
+        self._dotted = [name for name in fields.names() if "." in name]
         self._found: dict[str, None] = {}
         self._keys = lru_cache(maxsize=256)(self._match_keys)  # most records share their keys
 
@@ -70,13 +79,16 @@ class Parser:
         try:
             if isinstance(record, bytes):
                 record = codec.decode(record)
+            if self._dotted:
+                parts = {name: _nested(record, name) for name in self._dotted}
+                record = {name: v for name, v in parts.items() if v is not _ABSENT} | dict(record)
             keys = self._keys(tuple(record))
             if self._needs_text and not keys.text:
-                return Reject(describe_missing(self.fields.text, record), lacks_text=True)
+                found = dict(flattened(record))
+                self._note_found(found)
+                return Reject(describe_missing(self.fields.text, found), lacks_text=True)
             text = "\n".join([_text(record, key) for key in keys.text if self._needs_text])
-            label = (
-                None if keys.label is None else normalize("NFC", _text(record, keys.label).strip())
-            )
+            label = None if keys.label is None else self._label(record, keys.label)
             id_ = None if keys.id is None else record[keys.id]
             if type(id_) is not int and keys.id is not None:
                 id_ = _text(record, keys.id) or None
@@ -106,13 +118,26 @@ class Parser:
         names += [self.fields.id] if "id" in self.fields.model_fields_set else []
         return self.never_seen(names)
 
-    def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
-        loose = {_loose(key): key for key in reversed(keys)}
+    def _label(self, record: Mapping[str, Any], key: str) -> str:
+        value = record[key]
+        label = "" if isinstance(value, list) else normalize("NFC", _text(record, key).strip())
+        if isinstance(value, list) or (label[:1] == "[" and _SPELLED_LIST.fullmatch(label)):
+            raise ValueError(
+                f"the field {key!r} holds a list of labels, or is a repeated column; a document "
+                "takes one label"
+            )
+        return label.lower() if self.fields.fold_labels else label
+
+    def _note_found(self, names: Iterable[str]) -> None:
         if len(self._found) <= _LISTED_FIELDS:
-            self._found |= dict.fromkeys(keys)
+            self._found |= dict.fromkeys(names)
+
+    def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
+        loose = {field_key(key): key for key in reversed(keys)}
+        self._note_found(keys)
 
         def match(name: str) -> str | None:
-            key = name if name in keys else loose.get(_loose(name))
+            key = name if name in keys else loose.get(field_key(name))
             if key is not None:
                 self._unseen.pop(name, None)
             return key
@@ -133,8 +158,27 @@ def raw_content(message: Message) -> str | None:
     return None if message.payload is None else message.payload.decode(errors="backslashreplace")
 
 
-def _loose(name: object) -> str:
-    return str(name).strip().casefold()
+def _nested(record: Mapping[str, Any], name: str) -> Any:
+    """Follow a name such as payload.body or comments.0.text. Give _ABSENT if it leads nowhere."""
+    value: Any = record
+    for part in name.split("."):
+        if isinstance(value, list) and part.isdecimal() and int(part) < len(value):
+            value = value[int(part)]
+        elif isinstance(value, Mapping):
+            alike = (key for key in value if field_key(key) == field_key(part))
+            value = value.get(part if part in value else next(alike, part), _ABSENT)
+        else:
+            return _ABSENT
+    return value
+
+
+def flattened(record: Mapping[str, Any], depth: int = 3) -> Iterator[tuple[str, Any]]:
+    """Yield each value with the name that would select it."""
+    for key, value in record.items():
+        if isinstance(value, Mapping) and value and depth:
+            yield from ((f"{key}.{name}", each) for name, each in flattened(value, depth - 1))
+        else:
+            yield key, value
 
 
 def _text(record: Mapping[str, Any], key: str) -> str:
@@ -148,5 +192,9 @@ def _text(record: Mapping[str, Any], key: str) -> str:
         raise ValueError(f"the field {key!r} holds a number too large to keep; put it in quotes")
     if isinstance(value, int | float):
         return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
-    kind = "an object" if isinstance(value, Mapping) else "several, or is a repeated column"
-    raise ValueError(f"the field {key!r} must hold one text or number, but holds {kind}")
+    if isinstance(value, Mapping):
+        example = f"{key}.{next(iter(value), 'body')}"
+        raise ValueError(f"the field {key!r} holds an object; name a part, as in {example!r:.80}")
+    raise ValueError(
+        f"the field {key!r} holds a list, or is a repeated column; it must hold one value"
+    )

@@ -70,6 +70,7 @@ class Replica:
         if not self._outputs.ready(to_flush=is_due):
             return
         if is_due:
+            self._pipeline.spellings.warn()
             has_jumped = self._checkpoint()
             self._shards.add_up(even_if_unchanged=has_jumped)
             if has_jumped:

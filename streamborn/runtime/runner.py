@@ -62,7 +62,12 @@ class _Run:
             self._joiner = Joiner(job, self._learner, ledger, judge, self._checkpoints.learned)
         route = self._joiner.documents if self._joiner else None
         self._pipeline = outputs.pipeline(
-            job, step, judge, route=route, fields_are_proven=last.accepted > 0
+            job,
+            step,
+            judge,
+            route=route,
+            fields_are_proven=last.accepted > 0,
+            known_labels=self._learner.labels(),
         )
         self._turns = Turns(job, self._feeds, self._pipeline, self._joiner, status)
         status.connectors = {**self._feeds.readers, **outputs.writers}
@@ -81,7 +86,7 @@ class _Run:
             if self._checkpoints.has_only_rejected_labels():
                 raise StreambornError("every record of [labels] was rejected; see the rejects")
             self._pipeline.check_something_was_accepted()
-        self._pipeline.warn_of_unseen_fields(with_label=self._job.expects_inline_labels())
+        self._pipeline.give_warnings(with_label=self._job.expects_inline_labels())
 
     def _step(self) -> bool:
         """Give each source a turn, or wait a moment for a sink. Return False at the end."""
@@ -94,6 +99,7 @@ class _Run:
             self._forget()
         elif is_due:
             self._checkpoints.take_if_anything_new()
+            self._pipeline.spellings.warn()
 
         if self._following.take_up() or (
             self._job.learning.enabled and learner.model.tick(learner.estimator)

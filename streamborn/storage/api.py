@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from streamborn.estimators.base import StreamClassifier
+from streamborn.estimators.pipelines import Sealed
 from streamborn.storage.learner import Learner, choose_model
 from streamborn.storage.model_file import write_model
 from streamborn.storage.state_folder import read_model_or_state
@@ -27,6 +28,8 @@ def load(path: str | os.PathLike[str], **options: Any) -> Any:
     `options`, such as `device="cpu"`, replace those that may change after learning.
     """
     learner = read_model_or_state(Path(path)).learner.adjusted(options)
-    if isinstance(learner.estimator, StreamClassifier):
+    if isinstance(learner.estimator, Sealed):
+        raise Sealed.refusal("pass allow_pickle=True")
+    if issubclass(type(learner.estimator), StreamClassifier):
         learner.estimator._ranges = learner.ranges
     return learner.estimator

@@ -1,6 +1,6 @@
 """An estimator together with what a model file says about it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +36,16 @@ class Learner:
         fixed = {key: value for key, value in stored.items() if key not in model.adjustable}
         refuse_changes("model", fixed, wanted)
         return Learner(model, model.restore(self.model.dump(self.estimator)), self.ranges)
+
+    def labels(self) -> Sequence[str]:
+        return self.model.labels(self.estimator)
+
+    def top_words(self, label: str, n: int) -> list[str]:
+        """For people, who gain nothing from seeing a word in two spellings."""
+        words: dict[str, str] = {}
+        for feature, _ in self.model.top_features(self.estimator, label, 3 * n):
+            words.setdefault(str(feature).casefold(), str(feature))
+        return list(words.values())[:n]
 
     def become(self, other: "Learner") -> None:
         vars(self).update(vars(other))

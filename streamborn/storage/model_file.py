@@ -78,7 +78,13 @@ def _loading(path: Path) -> Iterator[None]:
         raise
     except SettingsError as error:
         raise ModelFileError(f"cannot load {path}: {error}") from None
-    except (safetensors.SafetensorError, ValueError, LookupError, TypeError) as error:
+    except (
+        safetensors.SafetensorError,
+        ValueError,
+        LookupError,
+        TypeError,
+        RecursionError,
+    ) as error:
         raise ModelFileError(f"{path} is damaged, or is not a model file ({error})") from None
 
 

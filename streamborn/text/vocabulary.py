@@ -6,7 +6,15 @@ import numpy as np
 
 from streamborn._intrinsics import prefetch
 from streamborn._jit import Array, entry_kernel, inline_kernel, kernel, with_room
-from streamborn.text.bags import HASH_KEY, PADDING, hash_spelling, same_spelling, unpad
+from streamborn.text.bags import (
+    HASH_KEY,
+    PADDING,
+    TERM,
+    hash_spelling,
+    place_terms,
+    same_spelling,
+    unpad,
+)
 
 UNKNOWN = -1
 _WORD_MASK = 0xFFFFFFFF
@@ -41,6 +49,13 @@ class Vocabulary(NamedTuple):
 
     def spelling(self, word: int) -> bytes:
         return unpad(self.limbs[self.starts[word] : self.starts[word + 1]])
+
+    def numbers_of(self, other: "Vocabulary") -> Array:
+        """Give this vocabulary's number for each word of another, or `UNKNOWN`."""
+        terms, numbers = np.zeros(other.size[0], TERM), np.empty(other.size[0], np.int64)
+        place_terms(terms, other.limbs, np.diff(other.starts[: len(terms) + 1]), HASH_KEY)
+        _find_all(self, other.limbs, terms, numbers)
+        return numbers
 
     def reserved(self, words: int, limbs: int) -> "Vocabulary":
         """Return this vocabulary with room for so many more words and limbs."""
@@ -131,6 +146,12 @@ def _occupy(slots: Array, slot: int) -> None:
     while slots[at]:
         at = at + 1 & mask
     slots[at] = slot
+
+
+@entry_kernel
+def _find_all(vocabulary: Vocabulary, limbs: Array, terms: Array, words: Array) -> None:
+    for at in range(0, len(terms), 256):  # what is prefetched must stay in the cache
+        find_words(vocabulary, limbs, terms[at : at + 256], words[at : at + 256])
 
 
 @entry_kernel

@@ -1,5 +1,4 @@
 import gzip
-import json
 import logging
 import os
 import threading
@@ -12,23 +11,10 @@ from hypothesis import strategies as st
 
 from streamborn.plugins import SettingsError, StreambornError
 from streamborn_connectors.file.source import FileSource
+from tests.connectors.support import contents, drain
 from tests.support import append, as_lines, records
 
 pytestmark = pytest.mark.usefixtures("here")
-
-
-def drain(path, position=None, limit=None, **options):
-    """Return the messages and the position after them, as it would come back from a checkpoint."""
-    messages = []
-    with closing(FileSource(path=path, **options).open(position)) as reader:
-        while len(messages) != limit and (batch := reader.read(1, 1)) is not None:
-            messages += batch
-        return messages, json.loads(json.dumps(reader.position()))
-
-
-def contents(name, data, **options):
-    Path(name).write_bytes(data)
-    return [message.error or message.payload for message in drain(name, **options)[0]]
 
 
 def origins(*arguments):
@@ -94,7 +80,7 @@ def test_the_codec_setting_overrides_the_guess():
         (b'"closed" early,a', "stray quote"),
         (b"one,two,three", "cells is 3"),
         (b"one", "cells is 1"),
-        (b"caf\xe9,a", "not UTF-8"),
+        (b"caf\xff,a", "not UTF-8"),
         (b"x" * 200 + b",a", "max_record_bytes"),
         (b'"' + b"inner line\n" * 20 + b'",a', "spans 21 lines"),
     ],
@@ -119,7 +105,7 @@ def test_two_stray_quotes_that_enclose_rows_draw_a_warning(caplog):
 
 
 def test_a_sentence_is_not_taken_for_an_empty_table():
-    assert "neither JSON" in contents("note", b"Charged twice, please refund\n")[0]
+    assert contents("note", b"Charged twice, refund\n") == [{"text": "Charged twice, refund"}]
     assert contents("empty.csv", b"text,label\n") == []
 
 
@@ -135,11 +121,9 @@ def test_a_repeated_column_is_not_silently_dropped():
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
     [
-        ("x.csv", "a,b\n".encode("utf-16"), "UTF-16"),
-        ("x.csv", b"a,b\r1,2\r", "CR alone"),
-        ("x.json", b'[{"a": 1}]', "JSON array"),
-        ("x.jsonl", b'[\n{"a": 1}\n]', "JSON array"),
-        ("x.xlsx", b"PK\x03\x04...", "workbook"),
+        ("x.xls", b"\xd0\xcf\x11\xe0...", "save it as .xlsx"),
+        ("x.xlsx", b"PK\x03\x04...", "damaged or unfinished workbook"),
+        ("x.parquet", b"PAR1\x15...", "damaged or unfinished Parquet"),
         ("x.jsonl.gz", gzip.compress(as_lines(records(99)).encode())[:-99], "unfinished gzip"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -5,8 +5,7 @@ import pytest
 from streamborn.plugins import Source
 from streamborn.plugins.registry import resolve
 from tests.retrain.support import digest_of, retrain, served, write_job
-from tests.retrain.test_dask import drained
-from tests.support import cli, read, records
+from tests.support import cli, drained, read, records
 
 pytestmark = pytest.mark.usefixtures("here")
 

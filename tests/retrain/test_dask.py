@@ -4,7 +4,7 @@ import csv
 import gzip
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -18,14 +18,9 @@ from streamborn.plugins.registry import resolve
 from streamborn_connectors.file import pieces
 from tests.retrain.support import digest_of, retrain, served, write_job
 from tests.runtime.support import file
-from tests.support import STREAMBORN, append, as_lines, cli, eventually, read, records
+from tests.support import STREAMBORN, append, as_lines, cli, drained, eventually, read, records
 
 pytestmark = pytest.mark.usefixtures("here")
-
-
-def drained(reader):
-    with closing(reader):
-        return [message for batch in iter(lambda: reader.read(50, 0), None) for message in batch]
 
 
 @given(

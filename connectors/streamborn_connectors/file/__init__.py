@@ -1,1 +1,1 @@
-"""JSON Lines and CSV files, plain or gzipped."""
+"""Files as people save them: as a source, followed or not, and as a sink."""

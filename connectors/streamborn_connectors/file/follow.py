@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from streamborn.plugins import Message, Reader, StreambornError
 from streamborn_connectors.file.dialect import Dialect
-from streamborn_connectors.file.lines import Unfinished
+from streamborn_connectors.file.failures import Unfinished
 from streamborn_connectors.file.paths import (
     before_rotation,
     expand,
@@ -40,7 +40,7 @@ class Follower(Reader):
 
     def __init__(self, path: Path, dialect: Dialect, position: Any, waits: bool) -> None:
         self._path, self._dialect, self._waits = path.expanduser(), dialect, waits
-        self._ranges = Ranges(position)
+        self._ranges = Ranges(position, dialect)
         self._resumption = Resumption(self._ranges)
         self._tails: dict[Tail, str] = {}  # each with the name under which its range is kept
         self._settled: set[Version] = set()  # nothing can be read from these until they change
@@ -109,7 +109,7 @@ class Follower(Reader):
 
     def _scan(self) -> None:
         started = time.monotonic()
-        files = _versions(expand(self._path, may_be_empty=True)[0])
+        files = _versions(expand(self._path, is_followed=True)[0])
         rotations = _versions(set(rotations_of(self._path)) - files.keys())
         found, opened = rotations | files, {tail.version().identity for tail in self._tails}
         identities = {shown(path): version.identity for path, version in found.items()}

@@ -1,45 +1,36 @@
 """A stream of lines that knows exactly how much of it has been consumed."""
 
-import gzip
 import hashlib
-import io
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
-from streamborn.plugins import StreambornError
+from streamborn_connectors.file.content import BUFFER_BYTES, content_of, holds_rows, sample_of
+from streamborn_connectors.file.dialect import Dialect
+from streamborn_connectors.file.failures import Unfinished
 
 HEAD_BYTES = 4096
-BUFFER_BYTES = 1 << 18
 BATCH_BYTES = 1 << 20
-GZIP_MAGIC = b"\x1f\x8b"
-
-
-class Unfinished(StreambornError):
-    """The file ends too soon. If it is still being written, that may pass."""
 
 
 @dataclass
 class Consumed:
-    """The beginning of a stream's content, after decompression."""
+    """The beginning of a file's content."""
 
     length: int = 0
     lines: int = 0  # line breaks
     head: bytes = b""  # at least the first HEAD_BYTES of it
     sha: Any = field(default_factory=hashlib.sha256)
 
-    def add(self, data: bytes, lines: int) -> None:
+    def add(self, data: bytes) -> None:
         if self.length < HEAD_BYTES:
             self.head += data[:HEAD_BYTES]
         self.length += len(data)
-        self.lines += lines
+        self.lines += data.count(b"\n")
         self.sha.update(data)
 
     def add_from(self, stream: Any, until: int) -> None:
         while data := stream.read(min(BUFFER_BYTES, until - self.length)):
-            self.add(data, data.count(b"\n"))
+            self.add(data)
 
     def copy(self) -> "Consumed":
         return Consumed(self.length, self.lines, self.head, self.sha.copy())
@@ -48,10 +39,11 @@ class Consumed:
 class Lines:
     """A line is taken, and then either consumed or given back."""
 
-    def __init__(self, stream: Any, name: str, max_record_bytes: int, stop: int = 2**62) -> None:
-        self.name, self.max_record_bytes = name, max_record_bytes
+    def __init__(self, stream: Any, name: str, dialect: Dialect, stop: int = 2**62) -> None:
+        self.name, self.dialect, self.max_record_bytes = name, dialect, dialect.max_record_bytes
         self.consumed = Consumed()
-        self._stream = decompressed(stream)
+        self.holds_rows = holds_rows(sample_of(stream))
+        self._stream = content_of(stream, dialect)
         self._given_back: list[bytes] = []
         self._stop = self._left = stop  # what lies past it is not read
 
@@ -63,15 +55,31 @@ class Lines:
         self._left -= len(line)
         return line
 
-    def peek(self) -> bytes:
-        self.give_back([line := self.take()])
-        return line
+    def take_piece(self, most: int) -> bytes:
+        """Take what there is, up to so many bytes, wherever its lines end."""
+        if self._given_back:
+            piece = self._given_back.pop()
+            self.give_back([piece[most:]] if piece[most:] else [])
+            return piece[:most]
+        piece = self._stream.read1(min(most, self._left))
+        self._left -= len(piece)
+        return piece
+
+    def sample(self) -> bytes:
+        """Look ahead, while nothing is taken."""
+        return sample_of(self._stream) if self._left else b""
+
+    def pass_over(self, length: int) -> None:
+        self.consume(self.take_piece(length))
+
+    def note_end(self) -> None:
+        """Hear that the content has ended in the middle of a record."""
 
     def give_back(self, lines: list[bytes]) -> None:
         self._given_back += reversed(lines)
 
     def consume(self, line: bytes) -> None:
-        self.consumed.add(line, line.endswith(b"\n"))
+        self.consumed.add(line)
 
     def origin(self) -> str:
         """Name the next line that will be consumed."""
@@ -89,25 +97,8 @@ class GrowingLines(Lines):
     def take(self) -> bytes:
         line = super().take()
         if not line.endswith(b"\n") and len(line) < self.max_record_bytes + len(b"\r\n"):
-            raise Unfinished("the data ends too soon")
+            self.note_end()
         return line
 
-
-def decompressed(stream: Any) -> io.BufferedReader:
-    """Go by the content, since a download often keeps the name and drops the compression."""
-    if stream.peek(2)[:2] != GZIP_MAGIC:
-        return cast(io.BufferedReader, stream)
-    unzipped: Any = gzip.GzipFile(fileobj=stream)
-    return io.BufferedReader(unzipped, BUFFER_BYTES)
-
-
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Name the file in errors that come from reading it."""
-    try:
-        yield
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        kind = Unfinished if isinstance(error, EOFError) else StreambornError
-        raise kind(f"{name} is a damaged or unfinished gzip file: {error}") from None
-    except OSError as error:
-        raise StreambornError(f"cannot read {name}: {error.strerror or error}") from None
+    def note_end(self) -> None:
+        raise Unfinished("the data ends too soon")

@@ -6,26 +6,33 @@ import re
 from pathlib import Path
 
 from streamborn.plugins import SettingsError
-from streamborn_connectors.file.records import LINE_SUFFIXES, TABLE_SUFFIXES, suffix_of
+from streamborn_connectors.file.dialect import DATA_SUFFIXES, suffix_of
 
-SUFFIXES = (*LINE_SUFFIXES, ".json", *TABLE_SUFFIXES)
+_TEXT_SUFFIX = re.compile(r"|\.(txt|text|md|eml|\d+)")
 
 
-def expand(path: Path, may_be_empty: bool) -> tuple[list[Path], list[Path]]:
+def expand(path: Path, is_followed: bool) -> tuple[list[Path], list[Path]]:
     """List the files of a file, folder or glob in order of name, and those that are passed over."""
     path = path.expanduser()
-    if path.is_dir():
-        found = _glob(str(Path(glob.escape(str(path)), "**")))
-        files = [each for each in found if suffix_of(each.name) in SUFFIXES]
-        if found and not (files or may_be_empty):
-            raise SettingsError(
-                f"no file in {shown(path)} ends in {', '.join(SUFFIXES)}; a glob takes any name"
-            )
-        return files, sorted(set(found) - set(files))
-    files = [path] if path.exists() else _glob(str(path))
-    if not (files or may_be_empty):
-        raise SettingsError(f"there is no file at {shown(path)}")
-    return files, []
+    if not path.is_dir():
+        files = [path] if path.exists() else _glob(str(path))
+        if not (files or is_followed):
+            raise SettingsError(f"there is no file at {shown(path)}")
+        return files, []
+    found = _glob(str(Path(glob.escape(str(path)), "**")))
+    # Excel keeps a lock file by that name beside an open workbook.
+    files = [
+        each for each in found if suffix_of(each.name) in DATA_SUFFIXES and each.name[:2] != "~$"
+    ]
+    if found and not (files or is_followed or (files := list(filter(is_text, found)))):
+        raise SettingsError(
+            f"no file in {shown(path)} ends in {', '.join(DATA_SUFFIXES)} or .txt; a glob takes any"
+        )
+    return files, sorted(set(found) - set(files))
+
+
+def is_text(path: Path) -> bool:
+    return bool(_TEXT_SUFFIX.fullmatch(suffix_of(path.name)))
 
 
 def rotations_of(path: Path) -> list[Path]:
@@ -37,7 +44,7 @@ def rotations_of(path: Path) -> list[Path]:
     return [
         each
         for each in _glob(f"{pattern}[._-][0-9]*")
-        if (name := before_rotation(each)) and (not is_folder or suffix_of(name) in SUFFIXES)
+        if (name := before_rotation(each)) and (not is_folder or suffix_of(name) in DATA_SUFFIXES)
     ]
 
 

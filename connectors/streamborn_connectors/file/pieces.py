@@ -3,29 +3,27 @@
 import math
 import os
 import zlib
+from collections import deque
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from streamborn.plugins import SourceError, Span, Splits
+from streamborn_connectors.file.content import BUFFER_BYTES, content_of
 from streamborn_connectors.file.dialect import Dialect
-from streamborn_connectors.file.lines import (
-    BUFFER_BYTES,
-    HEAD_BYTES,
-    Consumed,
-    Lines,
-    decompressed,
-    reading,
-)
+from streamborn_connectors.file.failures import reading
+from streamborn_connectors.file.layout import JsonValues, OneALine
+from streamborn_connectors.file.lines import HEAD_BYTES, Consumed, Lines
 from streamborn_connectors.file.paths import shown
 from streamborn_connectors.file.ranges import Range, Ranges
 from streamborn_connectors.file.reader import BatchingReader, Sized, sized_records
 from streamborn_connectors.file.recognition import unread
-from streamborn_connectors.file.records import has_a_record_a_line, read_records
+from streamborn_connectors.file.records import look_at, read_records
 
 # Each piece ends in a sum of two models, so pieces are as few as keep every worker busy.
 _LARGEST_PIECE = 1 << 30
 _SMALLEST_PIECE = 1 << 16
+_NO_END = 2**62
 
 
 class _Stretch(NamedTuple):
@@ -40,9 +38,8 @@ class _Stretch(NamedTuple):
     fingerprint: int
 
 
-def split_files(files: list[Path], dialect: Dialect, position: Any, workers: int) -> Splits:
+def split_files(files: list[Path], ranges: Ranges, workers: int) -> Splits:
     """This hashes all that it hands out, in order, and so skips just what one reader would."""
-    ranges = Ranges(position)
     start = ranges.position()
     known = {name: each.length for name, each in ranges.by_path.items()}
     total = sum(max(0, each.stat().st_size - known.get(shown(each), 0)) for each in files)
@@ -52,7 +49,7 @@ def split_files(files: list[Path], dialect: Dialect, position: Any, workers: int
     pieces: list[list[_Stretch]] = []
     room = 0
     for path, resume in unread(files, ranges):
-        for stretch in _stretches(path, dialect, resume, ranges, room, size):
+        for stretch in _stretches(path, resume, ranges, room if room > 0 else size, size):
             if room <= 0:
                 pieces.append([])
                 room = size
@@ -62,27 +59,35 @@ def split_files(files: list[Path], dialect: Dialect, position: Any, workers: int
 
 
 def _stretches(
-    path: Path, dialect: Dialect, resume: Consumed | None, ranges: Ranges, room: int, size: int
+    path: Path, resume: Consumed | None, ranges: Ranges, room: int, size: int
 ) -> Iterator[_Stretch]:
     """Fill the `room` that the last piece has left, and then pieces of `size`."""
-    name = shown(path)
+    name, dialect = shown(path), ranges.dialect
     with reading(name), path.open("rb", BUFFER_BYTES) as file:
-        lines = Lines(file, name, dialect.max_record_bytes)
-        if next(read_records(lines, dialect.codec, resume and resume.copy()), None) is None:
+
+        def from_the_start() -> Lines:
+            file.seek(0)
+            return Lines(file, name, dialect)
+
+        layout = look_at(from_the_start())[0]
+        records = read_records(lines := from_the_start(), resume and resume.copy())
+        if next(records, None) is None:
             return
+        if isinstance(layout, JsonValues):  # its range stops before the closing bracket
+            deque(records, maxlen=0)
+        end = lines.consumed.length if isinstance(layout, JsonValues) else _NO_END
         file_size = os.fstat(file.fileno()).st_size
         facts = file_size, _fingerprint(file, file_size)
+
         file.seek(0)
-        can_be_cut = decompressed(file) is file and has_a_record_a_line(file, name, dialect.codec)
-        file.seek(0)
-        stream, consumed = decompressed(file), resume or Consumed()
-        stream.seek(consumed.length)
-        room = room if room > 0 else size
-        while stream.peek(1):
+        content, consumed = content_of(file, dialect), resume or Consumed()
+        can_be_cut = content is file and isinstance(layout, OneALine)
+        content.seek(consumed.length)
+        while consumed.length < end and content.peek(1):
             start = consumed.length, consumed.lines
-            consumed.add_from(stream, until=consumed.length + room if can_be_cut else 2**63)
-            while line := stream.readline(BUFFER_BYTES):
-                consumed.add(line, line.endswith(b"\n"))
+            consumed.add_from(content, until=consumed.length + room if can_be_cut else end)
+            while can_be_cut and (line := content.readline(BUFFER_BYTES)):
+                consumed.add(line)
                 if line.endswith(b"\n"):
                     break
             yield _Stretch(str(path.absolute()), name, *start, consumed.length, *facts)
@@ -113,6 +118,6 @@ def _read_stretches(stretches: list[_Stretch], dialect: Dialect) -> Generator[Si
             if _fingerprint(file, file_size) != fingerprint:
                 raise SourceError(f"{path} has changed, or a worker has another file at that path")
             file.seek(0)
-            lines = Lines(file, name, dialect.max_record_bytes, stop)
+            lines = Lines(file, name, dialect, stop)
             resume = Consumed(start, lines_before) if start else None
-            yield from sized_records(lines, dialect, resume)
+            yield from sized_records(lines, resume)

@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamborn.plugins import SourceError
-from streamborn_connectors.file.lines import (
-    HEAD_BYTES,
-    Consumed,
-    decompressed,
-    reading,
-)
+from streamborn_connectors.file.content import opened
+from streamborn_connectors.file.dialect import Dialect
+from streamborn_connectors.file.failures import reading
+from streamborn_connectors.file.lines import HEAD_BYTES, Consumed
 
 _MOST_DISPLACED = 20_000  # every checkpoint holds them all
 
@@ -54,7 +52,8 @@ class Match(NamedTuple):
 class Ranges:
     """Every range that has been read, and the path, if any, where each is expected."""
 
-    def __init__(self, position: Any) -> None:
+    def __init__(self, position: Any, dialect: Dialect, knows_copies: bool = True) -> None:
+        self.dialect, self._knows_copies, self._start = dialect, knows_copies, position or {}
         self.by_path: dict[str, Range] = {}
         self._displaced: dict[Range, None] = {}
         self._whole: set[Range] = set()  # each was once all of its file
@@ -65,7 +64,7 @@ class Ranges:
 
     def position(self) -> Any:
         placed = [*self.by_path.items(), *((None, each) for each in self._displaced)]
-        return {
+        return self._start | {
             "ranges": [
                 {"path": path, "whole": each in self._whole, **vars(each)} for path, each in placed
             ]
@@ -103,12 +102,12 @@ class Ranges:
     def matches(self, path: Path, name: str) -> list[Match]:
         """List the known ranges that the file begins with, shortest first."""
         found: list[Match] = []
-        with reading(name), path.open("rb") as file:
-            stream, consumed = decompressed(file), Consumed()
-            head = stream.read(HEAD_BYTES)
+        with reading(name), opened(path, self.dialect) as stream:
+            consumed, head = Consumed(), stream.read(HEAD_BYTES)
             stream.seek(0)
             keys = [(1 << n, crc) for n, crc in enumerate(_head_crcs(head))]
-            for range_ in sorted({each for key in keys for each in self._by_head.get(key, ())}):
+            known = {each for key in keys for each in self._by_head.get(key, ())}
+            for range_ in sorted(known if self._knows_copies else known & {self.by_path.get(name)}):
                 consumed.add_from(stream, until=range_.length)
                 if Range.of(consumed) == range_:
                     found.append(Match(range_, consumed.copy(), not stream.peek(1)))

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from streamborn.plugins import Message, Reader
-from streamborn_connectors.file.dialect import Dialect
-from streamborn_connectors.file.lines import BATCH_BYTES, BUFFER_BYTES, Consumed, Lines, reading
+from streamborn_connectors.file.content import BUFFER_BYTES
+from streamborn_connectors.file.failures import reading
+from streamborn_connectors.file.lines import BATCH_BYTES, Consumed, Lines
 from streamborn_connectors.file.paths import shown
 from streamborn_connectors.file.ranges import Range, Ranges
 from streamborn_connectors.file.recognition import unread
@@ -33,8 +34,8 @@ class BatchingReader(Reader):
 
 
 class FileReader(BatchingReader):
-    def __init__(self, files: list[Path], dialect: Dialect, ranges: Ranges) -> None:
-        self._files, self._dialect, self._ranges = files, dialect, ranges
+    def __init__(self, files: list[Path], ranges: Ranges) -> None:
+        self._files, self._ranges = files, ranges
         self._bytes_before: dict[Path, int] = {}
         self._total_bytes = self._finished_bytes = 0
         for path in files:
@@ -56,8 +57,8 @@ class FileReader(BatchingReader):
         for path, resume in unread(self._files, self._ranges):
             name, self._finished_bytes = shown(path), self._bytes_before[path]
             with reading(name), path.open("rb", BUFFER_BYTES) as file:
-                lines = Lines(file, name, self._dialect.max_record_bytes)
-                for each in sized_records(lines, self._dialect, resume):
+                lines = Lines(file, name, self._ranges.dialect)
+                for each in sized_records(lines, resume):
                     # Only now, since a header alone would match every file of its kind.
                     self._open = file, lines
                     yield each
@@ -70,8 +71,8 @@ class FileReader(BatchingReader):
         self._ranges.remember(lines.name, Range.of(lines.consumed), whole)
 
 
-def sized_records(lines: Lines, dialect: Dialect, resume: Consumed | None) -> Iterator[Sized]:
+def sized_records(lines: Lines, resume: Consumed | None) -> Iterator[Sized]:
     before = resume.length if resume else 0
-    for message in read_records(lines, dialect.codec, resume):
+    for message in read_records(lines, resume):
         yield message, lines.consumed.length - before
         before = lines.consumed.length

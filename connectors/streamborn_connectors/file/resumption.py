@@ -7,7 +7,9 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
-from streamborn_connectors.file.lines import HEAD_BYTES, decompressed, reading
+from streamborn_connectors.file.content import opened
+from streamborn_connectors.file.failures import reading
+from streamborn_connectors.file.lines import HEAD_BYTES
 from streamborn_connectors.file.ranges import Match, Range, Ranges, rewritten
 from streamborn_connectors.file.tail import QUIET_SECONDS, Tail, Trace
 
@@ -61,8 +63,8 @@ class Resumption:
         return Verdict.READ
 
     def _is_part_of_a_longer_range(self, tail: Tail, path: Path, known: int) -> bool:
-        with reading(tail.name), path.open("rb") as file:
-            head = decompressed(file).read(HEAD_BYTES)
+        with reading(tail.name), opened(path, self._ranges.dialect) as content:
+            head = content.read(HEAD_BYTES)
         longer = [each for each in self._ranges.with_head(head) if each.length > known]
         may_be_part = any(tail.version().size < each.length for each in longer)
         if self._ranges.by_path.get(tail.name) in longer:

@@ -13,9 +13,9 @@ from typing import Any
 from streamborn.plugins import Codec, Message, Sink, StreambornError, Writer, check_writable
 from streamborn_connectors.codecs import CsvCodec
 from streamborn_connectors.encoding import LineEncoder
-from streamborn_connectors.file.lines import decompressed, reading
+from streamborn_connectors.file.dialect import TABLE_SUFFIXES, suffix_of
+from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.paths import shown
-from streamborn_connectors.file.records import TABLE_SUFFIXES, suffix_of
 
 _TAIL_BYTES = 4096
 _log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class _FileWriter(Writer):
             self._lacks_line_break = (
                 not self._gzipped and length and self._tail(length)[-1:] != b"\n"
             )
-            self._encoder = LineEncoder(codec, _first_line(path) if length else b"")
+            self._encoder = LineEncoder(codec, _first_line(path, self._gzipped) if length else b"")
             if self._is_regular:
                 _sync_folder(path.parent)
 
@@ -118,9 +118,9 @@ class _FileWriter(Writer):
             raise StreambornError(f"cannot write {self._name}: {error.strerror}") from None
 
 
-def _first_line(path: Path) -> bytes:
-    with reading(shown(path)), path.open("rb") as file:
-        return decompressed(file).readline(_TAIL_BYTES)
+def _first_line(path: Path, is_gzipped: bool) -> bytes:
+    with reading(shown(path)), (gzip.open if is_gzipped else open)(path, "rb") as file:
+        return bytes(file.readline(_TAIL_BYTES))
 
 
 def _sync_folder(folder: Path) -> None:

@@ -4,40 +4,55 @@ import io
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
-from streamborn.plugins import Message, Reader, Source, Span, Splits
+from pydantic import AfterValidator
+
+from streamborn.plugins import Message, Reader, Source, Span, Splits, field_key
+from streamborn_connectors.file.content import BUFFER_BYTES
+from streamborn_connectors.file.decoding import checked_encoding
 from streamborn_connectors.file.dialect import Dialect
+from streamborn_connectors.file.documents import DocumentReader, TextFile, as_documents
+from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.follow import Follower
-from streamborn_connectors.file.lines import Lines, reading
-from streamborn_connectors.file.paths import expand, shown
+from streamborn_connectors.file.lines import Lines
+from streamborn_connectors.file.paths import expand, is_text, shown
 from streamborn_connectors.file.pieces import PieceReader, split_files
 from streamborn_connectors.file.ranges import Ranges
 from streamborn_connectors.file.reader import FileReader
 from streamborn_connectors.file.records import read_records
 from streamborn_connectors.file.spans import joined, overlap
 from streamborn_connectors.oversize import MaxRecordBytes
-from streamborn_connectors.pump import PumpedReader
+from streamborn_connectors.pump import Pipe, PumpedReader
 
 _log = logging.getLogger(__name__)
 
 
 class StreamSource(Source):
-    """A source of JSON Lines or CSV, perhaps gzipped."""
+    """A source of anything that a file can hold."""
 
+    encoding: Annotated[str, AfterValidator(checked_encoding)] | None = None
+    sheet: str | None = None
     max_record_bytes: MaxRecordBytes
+    _fields: frozenset[str] = frozenset()
+
+    def expecting(self, fields: Sequence[str]) -> Self:
+        source = self.model_copy()
+        source._fields = frozenset(map(field_key, fields))
+        return source
 
     def dialect(self) -> Dialect:
         codec = self.codec if "codec" in self.model_fields_set else None
-        return Dialect(codec, self.max_record_bytes)
+        return Dialect(self.max_record_bytes, codec, self.encoding, self.sheet, self._fields)
 
     def read_once(self, file: Path | int, name: str) -> Reader:
         """Read something that can be neither rewound nor recognised later, such as a pipe."""
 
         def messages() -> Iterator[Message]:
-            with reading(name), io.FileIO(file, closefd=isinstance(file, Path)) as raw:
-                lines = Lines(io.BufferedReader(raw), name, self.max_record_bytes)
-                yield from read_records(lines, self.dialect().codec)
+            with reading(name), Pipe(file, closefd=isinstance(file, Path)) as raw:
+                yield from read_records(
+                    Lines(io.BufferedReader(raw, BUFFER_BYTES), name, self.dialect())
+                )
 
         return PumpedReader(messages())
 
@@ -47,6 +62,7 @@ class FileSource(StreamSource):
 
     path: Path
     follow: bool = False
+    copies: Literal["skip", "read"] = "skip"
 
     def open(self, position: Any) -> Reader:
         return self._open(position, waits=True)
@@ -54,28 +70,18 @@ class FileSource(StreamSource):
     def open_backlog(self, position: Any) -> Reader:
         return self._open(position, waits=False)
 
-    def _open(self, position: Any, waits: bool) -> Reader:
-        files = self._files()
-        if len(files) == 1 and not files[0].is_file():
-            return self.read_once(files[0], shown(files[0]))
-        if self.follow:
-            if waits and not files:
-                _log.warning("There is no file at %s yet; waiting for one.", shown(self.path))
-            return Follower(self.path, self.dialect(), position, waits)
-        return FileReader(files, self.dialect(), Ranges(position))
-
-    def _files(self) -> list[Path]:
-        files, others = expand(self.path, may_be_empty=self.follow)
-        if others:
-            _log.info("Passing over files of other kinds (%d), such as %s.", len(others), others[0])
-        return files
-
     def split(self, position: Any, workers: int) -> Splits | None:
         if self.follow or not all(map(Path.is_file, files := self._files())):
             return None
-        return split_files(files, self.dialect(), position, workers)
+        if documents := self._as_documents(files):
+            return DocumentReader(documents, self.dialect(), position).split(workers)
+        return split_files(files, self._ranges(position), workers)
 
     def open_piece(self, piece: Any) -> Reader:
+        if isinstance(piece, dict):
+            return DocumentReader(
+                [TextFile(*each) for each in piece["documents"]], self.dialect(), None
+            )
         return PieceReader(piece, self.dialect())
 
     @classmethod
@@ -87,4 +93,34 @@ class FileSource(StreamSource):
         return overlap(ours, theirs)
 
     def local_files(self) -> list[Path]:
-        return expand(self.path, may_be_empty=self.follow)[0]
+        return expand(self.path, is_followed=self.follow)[0]
+
+    def _open(self, position: Any, waits: bool) -> Reader:
+        files = self._files()
+        if len(files) == 1 and not files[0].is_file():
+            return self.read_once(files[0], shown(files[0]))
+        if self.follow:
+            if waits and not files:
+                _log.warning("There is no file at %s yet; waiting for one.", shown(self.path))
+            return Follower(self.path, self.dialect(), position, waits)
+        if documents := self._as_documents(files):
+            return DocumentReader(documents, self.dialect(), position)
+        return FileReader(files, self._ranges(position))
+
+    def _ranges(self, position: Any) -> Ranges:
+        return Ranges(position, self.dialect(), knows_copies=self.copies == "skip")
+
+    def _files(self) -> list[Path]:
+        files, others = expand(self.path, is_followed=self.follow)
+        if others:
+            _log.info("Passing over files of other kinds (%d), such as %s.", len(others), others[0])
+        return files
+
+    def _as_documents(self, files: list[Path]) -> list[TextFile] | None:
+        folder = self.path.expanduser()
+        if not (files and folder.is_dir() and is_text(files[0])):
+            return None
+        if documents := as_documents(folder, files, self.dialect()):
+            classes = ", with its folder as its label" * (documents[0].label is not None)
+            _log.info("Reading each text file in %s as one document%s.", shown(folder), classes)
+        return documents

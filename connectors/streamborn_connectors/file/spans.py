@@ -15,7 +15,9 @@ def joined(positions: Sequence[Any]) -> Any:
     displaced = {Range.of_entry(entry): entry | {"path": None} for entry in entries}
     for entry in placed.values():
         displaced.pop(Range.of_entry(entry), None)
-    return positions[-1] | {"ranges": [*placed.values(), *displaced.values()]}
+    position = positions[-1] | {"ranges": [*placed.values(), *displaced.values()]}
+    documents = {name: at for each in positions for name, at in _documents(each).items()}
+    return position | ({"documents": documents} if documents else {})
 
 
 def overlap(ours: Span, theirs: Span) -> str | None:
@@ -24,7 +26,13 @@ def overlap(ours: Span, theirs: Span) -> str | None:
         for (one, path), other in product(_read_in(shorter).items(), _read_in(longer)):
             if one.seems_to_begin(other) and one not in skipped:
                 return f"the first {one.length:,} bytes of {path or 'a file that has since moved'}"
-    return None
+    digests = set(_documents(theirs.end).values()) - set(_documents(theirs.start).values())
+    digests -= set(_documents(ours.start).values())
+    return next((name for name, each in _documents(ours.end).items() if each in digests), None)
+
+
+def _documents(position: Any) -> dict[str, str]:
+    return position.get("documents", {}) if position else {}
 
 
 def _read_in(span: Span) -> dict[Range, str | None]:

@@ -4,20 +4,21 @@ import logging
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from streamborn.plugins import Message
-from streamborn_connectors.file.dialect import Dialect
-from streamborn_connectors.file.lines import (
-    BATCH_BYTES,
+from streamborn_connectors.file.content import (
     BUFFER_BYTES,
     GZIP_MAGIC,
-    Consumed,
-    GrowingLines,
-    Lines,
-    Unfinished,
+    SAMPLE_BYTES,
+    content_of,
+    is_converted,
 )
+from streamborn_connectors.file.dialect import Dialect
+from streamborn_connectors.file.failures import Unfinished, reading
+from streamborn_connectors.file.lines import BATCH_BYTES, Consumed, GrowingLines, Lines
 from streamborn_connectors.file.paths import shown
 from streamborn_connectors.file.records import read_records
 
@@ -25,6 +26,7 @@ QUIET_SECONDS = 30.0  # a writer goes on with a rotated file until it is told of
 
 _TRACE_BYTES = 1 << 18
 _GUARD_BYTES = 1024
+_FILLER = b" \t\r\n,;|]"  # empty rows, and the end of an array
 _log = logging.getLogger(__name__)
 
 
@@ -71,6 +73,7 @@ class Tail:
         self._dialect = dialect
         self._file = path.open("rb", buffering=0)
         self._records: Iterator[tuple[Message, Consumed]] = iter(())
+        self._is_converted: bool | None = None
         self._warned_at: int | None = None
 
     def version(self) -> Version:
@@ -79,8 +82,10 @@ class Tail:
     def has_changed(self) -> bool:
         return self.read_version not in (None, self.version())
 
-    def is_gzipped(self) -> bool:
-        return self._bytes_at(0, len(GZIP_MAGIC)) == GZIP_MAGIC
+    def is_converted(self) -> bool:
+        if self._is_converted is None or not self.consumed.length:
+            self._is_converted = is_converted(self._bytes_at(0, SAMPLE_BYTES), self._dialect)
+        return self._is_converted
 
     def is_deleted(self) -> bool:
         return not os.fstat(self._file.fileno()).st_nlink
@@ -88,7 +93,7 @@ class Tail:
     def has_unread_bytes(self) -> bool:
         unread = self.version().size - self.consumed.length
         rest = self._bytes_at(self.consumed.length, min(max(unread, 0), _GUARD_BYTES))
-        return not self.is_gzipped() and bool(rest.strip())
+        return not self.is_converted() and bool(rest.strip(_FILLER))
 
     def skip(self, consumed: Consumed) -> None:
         self.consumed, self.trace = consumed, self._traced_to(consumed.length)
@@ -153,17 +158,22 @@ class Tail:
 
     def _read_through(self, version: Version) -> Iterator[tuple[Message, Consumed]]:
         self.is_drained = False
-        # A gzip file marks its own end.
-        kind = Lines if self.is_finished or self.is_gzipped() else GrowingLines
+        marks_its_end = self._bytes_at(0, len(GZIP_MAGIC)) == GZIP_MAGIC
+        kind = Lines if self.is_finished or marks_its_end else GrowingLines
         self._file.seek(0)
-        with open(self._file.fileno(), "rb", BUFFER_BYTES, closefd=False) as file:
-            lines = kind(file, self.name, self._dialect.max_record_bytes)
+        with (
+            suppress(Unfinished),
+            reading(self.name),
+            open(self._file.fileno(), "rb", BUFFER_BYTES, closefd=False) as file,
+        ):
             resume = self.consumed.copy() if self.consumed.length else None
-            try:
-                for message in read_records(lines, self._dialect.codec, resume):
-                    yield message, lines.consumed.copy()
-            except Unfinished:
-                pass
+            if resume and self.is_converted():  # it leaves no trace to check
+                (again := Consumed()).add_from(content_of(file, self._dialect), resume.length)
+                if again.sha.digest() != resume.sha.digest():
+                    raise Truncated
+                file.seek(0)
+            for message in read_records(lines := kind(file, self.name, self._dialect), resume):
+                yield message, lines.consumed.copy()
         self.read_version, self.is_drained = version, True
 
     def _check_intact(self) -> None:
@@ -175,7 +185,7 @@ class Tail:
             raise Truncated
 
     def _traced_to(self, end: int) -> Trace:
-        if end == self.trace.end or self.is_gzipped():
+        if end == self.trace.end or self.is_converted():
             return self.trace
         start = max(0, end - _TRACE_BYTES)
         kept = self.trace.data[start - self.trace.start :]

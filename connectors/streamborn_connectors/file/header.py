@@ -1,0 +1,51 @@
+"""Finds a table's header, which may have title rows above it."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from streamborn.plugins import field_key
+
+SEARCHED_ROWS = 50
+
+
+class Header(NamedTuple):
+    """Of two guesses, the greater is the better."""
+
+    matches: int  # how many of the wanted fields it names
+    regularity: float  # the share of the rows below it that have as many cells
+    width: int
+    row: int
+
+
+def find_header(rows: Sequence[Sequence[str]], fields: Collection[str]) -> Header:
+    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
+    matches = [
+        len({field_key(cell) for cell in row if len(cell) < 200} & set(fields)) for row in rows
+    ]
+    # A record may well hold the word "text". With only one such name, a row must stand out.
+    named = [
+        n
+        for n, count in enumerate(matches)
+        if count > 1 or (count and filled[n] > max(filled[:n], default=0))
+    ]
+    if named:
+        at = max(named, key=matches.__getitem__)
+    else:
+        usual = min(Counter(filter(None, filled)).most_common(1) or [(1, 0)])[0]
+        at = next((n for n, count in enumerate(filled) if count >= usual), 0)
+    width = len(rows[at]) if rows else 0
+    below = [
+        len(row) == width
+        for row, count in zip(rows[at + 1 :], filled[at + 1 :], strict=True)
+        if count
+    ]
+    regularity = sum(below) / len(below) if below and width > 1 else 0.0
+    return Header(matches[at] if named else 0, regularity, width, at)
+
+
+def column_names(cells: Sequence[str]) -> tuple[str, ...]:
+    names = list(cells)
+    while names and not names[-1].strip():  # a spreadsheet's unused columns
+        names.pop()
+    return tuple(names)

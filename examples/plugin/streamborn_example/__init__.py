@@ -1,0 +1,1 @@
+"""One streamborn plugin of each kind."""

@@ -1,0 +1,118 @@
+"""streamborn init"""
+
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+from string import Template
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from streamborn._errors import SettingsError, StreambornError
+from streamborn.cli.reading import reads_files
+from streamborn.cli.terminal import printable, say, warn
+
+if TYPE_CHECKING:
+    from streamborn.runtime.inputs import Reading
+
+_JOB = Template("""\
+# A streamborn job. Paths are relative to this file, and $${NAME} reads the environment.
+#   streamborn check     shows how the first records are read
+#   streamborn run       predicts each record, and learns it if it has a label
+#   streamborn retrain   only learns what is new
+
+[source]
+type = "file"            # or "kafka", with bootstrap_servers and topic
+$source
+# follow = true          # keep reading as it grows
+
+[fields]$found
+$fields
+
+[model]
+type = "hybrid"          # or "born", which can merge and forget exactly
+
+[sink]                   # the predictions; a name that ends in .csv gives a table
+type = "file"
+path = $predictions
+
+[rejects]                # records that cannot be used, each with the reason
+type = "file"
+path = $rejects
+
+[state]                  # the model, and how far the job has read
+path = $state
+
+# [answers]
+# target_precision = 0.95    # answer only when sure enough for this
+# explain = 3                # add the words that decided
+
+# [retrain]
+# validation = "validation.csv"    # refuse a model that does worse on this file
+""")
+_MOST_LISTED = 40
+
+
+@reads_files
+def init(
+    reading: "Reading",
+    file: Annotated[str | None, Argument(help="Your documents: a file, folder or glob.")] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="JOB.toml", help="The file to write.")
+    ] = Path("job.toml"),
+) -> None:
+    """Write a commented job file, with the fields guessed from your file."""
+    if output.exists():
+        raise SettingsError(f"{output} already exists; delete it, or name another file with -o")
+    if file == "-" or (file and file.lower().endswith(".toml")):
+        raise SettingsError("FILE is the file of documents; name the job file with -o")
+    fields, found = _fields_of(file, reading) if file else ({"text": "text", "label": "label"}, [])
+    fields |= reading.fields.model_dump(exclude_unset=True)
+
+    path = Path(file or "documents.csv")
+    path = path if path.is_absolute() else Path(os.path.relpath(path, output.parent))
+    listed = ", ".join(f"{name!r:.60}" for name in found[:_MOST_LISTED])
+    out = "out" if output.stem == "job" else f"out/{output.stem}"
+    job = _JOB.substitute(
+        source=_settings({"path": path.as_posix(), **reading.options}),
+        found=f"\n# Guessed from: {printable(listed)}" * bool(found),
+        fields=_settings(fields) + '\n# label = "label"' * ("label" not in fields),
+        predictions=_spelled(f"{out}/predictions.jsonl"),
+        rejects=_spelled(f"{out}/rejects.jsonl"),
+        state=_spelled(f"{out}/state"),
+    )
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text(job, encoding="utf-8", errors="backslashreplace")
+
+    if "label" not in fields:
+        warn("No field looks like a label. Name one in [fields], or the job will learn nothing.")
+    chosen = "; ".join(_settings(fields).splitlines())
+    say(
+        f"Wrote {output}"
+        + (f", with {chosen}." if file else ". Set source.path and [fields] in it.")
+    )
+    say(f"Next: streamborn check {shlex.quote(str(output))}")
+
+
+def _fields_of(file: str, reading: "Reading") -> tuple[dict[str, Any], list[str]]:
+    from streamborn.runtime.guessing import guess_fields
+
+    text, label, id_, found = guess_fields(reading.sources([file])[0])
+    if not text:
+        raise StreambornError(f"{file} has no record with text; `streamborn evaluate` will say why")
+    fields = {"text": text[0] if len(text) == 1 else text, "label": label, "id": id_}
+    return {key: name for key, name in fields.items() if name}, found
+
+
+def _settings(table: dict[str, Any]) -> str:
+    return "\n".join(f"{key} = {_spelled(value)}" for key, value in table.items())
+
+
+def _spelled(value: Any) -> str:
+    """JSON is TOML here, but for tables, the character DEL, and what a job takes for a variable."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_settings(value).split(chr(10)))} }}"
+    spelled = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return re.sub(r"\$\{\w+\}", lambda variable: f"${variable[0]}", spelled)

@@ -1,0 +1,92 @@
+"""The options of every command that reads files."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from streamborn._errors import SettingsError
+
+if TYPE_CHECKING:
+    from streamborn.runtime.inputs import Reading
+
+_Text = str | None
+
+
+def _reading_from(
+    text: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FIELD",
+            help="A field of text, such as payload.body; repeatable.  [default: text]",
+        ),
+    ] = None,
+    label: Annotated[
+        _Text, Option(metavar="FIELD", help="The label's field.  [default: label]")
+    ] = None,
+    id_: Annotated[
+        _Text, Option("--id", metavar="FIELD", help="The id's field.  [default: id]")
+    ] = None,
+    fold_labels: Annotated[bool, Option("--fold-labels", help="Put labels in lower case.")] = False,
+    encoding: Annotated[
+        _Text, Option(metavar="NAME", help="Such as cp1250, if the guess is wrong.")
+    ] = None,
+    codec: Annotated[
+        _Text, Option(metavar="TYPE", help="json, csv, fasttext or text, likewise.")
+    ] = None,
+    delimiter: Annotated[
+        _Text, Option(metavar="CHAR", help="A table's delimiter, or `tab`.")
+    ] = None,
+    columns: Annotated[
+        _Text, Option(metavar="NAME,NAME", help="For a table with no header.")
+    ] = None,
+    sheet: Annotated[_Text, Option(metavar="NAME", help="For a workbook with several.")] = None,
+    max_record_bytes: Annotated[
+        int | None, Option(metavar="N", help="Reject longer records.")
+    ] = None,
+) -> "Reading":
+    from streamborn.runtime.inputs import Reading
+    from streamborn.runtime.records import Fields
+
+    table = _given(
+        delimiter="\t" if delimiter in ("tab", "\\t") else delimiter,
+        columns=columns and columns.split(","),
+    )
+    if table and codec not in (None, "csv"):
+        raise SettingsError("--delimiter and --columns go only with the codec csv")
+    fields = _given(text=text or None, label=label, id=id_, fold_labels=fold_labels or None)
+    options = _given(
+        codec={"type": "csv", **table} if table else codec,
+        encoding=encoding,
+        sheet=sheet,
+        max_record_bytes=max_record_bytes,
+    )
+    return Reading(Fields.model_validate(fields), options)
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Show the options above in place of a command's parameter `reading`, and make that of them."""
+    own = dict(inspect.signature(command).parameters)
+    del own["reading"]
+    shared = {
+        name: parameter
+        for name, parameter in inspect.signature(_reading_from).parameters.items()
+        if name not in own
+    }
+
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> None:
+        command(
+            reading=_reading_from(**{name: arguments.pop(name) for name in shared}), **arguments
+        )
+
+    parameters = [*own.values(), *shared.values()]
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options

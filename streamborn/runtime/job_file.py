@@ -1,0 +1,60 @@
+"""From a job file's bytes to its tables."""
+
+import codecs
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from streamborn._errors import SettingsError
+
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
+_PATH_KEYS = ("path", "start_from", "follow", "validation", "ca_file", "cert_file", "key_file")
+_BACKSLASH_HINT = "Write a path with forward slashes, or in 'single quotes'."
+
+
+def read_tables(path: Path, only: str | None = None) -> dict[str, Any]:
+    """With `only`, the other tables' variables need not be set."""
+    try:
+        text = _decoded(path.read_bytes())
+        tables = tomllib.loads(text)
+    except OSError as error:
+        raise SettingsError(f"cannot read the job file {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path} is not text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = f". {_BACKSLASH_HINT}" if re.search("Unescaped|hex value", str(error)) else ""
+        raise SettingsError(f"{path} is not valid TOML: {error}{hint}") from None
+    return {name: _expand(each, name) for name, each in tables.items() if only in (None, name)}
+
+
+def _decoded(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252")
+
+
+def _expand(setting: Any, where: str) -> Any:
+    """Replace ${NAME} in every string by that environment variable. $${NAME} stays ${NAME}."""
+
+    def lookup(match: re.Match[str]) -> str:
+        escaped, name = match.groups()
+        if not escaped and name not in os.environ:
+            raise SettingsError(f"{where}: the environment variable {name} is not set")
+        return match[0][1:] if escaped else os.environ[name]
+
+    if isinstance(setting, dict):
+        return {key: _expand(value, f"{where}.{key}") for key, value in setting.items()}
+    if isinstance(setting, list):
+        return [_expand(value, where) for value in setting]
+    if not isinstance(setting, str):
+        return setting
+    if where.rpartition(".")[2] in _PATH_KEYS:
+        if re.search(r"[\0-\x1f]", setting):  # as \t and \n in "data\tickets\new.csv"
+            raise SettingsError(f"{where}: a backslash has become {setting!r}. {_BACKSLASH_HINT}")
+        setting = setting.replace("\\", "/")
+    return _VARIABLE.sub(lookup, setting)

@@ -1,0 +1,177 @@
+"""Conformance checks for plugins. Each raises `AssertionError` with the rule that was broken.
+
+The built-in plugins pass the same checks.
+"""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+from streamborn.plugins import Codec, Message, Model, Reader, Sink, Source, State, Tokenizer
+from streamborn.runtime.backlog import Backlog
+
+__all__ = ["check_codec", "check_model", "check_sink", "check_source", "check_tokenizer"]
+
+_TEXTS = [
+    "card charged twice",
+    "",
+    "two\nlines",
+    'a "quote", a \\ and a ;',
+    "déjà 中文 🙂",
+    "x" * 9999,
+]
+_GARBAGE = [b"", b"\xff\xfe", b"\0", b'{"text":', b'"', b"[]", b"=", b"[" * 5000]
+
+
+def check_source(source: Source, records: int, bad: int = 0) -> None:
+    """Check reading, resuming, closing and bad records.
+
+    The source must hold so many `records`, and get no more. Of those, `bad` are ones that it or
+    its codec cannot read. One of these should come before a good one.
+    """
+    whole, end = _read(Backlog(source, None))
+    _require(len(whole) == records, f"it gave {len(whole)} records, and not {records}")
+    _require(len({each.origin for each in whole}) == records, "each record needs its own origin")
+    rejected = sum(_is_bad(each, source.codec) for each in whole)
+    _require(rejected == bad, f"{rejected} records were bad, and not {bad}")
+    if end is None:  # it makes no promise to resume
+        return
+
+    _require(not _read(Backlog(source, end))[0], "resumed at its end, it must give nothing")
+    for count in sorted({0, 1, records // 2, max(records - 1, 0)}):
+        first, position = _read(Backlog(source, None), count)
+        for _ in range(2):  # as after a crash
+            rest = _read(Backlog(source, position))[0]
+            rule = f"resumed after {count} records, it must give just the others"
+            _require(_bag(first + rest) == _bag(whole), rule)
+    if splits := source.split(None, 2):
+        pieces = [source.open_piece(_through_json(piece)) for piece in splits.pieces]
+        in_pieces = [message for piece in pieces for message in _read(piece)[0]]
+        _require(_bag(in_pieces) == _bag(whole), "its pieces must hold each record once")
+        rest = _read(Backlog(source, _through_json(splits.span.end)))[0]
+        _require(not rest, "resumed at the end of its pieces, it must give nothing")
+
+
+def check_sink(
+    sink: Sink, delivered: Callable[[], Sequence[Mapping[str, Any]]], exactly_once: bool = False
+) -> None:
+    """Check flushing, resuming and closing, with awkward texts.
+
+    The sink must start empty. `delivered` reads back all of its records, as another program would.
+    """
+    records = [{"id": f"id-{n}", "label": text or "x"} for n, text in enumerate(_TEXTS)]
+    messages = [Message(record, f"test:{n}", record["id"]) for n, record in enumerate(records)]
+
+    def found() -> list[dict[str, Any]]:
+        return [{"id": each.get("id"), "label": each.get("label")} for each in delivered()]
+
+    with closing(sink.open(None)) as writer:
+        writer.flush()  # a job does so before it has anything to write
+        writer.write(messages[:3])
+        position = _through_json(writer.flush())
+        _require(
+            found() == records[:3], "after flush, all that was written must be there, in order"
+        )
+        writer.write(messages[3:5])
+        writer.flush()  # and then the job crashes before its checkpoint
+    with closing(sink.open(position)) as writer:
+        writer.write(messages[3:])
+        writer.flush()
+    writer.close()  # again, as after a failure
+    firsts = list({each["id"]: each for each in found()}.values())
+    _require(firsts == records, "after resuming, no record may be missing or changed")
+    rule = "resuming must remove what was written after its position"
+    _require(not exactly_once or found() == records, rule)
+
+
+def check_codec(codec: Codec) -> None:
+    """Check that texts come back as they went in, and that bad bytes raise only `ValueError`."""
+    for text in _TEXTS:
+        data = codec.encode(record := {"text": text, "label": "a label"})
+        _require(not data.endswith(b"\n"), "a record must not end in a line break")
+        _require(dict(codec.decode(data)) == record, f"{record!r:.60} must come back as it was")
+    for data in _GARBAGE:
+        _is_bad(Message(data, "test"), codec)
+
+
+def check_tokenizer(tokenizer: Tokenizer) -> None:
+    """Check that it has no state, and that its weights are finite and not negative."""
+    features = [dict(tokenizer.tokenize(text)) for text in _TEXTS]
+    again = [dict(tokenizer.tokenize(text)) for text in reversed(_TEXTS)]
+    _require(features == again[::-1], "a text must always give the same features")
+    weights = [weight for each in features for weight in each.values()]
+    _require(bool(weights), "some text must have a feature")
+    _require(
+        all(0 <= each < math.inf for each in weights), "weights must be finite and not negative"
+    )
+
+
+def check_model(model: Model) -> None:
+    """Check that neither the edges of batches nor saving and restoring change what it does."""
+    texts = [f"{text} word{n % 7}" for n, text in enumerate(_TEXTS * 12)]
+    labels = [None if n % 5 == 4 else f"class {n % 3}" for n in range(len(texts))]
+    expected = list(model.predict_learn(whole := model.build(), texts, labels))
+    _require(len(expected) == len(texts), "each text needs a prediction")
+    _require(
+        all(0 <= each.probability <= 1 + 1e-6 for each in expected), "probabilities lie in [0, 1]"
+    )
+
+    estimator, predictions = model.build(), list[Any]()
+    for at in range(0, len(texts), 7):
+        arrays, facts = model.dump(estimator)
+        copies = {name: array.copy() for name, array in arrays.items()}
+        estimator = model.restore(State(copies, _through_json(facts)))
+        predictions += model.predict_learn(estimator, texts[at : at + 7], labels[at : at + 7])
+    is_the_same = all(
+        one.label == other.label and math.isclose(one.probability, other.probability, abs_tol=1e-5)
+        for one, other in zip(predictions, expected, strict=True)
+    )
+    _require(is_the_same, "in other batches, and restored between them, it must predict the same")
+    learned = Counter(filter(None, labels))
+    _require(dict(model.describe(whole).classes) == learned, "describe must count each label")
+
+
+def _read(reader: Reader, count: float = math.inf) -> tuple[list[Message], Any]:
+    messages: list[Message] = []
+    with closing(reader):
+        while limit := min(2, count - len(messages)):
+            if (batch := reader.read(int(limit), 0.2)) is None:
+                break
+            _require(len(batch) <= limit, "read must give no more than its limit")
+            messages += batch
+        position = _through_json(reader.position())
+    reader.close()  # again, as after a failure
+    return messages, position
+
+
+def _is_bad(message: Message, codec: Codec) -> bool:
+    if message.error or not isinstance(message.payload, bytes):
+        return bool(message.error) or message.payload is None
+    try:
+        record = codec.decode(message.payload)
+    except ValueError:
+        return True
+    except Exception as error:
+        raise AssertionError(f"decode must raise only ValueError, and not {error!r}") from error
+    _require(isinstance(record, Mapping), "decode must give a mapping")
+    return False
+
+
+def _bag(messages: Sequence[Message]) -> Counter[str]:
+    """Partitions may interleave in any way."""
+    return Counter(map(repr, messages))
+
+
+def _through_json(value: Any) -> Any:
+    try:
+        return json.loads(json.dumps(value))
+    except (TypeError, ValueError) as error:
+        raise AssertionError(f"positions and state must be JSON: {error}") from error
+
+
+def _require(holds: bool, rule: str) -> None:
+    if not holds:
+        raise AssertionError(rule)

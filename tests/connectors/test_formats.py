@@ -1,0 +1,148 @@
+"""Files as people save them read as a clean file does, or else say why not."""
+
+import gzip
+import json
+import logging
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from streamborn.plugins import SettingsError, SourceError, StreambornError
+from streamborn.testing import check_source
+from tests.connectors.saved import FORMS, TICKETS, json_lines, table, workbook
+from tests.connectors.support import contents, documents, drain, source_of
+from tests.support import eventually
+
+pytestmark = pytest.mark.usefixtures("here")
+CLEAN = [(text.split(), label) for text, label in TICKETS]
+
+
+def read(name, data, **options):
+    Path(name).write_bytes(data)
+    return documents(name, **options)
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_each_form_reads_as_the_clean_one_and_resumes(name):
+    assert read(name, FORMS[name](TICKETS)) == CLEAN
+    check_source(source_of(name), records=len(TICKETS))
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_each_form_is_continued_when_saved_again_with_more_rows(name):
+    Path(name).write_bytes(FORMS[name](TICKETS[:2]))
+    positions = drain(name)[1], source_of(name).split(None, 2).span.end
+    Path(name).write_bytes(FORMS[name](TICKETS))
+    assert [documents(name, position) for position in positions] == [CLEAN[2:]] * 2
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_each_form_can_be_followed(name):
+    with closing(source_of(name, follow=True).open(None)) as reader:
+        origins = []
+        for count in (2, len(TICKETS)):
+            Path("next").write_bytes(FORMS[name](TICKETS[:count]))
+            Path("next").replace(name)
+            eventually(lambda n=count: origins.extend(reader.read(9, 0.1)) or len(origins) >= n, 20)
+        assert origins == drain(name)[0]
+
+
+@pytest.mark.parametrize("name", ["comma.csv", "tab.txt", "mac.csv", "array.json"])
+def test_with_no_final_line_break_and_gzipped(name):
+    data = FORMS[name](TICKETS).removesuffix("\r\n".encode("utf-16-le")).rstrip(b"\r\n")
+    assert read(name, data) == read(f"{name}.gz", gzip.compress(data)) == CLEAN
+
+
+def test_a_record_that_holds_a_fields_name_is_not_taken_for_the_header():
+    found = read("t.csv", b"body,channel\nhello,mail\nbye,text\nagain,mail\n")
+    assert found == ["no field 'text'; the fields found are 'body', 'channel'"] * 3
+
+
+def test_plain_lines_are_documents_unless_they_look_like_a_table():
+    lines = [
+        "Hello, I was charged twice",
+        "[urgent] it crashed",
+        "text",
+        "Where is it, and why, Sam?",
+    ]
+    assert read("notes.txt", "\n".join(lines).encode()) == [(each.split(), None) for each in lines]
+    headless = b"ham\tsee you\nspam\twin now\nham\tok\n"
+    assert all("no field 'text'" in reason for reason in read("sms.txt", headless))
+    codec = {"type": "csv", "columns": ["label", "text"]}
+    assert documents("sms.txt", codec=codec)[0] == (["see", "you"], "ham")
+
+
+def test_in_a_file_of_tabs_a_quote_may_be_only_a_character():
+    found = contents("t.tsv", b'text\tlabel\n"Hi" she said\ta\n"open\tb\nlast\tc\n')
+    assert [row["text"] for row in found] == ['"Hi" she said', '"open', "last"]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Списали дважды", "cp1251"), ("二重に請求された表", "shift_jis")]
+)
+def test_another_encoding_is_never_read_as_windows_1252(text, encoding):
+    assert "set `encoding`" in read("t.csv", table([(text, "a")]).encode(encoding))[0]
+    assert documents("t.csv", encoding=encoding) == [(text.split(), "a")]
+
+
+def test_windows_1252_is_announced_and_damage_in_utf_8_is_not_taken_for_it(caplog):
+    caplog.set_level(logging.INFO)
+    late = [("plain", "a")] * 20_000 + [("café", "b")]
+    assert read("t.csv", table(late).encode("cp1252"))[-1] == (["café"], "b")
+    assert caplog.text.count("as Windows-1252") == 1
+    found = read("t.jsonl", json_lines(TICKETS).encode() + b'{"text": "caf\xc3"}')
+    assert (found[:-1], found[-1][:9]) == (CLEAN, "not UTF-8")
+
+
+def test_a_bad_element_of_an_array_costs_only_itself():
+    elements = b'[{"text": "a"}, 7, {"text": oops}, {"text": "%s"}, {"text": "b"}, {"text": "c'
+    found = read("t.json", elements % (b"\\\\" * 20_000), max_record_bytes=100)
+    assert [found[0], found[4]] == [(["a"], None), (["b"], None)]
+    reasons = ["not a JSON object", "not valid JSON", "max_record_bytes", "ends inside"]
+    assert all(a in b for a, b in zip(reasons, found[1:4] + found[5:], strict=True))
+
+
+def test_a_workbook_with_several_sheets_needs_one_named():
+    data = workbook(One=[["text", "label"], ["a", 3.0]], Two=[["text"], [], ["b"]])
+    with pytest.raises(StreambornError, match="'One', 'Two'; choose one with `sheet`"):
+        read("t.xlsx", data)
+    assert documents("t.xlsx", sheet="One") == [(["a"], "3")]
+    assert drain("t.xlsx", sheet="Two")[0][0].origin == "t.xlsx:3"
+
+
+def test_lists_of_labels_are_rejected_in_every_form():
+    found = read("t.txt", b"__label__a __label__b both\n")
+    found += read("t.jsonl", json.dumps({"text": "x", "label": ["a"]}).encode())
+    found += read("t.csv", table([("x", "['a', 'b']")]).encode())
+    assert ["list of labels" in reason for reason in found] == [True] * 3
+
+
+def write_classes(rows, first=0):
+    for n, (text, label) in enumerate(rows, first):
+        Path("mail", label).mkdir(parents=True, exist_ok=True)
+        Path("mail", label, f"{n}.txt").write_text(text, ["utf-8", "cp1252", "utf-16"][n % 3])
+
+
+def test_a_folder_with_a_subfolder_for_each_class():
+    write_classes(TICKETS)
+    Path("mail/README.txt").write_text("not a document")
+    assert sorted(documents("mail")) == sorted(CLEAN)
+    check_source(source_of("mail"), records=len(TICKETS))
+
+    position = drain("mail")[1]
+    write_classes(TICKETS[:1], first=9)  # the same text again is another document
+    Path("mail").rename("renamed")
+    assert documents("renamed", position) == CLEAN[:1]
+    Path("renamed").rename("mail")
+    Path("mail/bug/2.txt").write_text("edited")
+    with pytest.raises(SourceError, match=r"2\.txt was rewritten"):
+        drain("mail", position)
+    with pytest.raises(SettingsError, match="its class is unclear"):
+        drain(".")
+
+
+def test_a_folder_of_tables_that_are_named_txt_is_not_one_of_documents():
+    Path("exports/2026").mkdir(parents=True)
+    Path("exports/2026/a.txt").write_bytes(FORMS["tab.txt"](TICKETS))
+    assert documents("exports") == CLEAN

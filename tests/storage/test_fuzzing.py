@@ -1,0 +1,81 @@
+"""A model file with a right checksum can still hold anything. It is refused, or else it works."""
+
+import json
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamborn import load
+from streamborn.plugins import StreambornError
+from streamborn.runtime.inputs import Reading
+from streamborn.runtime.records import Fields
+from streamborn.storage.learner import Learner
+from streamborn.storage.model_file import _checksum, _read_checked, read_model, write_model
+from tests.support import stream
+
+pytestmark = pytest.mark.usefixtures("here")
+ODD_VALUES = [None, -1, 2**70, 1e300, "", "born", [], [[]], [{}], {}, {"type": 1}, True]
+
+
+@cache
+def stored(type_):
+    learner = Learner.new({"type": type_})
+    learner.model.predict_learn(learner.estimator, *stream(40))
+    Path("in.jsonl").write_text("{}")
+    [source] = Reading(Fields(), {}).sources(["in.jsonl"])
+    learner.note_range("file", None, source.split(None, 1).span.end)
+    write_model(Path("model"), learner)
+    return _read_checked(Path("model"))
+
+
+def places(value):
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    return [place for key in keys for place in [(value, key), *places(value[key])]]
+
+
+def use(path):
+    with suppress(StreambornError):
+        learner = read_model(path).learner
+        learner.model.describe(learner.estimator)
+        learner.model.predict_learn(learner.estimator, *stream(40, 1))
+        learner.top_words("class 0", 3)
+        learner.position_in(Reading(Fields(), {}).sources(["."])[0])
+
+
+@given(st.sampled_from(["born", "hybrid", "born-layer", "sphere"]), st.data())
+def test_a_forged_file(type_, data):
+    header, arrays = json.loads(json.dumps(stored(type_)[0])), dict(stored(type_)[1])
+    if data.draw(st.booleans()):
+        holder, key = data.draw(st.sampled_from(places(header)))
+        holder[key] = data.draw(st.sampled_from(ODD_VALUES))
+    else:
+        name = data.draw(st.sampled_from(sorted(arrays)))
+        arrays[name] = array = arrays[name].copy()
+        if (
+            change := data.draw(st.sampled_from([0, 1, -1, 255, 2**31, 2**62, "cut", "drop"]))
+        ) == "drop":
+            del arrays[name]
+        elif change == "cut":
+            arrays[name] = array[1:].copy()
+        elif array.size:
+            array.flat[data.draw(st.integers(0, array.size - 1))] = np.array(change).astype(
+                array.dtype
+            )
+    header["checksum"] = _checksum(header, arrays)
+    Path("forged").write_bytes(safetensors.numpy.save(arrays, {"streamborn": json.dumps(header)}))
+    use(Path("forged"))
+
+
+@pytest.mark.parametrize("header", ["[" * 100_000, "null", '{"format_version": "1"}'], ids=len)
+def test_a_header_that_is_no_header(header):
+    Path("forged").write_bytes(safetensors.numpy.save({}, {"streamborn": header}))
+    with pytest.raises(StreambornError, match="damaged"):
+        load("forged")
