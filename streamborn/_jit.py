@@ -109,6 +109,12 @@ def fixed_types(function: _Function) -> _Function:
     return cast(_Function, call)
 
 
+def ranked(weights: Array) -> Array:
+    """List the places of the non-zero weights, largest first."""
+    places = np.flatnonzero(weights)
+    return places[np.argsort(-weights[places], kind="stable")]
+
+
 def with_room(array: Array, length: int, at_most: int = sys.maxsize) -> Array:
     """Return `array` if it has `length` items, or else a copy with room to grow, zero-filled."""
     if length <= len(array):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamborn._errors import StreambornError
-from streamborn._jit import Array, with_room
+from streamborn._jit import Array, ranked, with_room
 from streamborn._tasks import NO_CLASS, NO_PROBABILITIES, TASK
 from streamborn.born import counts as layout
 from streamborn.born import upkeep
@@ -159,7 +159,7 @@ class Engine:
 
     def top_words(self, k: int, n: int) -> list[tuple[bytes, float]]:
         weights = global_weights(self._counts, self._vocabulary.size[0], k)
-        return [(self._vocabulary.spelling(j), float(weights[j])) for j in _ranked(weights)[:n]]
+        return [(self._vocabulary.spelling(j), float(weights[j])) for j in ranked(weights)[:n]]
 
     def explain(self, chunk: Chunk, k: int) -> list[tuple[bytes, float]]:
         bags, mode = chunk.bags, Mode(self._hybrid, chunk.use_idf, predict=True, scored=False)
@@ -167,7 +167,7 @@ class Engine:
         local_weights(self._vocabulary, self._counts, bags, mode, k, scratch, weights)
         starts, stops = bags.terms["start"], bags.terms["stop"]
         return [
-            (unpad(bags.limbs[starts[i] : stops[i]]), float(weights[i])) for i in _ranked(weights)
+            (unpad(bags.limbs[starts[i] : stops[i]]), float(weights[i])) for i in ranked(weights)
         ]
 
     def snapshot(self) -> Snapshot:
@@ -184,9 +184,3 @@ class Engine:
         self._version, self._emptied_cells = object(), 0
         self._has_clock = bool(self._settings.half_life or "doublings" in snapshot)
         self._evicted_words = int(snapshot.get("evicted_words", [0])[0])
-
-
-def _ranked(weights: Array) -> Array:
-    """List the places of the non-zero weights, largest first."""
-    places = np.flatnonzero(weights)
-    return places[np.argsort(-weights[places], kind="stable")]

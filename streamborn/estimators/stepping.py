@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from streamborn._errors import SettingsError
 from streamborn._extras import require
-from streamborn._jit import Array
+from streamborn._jit import Array, ranked
 from streamborn._tasks import NO_CLASS
 from streamborn.estimators.base import CommonOptions, StreamClassifier
 from streamborn.estimators.batches import Batch
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class SteppingOptions(CommonOptions):
-    batch_size: int = Field(default=32, ge=1)
+    batch_size: int = Field(default=32, ge=1, le=2**31)
     device: str = "auto"
     seed: int = Field(default=0, ge=0)
     max_wait: float | None = Field(default=None, ge=0)
@@ -86,8 +86,7 @@ class SteppingClassifier(StreamClassifier):
 
     def _listed(self, words: Array, *columns: Array, n: int | None = None) -> list[Any]:
         """Name the words, largest first by the first column. Those at zero are left out."""
-        places = np.flatnonzero(columns[0])
-        places = places[np.argsort(-columns[0][places], kind="stable")[:n]]
+        places = ranked(columns[0])[:n]
         names = map(unspell, map(self._engine.lexicon.vocabulary.spelling, words[places]))
         return list(zip(names, *(column[places].tolist() for column in columns), strict=True))
 

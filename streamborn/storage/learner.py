@@ -1,10 +1,11 @@
 """An estimator together with what a model file says about it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from streamborn._errors import SettingsError
+from streamborn._errors import SettingsError, StreambornError
 from streamborn.plugins import Model, Source
 from streamborn.plugins.options import explained
 from streamborn.plugins.registry import name_of, resolve
@@ -52,8 +53,9 @@ class Learner:
 
     def position_in(self, source: Source) -> Any:
         """Give the position from which a source has only what this model has not learned."""
-        ends = [each["end"] for each in self.ranges if each["type"] == name_of(source)]
-        return source.joined(ends) if ends else None
+        with reading_ranges():
+            ends = [each["end"] for each in self.ranges if each["type"] == name_of(source)]
+            return source.joined(ends) if ends else None
 
     def note_range(self, source_type: str, start: Any, end: Any, extends: bool = False) -> None:
         """Record that it has read a source up to `end`. With `extends`, the last range goes on."""
@@ -61,6 +63,15 @@ class Learner:
             self.ranges[-1]["end"] = end
         elif end != start:
             self.ranges.append({"type": source_type, "start": start, "end": end})
+
+
+@contextmanager
+def reading_ranges() -> Iterator[None]:
+    """Only a source can tell whether its positions in a model file make sense."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError) as error:
+        raise StreambornError(f"the model's source ranges are damaged ({error!r})") from None
 
 
 def choose_model(settings: Mapping[str, Any]) -> Model:

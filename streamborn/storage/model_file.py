@@ -67,6 +67,10 @@ def read_stored(path: Path) -> Stored:
     with _loading(path):
         header, arrays = _read_checked(path)
         state, ranges = State(arrays, header["state"]), list(header["ranges"])
+        if not all(
+            isinstance(each["type"], str) and {"start", "end"} <= set(each) for each in ranges
+        ):
+            raise ValueError("its ranges are incomplete")
         return Stored(choose_model(header["model"]), state, ranges, header["format_version"])
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from streamborn._errors import SettingsError
 from streamborn.plugins import Source, Span
 from streamborn.plugins.registry import find
-from streamborn.storage.learner import Learner, settings_of
+from streamborn.storage.learner import Learner, reading_ranges, settings_of
 
 _T = TypeVar("_T")
 
@@ -26,7 +26,9 @@ def merged(learners: Sequence[tuple[str, Learner]]) -> Learner:
         if reason := learner.model.why_no_sum(learner.estimator):
             raise SettingsError(f"cannot merge {name}: {reason}")
     for (name, one), (other_name, other) in combinations(learners, 2):
-        if reason := _difference(one, other) or _overlap(one, other):
+        with reading_ranges():
+            reason = _difference(one, other) or _overlap(one, other)
+        if reason:
             raise SettingsError(f"cannot merge {name} and {other_name}: {reason}")
 
     model = learners[0][1].model

@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamborn import load
-from streamborn.plugins import StreambornError
-from streamborn.runtime.inputs import Reading
-from streamborn.runtime.records import Fields
+from streamborn.plugins import Source, StreambornError
+from streamborn.plugins.registry import resolve
 from streamborn.storage.learner import Learner
 from streamborn.storage.model_file import _checksum, _read_checked, read_model, write_model
+from tests.runtime.support import file
 from tests.support import stream
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -28,7 +28,7 @@ def stored(type_):
     learner = Learner.new({"type": type_})
     learner.model.predict_learn(learner.estimator, *stream(40))
     Path("in.jsonl").write_text("{}")
-    [source] = Reading(Fields(), {}).sources(["in.jsonl"])
+    source = resolve(Source, file("in.jsonl"))
     learner.note_range("file", None, source.split(None, 1).span.end)
     write_model(Path("model"), learner)
     return _read_checked(Path("model"))
@@ -47,7 +47,7 @@ def use(path):
         learner.model.describe(learner.estimator)
         learner.model.predict_learn(learner.estimator, *stream(40, 1))
         learner.top_words("class 0", 3)
-        learner.position_in(Reading(Fields(), {}).sources(["."])[0])
+        learner.position_in(resolve(Source, file(".")))
 
 
 @given(st.sampled_from(["born", "hybrid", "born-layer", "sphere"]), st.data())
@@ -74,8 +74,21 @@ def test_a_forged_file(type_, data):
     use(Path("forged"))
 
 
+@pytest.mark.parametrize("end", [None, {}, {"ranges": "born"}, {"ranges": [{}]}])
+def test_ranges_that_make_no_sense(end):
+    learner = Learner.new({})
+    learner.note_range("file", 0, end)
+    with pytest.raises(StreambornError, match="ranges are damaged"):
+        learner.position_in(resolve(Source, file("x")))
+
+
 @pytest.mark.parametrize("header", ["[" * 100_000, "null", '{"format_version": "1"}'], ids=len)
 def test_a_header_that_is_no_header(header):
     Path("forged").write_bytes(safetensors.numpy.save({}, {"streamborn": header}))
     with pytest.raises(StreambornError, match="damaged"):
         load("forged")
+
+
+def test_a_batch_size_that_no_array_could_have():
+    with pytest.raises(StreambornError, match="batch_size"):
+        Learner.new({"type": "sphere", "batch_size": 2**70})

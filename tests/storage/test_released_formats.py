@@ -9,6 +9,7 @@ from tests.support import ROOT, append, cli, describe, digest, read
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 FORMAT_2 = ROOT / "tests/fixtures/format-2"
+FORMAT_3 = ROOT / "tests/fixtures/format-3"
 
 
 def test_a_model_file_of_format_1():
@@ -38,6 +39,29 @@ def test_a_state_folder_of_format_2_is_resumed_with_its_ledger(here):
     append("in.jsonl", [{"id": 4, "text": "Forgotten", "label": "bug"}, {"id": 5, "text": "Early"}])
     cli("run", "job.toml")
     assert describe(load("state")).classes == {"refund": 1, "bug": 2, "account": 1}
+
+
+def test_a_state_folder_of_format_3_is_rolled_back_and_retrained(here):
+    shutil.copytree(FORMAT_3, here, dirs_exist_ok=True)
+    assert describe(load("state")).classes == {"refund": 1, "bug": 1}
+    cli("rollback", "job.toml")
+    assert describe(load("state")).classes == {"billing": 1}
+    cli("retrain", "job.toml")
+    assert describe(load("state")).classes == {"refund": 1, "bug": 1}
+
+
+def test_a_state_folder_of_format_2_is_migrated_by_a_retraining(here):
+    shutil.copytree(FORMAT_2, here, dirs_exist_ok=True)
+    before = digest(load("state"))
+    append("labels.jsonl", [{"id": 1, "label": "refund"}])
+    cli("retrain", "job.toml")
+    assert "refund" in describe(load("state")).classes
+    cli("rollback", "job.toml")
+    assert digest(load("state")) == before
+
+
+def test_a_folder_of_replicas_of_format_1():
+    assert describe(load(FORMAT_1 / "replicas")).classes == {"billing": 1, "bug": 1}
 
 
 @pytest.mark.parametrize(("name", "probability"), [("born-layer", 0.88500), ("sphere", 0.99804)])
