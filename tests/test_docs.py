@@ -16,11 +16,15 @@ from tests.support import ROOT, cli
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+def joined(page, language, containing):
+    found = re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
+    return "\n".join(block for block in found if re.search(containing, block, re.M))
+
+
 def blocks(language, containing):
     for page in PAGES:
-        found = re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
-        if wanted := [block for block in found if re.search(containing, block, re.M)]:
-            yield pytest.param("\n".join(wanted), id=page.name)
+        if code := joined(page, language, containing):
+            yield pytest.param(code, id=page.name)
 
 
 @pytest.fixture(autouse=True)
@@ -35,8 +39,15 @@ def test_python(code):
     assert not results.failed
 
 
-@pytest.mark.parametrize("script", list(blocks("sh", "^streamborn")))
-def test_commands(script, monkeypatch):
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if joined(page, "sh", "^streamborn")],
+    ids=lambda page: page.name,
+)
+def test_commands(page, monkeypatch):
+    script = joined(page, "sh", "^streamborn")
+    if job := joined(page, "toml", r"\[source\]"):
+        Path("job.toml").write_text(job)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
