@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 import regex
 
-_MOST_WORDS = 12
+_MOST_WORDS = 8
 _EXCERPT = 700  # characters
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _INSIDE_A_WORD = rf"(?<=[\w--[{_UNSPACED}]])(?=[\w--[{_UNSPACED}]])"
