@@ -1,16 +1,14 @@
-"""How kernels are compiled and cached, and how the arrays that they fill grow."""
+"""How kernels are compiled and cached."""
 
 import hashlib
 import logging
 import os
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 from numba.core import event
 from numpy.typing import NDArray
 
@@ -107,21 +105,6 @@ def fixed_types(function: _Function) -> _Function:
         return compiled(*arguments)
 
     return cast(_Function, call)
-
-
-def ranked(weights: Array) -> Array:
-    """List the places of the non-zero weights, largest first."""
-    places = np.flatnonzero(weights)
-    return places[np.argsort(-weights[places], kind="stable")]
-
-
-def with_room(array: Array, length: int, at_most: int = sys.maxsize) -> Array:
-    """Return `array` if it has `length` items, or else a copy with room to grow, zero-filled."""
-    if length <= len(array):
-        return array
-    larger = np.zeros(max(length, min(2 * len(array), at_most)), array.dtype)
-    larger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)  # records copy slowly as such
-    return larger
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from streamborn._arrays import Layout
 from streamborn._jit import Array
 from streamborn.minibatch.batch import Batch
-from streamborn.minibatch.parameters import Layout, Parameters
+from streamborn.minibatch.parameters import Parameters
 from streamborn.nn import _born_rule
 
 # A row's steps can be far apart in time, so long momentum would be stale.

@@ -99,6 +99,7 @@ def check_codec(codec: Codec) -> None:
 
 def check_tokenizer(tokenizer: Tokenizer) -> None:
     """Check that it has no state, and that its weights are finite and not negative."""
+    _require(isinstance(tokenizer.tokenize("a text"), Mapping), "tokenize must give a mapping")
     features = [dict(tokenizer.tokenize(text)) for text in _TEXTS]
     again = [dict(tokenizer.tokenize(text)) for text in reversed(_TEXTS)]
     _require(features == again[::-1], "a text must always give the same features")

@@ -6,6 +6,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -24,7 +25,10 @@ class JsonCodec(Codec):
         try:
             record = orjson.loads(data)
         except orjson.JSONDecodeError as error:
-            decode_text(data)
+            text = decode_text(data)
+            with suppress(ValueError, RecursionError):  # as Python writes a missing number
+                if "NaN" in text and isinstance(record := json.loads(text), dict):
+                    return record
             raise ValueError(f"not valid JSON: {error.msg}, at character {error.pos}") from None
         if not isinstance(record, dict):
             raise ValueError("not a JSON object")

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from streamborn._arrays import ranked, with_room
 from streamborn._errors import StreambornError
-from streamborn._jit import Array, ranked, with_room
+from streamborn._jit import Array
 from streamborn._tasks import NO_CLASS, NO_PROBABILITIES, TASK
 from streamborn.born import counts as layout
 from streamborn.born import upkeep

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from streamborn._arrays import check_layout
 from streamborn._jit import Array
 from streamborn.text.vocabulary import UNKNOWN, Vocabulary
 
@@ -49,8 +50,6 @@ def check(snapshot: Snapshot, n_classes: int, hybrid: bool) -> None:
     layout: dict[str, Any] = COUNT_ARRAYS | (CORRECTION_ARRAYS if hybrid else {})
     for optional in (DECAY_ARRAYS, EVICTION_ARRAYS):
         layout |= optional if optional.keys() & snapshot.keys() else {}
-    if snapshot.keys() != layout.keys():
-        raise ValueError(f"it should hold the arrays {', '.join(layout)}")
     lengths = {
         "octet": snapshot["spelling_lengths"].sum(),
         "word": snapshot["word_cells"].size,
@@ -58,10 +57,10 @@ def check(snapshot: Snapshot, n_classes: int, hybrid: bool) -> None:
         "class": n_classes,
         "model": 1,
     }
-    for name, (dtype, per) in layout.items():
-        array = snapshot[name]
-        if array.dtype != dtype or array.shape != (lengths[per],) or not np.isfinite(array).all():
-            raise ValueError(f"its array {name} has the wrong type, length or values")
+    check_layout(
+        snapshot, {name: (dtype, (lengths[per],)) for name, (dtype, per) in layout.items()}
+    )
+    for name, array in snapshot.items():
         counted = name in ("word_documents", "word_cells", "cell_counts", "class_documents")
         is_sum = "accumulator" in name or name in DECAY_ARRAYS | EVICTION_ARRAYS
         if (counted and (array <= 0).any()) or (is_sum and (array < 0).any()):

@@ -75,7 +75,8 @@ def evaluate(
     names = [name.strip() for name in types.split(",")]
     contest = Contest(names, arguments.options_from(options), delay, target_precision, bool(report))
 
-    order, labels, read, rejected = LabelOrder(), list[str](), 0, 0
+    order, labels = LabelOrder(), list[str]()
+    read = rejected = unlabelled = 0
     for sources in filter(None, (training, testing)):
         learns = sources is training
         step = partial(contest.step, learn=learns, score=not (learns and testing))
@@ -87,7 +88,8 @@ def evaluate(
         contest.flush()
         pipeline.check_something_was_labelled()
         pipeline.give_warnings(with_label=True)
-        labels = [label for each in pipeline.spellings.by_fold.values() for label in each]
+        labels = list(pipeline.spellings.seen)
+        unlabelled += pipeline.tally.accepted - pipeline.tally.labelled
         read, rejected = read + pipeline.tally.read, rejected + pipeline.tally.rejected
 
     doubts = {
@@ -99,7 +101,8 @@ def evaluate(
     for doubt in (warnings := [doubt for doubt, holds in doubts.items() if holds]):
         warn(doubt)
     how = "predicted each before learning it" if test is None else f"scored only {test}"
-    say(method := f"Read {counted(read, 'record')} ({rejected:,} rejected), and {how}.")
+    unused = f"{rejected:,} rejected" + f", {unlabelled:,} unlabelled" * bool(unlabelled)
+    say(method := f"Read {counted(read, 'record')} ({unused}), and {how}.")
     (_print_json if as_json else _print_tables)(contest.entrants, per_class)
     if report:
         from streamborn.report.page import render

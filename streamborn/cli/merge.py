@@ -17,12 +17,14 @@ def merge(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
 ) -> None:
     """Add born models up, exactly as if one had learned the documents of all."""
-    from streamborn.storage.model_file import write_model
+    from streamborn.storage.model_file import read_stored, write_model
     from streamborn.storage.sums import merged
 
     if len({path.resolve() for path in paths}) < len(paths):
         raise SettingsError("a model is given twice, so its source ranges would overlap")
     arguments.check_output(output)
+    if output.exists() and output.stat().st_size:
+        read_stored(output)  # only a model may be replaced
     learners = [(str(path), arguments.model_from(path).learner) for path in paths]
     total = merged(learners)
     if unknown := [name for name, learner in learners if not learner.ranges]:

@@ -29,7 +29,9 @@ def _reading_from(
     id_: Annotated[
         _Text, Option("--id", metavar="FIELD", help="The id's field.  [default: id]")
     ] = None,
-    fold_labels: Annotated[bool, Option("--fold-labels", help="Put labels in lower case.")] = False,
+    fold_labels: Annotated[
+        bool, Option("--fold-labels", help="Join labels that differ only in case.")
+    ] = False,
     encoding: Annotated[
         _Text, Option(metavar="NAME", help="Such as cp1250, if the guess is wrong.")
     ] = None,
@@ -43,6 +45,9 @@ def _reading_from(
         _Text, Option(metavar="NAME,NAME", help="For a table with no header.")
     ] = None,
     sheet: Annotated[_Text, Option(metavar="NAME", help="For a workbook with several.")] = None,
+    within: Annotated[
+        _Text, Option(metavar="KEY", help="For JSON whose records are in an array.")
+    ] = None,
     max_record_bytes: Annotated[
         int | None, Option(metavar="N", help="Reject longer records.")
     ] = None,
@@ -61,6 +66,7 @@ def _reading_from(
         codec={"type": "csv", **table} if table else codec,
         encoding=encoding,
         sheet=sheet,
+        within=within,
         max_record_bytes=max_record_bytes,
     )
     return Reading(Fields.model_validate(fields), options)

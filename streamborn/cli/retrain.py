@@ -34,12 +34,13 @@ def retrain(
 
     if skip and from_scratch:
         raise SettingsError("--skip and --from-scratch do not go together")
+    started, job = time.monotonic(), read_job(job_file)
     if skip:
-        inputs = undoing.skip(arguments.state_folder_of(job_file))
+        with chdir(job_file.parent):
+            inputs = undoing.skip(job)
         say(f"Skipped {inputs}. The model is unchanged.")
         return
 
-    started, job = time.monotonic(), read_job(job_file)
     with chdir(job_file.parent), progress("Retraining") as watch:
         result = retraining.retrain(job, from_scratch, watch)
     if result.tally.read:
@@ -62,8 +63,12 @@ def _conclude(result: "Result", job: "Job", from_scratch: bool) -> None:
         if verdict:
             before = f", and was {verdict.current.accuracy():.2%}" if verdict.current else ""
             say(f"Accuracy on the validation file is {verdict.candidate.accuracy():.2%}{before}.")
+    elif not tally.read and from_scratch:
+        raise StreambornError('the source has nothing to rebuild from. Is its start "latest"?')
     elif not tally.read:
-        say("Nothing new. The model is unchanged.")
+        say(
+            "Nothing new, and no model yet." if is_first else "Nothing new. The model is unchanged."
+        )
     elif not (tally.accepted or tally.labels):
         hint = f" {_SKIP}" * (not (is_first or from_scratch))
         raise StreambornError(f"every record was rejected, of {inputs}.{hint}")

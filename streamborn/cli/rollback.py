@@ -21,7 +21,7 @@ def rollback(
     from streamborn.retrain.undoing import roll_back
 
     version = roll_back(arguments.state_folder_of(job_file), to, force)
-    say(f"Version {version.number} is current again, and the later ones are gone.")
+    say(f"Version {version.number} is current again, and all that was learned since is undone.")
     say(
-        "The next retrain reads their inputs again, unless `streamborn retrain --skip` comes first."
+        "The next retrain reads those inputs again, unless `streamborn retrain --skip` comes first."
     )

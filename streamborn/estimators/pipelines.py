@@ -57,7 +57,7 @@ class RiverModel(Model):
     ) -> Sequence[Prediction]:
         if isinstance(estimator, Sealed):
             raise estimator.refusal()
-        with self._blamed(StreambornError):
+        with self._blamed(StreambornError, "failed on a text and a label, both of type str"):
             predictions = super().predict_learn(estimator, texts, labels)
         getattr(estimator, _CLASSES).update(filter(None, labels))
         return predictions

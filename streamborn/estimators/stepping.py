@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from pydantic import Field, field_validator
 
+from streamborn._arrays import ranked
 from streamborn._errors import SettingsError
 from streamborn._extras import require
-from streamborn._jit import Array, ranked
+from streamborn._jit import Array
 from streamborn._tasks import NO_CLASS
 from streamborn.estimators.base import CommonOptions, StreamClassifier
 from streamborn.estimators.batches import Batch

@@ -4,14 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from streamborn._arrays import Layout
 from streamborn._jit import Array
 from streamborn.minibatch.batch import Batch
-
-Layout = Mapping[str, tuple[type[np.generic], tuple[int, ...]]]
 
 _LOW_32 = 0xFFFFFFFF
 

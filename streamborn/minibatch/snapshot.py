@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from streamborn._arrays import Layout, check_layout
 from streamborn._jit import Array
-from streamborn.minibatch.parameters import Layout, Parameters
+from streamborn.minibatch.parameters import Parameters
 from streamborn.text.eviction import spellings_of
 
 Snapshot = Mapping[str, Array]
@@ -63,14 +64,9 @@ def check(snapshot: Snapshot, n_classes: int, parameters: Parameters) -> None:
     }
     layout: Layout = {name: (dtype, (lengths[per],)) for name, (dtype, per) in _OWN.items()}
     stepped = int(snapshot["stepped_classes"][0])
-    layout = {**layout, **parameters.layout(lengths["known word"], stepped)}
-    if snapshot.keys() != layout.keys():
-        raise ValueError(f"it should hold the arrays {', '.join(layout)}")
-    for name, (dtype, shape) in layout.items():
-        array = snapshot[name]
-        if array.dtype != dtype or array.shape != shape or not np.isfinite(array).all():
-            raise ValueError(f"its array {name} has the wrong type, shape or values")
-        if name in _OWN and (array < 0).any():
+    check_layout(snapshot, {**layout, **parameters.layout(lengths["known word"], stepped)})
+    for name in _OWN:
+        if (snapshot[name] < 0).any():
             raise ValueError(f"its array {name} has negative values")
     if not (
         stepped <= n_classes

@@ -1,5 +1,6 @@
 """The model that a retraining builds. Its checkpoints are in a folder that no reader looks into."""
 
+import hashlib
 import logging
 from dataclasses import asdict
 from typing import Any
@@ -28,9 +29,12 @@ class Candidate:
             self.base, self.learner = last, resume_model(job, folder, last)[0]
         self.positions = dict(self.base.positions)
         if not self.base.accepted and (seen := self.learner.position_in(job.source)):
-            self.positions[self.source_key] = seen
+            stored = self.positions.get(self.source_key)
+            self.positions[self.source_key] = job.source.joined([seen, stored]) if stored else seen
         self.tally, self.inputs, self.is_resumed = Tally(), NewInputs(), False
         self._start: Any = None  # where this retraining began in the source
+
+        self._files = list(map(str, job.source.local_files()))
 
         # A checkpoint is good only for a retraining that would have come to the same.
         self._premises = [
@@ -39,13 +43,17 @@ class Candidate:
             from_scratch,
             settings_of(self.learner.model),
             job.remembered({}),
-            job.source.model_dump(mode="json", include={"path", "topic"}),
+            job.keeps_documents(),
+            hashlib.sha256(
+                job.source.model_dump_json().encode()
+            ).hexdigest(),  # it may hold secrets
         ]
 
     def resume(self) -> None:
         """Go on from the checkpoint of a retraining that was cut short, if there is one."""
         saved = self._folder.last()
-        if saved.settings.get("premises") != self._premises:
+        has_its_inputs = set(saved.settings.get("files", ())) <= set(self._files)
+        if saved.settings.get("premises") != self._premises or not has_its_inputs:
             self.discard()
             return
         self.positions = saved.positions
@@ -71,7 +79,7 @@ class Candidate:
 
     def save(self, with_model: bool) -> None:
         """The caller has flushed the rejects, and brought `positions` up to date."""
-        settings = {"premises": self._premises, "start": self._start}
+        settings = {"premises": self._premises, "files": self._files, "start": self._start}
         settings |= {"counts": self.tally.counts(), "inputs": asdict(self.inputs)}
         checkpoint = self._folder.last()._replace(settings=settings, positions=self.positions)
         self._folder.path.mkdir(exist_ok=True)
@@ -86,18 +94,18 @@ class Candidate:
     def learned(self) -> int:
         return self.base.learned + self.tally.labelled + self.tally.corrected
 
+    def has_labels(self) -> bool:
+        return bool(self.tally.labels or self.base.settings.get("has_labels"))
+
     def note_range(self) -> None:
         end, name = self.positions.get(self.source_key), name_of(self._job.source)
         self.learner.note_range(name, self._start, end, extends=self.base.learned > 0)
 
     def checkpoint(self) -> Checkpoint:
         """Give what the state folder will hold if this model is promoted."""
-        base, job = self.base, self._job
-        settings = base.settings if base.learned else job.remembered(base.settings)
-        has_labels = bool(self.tally.labels or base.settings.get("has_labels"))
-        return base._replace(
-            accepted=base.accepted + self.tally.accepted,
+        return self.base._replace(
+            accepted=self.base.accepted + self.tally.accepted,
             learned=self.learned(),
-            settings=settings | {"id_field": job.fields.id, "has_labels": has_labels},
+            settings=self._job.settings_after(self.base, self.has_labels()),
             positions=self.positions,
         )

@@ -52,6 +52,10 @@ class Gate:
             _log.warning("%d validation records are unlabelled or bad, and do not count.", unused)
 
     def judge(self, candidate: Learner, current: Learner | None) -> Verdict:
+        if (known := set(candidate.labels())) and known.isdisjoint(self._labels):
+            _log.warning(
+                "No label of the validation file is a class, so the gate can stop nothing."
+            )
         threshold = Threshold(0.5)  # its window is the same for any target
         predictions = self._predictions(candidate)
         for prediction, label in zip(predictions, self._labels, strict=True):

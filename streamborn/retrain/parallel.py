@@ -1,33 +1,34 @@
 """Teaches a candidate on a Dask cluster: workers learn pieces, and their counts add in a tree."""
 
+import logging
 from collections.abc import Collection
+from contextlib import closing
 from functools import partial
 from operator import getitem
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from streamborn._errors import StreambornError
-from streamborn.plugins import Sink, Source, Splits
+from streamborn.plugins import Sink, Source, Splits, Writer
 from streamborn.plugins.registry import name_of, resolve
 from streamborn.retrain.candidate import Candidate
 from streamborn.retrain.lessons import Rejects
 from streamborn.retrain.pieces import Assignment, learn_piece
 from streamborn.runtime.job import Job
+from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT, Pipeline
 from streamborn.runtime.spellings import Spellings
 from streamborn.runtime.tally import Watcher
-from streamborn.storage.learner import settings_of
-from streamborn.storage.sums import tree_sum
+from streamborn.storage.sums import tree_sum, why_no_parts
 
 if TYPE_CHECKING:
     from streamborn.retrain.cluster import Cluster
 
+_log = logging.getLogger(__name__)
+
 
 def why_not_parallel(job: Job, candidate: Candidate) -> str | None:
-    learner = candidate.learner
-    if reason := learner.model.why_no_sum(learner.estimator):
+    if reason := why_no_parts(candidate.learner):
         return f"the model cannot merge: {reason}"
-    if settings_of(learner.model).get("max_features"):
-        return "the model cannot merge: it has max_features"
     if job.keeps_documents():
         return "a job that keeps documents, for [labels] or dedupe, needs them in one place"
     if type(job.source).split is Source.split:
@@ -52,10 +53,14 @@ def teach_on(
     assignment = Assignment(job.source, job.fields, model, forgotten, is_proven)
     total, reports = _submit(cluster.client, assignment, splits)
 
-    for done in range(1, len(splits.pieces) + 1):  # in order, as one reader would write the rejects
+    for done, piece in enumerate(splits.pieces, 1):  # in the order of one reader's rejects
         report = cluster.result(reports.pop(0))
+        for level, notice in report.notices:
+            _log.log(level, notice)
         rejects.wait_for_room()
-        if report.rejects:
+        if report.rejects is None:
+            _find_rejects_again(assignment, piece, rejects, writer)
+        elif report.rejects:
             writer.write(report.rejects)
         candidate.tally.add(report.tally)
         candidate.inputs.add(report.inputs)
@@ -69,6 +74,20 @@ def teach_on(
     spellings.warn()
     if reason := model.why_no_sum(learner.estimator):
         raise StreambornError(f"the workers' sum is not what one process would learn: {reason}")
+
+
+def _find_rejects_again(
+    assignment: Assignment, piece: Any, rejects: Rejects, writer: Writer
+) -> None:
+    """They were too many to be held, so read the piece here, and learn nothing."""
+    source, pipeline = (
+        assignment.source,
+        Pipeline(assignment.fields, lambda *batch: None, rejects=writer),
+    )
+    with closing(source.open_piece(piece)) as reader:
+        while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
+            rejects.wait_for_room()
+            pipeline.handle(messages, source.codec)
 
 
 def _submit(client: Any, assignment: Assignment, splits: Splits) -> tuple[Any, list[Any]]:

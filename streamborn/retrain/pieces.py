@@ -1,7 +1,9 @@
 """What a Dask worker does with one piece of the source. It may be asked to do so twice."""
 
-from collections.abc import Collection, Sequence
-from contextlib import closing
+import logging
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from streamborn.plugins import Message, Model, Source, State, Writer
@@ -12,6 +14,9 @@ from streamborn.runtime.records import Fields
 from streamborn.runtime.steps import learning
 from streamborn.runtime.tally import Tally
 from streamborn.storage.learner import Learner
+
+_MOST_NOTICES = 100
+_MOST_REJECT_BYTES = 8 << 20
 
 
 class Assignment(NamedTuple):
@@ -25,7 +30,8 @@ class Assignment(NamedTuple):
 class Report(NamedTuple):
     tally: Tally
     inputs: NewInputs
-    rejects: list[Message]
+    rejects: list[Message] | None  # None if they were too many
+    notices: list[tuple[int, str]]  # what the source has logged, with its level
 
 
 def learn_piece(assignment: Assignment, piece: Any) -> tuple[State, Report]:
@@ -38,20 +44,43 @@ def learn_piece(assignment: Assignment, piece: Any) -> tuple[State, Report]:
         route=without(forgotten),
         fields_are_proven=are_proven,
     )
-    with closing(source.open_piece(piece)) as reader:
+    with _noting(source) as notices, closing(source.open_piece(piece)) as reader:
         while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
             inputs.note(messages)
             pipeline.handle(messages, source.codec)
     pipeline.handle([], source.codec)  # lets go of the rejects that it held back
-    return model.dump(learner.estimator), Report(pipeline.tally, inputs, rejects.messages)
+    return model.dump(learner.estimator), Report(pipeline.tally, inputs, rejects.messages, notices)
+
+
+@contextmanager
+def _noting(source: Source) -> Iterator[list[tuple[int, str]]]:
+    notices, thread = list[tuple[int, str]](), threading.get_ident()
+
+    class Noter(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.thread == thread and len(notices) < _MOST_NOTICES:
+                notices.append((record.levelno, record.getMessage()))
+
+    logger = logging.getLogger(type(source).__module__.partition(".")[0])
+    logger.setLevel(logging.INFO)
+    logger.addHandler(noter := Noter())
+    try:
+        yield notices
+    finally:
+        logger.removeHandler(noter)
 
 
 class _Collector(Writer):
     def __init__(self) -> None:
-        self.messages: list[Message] = []
+        self.messages: list[Message] | None = []
+        self._bytes = 0
 
     def write(self, messages: Sequence[Message]) -> None:
-        self.messages += messages
+        if self.messages is not None:
+            self._bytes += sum(500 + len(str(each.payload)) for each in messages)
+            self.messages += messages
+        if self._bytes > _MOST_REJECT_BYTES:
+            self.messages = None
 
     def flush(self) -> None:
         return None

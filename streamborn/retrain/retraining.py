@@ -4,7 +4,7 @@ import logging
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from streamborn._errors import SettingsError, SourceError
+from streamborn._errors import SettingsError, SourceError, StreambornError
 from streamborn._extras import require
 from streamborn.retrain.candidate import Candidate
 from streamborn.retrain.gate import Gate, Verdict
@@ -123,10 +123,18 @@ class _Retraining:
         checkpoint = without_refusal(candidate.checkpoint())
         is_first_with_a_start = result.is_first and self._job.learning.start_from
 
+        if tally.rejected_labels and not candidate.has_labels():
+            raise StreambornError("every record of [labels] was rejected; see the rejects")
         if tally.rejected and not (tally.accepted or tally.labels):
             return result, True
         if not (tally.labelled or tally.corrected or is_first_with_a_start):
-            if last.model_number and tally.read and not candidate.from_scratch:
+            # Only a ledger has a use for them. Otherwise they stay unread, to be corrected.
+            if (
+                last.model_number
+                and tally.read
+                and self._job.keeps_documents()
+                and not candidate.from_scratch
+            ):
                 self._folder.commit(checkpoint)
             elif not (tally.read or last.positions):  # to fix where "latest" is
                 self._folder.commit(last._replace(positions=candidate.positions))

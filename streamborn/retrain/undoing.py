@@ -1,8 +1,12 @@
 """Turning inputs down: rolling a version back, and skipping what was refused or rolled back."""
 
+from contextlib import closing
 from typing import Any
 
-from streamborn._errors import SettingsError
+from streamborn._errors import SettingsError, SourceError
+from streamborn.runtime.backlog import Backlog
+from streamborn.runtime.job import Job, position_key
+from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT
 from streamborn.storage.model_file import read_stored
 from streamborn.storage.state_folder import Checkpoint, StateFolder
 from streamborn.storage.versions import Version, Versions
@@ -21,15 +25,35 @@ def without_refusal(checkpoint: Checkpoint) -> Checkpoint:
     return checkpoint._replace(settings=settings)
 
 
-def skip(folder: StateFolder) -> str:
+def _refusal_in(checkpoint: Checkpoint) -> Any:
+    """It lapses once anything else has moved the positions."""
+    refusal = checkpoint.settings.get(_REFUSED)
+    return refusal if refusal and refusal["from"] == checkpoint.source_positions() else None
+
+
+def skip(job: Job) -> str:
     """Mark the refused inputs as read, and name them."""
-    _require_a_model(folder)
+    _require_a_model(folder := StateFolder(job.state.path.expanduser()))
     with folder.locked():
-        refusal = (last := folder.last()).settings.get(_REFUSED)
-        if not refusal or refusal["from"] != last.source_positions():
+        if not (refusal := _refusal_in(last := folder.last())):
             raise SettingsError("there is nothing to skip: no inputs were refused or rolled back")
+        _check_unchanged(job, refusal["to"])
         Versions(folder).move_on(without_refusal(last).with_source_positions(refusal["to"]))
     return str(refusal["inputs"])
+
+
+def _check_unchanged(job: Job, positions: dict[str, Any]) -> None:
+    """Past a file that has been corrected since, no retraining could go on."""
+    for role, source in job.sources().items():
+        if source.local_files():
+            try:
+                with closing(Backlog(source, positions.get(position_key(role, source)))) as reader:
+                    while reader.read(BATCH_RECORDS, READ_TIMEOUT) is not None:
+                        pass
+            except SourceError:
+                raise SettingsError(
+                    "those inputs have changed since; retrain without --skip"
+                ) from None
 
 
 def roll_back(folder: StateFolder, number: int | None, force: bool) -> Version:
@@ -47,7 +71,8 @@ def roll_back(folder: StateFolder, number: int | None, force: bool) -> Version:
         then = version.checkpoint._replace(positions=last.positions)
         then = then.with_source_positions(version.checkpoint.source_positions())
         inputs = f"all that was read after version {version.number}"
-        versions.return_to(version, with_refusal(then, last.source_positions(), inputs))
+        reached = refusal["to"] if (refusal := _refusal_in(last)) else last.source_positions()
+        versions.return_to(version, with_refusal(then, reached, inputs))
     return version
 
 

@@ -75,12 +75,11 @@ class Checkpointer:
             self._write_model(number, last.positions.get(source), positions[source])
 
         # 3. Make both current.
-        settings = last.settings if last.learned else self._job.remembered(last.settings)
         self._last = last._replace(
             model_number=number,
             accepted=self._at_start.accepted + self._tally.accepted,
             learned=learned,
-            settings=settings | {"id_field": self._job.fields.id, "has_labels": self._has_labels()},
+            settings=self._job.settings_after(last, self._has_labels()),
             positions=positions,
             judge=last.judge | self._judge.state(),
         )

@@ -44,7 +44,7 @@ def serve_requests_of_stopped_job(folder: StateFolder) -> None:
 
 def erase_leftovers(folder: StateFolder, drop_checkpoints: bool) -> str:
     StateFolder(folder.candidate_path).delete()
-    kept = Versions(folder).note_forgetting(drop=drop_checkpoints)
+    kept = Versions(folder).erase_forgotten(drop=drop_checkpoints)
     folder.erase_deleted_rows()
     if drop_checkpoints:
         folder.prune(folder.last().model_number, keep=1)
@@ -109,6 +109,8 @@ class Eraser:
         elif ledger:
             ledger.forget(id_, is_unlearned=True)
             self._listed.add(id_)
+        elif self._ledger:
+            self._ledger.note_unlearning(None)
         self.count += 1
         return None
 

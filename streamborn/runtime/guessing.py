@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from statistics import mean
 from typing import Any, NamedTuple
 
+from streamborn._errors import SettingsError
 from streamborn.plugins import Source
 from streamborn.runtime.backlog import Backlog
 from streamborn.runtime.pipeline import READ_TIMEOUT
@@ -53,6 +54,8 @@ def guess_fields(source: Source) -> Guess:
     )
     candidates = {name: set(filled[name]) for name in repeating if name not in text}
     label = label or max(candidates, key=lambda name: _likeness(candidates[name]), default=None)
+    if any(name in filled[name] for name in repeating):
+        raise SettingsError("the first row looks like a record, and not a header; add --columns")
     return Guess(text, label, id_, list(columns))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
@@ -11,6 +11,9 @@ from streamborn.plugins.options import Options, explained
 from streamborn.plugins.registry import by_name, name_of, resolve
 from streamborn.runtime.job_file import read_tables
 from streamborn.runtime.records import Fields
+
+if TYPE_CHECKING:
+    from streamborn.storage.state_folder import Checkpoint
 
 _Source = Annotated[SerializeAsAny[Source], by_name(Source)]
 _Sink = Annotated[SerializeAsAny[Sink], by_name(Sink)]
@@ -123,6 +126,11 @@ class Job(Options):
     def keeps_documents(self) -> bool:
         limits = {"keep_documents", "keep_days"} & self.learning.model_fields_set
         return bool(self.labels or self.learning.dedupe or limits)
+
+    def settings_after(self, last: "Checkpoint", has_labels: bool) -> dict[str, Any]:
+        """Give the next checkpoint's settings. Once a job has learned, they are fixed."""
+        settings = last.settings if last.learned else self.remembered(last.settings)
+        return settings | {"id_field": self.fields.id, "has_labels": has_labels}
 
     def remembered(self, before: dict[str, Any]) -> dict[str, Any]:
         """Return the settings that a checkpoint keeps, to compare them with a later run's."""

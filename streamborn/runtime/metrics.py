@@ -52,11 +52,7 @@ class JobCollector(Collector):
                 (f"rolling_{name}", f"Over the last {RECENT} labels.", recent[name])
                 for name in recent
             ),
-            (
-                "answer_threshold",
-                "The probability needed.",
-                threshold,
-            ),
+            ("answer_threshold", "The probability needed.", threshold),
             ("waiting_documents", "Kept, and with no label yet.", status.tally.waiting_documents),
             ("waiting_labels", "Kept, and with no document yet.", status.tally.waiting_labels),
             ("checkpoint_age_seconds", "Since all that was read was last found saved.", age),

@@ -24,8 +24,8 @@ Route = Callable[[Sequence[Document], Classify], Sequence[Outcome]]
 _SURELY_THE_WRONG_FIELD = 1000  # records
 _MOST_HELD_BYTES = 64 << 20
 _TEXT_HINT = (
-    "Name the text with --text or fields.text. A table with no header needs `columns`, and plain "
-    "lines that look like one need the codec `text`."
+    "Name the text with --text or fields.text. A table with no header needs --columns, and plain "
+    "lines that look like one --codec text."
 )
 _log = logging.getLogger(__name__)
 
@@ -134,7 +134,7 @@ class Pipeline:
     def check_something_was_accepted(self) -> None:
         if self.tally.rejected and not (self.tally.accepted or self._has_only_labels()):
             cause = self._parser.never_seen(self._parser.fields.text)
-            hint = f": {cause}. {_TEXT_HINT}" if cause else ""
+            hint = f": {cause}. {self._parser.advice or _TEXT_HINT}" if cause else ""
             raise StreambornError(f"every record was rejected ({self.tally.rejected:,} read){hint}")
 
     def _has_only_labels(self) -> bool:

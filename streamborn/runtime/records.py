@@ -15,6 +15,7 @@ from streamborn.plugins.options import Options
 
 _LISTED_FIELDS = 30
 _ABSENT = object()
+_WHOLE_NUMBER = re.compile(r"\A(-?\d+)\.0\Z")
 _SPELLED_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""")  # as a data frame saves one in a CSV
 
 
@@ -70,6 +71,7 @@ class Parser:
         self._unseen = dict.fromkeys(fields.names())
         self._dotted = [name for name in fields.names() if "." in name]
         self._found: dict[str, None] = {}
+        self.advice = ""  # on the last record that had no text
         self._keys = lru_cache(maxsize=256)(self._match_keys)  # most records share their keys
 
     def parse(self, message: Message, codec: Codec) -> Document | Reject:
@@ -86,7 +88,11 @@ class Parser:
             if self._needs_text and not keys.text:
                 found = dict(flattened(record))
                 self._note_found(found)
-                return Reject(describe_missing(self.fields.text, found), lacks_text=True)
+                self.advice = _advice(record)
+                reason = describe_missing(self.fields.text, found) + f". {self.advice}" * bool(
+                    self.advice
+                )
+                return Reject(reason, lacks_text=True)
             text = "\n".join([_text(record, key) for key in keys.text if self._needs_text])
             label = None if keys.label is None else self._label(record, keys.label)
             id_ = None if keys.id is None else record[keys.id]
@@ -126,7 +132,7 @@ class Parser:
                 f"the field {key!r} holds a list of labels, or is a repeated column; a document "
                 "takes one label"
             )
-        return label.lower() if self.fields.fold_labels else label
+        return folded(label) if self.fields.fold_labels else label
 
     def _note_found(self, names: Iterable[str]) -> None:
         if len(self._found) <= _LISTED_FIELDS:
@@ -146,10 +152,22 @@ class Parser:
         return _Keys(text, match(self.fields.label), match(self.fields.id))
 
 
+def folded(label: str) -> str:
+    """A data frame writes the label 3 as 3.0 once its column has a gap."""
+    return _WHOLE_NUMBER.sub(r"\1", normalize("NFKC", label).lower())
+
+
 def describe_missing(missing: Iterable[str], found: Iterable[str]) -> str:
-    names = [f"{name!r:.60}" for name in found]
+    names = [repr(name if len(str(name)) <= 60 else f"{name:.60}...") for name in found]
     listed = ", ".join(names[:_LISTED_FIELDS]) + (", ..." if len(names) > _LISTED_FIELDS else "")
     return f"no field {' or '.join(map(repr, missing))}; the fields found are {listed or 'none'}"
+
+
+def _advice(record: Mapping[str, Any]) -> str:
+    for key, value in record.items():
+        if isinstance(value, list) and value and isinstance(value[0], Mapping):
+            return f"If the records are inside {key!r:.60}, name it as `within` (--within)"
+    return ""
 
 
 def raw_content(message: Message) -> str | None:
@@ -192,6 +210,8 @@ def _text(record: Mapping[str, Any], key: str) -> str:
         raise ValueError(f"the field {key!r} holds a number too large to keep; put it in quotes")
     if isinstance(value, int | float):
         return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
+    if isinstance(value, Mapping) and "0" in value:
+        raise ValueError(f"the field {key!r} holds a whole column; in pandas, use orient='records'")
     if isinstance(value, Mapping):
         example = f"{key}.{next(iter(value), 'body')}"
         raise ValueError(f"the field {key!r} holds an object; name a part, as in {example!r:.80}")

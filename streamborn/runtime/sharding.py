@@ -10,13 +10,13 @@ from streamborn.plugins import State
 from streamborn.plugins.registry import name_of
 from streamborn.runtime.job import Job
 from streamborn.runtime.resume import first_model
-from streamborn.runtime.steps import Outcome, predicting
+from streamborn.runtime.steps import Outcome, isolated, predicting
 from streamborn.storage.atomic import stamp, write_atomically
 from streamborn.storage.learner import Learner, refuse_changes, settings_of
 from streamborn.storage.model_file import read_model, read_stored, write_model
 from streamborn.storage.shards import ShardFolder, has_shards, read_json
 from streamborn.storage.state_folder import StateFolder
-from streamborn.storage.sums import tree_sum
+from streamborn.storage.sums import tree_sum, why_no_parts
 
 
 def model_for_replicas(job: Job) -> Learner:
@@ -36,9 +36,7 @@ def model_for_replicas(job: Job) -> Learner:
 
     stored = read_model(ShardFolder(path).base_path).learner if has_shards(path) else None
     learner = stored.adjusted(job.model) if stored else first_model(job)
-    has_cap = settings_of(learner.model).get("max_features")
-    reason = learner.model.why_no_sum(learner.estimator)
-    if reason := reason or (has_cap and "it has max_features"):
+    if reason := why_no_parts(learner):
         raise SettingsError(
             f"replicas can only learn a model whose shards add up, as a plain `born` does, but "
             f"{reason}. With learning.enabled = false they can serve any type."
@@ -128,7 +126,7 @@ class Shards:
         try:
             return self._predict(texts, labels)
         except RecordError:
-            return self._predict(texts, [None] * len(texts))
+            return isolated(self._predict, texts, [None] * len(texts))
 
     def _path_of(self, part: str) -> Path:
         return self._folder.shard_path(part, self._job.learning.enabled)

@@ -11,10 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from streamborn._arrays import Layout
 from streamborn._jit import Array
 from streamborn.minibatch import devices
 from streamborn.minibatch.batch import Batch
-from streamborn.minibatch.parameters import Layout, Parameters
+from streamborn.minibatch.parameters import Parameters
 from streamborn.sphere.geometry import ambient_margin, exact_margin, project, retract
 
 _INITIAL_THETA = 10.0

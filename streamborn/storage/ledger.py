@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from streamborn.plugins import Prediction
+from streamborn.storage import ledger_history
 
 _SCHEMA = (
     # The text is last, so that reading the other columns never has to pass over it.
@@ -44,7 +45,8 @@ class Ledger:
         self._database = database
         for statement in _SCHEMA:
             database.execute(statement)
-        self.last_number: int = self._value("SELECT ifnull(max(number), 0) FROM documents")
+        newest = self._value("SELECT ifnull(max(number), 0) FROM documents")
+        self.last_number = max(newest, ledger_history.last_marked_document(database))
         self.waiting_documents = self._value("SELECT count(*) FROM documents WHERE label IS NULL")
         self.waiting_labels = self._value("SELECT count(*) FROM early_labels")
 
@@ -127,6 +129,13 @@ class Ledger:
         )
         self._change("DELETE FROM documents WHERE id = ?", row)
         self._change("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", [(*row[0], is_unlearned)])
+        if is_unlearned:
+            self.note_unlearning(id_)
+
+    def note_unlearning(self, id_: str | None) -> None:
+        """Note that the kept versions may still hold a document."""
+        self._begin()
+        ledger_history.note_unlearning(self._database, None if id_ is None else _blob(id_))
 
     def expire(self, most: int, before: float) -> tuple[int, int]:
         """Drop the oldest rows. Return how many documents, and how many labels, waited in vain."""
@@ -167,14 +176,12 @@ class Ledger:
     def _change(self, statement: str, rows: list[Any]) -> int:
         if not rows:
             return 0
-        if not self._database.in_transaction:
-            self._database.execute("BEGIN")
+        self._begin()
         return self._database.executemany(statement, rows).rowcount
 
-
-def has_table(database: sqlite3.Connection, name: str) -> bool:
-    query = "SELECT 1 FROM sqlite_master WHERE name = ?"
-    return database.execute(query, [name]).fetchone() is not None
+    def _begin(self) -> None:
+        if not self._database.in_transaction:
+            self._database.execute("BEGIN")
 
 
 def _labels(entry: Entry) -> tuple[Any, ...]:

@@ -2,8 +2,6 @@
 
 from sqlite3 import Connection
 
-from streamborn.storage.ledger import has_table
-
 _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS past_labels (
         version INTEGER, number INTEGER, label BLOB, inline_label BLOB, learned_at INTEGER,
@@ -13,6 +11,7 @@ _SCHEMA = (
         version INTEGER, number INTEGER, time REAL, id BLOB, label BLOB,
         PRIMARY KEY (version, number)
     )""",
+    "CREATE TABLE IF NOT EXISTS forgotten_since (version INTEGER, id BLOB)",
     # A trigger, so that it also sees what `run` changes after the newest version.
     """CREATE TRIGGER IF NOT EXISTS note_past_label AFTER UPDATE ON documents BEGIN
         INSERT OR IGNORE INTO past_labels
@@ -23,46 +22,64 @@ _SCHEMA = (
 _MARK = (
     """UPDATE versions SET last_document = (SELECT ifnull(max(number), 0) FROM documents)
         WHERE number = :version""",
+    "DELETE FROM past_early_labels WHERE version = :version",
     "INSERT INTO past_early_labels SELECT :version, * FROM early_labels",
 )
 _UNDO = (
-    # By time too, since numbers are used again once the newest documents are gone.
     """DELETE FROM documents
-        WHERE number > (SELECT last_document FROM versions WHERE number = :version)
-        OR time > (SELECT time FROM versions WHERE number = :version)""",
+        WHERE number > (SELECT last_document FROM versions WHERE number = :version)""",
     """UPDATE documents SET (label, inline_label, learned_at) = (
             SELECT label, inline_label, learned_at FROM past_labels AS past
             WHERE version >= :version AND past.number = documents.number ORDER BY version LIMIT 1
         ) WHERE number IN (SELECT number FROM past_labels WHERE version >= :version)""",
     "DELETE FROM past_labels WHERE version >= :version",
+    # The model has these again, so forgetting them is no repeat.
+    """UPDATE forgotten SET is_unlearned = 0
+        WHERE id IN (SELECT id FROM forgotten_since WHERE version = :version)""",
     "DELETE FROM early_labels",
     """INSERT INTO early_labels
         SELECT number, time, id, label FROM past_early_labels WHERE version = :version""",
 )
 _PRUNE = (
+    "DELETE FROM forgotten_since WHERE version NOT IN (SELECT number FROM versions)",
     "DELETE FROM past_labels WHERE version NOT IN (SELECT number FROM versions)",
     """DELETE FROM past_early_labels
         WHERE version NOT IN (SELECT number FROM versions) OR id IN (SELECT id FROM forgotten)""",
 )
+_UNLEARN = (
+    "UPDATE versions SET holds_forgotten = 1",
+    "INSERT INTO forgotten_since SELECT number, :id FROM versions WHERE :id IS NOT NULL",
+)
 
 
 def mark(database: Connection, version: int) -> None:
-    _execute(database, _MARK, version)
+    _execute(database, _MARK, version=version)
 
 
 def undo_since(database: Connection, version: int) -> None:
-    _execute(database, _UNDO, version)
+    _execute(database, _UNDO, version=version)
 
 
-def note_that_forgotten_are_back(database: Connection) -> None:
-    _execute(database, ("UPDATE forgotten SET is_unlearned = 0",))
+def note_unlearning(database: Connection, id_: bytes | None) -> None:
+    _execute(database, _UNLEARN, id=id_)
 
 
 def prune(database: Connection) -> None:
     _execute(database, _PRUNE)
 
 
-def _execute(database: Connection, statements: tuple[str, ...], version: int = 0) -> None:
-    if has_table(database, "documents"):
+def last_marked_document(database: Connection) -> int:
+    """Numbers up to this one must not be used again."""
+    query = "SELECT ifnull(max(last_document), 0) FROM versions"
+    return int(database.execute(query).fetchone()[0]) if has_table(database, "versions") else 0
+
+
+def has_table(database: Connection, name: str) -> bool:
+    query = "SELECT 1 FROM sqlite_master WHERE name = ?"
+    return database.execute(query, [name]).fetchone() is not None
+
+
+def _execute(database: Connection, statements: tuple[str, ...], **values: object) -> None:
+    if has_table(database, "documents") and has_table(database, "versions"):
         for statement in (*_SCHEMA, *statements):
-            database.execute(statement, {"version": version})
+            database.execute(statement, values)

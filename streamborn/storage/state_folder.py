@@ -14,7 +14,8 @@ import filelock
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.storage.atomic import sync_folder
 from streamborn.storage.learner import Learner
-from streamborn.storage.ledger import Ledger, has_table
+from streamborn.storage.ledger import Ledger
+from streamborn.storage.ledger_history import has_table
 from streamborn.storage.model_file import ModelFile, read_model, write_model
 from streamborn.storage.shards import ShardFolder, has_shards
 

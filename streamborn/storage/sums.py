@@ -20,6 +20,14 @@ def tree_sum(terms: Sequence[_T], add: Callable[[_T, _T], _T]) -> _T:
     return add(tree_sum(terms[:half], add), tree_sum(terms[half:], add))
 
 
+def why_no_parts(learner: Learner) -> str | None:
+    """Say why parts that are learned apart might not add up to what one process would learn."""
+    has_cap = settings_of(learner.model).get("max_features")
+    return learner.model.why_no_sum(learner.estimator) or (
+        "it has max_features" if has_cap else None
+    )
+
+
 def merged(learners: Sequence[tuple[str, Learner]]) -> Learner:
     """Add named models, or say why their sum would not be a model of all their documents."""
     for name, learner in learners:

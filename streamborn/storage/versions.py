@@ -67,6 +67,7 @@ class Versions:
         with self._folder.committing(checkpoint) as database:
             if current:
                 _set_checkpoint(database, current.number, checkpoint)
+                ledger_history.mark(database, current.number)
 
     def return_to(self, version: Version, checkpoint: Checkpoint) -> None:
         """Make a version's model current with this checkpoint, and drop the later versions."""
@@ -76,21 +77,18 @@ class Versions:
         copy_atomically(self.path_of(version.number), target)
         with self._folder.committing(checkpoint) as database:
             ledger_history.undo_since(database, version.number)
-            if version.holds_forgotten:
-                ledger_history.note_that_forgotten_are_back(database)
             database.execute("DELETE FROM versions WHERE number > ?", [version.number])
             _set_checkpoint(database, version.number, checkpoint)
             ledger_history.prune(database)
         self._prune()
 
-    def note_forgetting(self, drop: bool) -> bool:
-        """Return whether any version is left."""
+    def erase_forgotten(self, drop: bool) -> bool:
+        """Erase what the history has of forgotten ids. Return whether any version is left."""
         if not self.kept():
             return False
         with self._folder.committing(self._folder.last()) as database:
-            database.execute(
-                "DELETE FROM versions" if drop else "UPDATE versions SET holds_forgotten = 1"
-            )
+            if drop:
+                database.execute("DELETE FROM versions")
             ledger_history.prune(database)
         self._prune()
         return not drop

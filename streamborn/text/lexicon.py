@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamborn._jit import Array, entry_kernel, with_room
+from streamborn._arrays import with_room
+from streamborn._jit import Array, entry_kernel
 from streamborn.text.featurizer import Chunk
 from streamborn.text.vocabulary import UNKNOWN, Vocabulary, add_word, find_words
 
@@ -83,11 +84,8 @@ class Lexicon:
 
     def points(self, rows: Rows, idf_power: float) -> Rows:
         """Map documents to the positive unit sphere, and keep the coordinates of known words."""
-        is_known, documents = (
-            (rows.words != UNKNOWN) & (rows.words < self.n_known),
-            rows.documents(),
-        )
-        values = rows.values
+        is_known = (rows.words != UNKNOWN) & (rows.words < self.n_known)
+        documents, values = rows.documents(), rows.values
         if rows.use_idf.any():
             frequencies = self._frequencies[rows.words * is_known] * is_known
             idf = 1 + np.log((1 + self.n_documents) / (1 + frequencies))

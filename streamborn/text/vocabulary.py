@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamborn._arrays import with_room
 from streamborn._intrinsics import prefetch
-from streamborn._jit import Array, entry_kernel, inline_kernel, kernel, with_room
+from streamborn._jit import Array, entry_kernel, inline_kernel, kernel
 from streamborn.text.bags import (
     HASH_KEY,
     PADDING,

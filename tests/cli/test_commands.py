@@ -141,7 +141,7 @@ def test_a_mistake_gets_one_clear_line(command, code, message):
 
 
 def test_a_run_in_which_everything_is_rejected_fails():
-    done = cli("predict", "-m", "model", input="junk\nmore junk\n", code=1)
+    done = cli("predict", "-m", "model", input="{junk\nmore junk\n", code=1)
     assert len(parse(done.stderr)) == 2
 
 

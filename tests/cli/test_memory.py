@@ -79,3 +79,9 @@ def test_merge_refuses_with_the_reason(other, reason):
     save(trained(BornClassifier(), *stream(50)), "one")
     save(trained(other(), *stream(50, 1)), "other")
     assert reason in cli("merge", "one", "other", "-o", "m", code=2).stderr
+
+
+def test_merge_replaces_no_file_but_a_model():
+    save(BornClassifier(), "m")
+    append("data.jsonl", records(1))
+    assert "not a model" in cli("merge", "m", "-o", "data.jsonl", code=1).stderr

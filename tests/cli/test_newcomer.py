@@ -72,7 +72,7 @@ def test_labels_that_differ_in_case_draw_one_warning_and_can_be_folded():
     assert "'BUG' and 'Bug' and 'bug'; 'NA' and 'Na'" in warning
     assert "case" not in cli("learn", "in.jsonl", "-m", "folded", "--fold-labels").stderr
     assert describe(load("folded")).classes == {"bug": 1500, "na": 1000}
-    append("next.jsonl", [{"text": "a", "label": "Bug"}])
+    append("next.jsonl", [{"text": "b", "label": "Bug"}])
     assert "'Bug' and 'bug'" in cli("learn", "next.jsonl", "-m", "folded").stderr
 
 
@@ -169,3 +169,10 @@ def test_version_and_completion():
         "COMP_CWORD": "2",
     }
     assert cli(env=os.environ | asking).stdout.split() == ["--fold-labels"]
+
+
+def test_init_does_not_take_a_record_for_the_header():
+    Path("sms.tsv").write_text("".join(f"{row['label']}\t{row['text']}\n" for row in topical(20)))
+    assert "--columns" in cli("init", "sms.tsv", code=2).stderr
+    cli("init", "sms.tsv", "--columns", "label,text")
+    assert "20 learned" in cli("run", "job.toml").stderr

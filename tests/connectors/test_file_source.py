@@ -212,3 +212,15 @@ def test_a_named_pipe_is_read_once():
     threading.Thread(target=append, args=("pipe", records(3)), daemon=True).start()
     messages, position = drain("pipe")
     assert (len(messages), position) == (3, None)
+
+
+@pytest.mark.parametrize("count", [2, 100])
+def test_an_older_shorter_copy_is_skipped(count, caplog):
+    append("a.jsonl", (rows := records(200)))
+    append("b.jsonl", rows[:count])
+    append("c.jsonl", [*rows[:count], "differs"])
+    found = origins(".")
+    assert (len(found), found[-1]) == (201, f"c.jsonl:{count + 1}")
+    Path("b.jsonl").unlink()
+    assert len(origins(".")) == 201 + count
+    assert ("c.jsonl begins as a.jsonl did" in caplog.text) == (count == 100)

@@ -10,7 +10,7 @@ import pytest
 
 from streamborn.plugins import SettingsError, SourceError, StreambornError
 from streamborn.testing import check_source
-from tests.connectors.saved import FORMS, TICKETS, json_lines, table, workbook
+from tests.connectors.saved import FORMS, TICKETS, json_lines, objects, table, workbook
 from tests.connectors.support import contents, documents, drain, source_of
 from tests.support import eventually
 
@@ -146,3 +146,52 @@ def test_a_folder_of_tables_that_are_named_txt_is_not_one_of_documents():
     Path("exports/2026").mkdir(parents=True)
     Path("exports/2026/a.txt").write_bytes(FORMS["tab.txt"](TICKETS))
     assert documents("exports") == CLEAN
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_records_inside_the_pages_of_an_api(indent):
+    pages = [
+        {"also": [{"text": "no"}], "tickets": objects(part), "next": {"say": '"tickets": [1]'}}
+        for part in (TICKETS[:2], [], TICKETS[2:])
+    ]
+    data = "\n".join(json.dumps(page, indent=indent) for page in pages).encode()
+    assert "--within" in read("pages.json", data)[0]
+    assert documents("pages.json", within="tickets") == CLEAN
+    check_source(source_of("pages.json", within="tickets"), records=len(TICKETS))
+
+
+def test_two_stray_quotes_never_join_rows_unnoticed(caplog):
+    assert len(contents("t.tsv", b'text\tlabel\n"Great\ta\nlate\tb\n15"\tc\n')) == 3
+    contents("t.csv", b'id,text,label\n1,"Great,a\n2,15",c\n')
+    assert "Is a quote astray?" in caplog.text
+
+
+def test_a_class_folder_is_not_misread_after_a_change():
+    write_classes(TICKETS)
+    position = drain("mail")[1]
+    Path("mail/bug/3.txt").rename("mail/billing/3.txt")
+    with pytest.raises(SourceError, match="two classes"):
+        drain("mail", position)
+    Path("mail/bug/attachment.csv").write_text("text\nx")
+    with pytest.raises(SettingsError, match=r"also the data file mail/bug/attachment\.csv"):
+        drain("mail")
+
+
+def test_what_pandas_writes_is_read_or_explained():
+    assert read("t.jsonl", b'{"text": "a", "label": NaN, "score": NaN}') == [(["a"], None)]
+    assert "orient='records'" in read("t.json", b'{"text": {"0": "a"}}')[0]
+    with pytest.raises(StreambornError, match="HTML"):
+        read("t.xls", b"<table>")
+
+
+def test_one_odd_file_does_not_change_what_a_folder_is():
+    write_classes(TICKETS)
+    Path("mail/NA/0.txt").write_text('{"error": 500}')
+    assert (['{"error":', "500}"], "NA") in documents("mail")
+
+
+def test_neither_a_sentence_nor_a_title_is_taken_for_the_header():
+    lines = b"Hello\nYou can call, text, or email me\nThanks\nRed, green, blue\n"
+    assert [label for _, label in read("notes.txt", lines)] == [None] * 4
+    data = table(TICKETS, above="Columns:,text,label\r\n").encode()
+    assert read("t.csv", data) == CLEAN

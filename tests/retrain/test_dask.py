@@ -57,7 +57,7 @@ def test_a_local_cluster_gives_the_serial_digest_and_rejects():
     with Path("data/d.csv").open("w", newline="") as table:
         csv.writer(table).writerows([list(rows[0]), *(row.values() for row in rows[4000:5000])])
     assert "serially" not in cli("retrain", "job.toml").stderr
-    append("data/a.jsonl", [*rows[5000:], "worst"])
+    append("data/a.jsonl", [*rows[5000:], "worst" * 2_000_000])  # more than a worker will hold
     assert "data/a.jsonl:3003-4003" in cli("retrain", "job.toml").stderr
     assert served() == digest_of(rows)
     origins = [each["origin"] for each in read("rejects.jsonl")]

@@ -8,7 +8,6 @@ import pytest
 
 from streamborn import load
 from streamborn.plugins import SettingsError
-from streamborn.retrain.undoing import skip
 from tests.retrain.support import (
     STATE,
     digest_of,
@@ -72,7 +71,9 @@ def test_a_refused_file_can_be_corrected_in_place():
     retrain(a=topical(40))
     assert not retrain(b=["bad", *topical(900, first=40, shift=1)]).version
     Path("data/b.jsonl").unlink()
-    assert retrain(b=topical(900, first=40)).version == 2
+    append("data/b.jsonl", topical(900, first=40))
+    assert "have changed since" in cli("retrain", "job.toml", "--skip", code=2).stderr
+    assert retrain().version == 2
     assert served() == digest_of(topical(940))
     assert not read("rejects.jsonl")
 
@@ -111,7 +112,7 @@ def test_what_was_rolled_back_can_be_skipped_for_good():
     retrain(a=topical(10))
     retrain(b=["bad", *topical(10, first=10, shift=1)])
     roll_back()
-    skip(STATE)
+    cli("retrain", "job.toml", "--skip")
     retrain(c=topical(10, first=10))
     roll_back()
     retrain()
@@ -194,3 +195,47 @@ def test_a_follower_abstains_by_the_validation_file():
     rows = [document(1, "topic1"), document(2, "topic1 topic2 topic3")]
     run(rows, state={"path": "serving"}, **tables)
     assert [each.get("reason") for each in read("out.jsonl")] == [None, "unsure"]
+
+
+def test_a_skip_after_two_rollbacks_passes_both_nights():
+    write_job()
+    for night in range(3):
+        retrain(a=topical(4, first=4 * night))
+    roll_back(), roll_back()
+    cli("retrain", "job.toml", "--skip")
+    assert not retrain().tally.read
+
+
+def test_a_skip_holds_for_a_model_that_has_only_its_start():
+    append("seed.jsonl", topical(40))
+    cli("learn", "seed.jsonl", "-m", "seed", "--type", "born")
+    write_job(retrain=GATE, learning={"start_from": "seed"})
+    retrain()
+    assert not retrain(a=topical(900, first=40, shift=1)).version
+    cli("retrain", "job.toml", "--skip")
+    assert not retrain().tally.read
+
+
+def test_a_skip_and_a_rollback_keep_the_documents_that_wait():
+    write_job(retrain=GATE, labels=file("labels.jsonl"))
+    retrain(a=topical(40), labels=[])
+    retrain(a=[document("waits")])
+    assert not retrain(a=topical(900, first=40, shift=1)).version
+    cli("retrain", "job.toml", "--skip")
+    retrain(a=topical(4, first=2000))
+    roll_back()
+    retrain(labels=[label("waits", "late")])
+    assert describe(load("state")).classes["late"] == 1
+
+
+def test_after_a_forced_rollback_only_what_came_back_is_forgotten_again():
+    rows = [document(n, "the same words", label="a") for n in range(6)]
+    write_job(learning={"dedupe": True})
+    retrain(a=rows[:5])
+    cli("forget", "--id", 0, "job.toml")
+    retrain(a=rows[5:])
+    cli("forget", "--id", 1, "job.toml")
+    roll_back(force=True)
+    append("gone.jsonl", rows[:2])
+    cli("forget", "gone.jsonl", "-m", "state")
+    assert served() == digest_of(rows[2:])

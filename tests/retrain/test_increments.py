@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from streamborn import load
-from streamborn.plugins import SourceError
+from streamborn.plugins import SourceError, StreambornError
+from streamborn.storage.state_folder import StateFolder
 from tests.retrain.support import STATE, contents, digest_of, retrain, served, write_job
 from tests.runtime.support import document, file, label, run
 from tests.support import ROOT, append, as_lines, cli, describe, digest, read, records
@@ -131,3 +132,31 @@ def test_a_failed_try_leaves_no_candidate_that_outlives_its_input():
     with pytest.raises(SourceError):
         retrain(a=records(500, 2))
     assert not STATE.candidate_path.exists()
+
+
+def test_a_night_with_no_labels_can_be_corrected_in_place():
+    write_job()
+    retrain(a=records(5))
+    assert not retrain(b=[document(1, category="x")]).version
+    Path("data/b.jsonl").write_text(as_lines([document(1, label="x")]))
+    assert retrain().version == 2
+
+
+def test_a_candidate_is_dropped_once_one_of_its_inputs_is_gone():
+    write_job(state={"path": "state", "checkpoint_documents": 10})
+    Path("data/z.jsonl.gz").write_bytes(b"\x1f\x8b damaged")
+    with pytest.raises(StreambornError, match="damaged"):
+        retrain(a=records(60), b=records(20, 1))
+    assert StateFolder(STATE.candidate_path).last().model_number
+    Path("data/a.jsonl").unlink(), Path("data/z.jsonl.gz").unlink()
+    retrain()
+    assert served() == digest_of(records(20, 1))
+
+
+def test_labels_that_were_all_rejected_are_read_again():
+    write_job(labels=file("labels.jsonl", codec="text"))
+    with pytest.raises(StreambornError, match="labels"):
+        retrain(a=[document(1), document(2, label="y")], labels=[label(1, "x")])
+    write_job(labels=file("labels.jsonl"))
+    retrain()
+    assert describe(load("state")).classes == {"x": 1, "y": 1}

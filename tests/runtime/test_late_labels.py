@@ -93,7 +93,7 @@ def test_bad_labels_are_rejected_with_their_reason():
     reasons = [line["reason"] for line in read("rejects.jsonl")]
     assert [
         word in why
-        for word, why in zip(["'id'", "'label'", "one text", "object"], reasons, strict=True)
+        for word, why in zip(["'id'", "'label'", "a list", "object"], reasons, strict=True)
     ] == [True] * 4
     assert has_learned((1, "a"))
 

@@ -25,6 +25,8 @@ GZIP_MAGIC = b"\x1f\x8b"
 _ROWS = {b"PAR1\x15": parquet_lines, b"PK\x03\x04": workbook_lines}
 _REFUSED = {
     b"\xd0\xcf\x11\xe0": "an .xls workbook, or has a password; save it as .xlsx or CSV",
+    b"ARROW1\0": "a Feather file; save it as Parquet",
+    b"SQLite format 3\0": "a database; export its table as CSV",
     b"%PDF-": "a PDF; save its text",
     b"BZh91AY": "compressed with bzip2; unpack it, or use gzip",
     b"\xfd7zXZ": "compressed with xz; unpack it, or use gzip",

@@ -53,7 +53,7 @@ class Decoder:
             if self._encoding or not self._is_windows_1252(data):
                 raise ValueError(
                     f"not {(self._encoding or 'utf-8').upper()} text: byte {error.start + 1} is "
-                    f"0x{data[error.start]:02X}. If the file has another encoding, set `encoding`"
+                    f"0x{data[error.start]:02X}. If that is no damage, set `encoding` (--encoding)"
                 ) from None
         if self._name:
             _log.info("Reading %s as Windows-1252. If that is wrong, set `encoding`.", self._name)

@@ -17,6 +17,7 @@ class Dialect(NamedTuple):
     codec: Codec | None = None
     encoding: str | None = None
     sheet: str | None = None
+    within: str | None = None
     fields: frozenset[str] = frozenset()  # those that are wanted, which give a header away
 
 

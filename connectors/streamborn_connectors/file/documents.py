@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamborn.plugins import Message, SettingsError, Span, Splits
+from streamborn.plugins import Message, SettingsError, SourceError, Span, Splits
 from streamborn_connectors.codecs import TextCodec
 from streamborn_connectors.file.content import BUFFER_BYTES, opened
 from streamborn_connectors.file.decoding import Decoder
@@ -22,6 +22,9 @@ from streamborn_connectors.file.reader import BatchingReader, Sized
 from streamborn_connectors.file.records import look_at
 from streamborn_connectors.oversize import too_long
 
+_HASH_LENGTH = 24
+_SAMPLED_FILES = 15
+_MOST_FILES = 300_000  # a model file's header holds 100 MB
 _log = logging.getLogger(__name__)
 
 
@@ -31,16 +34,21 @@ class TextFile(NamedTuple):
     label: str | None
 
 
-def as_documents(folder: Path, files: list[Path], dialect: Dialect) -> list[TextFile] | None:
+def as_documents(
+    folder: Path, files: list[Path], dialect: Dialect, position: Any
+) -> list[TextFile] | None:
     """List a folder's text files as documents, unless they hold records, as a CSV in .txt does."""
     nested = [each for each in files if each.parent != folder]
-    first = (nested or files)[0]
-    with reading(shown(first)), first.open("rb", BUFFER_BYTES) as file:
-        layout = look_at(Lines(file, shown(first), dialect))[0] if first.stat().st_size else None
-    is_prose = isinstance(layout, OneALine) and isinstance(layout.codec, TextCodec)
-    is_table_by_chance = isinstance(layout, Table) and nested and not layout.is_sure
-    if dialect.codec or not (layout is None or is_prose or is_table_by_chance):
-        return None
+    if (position or {}).get("documents", {}).keys().isdisjoint(map(shown, files)):
+        sample = (nested or files)[:: 1 + len(nested or files) // _SAMPLED_FILES]
+        with_records = sum(_holds_records(each, dialect, bool(nested)) for each in sample)
+        if dialect.codec or with_records > len(sample) / 2:
+            return None
+    if len(files) > _MOST_FILES:
+        raise SettingsError(
+            f"{shown(folder)} has more than {_MOST_FILES:,} text files, which is more than a model "
+            "can list; put them into one file of JSON Lines"
+        )
     if deeper := [each for each in nested if each.parent.parent != folder]:
         raise SettingsError(
             f"{shown(deeper[0])} is more than one folder deep, so its class is unclear. Name the "
@@ -53,11 +61,23 @@ def as_documents(folder: Path, files: list[Path], dialect: Dialect) -> list[Text
         for each in nested or files
     ]
     # A model that learns from its mistakes does badly on one class after another.
-    return sorted(documents, key=lambda each: _digest(each.label, Path(each.name).name.encode()))
+    return sorted(
+        documents, key=lambda each: _digest(None, f"{each.label}/{Path(each.name).name}".encode())
+    )
+
+
+def _holds_records(path: Path, dialect: Dialect, is_in_a_class: bool) -> bool:
+    with reading(shown(path)), path.open("rb", BUFFER_BYTES) as file:
+        layout = look_at(lines := Lines(file, shown(path), dialect))[0]
+        if not lines.sample():
+            return False
+    if isinstance(layout, Table):
+        return layout.is_sure or not is_in_a_class
+    return not (isinstance(layout, OneALine) and isinstance(layout.codec, TextCodec))
 
 
 class DocumentReader(BatchingReader):
-    """Its position lists each file that was read, with a hash of its class and content."""
+    """Its position lists each file that was read, with the hash of its content and its class."""
 
     def __init__(self, documents: list[TextFile], dialect: Dialect, position: Any) -> None:
         self._documents, self._dialect, self._start = documents, dialect, position or {"ranges": []}
@@ -84,6 +104,11 @@ class DocumentReader(BatchingReader):
     def _unread(self) -> Iterator[tuple[TextFile, bytes]]:
         names = {each.name for each in self._documents}
         elsewhere = Counter(digest for name, digest in self._known.items() if name not in names)
+        gone = {
+            (Path(name).name, digest[:_HASH_LENGTH]): name
+            for name, digest in self._known.items()
+            if name not in names and not Path(name).exists()
+        }
         skipped = 0
         for document in self._documents:
             self._done += 1
@@ -92,6 +117,11 @@ class DocumentReader(BatchingReader):
             digest, before = _digest(document.label, data), self._known.get(document.name)
             if before not in (None, digest):
                 raise rewritten(document.name)
+            was = None if before else gone.get((Path(document.name).name, digest[:_HASH_LENGTH]))
+            if was and self._known[was] != digest and not elsewhere[digest]:
+                raise SourceError(
+                    f"{document.name} was read as {was}, and would count in two classes"
+                )
             self._known[document.name] = digest
             if before or elsewhere[digest] > 0:  # such as in a folder that has been renamed
                 elsewhere[digest] -= not before
@@ -112,4 +142,4 @@ class DocumentReader(BatchingReader):
 
 
 def _digest(label: str | None, data: bytes) -> str:
-    return hashlib.sha256(f"{label}/".encode() + data).hexdigest()[:24]
+    return hashlib.sha256(data).hexdigest()[:_HASH_LENGTH] + (label or "")

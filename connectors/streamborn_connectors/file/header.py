@@ -29,19 +29,18 @@ def find_header(rows: Sequence[Sequence[str]], fields: Collection[str]) -> Heade
         for n, count in enumerate(matches)
         if count > 1 or (count and filled[n] > max(filled[:n], default=0))
     ]
-    if named:
-        at = max(named, key=matches.__getitem__)
-    else:
+    if not named:
         usual = min(Counter(filter(None, filled)).most_common(1) or [(1, 0)])[0]
         at = next((n for n, count in enumerate(filled) if count >= usual), 0)
+        return _header_at(at, 0, rows)
+    guesses = (_header_at(at, matches[at], rows) for at in named)
+    return max(guesses, key=lambda header: (header.matches, round(header.regularity)))
+
+
+def _header_at(at: int, matches: int, rows: Sequence[Sequence[str]]) -> Header:
     width = len(rows[at]) if rows else 0
-    below = [
-        len(row) == width
-        for row, count in zip(rows[at + 1 :], filled[at + 1 :], strict=True)
-        if count
-    ]
-    regularity = sum(below) / len(below) if below and width > 1 else 0.0
-    return Header(matches[at] if named else 0, regularity, width, at)
+    below = [len(row) == width for row in rows[at + 1 :] if any(map(str.strip, row))]
+    return Header(matches, sum(below) / len(below) if below and width > 1 else 0.0, width, at)
 
 
 def column_names(cells: Sequence[str]) -> tuple[str, ...]:

@@ -9,13 +9,16 @@ from typing import NamedTuple
 from streamborn.plugins import Codec
 from streamborn_connectors.codecs import CsvCodec, FastTextCodec, JsonCodec, TextCodec
 from streamborn_connectors.file.dialect import LINE_SUFFIXES, TABLE_SUFFIXES, Dialect, suffix_of
+from streamborn_connectors.file.failures import Unreadable
 from streamborn_connectors.file.header import SEARCHED_ROWS, Header, find_header
 
 _DELIMITERS = ",;\t|"
 _REGULAR = 0.8
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
-_INDENTED_JSON = re.compile(r'\s*(\[\s*\n\s*[{\]]|\{\s*\n\s*")')
+_INDENTED_JSON = re.compile(r'\s*+(\[[ \t\r]*+\n\s*+[{\]]|\{[ \t\r]*+\n\s*+")')
 _ARRAY = re.compile(r'\s*\[\s*(\{\s*["}]|\]\s*\Z)')
+_JSON_LINE = re.compile(r'^\{ *["}]', re.MULTILINE)
+_MARKUP_SUFFIXES = (".htm", ".html", ".xls", ".xml")
 _FAST_TEXT = re.compile(r"(^|\s)__label__\S")
 
 
@@ -31,7 +34,7 @@ class Table(NamedTuple):
     delimiter: str
     columns: tuple[str, ...] | None = None  # unless a header names them
     title_lines: int = 0
-    is_sure: bool = True  # else its header names none of the fields
+    is_sure: bool = True  # that it is a table at all
 
 
 Layout = OneALine | JsonValues | Table
@@ -39,6 +42,8 @@ Layout = OneALine | JsonValues | Table
 
 def layout_of(name: str, sample: str, dialect: Dialect) -> Layout:
     codec, suffix, first_line = dialect.codec, suffix_of(name), sample.partition("\n")[0]
+    if dialect.within is not None:
+        return JsonValues()
     if isinstance(codec, CsvCodec) or (codec is None and suffix in TABLE_SUFFIXES):
         return _table(sample, codec or CsvCodec(), suffix, dialect)[0]
     if codec is not None and not isinstance(codec, JsonCodec):
@@ -49,11 +54,15 @@ def layout_of(name: str, sample: str, dialect: Dialect) -> Layout:
         _ARRAY.match(sample) and (has_one_line or not first_line.rstrip().endswith("]"))
     ):
         return JsonValues()
-    if codec or suffix in (*LINE_SUFFIXES, ".json") or re.search(r'^\s*\{\s*["}]', sample, re.M):
+    if codec or suffix in (*LINE_SUFFIXES, ".json") or first_line.lstrip().startswith("{"):
         return OneALine(codec or JsonCodec())
+    if suffix in _MARKUP_SUFFIXES and first_line.lstrip().startswith("<"):
+        raise Unreadable("is HTML or XML; save it as .xlsx or CSV")
     if _FAST_TEXT.search(first_line):
         return OneALine(FastTextCodec())
     table, header = _table(sample, CsvCodec(), suffix, dialect)
+    if not table.is_sure and _JSON_LINE.search(sample):
+        return OneALine(JsonCodec())
     return table if table.is_sure or header.regularity >= _REGULAR else OneALine(TextCodec())
 
 
@@ -72,9 +81,25 @@ def _table(sample: str, codec: CsvCodec, suffix: str, dialect: Dialect) -> tuple
             header = find_header(rows, dialect.fields)
         title_lines = first_lines[header.row] + bool(stated)
         guesses.append(
-            (Table(delimiter, codec.columns, title_lines, bool(header.matches or stated)), header)
+            (
+                Table(
+                    delimiter,
+                    codec.columns,
+                    title_lines,
+                    bool(stated) or _is_sure(header, len(rows)),
+                ),
+                header,
+            )
         )
     return max(guesses, key=lambda guess: guess[1][:3])
+
+
+def _is_sure(header: Header, rows: int) -> bool:
+    """A sentence too can have the word "text" between two commas."""
+    stands_alone = header.row == 0 and 1 in (header.width, rows)
+    return header.matches > 1 or (
+        header.matches == 1 and (stands_alone or header.regularity >= _REGULAR)
+    )
 
 
 def _first_rows(sample: str, delimiter: str) -> tuple[list[list[str]], list[int]]:

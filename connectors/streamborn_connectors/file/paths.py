@@ -24,6 +24,14 @@ def expand(path: Path, is_followed: bool) -> tuple[list[Path], list[Path]]:
     files = [
         each for each in found if suffix_of(each.name) in DATA_SUFFIXES and each.name[:2] != "~$"
     ]
+    in_classes = (
+        [] if is_followed else [each for each in found if each.parent != path and is_text(each)]
+    )
+    if 0 < len(files) < len(in_classes):
+        raise SettingsError(
+            f"{shown(path)} has subfolders of texts, and also the data file {shown(files[0])}. "
+            "Move that away to read the subfolders as classes, or use a glob for the data files."
+        )
     if found and not (files or is_followed or (files := list(filter(is_text, found)))):
         raise SettingsError(
             f"no file in {shown(path)} ends in {', '.join(DATA_SUFFIXES)} or .txt; a glob takes any"

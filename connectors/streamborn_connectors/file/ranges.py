@@ -13,6 +13,7 @@ from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.lines import HEAD_BYTES, Consumed
 
 _MOST_DISPLACED = 20_000  # every checkpoint holds them all
+_MOST_SEARCHED = 1000
 
 
 @dataclass(frozen=True, order=True)
@@ -38,7 +39,10 @@ class Range:
         """Without the files, only their heads can be compared."""
         if self.length >= longer.length:
             return self == longer
-        return self.head_crc in (*longer.shorter_crcs, longer.head_crc)
+        return self.head_crc in longer.head_crcs()
+
+    def head_crcs(self) -> list[int]:
+        return [*self.shorter_crcs, self.head_crc]
 
 
 class Match(NamedTuple):
@@ -53,7 +57,7 @@ class Ranges:
     """Every range that has been read, and the path, if any, where each is expected."""
 
     def __init__(self, position: Any, dialect: Dialect, knows_copies: bool = True) -> None:
-        self.dialect, self._knows_copies, self._start = dialect, knows_copies, position or {}
+        self.dialect, self.knows_copies, self._start = dialect, knows_copies, position or {}
         self.by_path: dict[str, Range] = {}
         self._displaced: dict[Range, None] = {}
         self._whole: set[Range] = set()  # each was once all of its file
@@ -99,6 +103,15 @@ class Ranges:
         """List the ranges that begin with these HEAD_BYTES."""
         return self._by_head.get((HEAD_BYTES, zlib.crc32(head)), []) if head.strip(b"\0") else []
 
+    def paths_that_may_go_on_from(self, head: bytes) -> list[str]:
+        """List where a longer range with this head should be. A short head takes a search."""
+        if len(head) == HEAD_BYTES and not self.with_head(head):
+            return []
+        if not head or (len(head) < HEAD_BYTES and len(self.by_path) > _MOST_SEARCHED):
+            return []
+        crc = _head_crcs(head)[-1]
+        return [path for path, each in self.by_path.items() if crc in each.head_crcs()]
+
     def matches(self, path: Path, name: str) -> list[Match]:
         """List the known ranges that the file begins with, shortest first."""
         found: list[Match] = []
@@ -107,7 +120,7 @@ class Ranges:
             stream.seek(0)
             keys = [(1 << n, crc) for n, crc in enumerate(_head_crcs(head))]
             known = {each for key in keys for each in self._by_head.get(key, ())}
-            for range_ in sorted(known if self._knows_copies else known & {self.by_path.get(name)}):
+            for range_ in sorted(known if self.knows_copies else known & {self.by_path.get(name)}):
                 consumed.add_from(stream, until=range_.length)
                 if Range.of(consumed) == range_:
                     found.append(Match(range_, consumed.copy(), not stream.peek(1)))
@@ -118,7 +131,7 @@ def rewritten(name: str) -> SourceError:
     return SourceError(
         f"{name} was rewritten after it was read, so its documents might be learned twice. "
         "Restore it, or rename it to have all of it read as new. If it was rotated, use a glob "
-        "that also matches the old file."
+        "that also matches the old file. Exports that overlap need ids, and `dedupe` in a job."
     )
 
 

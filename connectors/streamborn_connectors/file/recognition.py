@@ -1,12 +1,15 @@
 """Finds how much of each file has been read, under any name, and says so."""
 
 import logging
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from streamborn_connectors.file.lines import Consumed
+from streamborn_connectors.file.content import opened
+from streamborn_connectors.file.failures import reading
+from streamborn_connectors.file.lines import HEAD_BYTES, Consumed
 from streamborn_connectors.file.paths import shown
-from streamborn_connectors.file.ranges import Range, Ranges, rewritten
+from streamborn_connectors.file.ranges import Match, Range, Ranges, rewritten
 
 _log = logging.getLogger(__name__)
 
@@ -22,6 +25,8 @@ def unread(files: list[Path], ranges: Ranges) -> Iterator[tuple[Path, Consumed |
             if not ((match and match.is_whole_file) or _is_in(expected, files, ranges)):
                 raise rewritten(name)
             ranges.displace(name)
+        if not (match and match.is_whole_file) and ranges.knows_copies:
+            match = _as_older_copy(path, ranges) or match
 
         if match and match.is_whole_file and match.range == expected:
             unchanged.append(name)
@@ -35,6 +40,32 @@ def unread(files: list[Path], ranges: Ranges) -> Iterator[tuple[Path, Consumed |
             _announce(unchanged)
             yield path, match.consumed if match else None
     _announce(unchanged)
+
+
+def _as_older_copy(path: Path, ranges: Ranges) -> Match | None:
+    """A hash cannot show that a file is the beginning of a known one, but that file can."""
+    if not ranges.by_path:
+        return None
+    with reading(name := shown(path)), opened(path, ranges.dialect) as content:
+        head = content.read(HEAD_BYTES)
+    others = [each for each in ranges.paths_that_may_go_on_from(head) if each != name]
+    for other in filter(os.path.isfile, others):
+        known = ranges.by_path[other]
+        with reading(name), opened(path, ranges.dialect) as content:
+            (ours := Consumed()).add_from(content, until=known.length)
+        if ours.length < known.length:
+            with reading(other), opened(Path(other), ranges.dialect) as content:
+                (theirs := Consumed()).add_from(content, until=ours.length)
+                if theirs.sha.digest() != ours.sha.digest():
+                    continue
+                theirs.add_from(content, until=known.length)
+            if Range.of(theirs) == known:
+                return Match(Range.of(ours), ours, is_whole_file=True)
+    if others and len(head) == HEAD_BYTES and not ranges.matches(path, name):
+        _log.warning(
+            "%s begins as %s did, and may repeat documents that were read.", name, others[0]
+        )
+    return None
 
 
 def _is_in(range_: Range, files: list[Path], ranges: Ranges) -> bool:

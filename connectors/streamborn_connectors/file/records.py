@@ -67,12 +67,15 @@ def _decoded(
     is_the_sources = codec is lines.dialect.codec or (
         lines.dialect.codec is None and isinstance(codec, JsonCodec)
     )
+    is_a_guess = lines.dialect.codec is None and isinstance(codec, TextCodec)
     is_text = isinstance(codec, TEXT_CODECS) or lines.dialect.encoding
     for message in messages:
         if is_text and isinstance(data := message.payload, bytes) and not message.error:
             try:
                 data = decoder.utf_8(data)
-                if data is not message.payload or not is_the_sources:
+                if is_a_guess and data.startswith(b'{"'):  # a feed of JSON that began with junk
+                    message = Message(data, message.origin)
+                elif data is not message.payload or not is_the_sources:
                     message = Message(
                         data if is_the_sources else codec.decode(data), message.origin
                     )

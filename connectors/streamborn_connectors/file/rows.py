@@ -90,7 +90,9 @@ def _chosen_sheet(book: Any, wanted: str | None) -> Any:
         if sheet.sheet_state == "visible" and any(any(row) for row in _rows_of(sheet))
     ]
     if len(used) > 1:
-        raise Unreadable(f"has the sheets {', '.join(map(repr, used))}; choose one with `sheet`")
+        raise Unreadable(
+            f"has the sheets {', '.join(map(repr, used))}; choose one with `sheet` (--sheet)"
+        )
     return sheets[used[0]] if used else book.worksheets[0]
 
 

@@ -124,7 +124,7 @@ def _first_line(path: Path, is_gzipped: bool) -> bytes:
 
 
 def _sync_folder(folder: Path) -> None:
-    """Make a new file's name as durable as its content will be."""
+    """Make a new file's name durable. The core has its like, which a connector may not import."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

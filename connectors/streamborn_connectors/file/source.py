@@ -33,6 +33,7 @@ class StreamSource(Source):
 
     encoding: Annotated[str, AfterValidator(checked_encoding)] | None = None
     sheet: str | None = None
+    within: str | None = None
     max_record_bytes: MaxRecordBytes
     _fields: frozenset[str] = frozenset()
 
@@ -43,7 +44,9 @@ class StreamSource(Source):
 
     def dialect(self) -> Dialect:
         codec = self.codec if "codec" in self.model_fields_set else None
-        return Dialect(self.max_record_bytes, codec, self.encoding, self.sheet, self._fields)
+        return Dialect(
+            self.max_record_bytes, codec, self.encoding, self.sheet, self.within, self._fields
+        )
 
     def read_once(self, file: Path | int, name: str) -> Reader:
         """Read something that can be neither rewound nor recognised later, such as a pipe."""
@@ -73,7 +76,7 @@ class FileSource(StreamSource):
     def split(self, position: Any, workers: int) -> Splits | None:
         if self.follow or not all(map(Path.is_file, files := self._files())):
             return None
-        if documents := self._as_documents(files):
+        if documents := self._as_documents(files, position):
             return DocumentReader(documents, self.dialect(), position).split(workers)
         return split_files(files, self._ranges(position), workers)
 
@@ -103,7 +106,7 @@ class FileSource(StreamSource):
             if waits and not files:
                 _log.warning("There is no file at %s yet; waiting for one.", shown(self.path))
             return Follower(self.path, self.dialect(), position, waits)
-        if documents := self._as_documents(files):
+        if documents := self._as_documents(files, position):
             return DocumentReader(documents, self.dialect(), position)
         return FileReader(files, self._ranges(position))
 
@@ -116,11 +119,11 @@ class FileSource(StreamSource):
             _log.info("Passing over files of other kinds (%d), such as %s.", len(others), others[0])
         return files
 
-    def _as_documents(self, files: list[Path]) -> list[TextFile] | None:
+    def _as_documents(self, files: list[Path], position: Any) -> list[TextFile] | None:
         folder = self.path.expanduser()
         if not (files and folder.is_dir() and is_text(files[0])):
             return None
-        if documents := as_documents(folder, files, self.dialect()):
+        if documents := as_documents(folder, files, self.dialect(), position):
             classes = ", with its folder as its label" * (documents[0].label is not None)
             _log.info("Reading each text file in %s as one document%s.", shown(folder), classes)
         return documents

@@ -85,13 +85,19 @@ class _Rows:
                     raise
                 yield self._recover(error, origin)
                 continue
+            if self._delimiter == "\t" and self._are_all_rows():
+                yield self._recover(csv.Error("it encloses other rows"), origin)
+                continue
             for line in self._taken:
                 lines.consume(line)
             raw = b"".join(self._taken).rstrip(b"\r\n")
             if self._undecodable:
                 yield Message(raw, origin, error=self._undecodable)
                 continue
-            if self._is_astray():
+            # Prose has commas, so with only two columns that alone shows nothing.
+            if self._is_astray() or (
+                self._are_all_rows() and (self._delimiter, self._width) != (",", 2)
+            ):
                 message = "%s has %d lines that look like rows. Is a quote astray?"
                 _log.warning(message, origin, len(self._taken))
             if any(map(str.strip, cells)):
@@ -136,12 +142,19 @@ class _Rows:
             return _Row(self._decoder.text(raw).split("\t"), raw, origin)
         return Message(raw, origin, error=f"not valid CSV, perhaps from a stray quote: {error}")
 
+    def _are_all_rows(self) -> bool:
+        if len(self._taken) < 2 or self._width < 2:
+            return False
+        return all(line.count(self._delimiter.encode()) + 1 == self._width for line in self._taken)
+
     def _is_astray(self) -> bool:
+        if self._width == 1:  # there any line looks like a row
+            return len(self._taken) > 10 * _SUSPICIOUS_LINES
         return len(self._taken) > _SUSPICIOUS_LINES and self._look_like_rows(self._taken[1:])
 
     def _look_like_rows(self, lines: list[bytes]) -> bool:
         """Tell the rows that a stray quote has swallowed from the lines of one long cell."""
-        rows = sum(line.count(self._delimiter.encode()) + 1 == self._width for line in lines)
+        rows = sum(line.count(self._delimiter.encode()) + 1 >= self._width for line in lines)
         return self._width > 1 and rows > 0.8 * len(lines)
 
 

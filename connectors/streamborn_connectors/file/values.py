@@ -1,5 +1,6 @@
 """Cuts JSON into values without parsing it, so that an array of any size can be streamed."""
 
+import logging
 import re
 from collections.abc import Iterator
 
@@ -12,12 +13,13 @@ _STRUCTURE = re.compile(rb'["{}\[\]]')
 _END_OF_WORD = re.compile(rb"[\s,\]]")
 # No string holds a raw line break, so a stray quote reaches no further than its line.
 _REST_OF_STRING = re.compile(rb'(?:[^"\\\n]++|\\[^\n]?)*+(["\n])?')
+_log = logging.getLogger(__name__)
 
 
 def json_values(lines: Lines) -> Iterator[Message]:
     """What follows the last value is never consumed, so an array that has grown is continued."""
     number = 0
-    while _skip_to_a_value(lines):
+    while _skip_to_a_value(lines, is_first=not number):
         number += 1
         origin, scanner, kept = f"{lines.name}:{number}", _Scanner(), bytearray()
         end, first_line = None, lines.consumed.lines
@@ -37,15 +39,27 @@ def json_values(lines: Lines) -> Iterator[Message]:
             yield Message(bytes(kept), origin)
 
 
-def _skip_to_a_value(lines: Lines) -> bool:
-    consumed = lines.consumed.copy()
+def _skip_to_a_value(lines: Lines, is_first: bool) -> bool:
+    """With `within`, values count only inside the arrays of that name."""
+    consumed, name = lines.consumed.copy(), lines.dialect.within
+    opening = name and re.compile(rb'(?<!\\)"%s"\s{0,99}:\s{0,99}\[' % re.escape(name.encode()))
+    is_outside, passed = bool(opening and is_first), b""
     while piece := _take(lines):
-        gap = _BETWEEN.match(piece).end()  # type: ignore[union-attr]
-        consumed.add(piece[:gap])
-        if gap < len(piece):
-            lines.give_back([piece[gap:]])
+        if opening and is_outside:
+            found = opening.search(passed + piece)
+            gap, is_outside = found.end() - len(passed) if found else len(piece), not found
+            passed = b"" if found else (passed + piece)[-1000:]
+        elif not (gap := _BETWEEN.match(piece).end()):  # type: ignore[union-attr]
+            lines.give_back([piece])
             lines.consumed = consumed
             return True
+        else:
+            is_outside = bool(opening) and b"]" in piece[:gap]
+        consumed.add(piece[:gap])
+        lines.give_back([piece[gap:]] if piece[gap:] else [])
+    if is_first and is_outside and name:
+        lines.note_end()
+        _log.warning("%s has no record in an array named %r.", lines.name, name)
     return False
 
 

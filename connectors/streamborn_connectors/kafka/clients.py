@@ -116,9 +116,8 @@ def _open(client: Any, options: ClientOptions) -> Any:
 
     def network(**config: Any) -> Any:
         networks.append(KafkaNetClient(**config))
-        networks[-1].cluster.config["allow_auto_create_topics"] = (
-            False  # the option is not passed on
-        )
+        # The library does not pass this option on.
+        networks[-1].cluster.config["allow_auto_create_topics"] = False
         return networks[-1]
 
     try:
