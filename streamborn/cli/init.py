@@ -63,7 +63,7 @@ def init(
         Path, Option("--output", "-o", metavar="JOB.toml", help="The file to write.")
     ] = Path("job.toml"),
 ) -> None:
-    """Write a commented job file, with the fields guessed from your file."""
+    """Write a job file, with the fields guessed from your file."""
     if output.exists():
         raise SettingsError(f"{output} already exists; delete it, or name another file with -o")
     if file == "-" or (file and file.lower().endswith(".toml")):

@@ -24,7 +24,7 @@ def inspect(
     words: Annotated[int, Option(metavar="N", min=0, help="Top words to show for a class.")] = 8,
     as_json: arguments.AsJson = False,
 ) -> None:
-    """Show what a model has learned, and the versions that a job keeps."""
+    """Show what a model has learned, and a job's versions."""
     from streamborn.storage.learner import settings_of
 
     path = arguments.state_folder_of(path).path if path.suffix.lower() == ".toml" else path

@@ -34,7 +34,7 @@ def learn(
         bool, Option("--again", help="Also learn the rows that the model has learned before.")
     ] = False,
 ) -> None:
-    """Create a model from labelled documents, or continue one with those that are new."""
+    """Create a model, or teach one the documents that are new."""
     from streamborn.cli.progress import progress, summarize
     from streamborn.plugins.registry import name_of
     from streamborn.runtime.epochs import Epochs

@@ -16,7 +16,7 @@ def merge(
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
 ) -> None:
-    """Add born models up, exactly as if one had learned the documents of all."""
+    """Add born models up, as if one had learned it all."""
     from streamborn.storage.model_file import read_stored, write_model
     from streamborn.storage.sums import merged
 

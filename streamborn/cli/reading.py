@@ -33,10 +33,10 @@ def _reading_from(
         bool, Option("--fold-labels", help="Join labels that differ only in case.")
     ] = False,
     encoding: Annotated[
-        _Text, Option(metavar="NAME", help="Such as cp1250, if the guess is wrong.")
+        _Text, Option(metavar="NAME", help="Such as cp1250.  [default: guessed]")
     ] = None,
     codec: Annotated[
-        _Text, Option(metavar="TYPE", help="json, csv, fasttext or text, likewise.")
+        _Text, Option(metavar="TYPE", help="json, csv, fasttext or text.  [default: guessed]")
     ] = None,
     delimiter: Annotated[
         _Text, Option(metavar="CHAR", help="A table's delimiter, or `tab`.")

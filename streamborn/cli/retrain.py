@@ -27,7 +27,7 @@ def retrain(
         bool, Option("--skip", help="Only mark the refused or rolled-back inputs as read.")
     ] = False,
 ) -> None:
-    """Learn what is new in a job's source, and promote the model unless it got worse."""
+    """Learn what is new, and promote the model unless it is worse."""
     from streamborn.cli.progress import progress, summarize
     from streamborn.retrain import retraining, undoing
     from streamborn.runtime.job import read_job

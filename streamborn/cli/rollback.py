@@ -17,7 +17,7 @@ def rollback(
         bool, Option("--force", help="Even if it may hold documents that were forgotten since.")
     ] = False,
 ) -> None:
-    """Return to an earlier version of a job's model, and to its place in the source."""
+    """Return to an earlier version of a job's model."""
     from streamborn.retrain.undoing import roll_back
 
     version = roll_back(arguments.state_folder_of(job_file), to, force)

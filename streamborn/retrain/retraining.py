@@ -47,11 +47,9 @@ def retrain(job: Job, from_scratch: bool, watch: Watcher) -> Result:
             with ExitStack() as opened:
                 return _Retraining(job, folder, from_scratch, opened).run(gate, watch)
         except SourceError as error:
-            StateFolder(folder.candidate_path).delete()  # it may hold what has since been rewritten
-            if not from_scratch:
-                error.add_note(
-                    "`retrain --from-scratch` rebuilds the model from what is there now."
-                )
+            if job.source.local_files():  # so one was rewritten, and the candidate may hold it
+                StateFolder(folder.candidate_path).delete()
+                error.add_note("`retrain --from-scratch` rebuilds from what is there now.")
             raise
 
 
@@ -75,9 +73,8 @@ class _Retraining:
     def run(self, gate: Gate | None, watch: Watcher) -> Result:
         with ExitStack() as held:
             ledger = None
-            if self._job.keeps_documents() or (
-                self._last.model_number and self._folder.has_ledger()
-            ):
+            has_ledger = self._last.model_number and self._folder.has_ledger()
+            if has_ledger or self._job.keeps_documents():
                 self._versions.keep_current_model()  # before the ledger changes
                 ledger = held.enter_context(self._folder.ledger())
             self._teach(ledger, watch)
@@ -91,9 +88,8 @@ class _Retraining:
     def _teach(self, ledger: Ledger | None, watch: Watcher) -> None:
         job, candidate = self._job, self._candidate
         if job.retrain.workers or job.retrain.scheduler:
-            if not (
-                reason := why_not_parallel(job, candidate) or self._teach_on_dask(ledger, watch)
-            ):
+            reason = why_not_parallel(job, candidate) or self._teach_on_dask(ledger, watch)
+            if not reason:
                 return
             _log.warning("Running serially, since %s.", reason)
         self._feeds = Feeds(job, candidate.positions, self._opened, backlog=True)
@@ -106,9 +102,8 @@ class _Retraining:
 
         job, candidate = self._job, self._candidate
         with cluster_for(job.retrain) as cluster:
-            splits = job.source.split(
-                candidate.positions.get(candidate.source_key), cluster.threads()
-            )
+            position = candidate.positions.get(candidate.source_key)
+            splits = job.source.split(position, cluster.threads())
             if splits is None:
                 return "a pipe or a followed file cannot be split"
             forgotten = ledger.all_forgotten() if ledger else ()
@@ -129,12 +124,8 @@ class _Retraining:
             return result, True
         if not (tally.labelled or tally.corrected or is_first_with_a_start):
             # Only a ledger has a use for them. Otherwise they stay unread, to be corrected.
-            if (
-                last.model_number
-                and tally.read
-                and self._job.keeps_documents()
-                and not candidate.from_scratch
-            ):
+            are_kept = self._job.keeps_documents() and not candidate.from_scratch
+            if are_kept and last.model_number and tally.read:
                 self._folder.commit(checkpoint)
             elif not (tally.read or last.positions):  # to fix where "latest" is
                 self._folder.commit(last._replace(positions=candidate.positions))
@@ -158,7 +149,5 @@ class _Retraining:
         if not self._last.model_number:
             return None
         learner = self._folder.current_model().learner
-        here = {
-            key: value for key, value in self._job.model.items() if key in learner.model.unsaved
-        }
+        here = {key: self._job.model[key] for key in learner.model.unsaved & set(self._job.model)}
         return learner.adjusted(here)

@@ -19,6 +19,7 @@ _LABEL_WORDS = ("label", "class", "category", "intent", "queue", "topic", "tag",
 _ID_WORDS = ("id", "uuid", "key", "number", "no")
 _SAMPLE_RECORDS = 2000
 _PROSE_WORDS = 3
+_WORD = re.compile(r"[^\W\d]{2,}(?:\s|$)|[\u2e80-\u9fff]")
 
 
 class Guess(NamedTuple):
@@ -49,9 +50,8 @@ def guess_fields(source: Source) -> Guess:
         and any(re.search(r"[^\W\d]{3}|[^\x00-\x7f]", value) for value in filled[name])
         and (_named([name], _TEXT_WORDS) or (name not in repeating and _is_prose(filled[name])))
     ]
-    text = (
-        prose or sorted(set(others) - {label}, key=lambda name: mean(map(len, filled[name])))[-1:]
-    )
+    by_length = sorted(set(others) - {label}, key=lambda name: mean(map(len, filled[name])))
+    text = prose or by_length[-1:]
     candidates = {name: set(filled[name]) for name in repeating if name not in text}
     label = label or max(candidates, key=lambda name: _likeness(candidates[name]), default=None)
     if any(name in filled[name] for name in repeating):
@@ -61,13 +61,12 @@ def guess_fields(source: Source) -> Guess:
 
 def _sample(source: Source) -> list[Mapping[str, Any]]:
     records: list[Mapping[str, Any]] = []
+    decode = source.codec.decode
     with closing(Backlog(source, None)) as reader:
         for message in reader.read(_SAMPLE_RECORDS, READ_TIMEOUT) or ():
-            with suppress(ValueError):
-                if (payload := message.payload) is not None and not message.error:
-                    records.append(
-                        source.codec.decode(payload) if isinstance(payload, bytes) else payload
-                    )
+            if (payload := message.payload) is not None and not message.error:
+                with suppress(ValueError):
+                    records.append(decode(payload) if isinstance(payload, bytes) else payload)
     return records
 
 
@@ -87,7 +86,4 @@ def _likeness(values: set[str]) -> tuple[bool, int]:
 
 
 def _is_prose(values: Sequence[str]) -> bool:
-    return (
-        mean(len(re.findall(r"[^\W\d]{2,}(?:\s|$)|[\u2e80-\u9fff]", each)) for each in values)
-        >= _PROSE_WORDS
-    )
+    return mean(len(_WORD.findall(each)) for each in values) >= _PROSE_WORDS

@@ -95,6 +95,11 @@ def test_windows_1252_is_announced_and_damage_in_utf_8_is_not_taken_for_it(caplo
     assert (found[:-1], found[-1][:9]) == (CLEAN, "not UTF-8")
 
 
+def test_runs_of_western_punctuation_are_still_windows_1252():
+    saved = table([("“…” was all\xa0\xa0\xa0she wrote", "a")]).encode("cp1252")
+    assert read("t.csv", saved) == [(["“…”", "was", "all", "she", "wrote"], "a")]
+
+
 def test_a_bad_element_of_an_array_costs_only_itself():
     elements = b'[{"text": "a"}, 7, {"text": oops}, {"text": "%s"}, {"text": "b"}, {"text": "c'
     found = read("t.json", elements % (b"\\\\" * 20_000), max_record_bytes=100)

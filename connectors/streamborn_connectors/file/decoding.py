@@ -11,7 +11,7 @@ _WIDE_STARTS = {
     "utf-16-be": rb"\xfe\xff(?s:.{0,400}?)\0|(?:\0[^\0]){4}",
 }
 # Nearly any byte is a character in Windows-1252, but its languages seldom have three such in a row.
-_RUN = re.compile(rb"[\x80-\xff]{3,}")
+_RUN = re.compile(rb"[^\0-\x7f\x85\x93\x94\xa0]{3,}")  # but for dots, quotes and spaces
 _UNUSED = re.compile(rb"[\x81\x8d\x8f\x90\x9d\xff]")
 _log = logging.getLogger(__name__)
 

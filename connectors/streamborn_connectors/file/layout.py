@@ -80,26 +80,16 @@ def _table(sample: str, codec: CsvCodec, suffix: str, dialect: Dialect) -> tuple
         else:
             header = find_header(rows, dialect.fields)
         title_lines = first_lines[header.row] + bool(stated)
-        guesses.append(
-            (
-                Table(
-                    delimiter,
-                    codec.columns,
-                    title_lines,
-                    bool(stated) or _is_sure(header, len(rows)),
-                ),
-                header,
-            )
-        )
+        is_sure = bool(stated) or _is_sure(header, len(rows))
+        guesses.append((Table(delimiter, codec.columns, title_lines, is_sure), header))
     return max(guesses, key=lambda guess: guess[1][:3])
 
 
 def _is_sure(header: Header, rows: int) -> bool:
     """A sentence too can have the word "text" between two commas."""
     stands_alone = header.row == 0 and 1 in (header.width, rows)
-    return header.matches > 1 or (
-        header.matches == 1 and (stands_alone or header.regularity >= _REGULAR)
-    )
+    is_plausible = stands_alone or header.regularity >= _REGULAR
+    return header.matches >= (1 if is_plausible else 2)
 
 
 def _first_rows(sample: str, delimiter: str) -> tuple[list[list[str]], list[int]]:

@@ -26,7 +26,7 @@ def unread(files: list[Path], ranges: Ranges) -> Iterator[tuple[Path, Consumed |
                 raise rewritten(name)
             ranges.displace(name)
         if not (match and match.is_whole_file) and ranges.knows_copies:
-            match = _as_older_copy(path, ranges) or match
+            match = _as_older_copy(path, ranges, match.range.length if match else 0) or match
 
         if match and match.is_whole_file and match.range == expected:
             unchanged.append(name)
@@ -42,13 +42,17 @@ def unread(files: list[Path], ranges: Ranges) -> Iterator[tuple[Path, Consumed |
     _announce(unchanged)
 
 
-def _as_older_copy(path: Path, ranges: Ranges) -> Match | None:
+def _as_older_copy(path: Path, ranges: Ranges, matched: int) -> Match | None:
     """A hash cannot show that a file is the beginning of a known one, but that file can."""
     if not ranges.by_path:
         return None
     with reading(name := shown(path)), opened(path, ranges.dialect) as content:
         head = content.read(HEAD_BYTES)
-    others = [each for each in ranges.paths_that_may_go_on_from(head) if each != name]
+    others = [
+        each
+        for each in ranges.paths_that_may_go_on_from(head)
+        if ranges.by_path[each].length > matched
+    ]
     for other in filter(os.path.isfile, others):
         known = ranges.by_path[other]
         with reading(name), opened(path, ranges.dialect) as content:
@@ -61,7 +65,7 @@ def _as_older_copy(path: Path, ranges: Ranges) -> Match | None:
                 theirs.add_from(content, until=known.length)
             if Range.of(theirs) == known:
                 return Match(Range.of(ours), ours, is_whole_file=True)
-    if others and len(head) == HEAD_BYTES and not ranges.matches(path, name):
+    if others and len(head) == HEAD_BYTES and not matched:
         _log.warning(
             "%s begins as %s did, and may repeat documents that were read.", name, others[0]
         )
