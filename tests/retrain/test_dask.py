@@ -2,19 +2,24 @@
 
 import csv
 import gzip
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import pytest
 from distributed import Client
 from hypothesis import given
 from hypothesis import strategies as st
 
 from brokers.broker import free_ports
+from streamborn._errors import StreambornError
 from streamborn.plugins import Source, SourceError
 from streamborn.plugins.registry import resolve
+from streamborn.retrain import cluster
+from streamborn.runtime.job import Retraining
 from streamborn_connectors.file import pieces
 from tests.retrain.support import digest_of, retrain, served, write_job
 from tests.runtime.support import file
@@ -92,6 +97,28 @@ def test_a_separate_cluster_gives_the_serial_digest_though_a_worker_is_killed():
         assert job.returncode == 0, log
     assert served() == digest_of(rows)
     assert [each["raw"] for each in read("rejects.jsonl")] == ["bad", "worse"]
+
+
+def test_a_local_cluster_listens_on_loopback_only():
+    with cluster.cluster_for(Retraining(workers=1)):
+        ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        alive = [each for each in ours if each.status() != psutil.STATUS_ZOMBIE]
+        sockets = [each for process in alive for each in process.net_connections()]
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+def test_a_scheduler_that_does_not_answer_is_named_and_nothing_is_lost(monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 1)
+    rows = records(10)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        write_job(retrain={"scheduler": address})
+        with pytest.raises(StreambornError, match=f"cannot reach the Dask scheduler.*{address}"):
+            retrain(a=rows)
+    write_job()
+    retrain()
+    assert served() == digest_of(rows)
 
 
 @pytest.mark.parametrize(
