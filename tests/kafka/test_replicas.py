@@ -3,14 +3,19 @@
 import re
 import shutil
 import signal
+import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from kafka.coordinator.consumer import ConsumerCoordinator
 
 from streamborn import HybridBornClassifier, load, save
+from streamborn.plugins import Source
+from streamborn.plugins.registry import resolve
 from tests.retrain.support import digest_of, retrain, served, write_job
 from tests.runtime.support import file
-from tests.support import cli, describe, read, records, stream, trained
+from tests.support import cli, describe, eventually, read, records, stream, trained
 
 
 class Group:
@@ -74,9 +79,7 @@ def test_joining_leaving_kills_and_freezes_change_nothing(apache, daemon):
     share(fourth)  # so the group has evicted the frozen one
     group.send(next(pieces))
     learned(fourth, 10_000)
-    said = third.log()
     third.process.send_signal(signal.SIGCONT)
-    third.until(lambda: "now reads" in third.log()[len(said) :])
     share(third, fourth)
     group.send(next(pieces))
     learned(fourth, len(rows))
@@ -88,6 +91,19 @@ def test_joining_leaving_kills_and_freezes_change_nothing(apache, daemon):
         '"label":"class'
         in cli("predict", "-m", "state", input=rows[0]["text"].join(('{"text": "', '"}'))).stdout
     )
+
+
+def test_a_leader_takes_up_a_new_partition_though_sharing_out_outlasts_a_poll(apache, monkeypatch):
+    def share_out_slowly(*arguments, share_out=ConsumerCoordinator._perform_assignment):
+        time.sleep(0.3)
+        return share_out(*arguments)
+
+    topic = apache.topic(1)
+    with closing(resolve(Source, apache.settings(topic, group_id=topic)).join_group()) as member:
+        eventually(member.parts)
+        monkeypatch.setattr(ConsumerCoordinator, "_perform_assignment", share_out_slowly)
+        apache.add_partitions(topic, 2)
+        eventually(lambda: member.parts() == {f"{topic}:0", f"{topic}:1"})
 
 
 def test_a_stale_shard_is_written_again_and_each_replica_knows_the_others(broker, daemon):

@@ -96,6 +96,16 @@ def seek(consumer: Any, partition: Any, offset: int, epoch: int) -> None:
     consumer._subscription.seek(partition, OffsetAndMetadata(offset, "", epoch))
 
 
+def keep_joining(consumer: Any) -> None:
+    """Have the next poll finish a join that the last one left under way.
+
+    A leader that rejoins over new partitions forgets why once it has shared them out. If its poll
+    times out just then, it sends no heartbeat again and never learns that it was evicted.
+    """
+    if consumer._coordinator.rejoining:
+        consumer._coordinator.request_rejoin()
+
+
 @contextmanager
 def producing(options: ClientOptions) -> Iterator[Any]:
     producer = _open(KafkaProducer, options)

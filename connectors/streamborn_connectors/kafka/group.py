@@ -9,7 +9,7 @@ from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, 
 
 from streamborn.plugins import Member, Reader, SourceError
 from streamborn_connectors.kafka.bookmark import Bookmark, Gap
-from streamborn_connectors.kafka.clients import consuming
+from streamborn_connectors.kafka.clients import consuming, keep_joining
 from streamborn_connectors.kafka.cluster import Offsets
 from streamborn_connectors.kafka.fetcher import Fetcher
 from streamborn_connectors.kafka.link import PROBE_SECONDS, Link
@@ -75,6 +75,7 @@ class _Membership(Link, ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer.subscribe(list(self.topics), listener=self)
 
     def step(self) -> None:
+        keep_joining(self._consumer)
         with suppress(*_REBALANCING):
             self._consumer.poll(_POLL_MILLISECONDS)
         self.finish()
