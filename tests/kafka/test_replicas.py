@@ -106,8 +106,9 @@ def test_a_leader_takes_up_a_new_partition_though_sharing_out_outlasts_a_poll(ap
         eventually(lambda: member.parts() == {f"{topic}:0", f"{topic}:1"})
 
 
-def test_a_stale_shard_is_written_again_and_each_replica_knows_the_others(broker, daemon):
-    group, rows = Group(broker, daemon, partitions=2), records(400)
+def test_a_stale_shard_is_written_again_and_each_replica_knows_the_others(apache, daemon):
+    # The mock often refuses a second member's sync, and so can rebalance for minutes.
+    group, rows = Group(apache, daemon, partitions=2), records(400)
     one, other = group.start(), group.start()
     share(one, other, partitions=2)
     group.send(rows[:200])
@@ -118,10 +119,10 @@ def test_a_stale_shard_is_written_again_and_each_replica_knows_the_others(broker
     Path("stale").replace(shard)
     one.until(lambda: served() == digest_of(rows))
 
-    broker.send(group.input, [{"text": "zorblat", "label": "new"}], partition=0)
+    apache.send(group.input, [{"text": "zorblat", "label": "new"}], partition=0)
 
     def is_known_on_the_other_partition():
-        broker.send(group.input, [{"id": "asked", "text": "zorblat"}], partition=1)
+        apache.send(group.input, [{"id": "asked", "text": "zorblat"}], partition=1)
         return group.answered().get("asked") == "new"
 
     one.until(is_known_on_the_other_partition)
