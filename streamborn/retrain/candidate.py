@@ -33,7 +33,6 @@ class Candidate:
             self.positions[self.source_key] = job.source.joined([seen, stored]) if stored else seen
         self.tally, self.inputs, self.is_resumed = Tally(), NewInputs(), False
         self._start: Any = None  # where this retraining began in the source
-
         self._files = list(map(str, job.source.local_files()))
 
         # A checkpoint is good only for a retraining that would have come to the same.
@@ -44,9 +43,8 @@ class Candidate:
             settings_of(self.learner.model),
             job.remembered({}),
             job.keeps_documents(),
-            hashlib.sha256(
-                job.source.model_dump_json().encode()
-            ).hexdigest(),  # it may hold secrets
+            # Only a hash, since the source's settings may hold secrets.
+            hashlib.sha256(job.source.model_dump_json().encode()).hexdigest(),
         ]
 
     def resume(self) -> None:

@@ -12,7 +12,7 @@ from streamborn.runtime.abstention import Threshold
 from streamborn.runtime.backlog import Backlog
 from streamborn.runtime.inputs import files_of
 from streamborn.runtime.job import Job
-from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT
+from streamborn.runtime.pipeline import batches_of
 from streamborn.runtime.records import Document, Parser
 from streamborn.storage.learner import Learner
 
@@ -38,7 +38,7 @@ class Gate:
             )
         parser, self._texts, self._labels, read = Parser(job.fields), [], [], 0
         with closing(Backlog(validation.expecting(job.fields.names()), None)) as reader:
-            while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
+            for messages in batches_of(reader):
                 read += len(messages)
                 for parsed in (parser.parse(each, validation.codec) for each in messages):
                     if isinstance(parsed, Document) and parsed.label is not None:

@@ -15,7 +15,7 @@ from streamborn.retrain.candidate import Candidate
 from streamborn.retrain.lessons import Rejects
 from streamborn.retrain.pieces import Assignment, learn_piece
 from streamborn.runtime.job import Job
-from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT, Pipeline
+from streamborn.runtime.pipeline import Pipeline, batches_of
 from streamborn.runtime.spellings import Spellings
 from streamborn.runtime.tally import Watcher
 from streamborn.storage.sums import tree_sum, why_no_parts
@@ -80,12 +80,10 @@ def _find_rejects_again(
     assignment: Assignment, piece: Any, rejects: Rejects, writer: Writer
 ) -> None:
     """They were too many to be held, so read the piece here, and learn nothing."""
-    source, pipeline = (
-        assignment.source,
-        Pipeline(assignment.fields, lambda *batch: None, rejects=writer),
-    )
+    source = assignment.source
+    pipeline = Pipeline(assignment.fields, lambda *batch: None, rejects=writer)
     with closing(source.open_piece(piece)) as reader:
-        while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
+        for messages in batches_of(reader):
             rejects.wait_for_room()
             pipeline.handle(messages, source.codec)
 

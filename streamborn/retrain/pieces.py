@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from streamborn.plugins import Message, Model, Source, State, Writer
 from streamborn.retrain.inputs import NewInputs
 from streamborn.retrain.lessons import without
-from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT, Pipeline
+from streamborn.runtime.pipeline import Pipeline, batches_of
 from streamborn.runtime.records import Fields
 from streamborn.runtime.steps import learning
 from streamborn.runtime.tally import Tally
@@ -45,7 +45,7 @@ def learn_piece(assignment: Assignment, piece: Any) -> tuple[State, Report]:
         fields_are_proven=are_proven,
     )
     with _noting(source) as notices, closing(source.open_piece(piece)) as reader:
-        while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
+        for messages in batches_of(reader):
             inputs.note(messages)
             pipeline.handle(messages, source.codec)
     pipeline.handle([], source.codec)  # lets go of the rejects that it held back

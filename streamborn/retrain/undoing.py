@@ -6,7 +6,7 @@ from typing import Any
 from streamborn._errors import SettingsError, SourceError
 from streamborn.runtime.backlog import Backlog
 from streamborn.runtime.job import Job, position_key
-from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT
+from streamborn.runtime.pipeline import batches_of
 from streamborn.storage.model_file import read_stored
 from streamborn.storage.state_folder import Checkpoint, StateFolder
 from streamborn.storage.versions import Version, Versions
@@ -48,7 +48,7 @@ def _check_unchanged(job: Job, positions: dict[str, Any]) -> None:
         if source.local_files():
             try:
                 with closing(Backlog(source, positions.get(position_key(role, source)))) as reader:
-                    while reader.read(BATCH_RECORDS, READ_TIMEOUT) is not None:
+                    for _ in batches_of(reader):
                         pass
             except SourceError:
                 raise SettingsError(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from streamborn.plugins import Codec, Message, Source
 from streamborn.plugins.options import explained
 from streamborn.plugins.registry import name_of, resolve
-from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT, Pipeline
+from streamborn.runtime.pipeline import BATCH_RECORDS, Pipeline, batches_of
 from streamborn.runtime.records import Fields
 from streamborn.runtime.tally import Watcher
 from streamborn.storage.learner import Learner
@@ -84,7 +84,7 @@ _Batch = tuple[Sequence[Message], Codec, float | None]  # with the fraction done
 def _batches(sources: Sequence[Source], memory: Memory | None) -> Iterator[_Batch]:
     for finished, source in enumerate(sources):
         with closing(source.open(memory and memory.start_in(source))) as reader:
-            while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
+            for messages in batches_of(reader):
                 part = reader.progress()
                 yield messages, source.codec, part and (finished + part) / len(sources)
             if memory:

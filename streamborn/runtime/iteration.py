@@ -8,7 +8,7 @@ from typing import Any
 from streamborn.plugins import Message, Source, Writer
 from streamborn.plugins.options import explained
 from streamborn.plugins.registry import resolve
-from streamborn.runtime.pipeline import BATCH_RECORDS, READ_TIMEOUT, Pipeline
+from streamborn.runtime.pipeline import Pipeline, batches_of
 from streamborn.runtime.records import Fields
 
 _Pair = tuple[str, str | None]
@@ -50,7 +50,7 @@ def _pairs(source: Source, fields: Fields, labelled_only: bool) -> Generator[_Pa
         fields, lambda *batch: pairs.extend(zip(*batch, strict=True)), screen=_Warnings()
     )
     with closing(source.open(None)) as reader:
-        while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
+        for messages in batches_of(reader):
             pipeline.handle(messages, source.codec)
             yield from (pair for pair in pairs if pair[1] is not None or not labelled_only)
             pairs.clear()

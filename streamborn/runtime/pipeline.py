@@ -1,12 +1,12 @@
 """The path of a batch: parse, predict and learn, and write one line for each record."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 
 from streamborn._errors import StreambornError
-from streamborn.plugins import Codec, Message, Prediction, Sink, Writer
+from streamborn.plugins import Codec, Message, Prediction, Reader, Sink, Writer
 from streamborn.plugins.registry import resolve
 from streamborn.runtime.joining import Classify, Joiner
 from streamborn.runtime.judge import Judge
@@ -28,6 +28,12 @@ _TEXT_HINT = (
     "lines that look like one --codec text."
 )
 _log = logging.getLogger(__name__)
+
+
+def batches_of(reader: Reader) -> Iterator[Sequence[Message]]:
+    """Read to the end. A batch is empty when nothing came in time."""
+    while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
+        yield messages
 
 
 class Pipeline:

@@ -89,10 +89,8 @@ class Parser:
                 found = dict(flattened(record))
                 self._note_found(found)
                 self.advice = _advice(record)
-                reason = describe_missing(self.fields.text, found) + f". {self.advice}" * bool(
-                    self.advice
-                )
-                return Reject(reason, lacks_text=True)
+                hint = f". {self.advice}" if self.advice else ""
+                return Reject(describe_missing(self.fields.text, found) + hint, lacks_text=True)
             text = "\n".join([_text(record, key) for key in keys.text if self._needs_text])
             label = None if keys.label is None else self._label(record, keys.label)
             id_ = None if keys.id is None else record[keys.id]

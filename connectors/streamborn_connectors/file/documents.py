@@ -62,7 +62,7 @@ def as_documents(
     ]
     # A model that learns from its mistakes does badly on one class after another.
     return sorted(
-        documents, key=lambda each: _digest(None, f"{each.label}/{Path(each.name).name}".encode())
+        documents, key=lambda each: _hash(f"{each.label}/{Path(each.name).name}".encode())
     )
 
 
@@ -114,10 +114,11 @@ class DocumentReader(BatchingReader):
             self._done += 1
             with reading(document.name), opened(Path(document.path), self._dialect) as content:
                 data = content.read(self._dialect.max_record_bytes + 1)
-            digest, before = _digest(document.label, data), self._known.get(document.name)
+            hashed, before = _hash(data), self._known.get(document.name)
+            digest = hashed + (document.label or "")
             if before not in (None, digest):
                 raise rewritten(document.name)
-            was = None if before else gone.get((Path(document.name).name, digest[:_HASH_LENGTH]))
+            was = None if before else gone.get((Path(document.name).name, hashed))
             if was and self._known[was] != digest and not elsewhere[digest]:
                 raise SourceError(
                     f"{document.name} was read as {was}, and would count in two classes"
@@ -141,5 +142,5 @@ class DocumentReader(BatchingReader):
         return Message({"text": text, "label": document.label}, document.name)
 
 
-def _digest(label: str | None, data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:_HASH_LENGTH] + (label or "")
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:_HASH_LENGTH]
