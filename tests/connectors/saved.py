@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from itertools import groupby
 
 import openpyxl
 import pyarrow
@@ -42,9 +43,21 @@ def workbook(**sheets):
     return file.getvalue()
 
 
-def parquet(rows):
-    file = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(objects(rows)), file, row_group_size=2)
+def grouped_workbook(rows):
+    """Merge each run of one label, as pandas does with an index."""
+    book = openpyxl.load_workbook(io.BytesIO(workbook(a=[("text", "label"), *rows])))
+    top, file = 2, io.BytesIO()
+    for _, run in groupby(label for _, label in rows):
+        length = len(list(run))
+        book["a"].merge_cells(f"B{top}:B{top + length - 1}")
+        top += length
+    book.save(file)
+    return file.getvalue()
+
+
+def parquet(rows, row_group_size=2, **options):
+    file, table = io.BytesIO(), pyarrow.Table.from_pylist(objects(rows))
+    pyarrow.parquet.write_table(table, file, row_group_size, **options)
     return file.getvalue()
 
 
@@ -79,5 +92,6 @@ FORMS = {
     "book.xlsx": lambda rows: workbook(
         a=[["Export"], [], [None, "Text", "Label"], *([None, *r] for r in rows)]
     ),
+    "grouped.xlsx": grouped_workbook,
     "fast.txt": lambda rows: fast_text(rows).encode(),
 }

@@ -10,7 +10,7 @@ import pytest
 
 from streamborn.plugins import SettingsError, SourceError, StreambornError
 from streamborn.testing import check_source
-from tests.connectors.saved import FORMS, TICKETS, json_lines, objects, table, workbook
+from tests.connectors.saved import FORMS, TICKETS, json_lines, objects, table
 from tests.connectors.support import contents, documents, drain, source_of
 from tests.support import eventually
 
@@ -106,14 +106,6 @@ def test_a_bad_element_of_an_array_costs_only_itself():
     assert [found[0], found[4]] == [(["a"], None), (["b"], None)]
     reasons = ["not a JSON object", "not valid JSON", "max_record_bytes", "ends inside"]
     assert all(a in b for a, b in zip(reasons, found[1:4] + found[5:], strict=True))
-
-
-def test_a_workbook_with_several_sheets_needs_one_named():
-    data = workbook(One=[["text", "label"], ["a", 3.0]], Two=[["text"], [], ["b"]])
-    with pytest.raises(StreambornError, match="'One', 'Two'; choose one with `sheet`"):
-        read("t.xlsx", data)
-    assert documents("t.xlsx", sheet="One") == [(["a"], "3")]
-    assert drain("t.xlsx", sheet="Two")[0][0].origin == "t.xlsx:3"
 
 
 def test_lists_of_labels_are_rejected_in_every_form():

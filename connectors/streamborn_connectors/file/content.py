@@ -16,7 +16,8 @@ from typing import Any, cast
 from streamborn_connectors.file.decoding import wide_encoding
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import Unreadable
-from streamborn_connectors.file.rows import parquet_lines, workbook_lines
+from streamborn_connectors.file.parquet import parquet_lines
+from streamborn_connectors.file.workbook import workbook_lines
 
 BUFFER_BYTES = 1 << 18
 SAMPLE_BYTES = 1 << 16  # all that is ever guessed from

@@ -11,6 +11,7 @@ from streamborn_connectors.file.decoding import Decoder
 from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.layout import JsonValues, Layout, OneALine, Table, layout_of
 from streamborn_connectors.file.lines import Consumed, Lines
+from streamborn_connectors.file.rows import checked_row
 from streamborn_connectors.file.tables import skip_long_record, table_records
 from streamborn_connectors.file.values import json_values
 
@@ -30,6 +31,9 @@ def read_records(lines: Lines, resume: Consumed | None = None) -> Iterator[Messa
             while resume and lines.consumed.length < resume.length and next(records, None):
                 pass  # a value's origin is its number, which only counting gives
             resume = None
+        elif lines.holds_rows:
+            rows = (checked_row(row, lines.dialect.fields) for row in _one_a_line(lines))
+            records = _decoded(rows, layout.codec, lines, decoder)
         else:
             if isinstance(layout.codec, TextCodec) and not (resume or lines.dialect.codec):
                 _log.info("Reading each line of %s as a document with no label.", lines.name)
