@@ -1,5 +1,6 @@
 """When a job saves its state, and the one order in which it does so."""
 
+import logging
 import time
 from typing import Any
 
@@ -10,9 +11,11 @@ from streamborn.runtime.job import Job, position_key
 from streamborn.runtime.judge import Judge
 from streamborn.runtime.outputs import Outputs
 from streamborn.runtime.status import Status
-from streamborn.storage.learner import Learner
+from streamborn.storage.learner import Learner, shared_records
 from streamborn.storage.model_file import write_model
 from streamborn.storage.state_folder import StateFolder
+
+_log = logging.getLogger(__name__)
 
 
 class Checkpointer:
@@ -94,8 +97,20 @@ class Checkpointer:
     def _write_model(self, number: int, start: Any, end: Any) -> None:
         if self._tally.read and self._job.learning.enabled:
             self._learner.note_range(name_of(self._job.source), start, end, self._last.learned > 0)
+            if not self._last.learned:
+                self._warn_of_repeats()
         path = self._folder.model_path(number)
         try:
             write_model(path, self._learner)
         except OSError as error:
             raise StreambornError(f"cannot write {path}: {error.strerror}") from None
+
+    def _warn_of_repeats(self) -> None:
+        """Every record is owed a prediction, so those that the first model knew are not skipped."""
+        ranges = self._learner.ranges
+        if shared := shared_records(ranges[:-1], ranges[-1:]):
+            _log.warning(
+                "The model from learning.start_from had already learned %s, so it counts them "
+                "twice. `streamborn retrain`, in a new state folder, skips what it knows.",
+                shared,
+            )

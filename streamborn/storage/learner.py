@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from streamborn._errors import SettingsError, StreambornError
-from streamborn.plugins import Model, Source
+from streamborn.plugins import Model, Source, Span
 from streamborn.plugins.options import explained
-from streamborn.plugins.registry import name_of, resolve
+from streamborn.plugins.registry import find, name_of, resolve
 
 DEFAULT_TYPE = "hybrid"
 
@@ -53,7 +54,7 @@ class Learner:
 
     def position_in(self, source: Source) -> Any:
         """Give the position from which a source has only what this model has not learned."""
-        with reading_ranges():
+        with _reading_ranges():
             ends = [each["end"] for each in self.ranges if each["type"] == name_of(source)]
             return source.joined(ends) if ends else None
 
@@ -65,8 +66,19 @@ class Learner:
             self.ranges.append({"type": source_type, "start": start, "end": end})
 
 
+def shared_records(some: Sequence[dict[str, Any]], others: Sequence[dict[str, Any]]) -> str | None:
+    """Name something that lies in both lists of ranges."""
+    with _reading_ranges():
+        for pair in product(some, others):
+            if (kind := pair[0]["type"]) == pair[1]["type"]:
+                spans = (Span(each["start"], each["end"]) for each in pair)
+                if shared := find(Source, kind).overlap(*spans):
+                    return shared
+    return None
+
+
 @contextmanager
-def reading_ranges() -> Iterator[None]:
+def _reading_ranges() -> Iterator[None]:
     """Only a source can tell whether its positions in a model file make sense."""
     try:
         yield

@@ -1,13 +1,11 @@
 """Adding models up."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations, product
-from typing import Any, TypeVar
+from itertools import combinations
+from typing import TypeVar
 
 from streamborn._errors import SettingsError
-from streamborn.plugins import Source, Span
-from streamborn.plugins.registry import find
-from streamborn.storage.learner import Learner, reading_ranges, settings_of
+from streamborn.storage.learner import Learner, settings_of, shared_records
 
 _T = TypeVar("_T")
 
@@ -34,9 +32,7 @@ def merged(learners: Sequence[tuple[str, Learner]]) -> Learner:
         if reason := learner.model.why_no_sum(learner.estimator):
             raise SettingsError(f"cannot merge {name}: {reason}")
     for (name, one), (other_name, other) in combinations(learners, 2):
-        with reading_ranges():
-            reason = _difference(one, other) or _overlap(one, other)
-        if reason:
+        if reason := _difference(one, other) or _overlap(one, other):
             raise SettingsError(f"cannot merge {name} and {other_name}: {reason}")
 
     model = learners[0][1].model
@@ -56,13 +52,5 @@ def _difference(one: Learner, other: Learner) -> str | None:
 
 
 def _overlap(one: Learner, other: Learner) -> str | None:
-    for ours, theirs in product(one.ranges, other.ranges):
-        if ours["type"] == theirs["type"] and (
-            shared := find(Source, ours["type"]).overlap(_span(ours), _span(theirs))
-        ):
-            return f"their source ranges overlap: both have learned {shared}"
-    return None
-
-
-def _span(range_: dict[str, Any]) -> Span:
-    return Span(range_["start"], range_["end"])
+    shared = shared_records(one.ranges, other.ranges)
+    return shared and f"their source ranges overlap: both have learned {shared}"

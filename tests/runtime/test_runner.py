@@ -158,6 +158,16 @@ def test_start_from_is_read_once_and_gives_the_type():
     assert (load("state").h, digest(load("state"))) == (2, digest(trained(model, *stream(9))))
 
 
+@pytest.mark.parametrize(("known", "warnings"), [("in.jsonl", 1), ("other.jsonl", 0)])
+def test_learning_again_what_the_first_model_knew_draws_a_warning(known, warnings, caplog):
+    append("in.jsonl", records(9))
+    append("other.jsonl", records(9, 1))
+    run(JOB.replace("in.jsonl", known))
+    Path("state").rename("seed")
+    run(JOB + 'checkpoint_documents = 2\n[learning]\nstart_from = "seed"')
+    assert caplog.text.count("counts them twice") == warnings
+
+
 def test_with_learning_off_it_only_predicts():
     model = trained(HybridBornClassifier(), *stream(200))
     save(model, "seed")
