@@ -24,9 +24,10 @@ class Candidate:
         self.from_scratch = from_scratch
         if from_scratch:
             self.base = last.with_source_positions({})._replace(accepted=0, learned=0, settings={})
-            self.learner = first_model(job)
+            self.learner, self._is_altered = first_model(job), True
         else:
-            self.base, self.learner = last, resume_model(job, folder, last)[0]
+            self.base = last
+            self.learner, self._is_altered = resume_model(job, folder, last)
         self.positions = dict(self.base.positions)
         if not self.base.accepted and (seen := self.learner.position_in(job.source)):
             stored = self.positions.get(self.source_key)
@@ -67,6 +68,9 @@ class Candidate:
             _log.info(
                 "Going on after the %s records that the last try read.", f"{self.tally.read:,}"
             )
+
+    def starts_as_current_model(self) -> bool:
+        return not (self._is_altered or self.is_resumed)
 
     def note_start(self, position: Any) -> None:
         self._start = self._start if self.is_resumed else position

@@ -51,7 +51,10 @@ class Gate:
         if unused := read - len(self._texts):
             _log.warning("%d validation records are unlabelled or bad, and do not count.", unused)
 
-    def judge(self, candidate: Learner, current: Learner | None) -> Verdict:
+    def score(self, learner: Learner) -> Scores:
+        return self._scores(self._predictions(learner))
+
+    def judge(self, candidate: Learner, current: Scores | None) -> Verdict:
         if (known := set(candidate.labels())) and known.isdisjoint(self._labels):
             _log.warning(
                 "No label of the validation file is a class, so the gate can stop nothing."
@@ -61,9 +64,8 @@ class Gate:
         for prediction, label in zip(predictions, self._labels, strict=True):
             threshold.observe(prediction, label)
         new = self._scores(predictions)
-        old = self._scores(self._predictions(current)) if current else None
-        passes = not old or old.accuracy() - new.accuracy() <= self._max_drop + _ROUNDING
-        return Verdict(new, old, passes, threshold.state())
+        passes = not current or current.accuracy() - new.accuracy() <= self._max_drop + _ROUNDING
+        return Verdict(new, current, passes, threshold.state())
 
     def _predictions(self, learner: Learner) -> Sequence[Prediction]:
         return learner.model.predict_learn(

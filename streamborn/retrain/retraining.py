@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from streamborn._errors import SettingsError, SourceError, StreambornError
 from streamborn._extras import require
+from streamborn.evaluation.scores import Scores
 from streamborn.retrain.candidate import Candidate
 from streamborn.retrain.gate import Gate, Verdict
 from streamborn.retrain.lessons import Rejects
@@ -17,7 +18,6 @@ from streamborn.runtime.forgetting import serve_requests_of_stopped_job
 from streamborn.runtime.job import Job
 from streamborn.runtime.outputs import refuse_loops
 from streamborn.runtime.tally import Tally, Watcher
-from streamborn.storage.learner import Learner
 from streamborn.storage.ledger import Ledger
 from streamborn.storage.requests import pending_requests
 from streamborn.storage.state_folder import StateFolder
@@ -77,8 +77,9 @@ class _Retraining:
             if has_ledger or self._job.keeps_documents():
                 self._versions.keep_current_model()  # before the ledger changes
                 ledger = held.enter_context(self._folder.ledger())
+            current = self._current_scores(gate) if gate else None
             self._teach(ledger, watch)
-            result, is_refused = self._decide(gate)
+            result, is_refused = self._decide(gate, current)
         if is_refused and self._last.model_number:  # now that the ledger's changes are undone
             reached = self._candidate.checkpoint().source_positions()
             self._folder.commit(with_refusal(self._last, reached, result.inputs))
@@ -110,7 +111,7 @@ class _Retraining:
             teach_on(cluster, splits, job, candidate, self._rejects, forgotten, watch)
         return None
 
-    def _decide(self, gate: Gate | None) -> tuple[Result, bool]:
+    def _decide(self, gate: Gate | None, current: Scores | None) -> tuple[Result, bool]:
         """Commit the candidate if it deserves it. Also return whether its inputs were refused."""
         candidate, last, tally = self._candidate, self._last, self._candidate.tally
         candidate.positions |= self._rejects.flush()
@@ -131,7 +132,7 @@ class _Retraining:
                 self._folder.commit(last._replace(positions=candidate.positions))
             return result, False
 
-        verdict = gate.judge(candidate.learner, self._current_model()) if gate else None
+        verdict = gate.judge(candidate.learner, current) if gate else None
         if verdict and not verdict.passes:
             return result._replace(verdict=verdict), not candidate.from_scratch
         if verdict:
@@ -145,9 +146,12 @@ class _Retraining:
             self._feeds.commit(checkpoint.positions)
         return result._replace(version=number, verdict=verdict), False
 
-    def _current_model(self) -> Learner | None:
+    def _current_scores(self, gate: Gate) -> Scores | None:
+        """Asked before the candidate learns, since a second load would cost much of a night."""
         if not self._last.model_number:
             return None
+        if self._candidate.starts_as_current_model():
+            return gate.score(self._candidate.learner)
         learner = self._folder.current_model().learner
         here = {key: self._job.model[key] for key in learner.model.unsaved & set(self._job.model)}
-        return learner.adjusted(here)
+        return gate.score(learner.adjusted(here))

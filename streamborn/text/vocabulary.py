@@ -36,7 +36,9 @@ class Vocabulary(NamedTuple):
         limbs = np.empty(starts[-1], np.int64)
         slots = np.zeros(_slots_for(len(lengths)), np.int64)
         vocabulary = Vocabulary(slots, limbs, starts, np.array([len(lengths)], np.int64))
-        _fill(vocabulary, np.array(octets, np.uint8), lengths.astype(np.int64), HASH_KEY)
+        in_order = np.empty(len(lengths), np.int64)
+        _spell(vocabulary, np.array(octets, np.uint8), lengths.astype(np.int64), HASH_KEY, in_order)
+        _move_slots(in_order, slots)  # in a loop of their own, the cache misses overlap
         return vocabulary
 
     def export(self, wanted: Array) -> tuple[Array, Array]:
@@ -163,13 +165,12 @@ def _move_slots(old: Array, new: Array) -> None:
 
 
 @entry_kernel
-def _fill(vocabulary: Vocabulary, octets: Array, lengths: Array, key: int) -> None:
+def _spell(vocabulary: Vocabulary, octets: Array, lengths: Array, key: int, slots: Array) -> None:
+    """Write each word's limbs, and into `slots` what its slot will hold."""
     padded, starts, at = vocabulary.limbs.view(np.uint8), vocabulary.starts, 0
     for word in range(len(lengths)):
         start, stop = starts[word], starts[word + 1]
         for i in range(8 * (stop - start)):
             padded[8 * start + i] = octets[at + i] if i < lengths[word] else PADDING
         at += lengths[word]
-        _occupy(
-            vocabulary.slots, hash_spelling(vocabulary.limbs, start, stop, key) << 32 | word + 1
-        )
+        slots[word] = hash_spelling(vocabulary.limbs, start, stop, key) << 32 | word + 1

@@ -1,6 +1,7 @@
 """The gate, versions, and the job that follows them."""
 
 import json
+import logging
 import random
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pytest
 
 from streamborn import load
 from streamborn.plugins import SettingsError
+from streamborn.retrain import retraining
+from streamborn.runtime.job import read_job
 from tests.retrain.support import (
     STATE,
     digest_of,
@@ -64,6 +67,22 @@ def test_the_first_model_passes_however_bad_and_max_drop_is_the_limit():
     assert len(versions()) == 2
     write_job(retrain=GATE | {"max_drop": 0.25})
     assert retrain().version == 3
+
+
+def test_the_served_model_is_the_yardstick_after_a_crash_and_for_a_rebuild(caplog):
+    def crash(tally, progress):
+        if (STATE.candidate_path / "model-000001.safetensors").exists():
+            raise KeyboardInterrupt
+
+    caplog.set_level(logging.INFO)
+    write_job(retrain=GATE, state={"path": "state", "checkpoint_documents": 500})
+    retrain(a=topical(40))
+    append("data/b.jsonl", topical(3000, first=40, shift=1))
+    with pytest.raises(KeyboardInterrupt):
+        retraining.retrain(read_job(Path("job.toml")), False, crash)
+    for result in (retrain(), retrain(from_scratch=True)):
+        assert (result.version, result.verdict.current.accuracy()) == (None, 1)
+    assert "Going on after" in caplog.text
 
 
 def test_a_refused_file_can_be_corrected_in_place():

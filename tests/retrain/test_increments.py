@@ -21,7 +21,8 @@ pytestmark = pytest.mark.usefixtures("here")
 @pytest.mark.parametrize("type_", ["born", "hybrid", "born-layer", "sphere"])
 def test_five_nights_give_the_digest_of_one_run(type_):
     rows = records(1000)
-    write_job(model={"type": type_})
+    append("validation.jsonl", records(50, 1))  # being scored on it must leave no trace
+    write_job(model={"type": type_}, retrain={"validation": "validation.jsonl", "max_drop": 1})
     for night, name in enumerate("aabcc"):
         result = retrain(**{name: rows[200 * night : 200 * (night + 1)]})
         assert (result.tally.read, result.version) == (200, night + 1)
