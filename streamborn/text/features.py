@@ -23,9 +23,12 @@ def spell(feature: object) -> bytes:
 
 
 def unspell(spelling: bytes) -> Hashable:
-    if spelling.startswith(_NOT_TEXT):
-        return as_tuples(json.loads(spelling[1:]))
-    return spelling.decode(errors="surrogatepass")
+    try:
+        if spelling.startswith(_NOT_TEXT):
+            return as_tuples(json.loads(spelling[1:]))
+        return spelling.decode(errors="surrogatepass")
+    except (ValueError, RecursionError):  # a model file's words go unchecked, so it loads fast
+        return spelling.decode(errors="backslashreplace")
 
 
 def _plain(feature: object) -> object:

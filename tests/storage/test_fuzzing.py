@@ -41,12 +41,18 @@ def places(value):
     return [place for key in keys for place in [(value, key), *places(value[key])]]
 
 
+def forge(header, arrays):
+    header = header | {"checksum": _checksum(header, arrays)}
+    Path("forged").write_bytes(safetensors.numpy.save(arrays, {"streamborn": json.dumps(header)}))
+    return Path("forged")
+
+
 def use(path):
     with suppress(StreambornError):
         learner = read_model(path).learner
         learner.model.describe(learner.estimator)
         learner.model.predict_learn(learner.estimator, *stream(40, 1))
-        learner.top_words("class 0", 3)
+        learner.top_words("class 0", 1000)
         learner.position_in(resolve(Source, file(".")))
 
 
@@ -69,9 +75,17 @@ def test_a_forged_file(type_, data):
             array.flat[data.draw(st.integers(0, array.size - 1))] = np.array(change).astype(
                 array.dtype
             )
-    header["checksum"] = _checksum(header, arrays)
-    Path("forged").write_bytes(safetensors.numpy.save(arrays, {"streamborn": json.dumps(header)}))
-    use(Path("forged"))
+    use(forge(header, arrays))
+
+
+@pytest.mark.parametrize("type_", ["born", "sphere"])
+@pytest.mark.parametrize("octet", [0xFF, 0xFE], ids=["no UTF-8", "no JSON"])
+def test_a_word_that_is_no_text_is_shown_escaped(type_, octet):
+    header, arrays = stored(type_)
+    spellings = arrays["spellings"].copy()
+    spellings[0] = octet
+    learner = read_model(forge(header, arrays | {"spellings": spellings})).learner
+    assert f"\\x{octet:x}opic0" in learner.top_words("class 0", 1000)
 
 
 @pytest.mark.parametrize("end", [None, {}, {"ranges": "born"}, {"ranges": [{}]}])
