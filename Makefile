@@ -4,8 +4,12 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 JARS := brokers/jars/.complete
+INSTALL := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/pip install)
+# Many tests wait for a broker or a daemon, so there are two workers for each core.
+WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count(), 8))')
+PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal
 
-.PHONY: demo demo-kafka test test-kafka test-bounds test-install lint format bench bench-kafka reproduce
+.PHONY: demo demo-kafka kafka-jars test test-kafka test-bounds test-install lint format bench bench-kafka reproduce
 
 demo: $(VENV)/.has-core
 	rm -rf examples/out
@@ -18,14 +22,15 @@ demo-kafka: $(VENV)/.has-demo $(JARS)
 	$(BIN)/python -m brokers.demo
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-kafka: $(VENV)/.has-test $(JARS)
-	$(BIN)/pytest tests/kafka --broker=apache
+	$(PYTEST) tests/kafka --broker=apache
 
 # Kernels normally check no index, so a stray one could pass every test unseen.
 test-bounds: $(VENV)/.has-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/text tests/estimators tests/minibatch/test_layer.py -k "not ten_"
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m "not long" tests/text tests/estimators \
+		tests/storage/test_fuzzing.py tests/minibatch/test_layer.py
 
 test-install:
 	PYTHON=$(PYTHON) .ci/check-install
@@ -49,6 +54,8 @@ reproduce: $(VENV)/.has-bench
 bench-kafka: $(VENV)/.has-bench $(JARS)
 	$(BIN)/python -m benchmarks $(or $(ONLY),topics latency outage)
 
+kafka-jars: $(JARS)
+
 $(JARS): brokers/pom.xml
 	@command -v mvn > /dev/null || { echo "Apache Kafka needs Java 17 or later, and Maven." >&2; exit 1; }
 	rm -rf $(@D)
@@ -61,9 +68,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.has-core: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) --quiet --editable .
 	@touch $@
 
 $(VENV)/.has-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(INSTALL) --quiet --editable '.[$*]'
 	@touch $@

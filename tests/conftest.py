@@ -7,6 +7,10 @@ from hypothesis import HealthCheck, settings
 from benchmarks import corpora
 from streamborn import BornClassifier, HybridBornClassifier
 from tests.daemon import Daemon
+from tests.support import skip_outside_ci
+
+# Tests run side by side, and torch's idle threads would spin on the cores that they share.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded",
@@ -22,7 +26,8 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--broker", choices=["mock", "apache"], default="mock")
+    about = "the broker for the Kafka tests that work with either kind"
+    parser.addoption("--broker", choices=["mock", "apache"], default="mock", help=about)
 
 
 @pytest.fixture(params=[BornClassifier, HybridBornClassifier], ids=["born", "hybrid"])
@@ -34,8 +39,7 @@ def estimator(request):
 def real():
     """The public corpora."""
     if corpora.FOLDER is None:
-        reason = "STREAMBORN_DATA does not name the folder of corpora"
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+        skip_outside_ci("STREAMBORN_DATA does not name the folder of corpora")
     return corpora
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support import STREAMBORN, eventually, toml
+from tests.command_line import STREAMBORN
+from tests.support import eventually, toml
 
 
 class Daemon:

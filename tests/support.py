@@ -1,17 +1,17 @@
 """What several test modules share."""
 
 import json
+import os
 import random
-import subprocess
-import sys
 import time
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from streamborn.storage.learner import choose_model
 
 ROOT = Path(__file__).parent.parent
-STREAMBORN = [sys.executable, "-m", "streamborn"]
 JOB = """
 [source]
 type = "file"
@@ -90,13 +90,8 @@ def eventually(condition, seconds=90):
     return value
 
 
-def cli(*arguments, code=0, **options):
-    options.setdefault("input", "")
-    command = [*STREAMBORN, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", **options)
-    assert "Traceback" not in done.stderr
-    assert done.returncode == code, done.stderr
-    return done
+def skip_outside_ci(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 def drained(reader):

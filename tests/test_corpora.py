@@ -6,7 +6,8 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from streamborn import BornClassifier, HybridBornClassifier, load
-from tests.support import JOB, cli, digest, read, trained
+from tests.command_line import cli
+from tests.support import JOB, digest, read, trained
 
 # Stream accuracy in % of born and hybrid, which no change may lower by more than 0.3.
 STREAM_ACCURACY = {

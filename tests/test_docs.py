@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from streamborn.runtime.job import read_job
-from tests.support import ROOT, cli
+from tests.command_line import cli
+from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import JOB, append, cli, records
+from tests.command_line import cli
+from tests.support import JOB, append, records
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -12,20 +12,8 @@ import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
 from streamborn import BornClassifier, HybridBornClassifier, load, save
-from tests.support import (
-    JOB,
-    ROOT,
-    STREAMBORN,
-    append,
-    as_lines,
-    cli,
-    digest,
-    parse,
-    read,
-    records,
-    stream,
-    trained,
-)
+from tests.command_line import STREAMBORN, cli
+from tests.support import JOB, ROOT, append, as_lines, digest, parse, read, records, stream, trained
 
 
 @pytest.fixture(autouse=True)

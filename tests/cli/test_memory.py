@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from streamborn import BornClassifier, HybridBornClassifier, load, save
+from tests.command_line import cli
 from tests.retrain.support import digest_of
-from tests.support import append, as_lines, cli, describe, digest, records, stream, trained
+from tests.support import append, as_lines, describe, digest, records, stream, trained
 
 pytestmark = pytest.mark.usefixtures("here")
 

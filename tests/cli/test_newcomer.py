@@ -14,9 +14,10 @@ import pytest
 
 from streamborn import load
 from streamborn.runtime.job import read_job
+from tests.command_line import STREAMBORN, cli, cli_process
 from tests.connectors.saved import FORMS, TICKETS, table
 from tests.retrain.support import topical
-from tests.support import JOB, ROOT, STREAMBORN, append, cli, describe, parse, read
+from tests.support import JOB, ROOT, append, describe, parse, read
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -168,7 +169,7 @@ def test_version_and_completion():
         "COMP_WORDS": "streamborn learn --fo",
         "COMP_CWORD": "2",
     }
-    assert cli(env=os.environ | asking).stdout.split() == ["--fold-labels"]
+    assert cli_process(env=os.environ | asking).stdout.split() == ["--fold-labels"]
 
 
 def test_init_does_not_take_a_record_for_the_header():

@@ -1,6 +1,5 @@
 """The report, as a browser shows it."""
 
-import os
 import shutil
 
 import pytest
@@ -9,8 +8,9 @@ from playwright.sync_api import sync_playwright
 from streamborn.evaluation.details import Details
 from streamborn.plugins import Prediction
 from streamborn.report.highlights import highlighted
+from tests.command_line import cli
 from tests.retrain.support import topical
-from tests.support import append, cli
+from tests.support import append, skip_outside_ci
 
 MARKUP = '"></title></svg><script>document.title="run"</script><img src=x onerror=alert(1)>'
 
@@ -18,7 +18,7 @@ MARKUP = '"></title></svg><script>document.title="run"</script><img src=x onerro
 @pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium")
+        skip_outside_ci("needs chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 

@@ -3,7 +3,7 @@
 import io
 import re
 import zipfile
-from contextlib import suppress
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -58,28 +58,41 @@ def damaged_inside(draw):
     return file.getvalue()
 
 
-def check(name, data, count, limit):
+def outcome(name, data, count, limit):
+    """Check one file, and say whether it was refused, gave a document, or gave none."""
     Path(name).write_bytes(data)
-    with suppress(StreambornError):
-        documents(name, max_record_bytes=limit)
-        whole = drain(name, max_record_bytes=limit)[0]
-        try:
-            first, position = drain(name, limit=count, max_record_bytes=limit)
-            assert first + drain(name, position, max_record_bytes=limit)[0] == whole
-            source = source_of(name, max_record_bytes=limit)
-            splits = source.split(None, 2)
-            assert [
-                m for piece in splits.pieces for m in drained(source.open_piece(piece))
-            ] == whole
-        except StreambornError as error:
-            raise AssertionError("it could be read only once") from error
+    try:
+        found = documents(name, max_record_bytes=limit)
+    except StreambornError as error:
+        return "refused" if name in str(error) else "refused with no name"
+    whole = drain(name, max_record_bytes=limit)[0]
+    first, position = drain(name, limit=count, max_record_bytes=limit)
+    assert first + drain(name, position, max_record_bytes=limit)[0] == whole
+    source = source_of(name, max_record_bytes=limit)
+    pieces = source.split(None, 2).pieces
+    assert [message for piece in pieces for message in drained(source.open_piece(piece))] == whole
+    return "read" if any(isinstance(each, tuple) for each in found) else "no document"
 
 
-@given(damaged(), st.integers(1, 4))
-def test_damaged_files(file, count):
-    check(*file, count, limit=64)
+@pytest.mark.parametrize(
+    ("files", "limit"),
+    [(damaged(), 64), (st.tuples(st.just("t.xlsx"), damaged_inside()), 1 << 16)],
+    ids=["bytes", "markup"],
+)
+def test_damaged_files(files, limit):
+    outcomes = Counter()
+
+    @given(files, st.integers(1, 4))
+    def check(file, count):
+        outcomes[found := outcome(*file, count, limit)] += 1
+        assert found != "refused with no name"
+
+    check()
+    # Much damage is to one record. Refusing those files would leave nothing here to check.
+    assert outcomes["read"] > outcomes.total() / 5
+    assert outcomes["refused"]
 
 
-@given(damaged_inside(), st.integers(1, 4))
-def test_workbooks_with_damaged_markup(data, count):
-    check("t.xlsx", data, count, limit=1 << 16)
+@pytest.mark.parametrize("name", SAVED)
+def test_the_files_are_read_before_they_are_damaged(name):
+    assert outcome(name, SAVED[name], count=2, limit=1 << 16) == "read"

@@ -47,6 +47,7 @@ def test_batches_and_restarts_change_nothing(estimator, cuts, half_life):
     assert (found, digest(batched)) == (expected, digest(single))
 
 
+@pytest.mark.long
 def test_nothing_overflows_in_ten_million_documents():
     model, X = BornClassifier(half_life=100), ["a", "b"] * 500_000
     for _ in range(10):

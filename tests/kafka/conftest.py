@@ -1,24 +1,33 @@
 import pytest
 
-from brokers.apache import ApacheBroker
+from brokers.apache import JARS, ApacheBroker
 from brokers.mock import MockBroker
+from tests.support import skip_outside_ci
 
 
-@pytest.fixture(scope="package")
-def _running_broker(request):
-    with {"mock": MockBroker, "apache": ApacheBroker}[request.config.option.broker]() as broker:
+@pytest.fixture(scope="session")
+def _running_mock():
+    with MockBroker() as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def _running_apache():
+    if not JARS.exists():
+        skip_outside_ci("needs Apache Kafka: make kafka-jars")
+    with ApacheBroker() as broker:
         yield broker
 
 
 @pytest.fixture
-def broker(_running_broker):
+def broker(request):
     """Either kind. It is up when a test begins, whatever the last one did."""
-    _running_broker.start()
-    return _running_broker
+    broker = request.getfixturevalue(f"_running_{request.config.option.broker}")
+    broker.start()
+    return broker
 
 
 @pytest.fixture
-def apache(request):
-    if request.config.option.broker != "apache":
-        pytest.skip("needs Apache Kafka: make test-kafka")
-    return request.getfixturevalue("broker")
+def apache(_running_apache):
+    _running_apache.start()
+    return _running_apache

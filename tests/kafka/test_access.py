@@ -10,8 +10,9 @@ from brokers.broker import free_ports
 from streamborn.plugins import SettingsError, Source, StreambornError
 from streamborn.plugins.options import explained
 from streamborn.plugins.registry import resolve
+from tests.command_line import cli
 from tests.kafka.support import deliver, reading, values
-from tests.support import cli, records, toml
+from tests.support import records, toml
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,9 @@ import pytest
 
 from streamborn import BornClassifier, iter_source, load
 from streamborn.storage.state_folder import StateFolder
+from tests.command_line import cli
 from tests.late_labels import survive_kills
-from tests.support import ROOT, cli, digest, eventually, parse, read, records, stream, toml, trained
+from tests.support import ROOT, digest, eventually, parse, read, records, stream, toml, trained
 
 
 class Topics:
@@ -162,12 +163,7 @@ def test_the_river_example_scores_a_live_topic(apache):
     assert "[200] Accuracy" in done.stdout
 
 
-@pytest.mark.parametrize("corpus", ["generated", "r8"])
-def test_late_and_corrected_labels_with_kills(broker, daemon, corpus, request):
-    rows = records(1000)
-    if corpus == "r8":
-        real = request.getfixturevalue("apache") and request.getfixturevalue("real")
-        rows = parse(real.content(*real.files("r8")).decode())
+def survive_with_late_labels(broker, daemon, rows, kills):
     topics = {role: broker.topic(2) for role in ("source", "labels")}
 
     def send(role, some):  # an id's labels keep their order only within a partition
@@ -176,4 +172,13 @@ def test_late_and_corrected_labels_with_kills(broker, daemon, corpus, request):
             broker.send(topics[role], own, partition)
 
     sources = {role: broker.settings(topic) for role, topic in topics.items()}
-    survive_kills(daemon, rows, sources, send, kills=5 if corpus == "r8" else 2)
+    survive_kills(daemon, rows, sources, send, kills)
+
+
+def test_late_and_corrected_labels_with_kills(broker, daemon):
+    survive_with_late_labels(broker, daemon, records(1000), kills=2)
+
+
+def test_r8_with_late_and_corrected_labels_and_kills(apache, daemon, real):
+    rows = parse(real.content(*real.files("r8")).decode())
+    survive_with_late_labels(apache, daemon, rows, kills=5)

@@ -13,9 +13,10 @@ from kafka.coordinator.consumer import ConsumerCoordinator
 from streamborn import HybridBornClassifier, load, save
 from streamborn.plugins import Source
 from streamborn.plugins.registry import resolve
+from tests.command_line import cli
 from tests.retrain.support import digest_of, retrain, served, write_job
 from tests.runtime.support import file
-from tests.support import cli, describe, eventually, read, records, stream, trained
+from tests.support import describe, eventually, read, records, stream, trained
 
 
 class Group:

@@ -4,8 +4,9 @@ import pytest
 
 from streamborn.plugins import Source
 from streamborn.plugins.registry import resolve
+from tests.command_line import cli
 from tests.retrain.support import digest_of, retrain, served, write_job
-from tests.support import cli, drained, read, records
+from tests.support import drained, read, records
 
 pytestmark = pytest.mark.usefixtures("here")
 

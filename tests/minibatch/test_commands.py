@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from streamborn import load
-from tests.support import append, cli, describe, digest, parse, read, records, stream, trained
+from tests.command_line import cli, cli_process
+from tests.support import append, describe, digest, parse, read, records, stream, trained
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -65,8 +66,8 @@ def test_without_torch_only_its_types_fail_and_with_one_message():
     Path("torch.py").write_text("raise ModuleNotFoundError(name='torch')")
     append("in.jsonl", records(9))
     env = os.environ | {"PYTHONPATH": str(Path.cwd())}
-    cli("learn", "in.jsonl", "-m", "hybrid", env=env)
-    done = cli("learn", "in.jsonl", "-m", "m", "--type", "sphere", env=env, code=2)
+    cli_process("learn", "in.jsonl", "-m", "hybrid", env=env)
+    done = cli_process("learn", "in.jsonl", "-m", "m", "--type", "sphere", env=env, code=2)
     [line] = done.stderr.splitlines()
     assert "'sphere' needs torch: install streamborn with the extra [torch]" in line
 

@@ -80,6 +80,7 @@ def test_explanations_add_up_to_each_classes_amplitude():
 
 
 @pytest.mark.parametrize("name", born.CORPORA)
+@pytest.mark.long
 def test_ten_epochs_are_within_half_a_point_of_the_paper(real, name):
     found = dict(born.accuracies(name, most_epochs=10))
     for kind in ("Layer", "Warm-started layer"):

@@ -9,8 +9,9 @@ import sys
 from contextlib import closing
 from urllib.parse import urlencode
 
+from tests.command_line import cli_process
 from tests.retrain.support import topical
-from tests.support import ROOT, cli
+from tests.support import ROOT
 
 
 def test_it_installs_conforms_and_runs_a_job_through_all_five(here, monkeypatch):
@@ -23,7 +24,7 @@ def test_it_installs_conforms_and_runs_a_job_through_all_five(here, monkeypatch)
     shutil.rmtree("package/streamborn_example")
     monkeypatch.setenv("PYTHONPATH", str(here / "site"), prepend=os.pathsep)
     subprocess.run([sys.executable, "-m", "pytest", "--quiet", "package"], check=True)
-    assert cli("plugins").stdout.count("streamborn-example") == 5
+    assert cli_process("plugins").stdout.count("streamborn-example") == 5
 
     with closing(sqlite3.connect("package/inbox.db", isolation_level=None)) as inbox:
         inbox.execute("CREATE TABLE inbox (number INTEGER PRIMARY KEY, message BLOB)")
@@ -33,9 +34,9 @@ def test_it_installs_conforms_and_runs_a_job_through_all_five(here, monkeypatch)
             (topical(4, 24), "run"),
         ]:
             inbox.executemany("INSERT INTO inbox (message) VALUES (?)", zip(map(urlencode, rows)))
-            cli(command, "package/job.toml")
+            cli_process(command, "package/job.toml")
     with closing(sqlite3.connect("package/answers.db")) as answers:
         lines = [json.loads(record) for (record,) in answers.execute("SELECT record FROM outbox")]
     assert [line["label"] for line in lines] == [row["label"] for row in topical(8, 20)]
-    facts = json.loads(cli("inspect", "package/job.toml", "--json").stdout)
+    facts = json.loads(cli_process("inspect", "package/job.toml", "--json").stdout)
     assert (facts["type"], facts["documents"]) == ("votes", 28)

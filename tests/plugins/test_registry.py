@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import cli, read
+from tests.command_line import cli_process
+from tests.support import read
 
 PLUGINS = """
 import json
@@ -126,7 +127,7 @@ def _installed(here, monkeypatch):
 
 def run(job, code=0):
     Path("job.toml").write_text(job)
-    return cli("run", "job.toml", code=code)
+    return cli_process("run", "job.toml", code=code)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +138,7 @@ def test_a_job_runs_and_resumes_through_them(model, features):
         run(f"{JOB}[model]\n{model}")
     assert [line["label"] for line in read("ledger")] == [None, "yes", "yes"]
     assert Path("committed").read_text() == "0"
-    facts = json.loads(cli("inspect", "state", "--json").stdout)
+    facts = json.loads(cli_process("inspect", "state", "--json").stdout)
     assert (facts["classes"], facts["features"]) == ({"yes": 3}, features)
 
 
@@ -151,6 +152,6 @@ def test_nothing_is_committed_when_a_sink_cannot_flush():
 
 
 def test_a_broken_plugin_hurts_only_its_users():
-    assert "broken" in cli("plugins").stdout
+    assert "broken" in cli_process("plugins").stdout
     assert "'broken' failed to load" in run(JOB.replace("countdown", "broken"), 2).stderr
     assert "not a streamborn.plugins.Source" in run(JOB.replace("countdown", "mistaken"), 2).stderr

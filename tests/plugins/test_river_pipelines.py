@@ -7,8 +7,9 @@ import pytest
 
 from streamborn import load
 from streamborn.plugins import SettingsError
+from tests.command_line import cli_process
 from tests.retrain.support import topical
-from tests.support import JOB, append, cli, read
+from tests.support import JOB, append, read
 
 MODULE = """
 from pathlib import Path
@@ -37,12 +38,12 @@ def run(factory="make", opt_in="allow_pickle = true", code=0):
     Path("job.toml").write_text(
         f'{JOB}[model]\ntype = "river"\nfactory = "mine:{factory}"\n{opt_in}'
     )
-    return cli("run", "job.toml", code=code).stderr
+    return cli_process("run", "job.toml", code=code).stderr
 
 
 def test_evaluate_needs_no_opt_in():
     options = ["--type", "river,naive-bayes", "--set", "factory=mine:make", "--json"]
-    ours, baseline = json.loads(cli("evaluate", "in.jsonl", *options).stdout)
+    ours, baseline = json.loads(cli_process("evaluate", "in.jsonl", *options).stdout)
     assert ours["accuracy"] == baseline["accuracy"] > 0.5
 
 
@@ -53,8 +54,8 @@ def test_saving_and_loading_each_need_the_opt_in():
     append("in.jsonl", topical(1, 40))
     Path("imported").unlink()
     assert "allow_pickle" in run(opt_in="", code=2)
-    assert "allow_pickle" in cli("predict", "-m", "state", input="topic1", code=2).stderr
-    assert json.loads(cli("inspect", "state", "--json").stdout)["documents"] == 40
+    assert "allow_pickle" in cli_process("predict", "-m", "state", input="topic1", code=2).stderr
+    assert json.loads(cli_process("inspect", "state", "--json").stdout)["documents"] == 40
     with pytest.raises(SettingsError, match="allow_pickle=True"):
         load("state")
     assert not Path("imported").exists()
@@ -63,7 +64,9 @@ def test_saving_and_loading_each_need_the_opt_in():
     assert [line["label"] for line in read("out.jsonl")[39:]] == ["class 3", "class 0"]
     assert (
         "class 1"
-        in cli("predict", "-m", "state", "--set", "allow_pickle=true", input="topic1").stdout
+        in cli_process(
+            "predict", "-m", "state", "--set", "allow_pickle=true", input="topic1"
+        ).stdout
     )
     assert load("state", allow_pickle=True).predict_one("topic2") == "class 2"
 

@@ -21,9 +21,10 @@ from streamborn.plugins.registry import resolve
 from streamborn.retrain import cluster
 from streamborn.runtime.job import Retraining
 from streamborn_connectors.file import pieces
+from tests.command_line import STREAMBORN, cli
 from tests.retrain.support import digest_of, retrain, served, write_job
 from tests.runtime.support import file
-from tests.support import STREAMBORN, append, as_lines, cli, drained, eventually, read, records
+from tests.support import append, as_lines, drained, eventually, read, records
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -11,6 +11,7 @@ from streamborn import load
 from streamborn.plugins import SettingsError
 from streamborn.retrain import retraining
 from streamborn.runtime.job import read_job
+from tests.command_line import cli
 from tests.retrain.support import (
     STATE,
     digest_of,
@@ -21,7 +22,7 @@ from tests.retrain.support import (
     write_job,
 )
 from tests.runtime.support import document, file, label, run
-from tests.support import append, cli, describe, read, records
+from tests.support import append, describe, read, records
 
 pytestmark = pytest.mark.usefixtures("here")
 GATE = {"validation": "validation.jsonl"}

@@ -11,9 +11,10 @@ import pytest
 from streamborn import load
 from streamborn.plugins import SourceError, StreambornError
 from streamborn.storage.state_folder import StateFolder
+from tests.command_line import cli
 from tests.retrain.support import STATE, contents, digest_of, retrain, served, write_job
 from tests.runtime.support import document, file, label, run
-from tests.support import ROOT, append, as_lines, cli, describe, digest, read, records
+from tests.support import ROOT, append, as_lines, describe, digest, read, records
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -11,8 +11,9 @@ from streamborn import BornClassifier
 from streamborn.plugins import Prediction, SettingsError
 from streamborn.runtime import drift
 from streamborn.runtime.abstention import Threshold
+from tests.command_line import cli
 from tests.runtime.support import document, file, run
-from tests.support import append, cli, parse, read, records, stream
+from tests.support import append, parse, read, records, stream
 
 pytestmark = pytest.mark.usefixtures("here")
 SURE = {"answers": {"target_precision": 0.97}, "model": {"type": "hybrid"}}

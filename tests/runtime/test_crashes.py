@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from streamborn import load
-from tests.support import JOB, STREAMBORN, append, as_lines, cli, describe, digest, records
+from tests.command_line import STREAMBORN, cli, cli_process
+from tests.support import JOB, append, as_lines, describe, digest, records
 
 CHECKPOINTED = (
     JOB + 'checkpoint_documents = 100\n[rejects]\ntype = "file"\npath = "rejects.jsonl"\n'
@@ -67,7 +68,9 @@ def test_a_full_disk_stops_the_job_and_leaves_the_last_checkpoint(
 
     folder = prepare(tmp_path / "job")
     (folder / "out.jsonl").write_text("\n" * padding)
-    (message,) = cli("run", folder / "job.toml", code=1, preexec_fn=fill_disk).stderr.splitlines()
+    (message,) = cli_process(
+        "run", folder / "job.toml", code=1, preexec_fn=fill_disk
+    ).stderr.splitlines()
     assert "error: cannot write" in message
     assert victim in message
     assert describe(load(folder / "state")).documents > 0

@@ -12,7 +12,8 @@ import pytest
 from streamborn import BornClassifier, load
 from streamborn.cli import progress
 from streamborn.runtime.status import Status
-from tests.support import append, cli, digest, read, records, stream, toml, trained
+from tests.command_line import cli
+from tests.support import append, digest, read, records, stream, toml, trained
 
 FILES = {
     "source": {"type": "file", "path": "in.jsonl", "follow": True},

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from streamborn import BornClassifier, load
+from tests.command_line import cli
 from tests.runtime.support import document, file, label, run
-from tests.support import append, cli, describe, digest, records, stream, trained
+from tests.support import append, describe, digest, records, stream, trained
 
 pytestmark = pytest.mark.usefixtures("here")
 SECRET = document("secret", "w1 " + "xyzzy " * 2000, label="class 0")

@@ -1,7 +1,8 @@
 """A model file with a right checksum can still hold anything. It is refused, or else it works."""
 
 import json
-from contextlib import suppress
+import re
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +16,12 @@ from streamborn import load
 from streamborn.plugins import Source, StreambornError
 from streamborn.plugins.registry import resolve
 from streamborn.storage.learner import Learner
-from streamborn.storage.model_file import _checksum, _read_checked, read_model, write_model
+from streamborn.storage.model_file import (
+    _checksum,
+    _read_checked,
+    read_model,
+    write_model,
+)
 from tests.runtime.support import file
 from tests.support import stream
 
@@ -26,7 +32,7 @@ ODD_VALUES = [None, -1, 2**70, 1e300, "", "born", [], [[]], [{}], {}, {"type": 1
 @cache
 def stored(type_):
     learner = Learner.new({"type": type_})
-    learner.model.predict_learn(learner.estimator, *stream(40))
+    learner.model.predict_learn(learner.estimator, *stream(80))
     Path("in.jsonl").write_text("{}")
     source = resolve(Source, file("in.jsonl"))
     learner.note_range("file", None, source.split(None, 1).span.end)
@@ -48,34 +54,56 @@ def forge(header, arrays):
 
 
 def use(path):
-    with suppress(StreambornError):
-        learner = read_model(path).learner
-        learner.model.describe(learner.estimator)
-        learner.model.predict_learn(learner.estimator, *stream(40, 1))
-        learner.top_words("class 0", 1000)
-        learner.position_in(resolve(Source, file(".")))
+    learner = read_model(path).learner
+    before = learner.model.describe(learner.estimator).digest
+    assert len(learner.model.predict_learn(learner.estimator, *stream(40, 1))) == 40
+    assert learner.model.describe(learner.estimator).digest != before
+    learner.top_words(learner.labels()[0], 1000)
+    learner.position_in(resolve(Source, file(".")))
 
 
-@given(st.sampled_from(["born", "hybrid", "born-layer", "sphere"]), st.data())
-def test_a_forged_file(type_, data):
-    header, arrays = json.loads(json.dumps(stored(type_)[0])), dict(stored(type_)[1])
-    if data.draw(st.booleans()):
-        holder, key = data.draw(st.sampled_from(places(header)))
-        holder[key] = data.draw(st.sampled_from(ODD_VALUES))
-    else:
-        name = data.draw(st.sampled_from(sorted(arrays)))
-        arrays[name] = array = arrays[name].copy()
-        if (
-            change := data.draw(st.sampled_from([0, 1, -1, 255, 2**31, 2**62, "cut", "drop"]))
-        ) == "drop":
-            del arrays[name]
-        elif change == "cut":
-            arrays[name] = array[1:].copy()
-        elif array.size:
-            array.flat[data.draw(st.integers(0, array.size - 1))] = np.array(change).astype(
-                array.dtype
-            )
-    use(forge(header, arrays))
+def works(path):
+    """Once a file is open, only its ranges can be refused, or a class that it left no room in."""
+    try:
+        use(path)
+    except StreambornError as error:
+        if not re.search(f"{path.name}|ranges are damaged|would overflow", str(error)):
+            raise
+        return False
+    return True
+
+
+@st.composite
+def forgeries(draw, header, arrays):
+    header, arrays = json.loads(json.dumps(header)), dict(arrays)
+    if draw(st.booleans()):
+        holder, key = draw(st.sampled_from(places(header)))
+        holder[key] = draw(st.sampled_from(ODD_VALUES))
+        return header, arrays
+    name = draw(st.sampled_from(sorted(arrays)))
+    arrays[name] = array = arrays[name].copy()
+    change = draw(st.sampled_from([0, 1, -1, 255, 2**31, 2**62, "cut", "drop"]))
+    if change == "drop":
+        del arrays[name]
+    elif change == "cut":
+        arrays[name] = array[1:].copy()
+    elif array.size:
+        array.flat[draw(st.integers(0, array.size - 1))] = np.array(change).astype(array.dtype)
+    return header, arrays
+
+
+@pytest.mark.parametrize("type_", ["born", "hybrid", "born-layer", "sphere"])
+def test_a_forged_file(type_):
+    assert works(forge(*stored(type_)))
+    outcomes = Counter()
+
+    @given(forgeries(*stored(type_)))
+    def check(forgery):
+        outcomes[works(forge(*forgery))] += 1
+
+    check()
+    # The kernels must meet forged values, and the checks must stop some.
+    assert min(outcomes[True], outcomes[False]) > outcomes.total() / 10
 
 
 @pytest.mark.parametrize("type_", ["born", "sphere"])

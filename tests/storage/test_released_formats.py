@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from streamborn import load
-from tests.support import ROOT, append, cli, describe, digest, read
+from tests.command_line import cli
+from tests.support import ROOT, append, describe, digest, read
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 FORMAT_2 = ROOT / "tests/fixtures/format-2"
