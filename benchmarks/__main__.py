@@ -15,17 +15,20 @@ BENCHMARKS = {
     "batch": speed.against_vowpal_wabbit,
     "single": speed.against_river,
     "job": jobs.rate,
+    "cores": jobs.second_core,
     "memory": jobs.memory,
     "start": jobs.start_up,
     "accuracy": accuracy.against_peers,
+    "sorted": accuracy.sorted_streams,
     "feeds": endless.accuracy,
     "joining": endless.joining,
     "soak": endless.soak,
+    "pairs": endless.recurring_pairs,
     "night": retraining.increment,
     "dask": retraining.on_dask,
     "client": retraining.client_memory,
 }
-ON_ALL_CORES = ("dask", "client")
+ON_ALL_CORES = ("cores", "dask", "client")
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 
 

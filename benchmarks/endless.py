@@ -116,6 +116,34 @@ def soak(scratch):
             }
 
 
+def recurring_pairs(scratch):
+    """Five million documents over 5,000 words in 200 classes, with max_features = 25,000 or none"""
+    generator, path = np.random.default_rng(0), scratch / "in.jsonl"
+    for cap in (25_000, 0):
+        (folder := scratch / str(cap)).mkdir()
+        job = {"source": {"type": "file", "path": str(path), "follow": True}}
+        path.write_text("")
+        with Daemon(folder=folder, **job, model={"max_features": cap}) as daemon:
+            for million in range(1, 6):
+                draws = generator.integers([200, 5, *[5000] * 7], size=(1_000_000, 9))
+                draws[:, 1] += 5 * draws[:, 0]  # a word that speaks for the class
+                with path.open("a") as file:
+                    for k, *words in draws.tolist():
+                        text = " ".join(f"w{word}" for word in words)  # and too long for pairs
+                        file.write(json.dumps({"text": text + " w0" * 25, "label": k}) + "\n")
+                memory = 0
+                while (now := daemon.metrics())["read_total"] < million * 1_000_000:
+                    memory = max(memory, now["process_resident_memory_bytes"])
+                    time.sleep(0.2)
+                yield {
+                    "max_features": f"{cap:,}",
+                    "documents": f"{million:,} million",
+                    "most memory": f"{memory / 1e6:.0f} MB",
+                    "model file": f"{now['model_size_bytes'] / 1e6:.1f} MB",
+                    "rolling accuracy": f"{100 * now['rolling_accuracy']:.1f}",
+                }
+
+
 def _bytes_in(folder):
     try:
         return sum(path.stat().st_size for path in folder.iterdir())

@@ -5,6 +5,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from benchmarks import corpora
@@ -70,6 +71,37 @@ def rate(scratch):
     }
 
 
+def second_core(scratch):
+    """20ng on two cores against one; run takes it ten times over, and its start-up is left out"""
+    if len(cores := sorted(os.sched_getaffinity(0))) < 2:
+        sys.exit("This benchmark needs two cores.")
+    stream = corpora.read(*corpora.files("20ng"))
+    work = {
+        "predict_learn_many": partial(in_one_call, HybridBornClassifier, *stream),
+        "run": Job(scratch / "job", newsgroups() * 10).run,
+        "start-up": Job(scratch / "empty", ten_documents()).run,
+    }
+
+    def on_cores(function, count):
+        os.sched_setaffinity(0, cores[-count:])
+        function()
+
+    contenders = {(name, n): partial(on_cores, work[name], n) for name in work for n in (1, 2)}
+    median_seconds(contenders, rounds=1)  # compiles
+    seconds = median_seconds(contenders)
+    for name in ("predict_learn_many", "run"):
+        one, two = (
+            seconds[name, n] - (seconds["start-up", n] if name == "run" else 0) for n in (1, 2)
+        )
+        yield {
+            "": name,
+            "one core": f"{one:.2f} s",
+            "two cores": f"{two:.2f} s",
+            "ratio (target)": against(one / two, 1.35, "{:.2f}×"),
+            "with start-up": f"{seconds[name, 1] / seconds[name, 2]:.2f}×" if name == "run" else "",
+        }
+
+
 def memory(scratch):
     """Peak memory of streamborn run"""
     inputs = {"small": ten_documents(), "once": newsgroups(), "tenfold": newsgroups() * 10}
@@ -88,8 +120,8 @@ def memory(scratch):
 
 
 def start_up(scratch):
-    """Start-up"""
-    job = Job(scratch / "job", ten_documents())
+    """Start-up, on one record"""
+    job = Job(scratch / "job", newsgroups().splitlines(keepends=True)[0])
 
     def first_run():
         shutil.rmtree(scratch / "cache", ignore_errors=True)
@@ -101,10 +133,10 @@ def start_up(scratch):
 
     job.run()
     predict()
-    contenders = {"--help": lambda: call(STREAMBORN, "--help"), "warm predict": predict}
+    contenders = {"--help": lambda: call(STREAMBORN, "--help"), "predict": predict, "run": job.run}
     seconds = median_seconds(contenders | {"first run": first_run}, slow=["first run"])
-    aims = {"--help": 0.3, "warm predict": 1.5, "first run": 20}
-    yield {
-        f"{name} (aim)": against(seconds[name], aim, "{:.2f} s", at_most=True)
-        for name, aim in aims.items()
+    yield {name: f"{taken:.2f} s" for name, taken in seconds.items()} | {
+        "run against predict (limit)": against(
+            seconds["run"] / seconds["predict"], 1.25, "{:.2f}×", at_most=True
+        )
     }

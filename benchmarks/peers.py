@@ -8,16 +8,13 @@ _RESERVED = str.maketrans(" :|", "~;!")
 
 
 class VowpalWabbit:
-    """Is given our features and their values ready-made, in its own format."""
+    """Is given each document's distinct tokens, ready-made and bare, in its own format."""
 
     def __init__(self, texts, labels, path):
         tokenizer, numbers = Tokenizer(), {}
         with path.open("w", encoding="utf-8") as file:
             for text, label in zip(texts, labels, strict=True):
-                features = (
-                    word.translate(_RESERVED) + ("" if value == 1 else f":{value:.4g}")
-                    for word, value in tokenizer.transform_one(text).items()
-                )
+                features = (word.translate(_RESERVED) for word in tokenizer.transform_one(text))
                 print(numbers.setdefault(label, len(numbers) + 1), "|", *features, file=file)
         self._arguments = ["--oaa", str(len(numbers)), "-b", "22", "-d", str(path), "--quiet"]
         self._documents = len(texts)

@@ -7,9 +7,14 @@ from benchmarks.peers import VowpalWabbit, one_at_a_time, river_naive_bayes
 from benchmarks.timing import against, median_seconds
 from streamborn import BornClassifier, HybridBornClassifier
 
-# Times Vowpal Wabbit's speed, for born and for hybrid.
-TARGETS = {"20ng": (1.0, 0.85), "r8": (1.8, 1.5), "r52": (1.8, 1.5), "banking77": (1.8, 1.5)}
-RIVER_TARGET = 20
+# Times Vowpal Wabbit's speed for born and for hybrid, and times River's one at a time.
+TARGETS = {
+    "20ng": (1.6, 1.4, 50),
+    "r8": (2.7, 2.3, 30),
+    "r52": (2.7, 2.3, 30),
+    "banking77": (4.0, 3.5, 40),
+}
+SINGLE_DOCUMENTS = 4000
 
 
 def in_one_call(estimator, texts, labels):
@@ -17,8 +22,8 @@ def in_one_call(estimator, texts, labels):
 
 
 def against_vowpal_wabbit(scratch):
-    """predict_learn_many from raw text, against Vowpal Wabbit on ready-made features"""
-    for name, (born_target, hybrid_target) in TARGETS.items():
+    """predict_learn_many from raw text, against Vowpal Wabbit on ready-made tokens"""
+    for name, (born_target, hybrid_target, _) in TARGETS.items():
         texts, labels = corpora.read(*corpora.files(name))
         contenders = {
             "peer": VowpalWabbit(texts, labels, scratch / "features.vw").run,
@@ -45,14 +50,14 @@ def against_river(scratch):
     def loop(make_model, texts, labels):
         return lambda: one_at_a_time(make_model(), texts, labels)
 
-    for name in TARGETS:
-        stream = corpora.read(*corpora.files(name))
+    for name, (*_, target) in TARGETS.items():
+        stream = [each[:SINGLE_DOCUMENTS] for each in corpora.read(*corpora.files(name))]
         hybrid, river = loop(HybridBornClassifier, *stream), loop(river_naive_bayes, *stream)
         hybrid()  # compiles
-        seconds = median_seconds({"hybrid": hybrid, "peer": river}, slow=["peer"])
+        seconds = median_seconds({"hybrid": hybrid, "peer": river})
         yield {
             "corpus": name,
             "River docs/s": f"{len(stream[0]) / seconds['peer']:,.0f}",
             "hybrid docs/s": f"{len(stream[0]) / seconds['hybrid']:,.0f}",
-            "ratio (target)": against(seconds["peer"] / seconds["hybrid"], RIVER_TARGET, "{:.0f}×"),
+            "ratio (target)": against(seconds["peer"] / seconds["hybrid"], target, "{:.0f}×"),
         }

@@ -4,33 +4,35 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import int64, void
+from numba import boolean, int64, void
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 _INT64 = ir.IntType(64)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, of: Any) -> Any:
+def address(context: Any, builder: Any, signature: Any, arguments: Any, of: Any) -> Any:
     """Point at `array[index]`, the first two arguments."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     return builder.bitcast(builder.gep(array.data, [arguments[1]]), of.as_pointer())
 
 
-def _check_eight(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    """Honour NUMBA_BOUNDSCHECK, as plain indexing does."""
+def check_bounds(context: Any, builder: Any, signature: Any, arguments: Any, items: int) -> None:
+    """Honour NUMBA_BOUNDSCHECK for `array[index:index + items]`, as plain indexing does."""
     if context.enable_boundscheck:
         length = context.make_array(signature.args[0])(context, builder, arguments[0]).nitems
-        cgutils.do_boundscheck(context, builder, builder.add(arguments[1], _INT64(7)), length)
+        for offset in (0, items - 1):
+            index = builder.add(arguments[1], _INT64(offset))
+            cgutils.do_boundscheck(context, builder, index, length)
 
 
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, cgutils.int8_t)
+        pointer = address(context, builder, signature, arguments, cgutils.int8_t)
         flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # to read, into every cache, data
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, *(flag.type for flag in flags)])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *flags])
+        builder.call(function, [pointer, *flags])
         return context.get_dummy_value()
 
     return void(array, int64), emit
@@ -38,20 +40,44 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 def _load_eight(typing_context: Any, octets: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _check_eight(context, builder, signature, arguments)
-        return builder.load(_address(context, builder, signature, arguments, _INT64), align=1)
+        check_bounds(context, builder, signature, arguments, 8)
+        return builder.load(address(context, builder, signature, arguments, _INT64), align=1)
 
     return int64(octets, int64), emit
 
 
 def _store_eight(typing_context: Any, octets: Any, at: Any, eight: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _check_eight(context, builder, signature, arguments)
-        address = _address(context, builder, signature, arguments, _INT64)
-        builder.store(arguments[2], address, align=1)
+        check_bounds(context, builder, signature, arguments, 8)
+        pointer = address(context, builder, signature, arguments, _INT64)
+        builder.store(arguments[2], pointer, align=1)
         return context.get_dummy_value()
 
     return void(octets, int64, int64), emit
+
+
+def _nonzero_bytes(count: int) -> Any:
+    def typed(typing_context: Any, octets: Any, at: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            check_bounds(context, builder, signature, arguments, count)
+            kind = ir.VectorType(cgutils.int8_t, count)
+            vector = builder.load(address(context, builder, signature, arguments, kind), align=1)
+            flags = builder.icmp_unsigned("!=", vector, kind(None))
+            return builder.zext(builder.bitcast(flags, ir.IntType(count)), _INT64)
+
+        return int64(octets, int64), emit
+
+    typed.__name__ = f"nonzero_of_{count}"
+    return typed
+
+
+def _choose(typing_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choice = builder.select(*arguments)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return int64(boolean, int64, int64), emit
 
 
 def _trailing_zeros(typing_context: Any, bits: Any) -> Any:
@@ -69,6 +95,15 @@ load_eight: Callable[[Any, int], int] = intrinsic(_load_eight)
 
 store_eight: Callable[[Any, int, int], None] = intrinsic(_store_eight)
 """Write one integer to `octets[at:at + 8]`, lowest byte first."""
+
+nonzero_of_16: Callable[[Any, int], int] = intrinsic(_nonzero_bytes(16))
+"""Set bit `i` if `octets[at + i]` is not zero, for 16 bytes at once."""
+
+nonzero_of_64: Callable[[Any, int], int] = intrinsic(_nonzero_bytes(64))
+"""The same for 64 bytes."""
+
+choose: Callable[[bool, int, int], int] = intrinsic(_choose)
+"""`if_true if condition else if_false`, with no branch for the processor to mispredict."""
 
 trailing_zeros: Callable[[int], int] = intrinsic(_trailing_zeros)
 """Count the zero bits below the lowest one; 64 for zero."""

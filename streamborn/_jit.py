@@ -5,6 +5,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -12,17 +13,14 @@ import numba
 from numba.core import event
 from numpy.typing import NDArray
 
-from streamborn._indexing import ForwardIndexing
+from streamborn._compiler import KernelCompiler
 
 Array = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
 _KERNEL_SOURCES = (
-    "_jit.py",
-    "_indexing.py",
-    "_intrinsics.py",
-    "_tasks.py",
+    "_*.py",
     "text/*.py",
     "born/*.py",
 )
@@ -55,7 +53,7 @@ _CACHE_FOLDER = _cache_folder()
 
 
 def _compile(function: _Function, **options: bool) -> _Function:
-    common = {"pipeline_class": ForwardIndexing, "error_model": "numpy", "no_cfunc_wrapper": True}
+    common = {"pipeline_class": KernelCompiler, "error_model": "numpy", "no_cfunc_wrapper": True}
     return cast(_Function, numba.njit(**common, **options)(function))
 
 
@@ -87,6 +85,11 @@ def allocating_kernel(function: _Function) -> _Function:
     return entry_kernel(function, allocates=True)
 
 
+def uncompiled(function: _Function) -> _Function:
+    """Give a kernel's own Python, for one that does nothing worth compiling."""
+    return cast(_Function, cast(Any, function).py_func)
+
+
 def fixed_types(function: _Function) -> _Function:
     """Make an entry kernel skip the check of its arguments' types, after the first call.
 
@@ -94,16 +97,17 @@ def fixed_types(function: _Function) -> _Function:
     which a run with bounds checks verifies.
     """
     dispatcher: Any = function
-    compiled, checks_types = None, numba.config.BOUNDSCHECK
 
-    def call(*arguments: Any) -> Any:
-        nonlocal compiled
-        if compiled is None:
-            compiled = dispatcher.compile(tuple(map(numba.typeof, arguments)))
-        elif checks_types and tuple(map(numba.typeof, arguments)) not in dispatcher.signatures:
+    def compile_and_call(*arguments: Any) -> Any:
+        types = tuple(map(numba.typeof, arguments))
+        if dispatcher.signatures and types not in dispatcher.signatures:
             raise TypeError(f"{function.__name__} was called with other types than before")
+        compiled = dispatcher.compile(types)
+        if not numba.config.BOUNDSCHECK:
+            call.__setstate__((compiled, (), None, None))  # from now on no Python is in between
         return compiled(*arguments)
 
+    call: Any = partial(compile_and_call)
     return cast(_Function, call)
 
 

@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -55,3 +56,17 @@ def daemon(here):
     """Starts `streamborn run` on some tables, and kills it when the test ends."""
     with ExitStack() as started:
         yield lambda *flags, **tables: started.enter_context(Daemon(*flags, **tables))
+
+
+@pytest.fixture
+def two_cores(monkeypatch):
+    """Lets a helper thread start on any machine, and lists those that do."""
+    started = []
+
+    def start(*arguments):
+        started.append(helper := ThreadPoolExecutor(*arguments))
+        return helper
+
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {0, 1}, raising=False)
+    monkeypatch.setattr("streamborn._threads.ThreadPoolExecutor", start)
+    return started

@@ -77,6 +77,8 @@ class DenseHybrid(DenseBorn):
         self.tau, self.tau_sum = 2.0, 1.0
         self.beta, self.beta_sum = np.zeros(0), np.zeros(0)
         self.D, self.D_sum = np.zeros((n_words, 0)), np.full(n_words, 0.01)
+        self.rho, self.rho_sum = 0.0, 1.0
+        self.labels, self.recent = [], np.zeros(0)
 
     def inputs(self, t):
         A, x = self.contributions(t).sum(0), t * self.idf()
@@ -88,16 +90,27 @@ class DenseHybrid(DenseBorn):
         return u / u.sum()
 
     def learn(self, t, k, w=1.0):
-        if k < len(self.beta):
-            (logs, s), onehot = self.inputs(t), np.arange(len(self.beta)) == k
-            g = w * (self.predict(t) - onehot)
-            self.tau_sum += (g @ logs) ** 2
-            self.tau -= 0.5 * (g @ logs) / np.sqrt(self.tau_sum)
-            self.beta_sum += g**2
-            self.beta -= 0.2 * g / np.sqrt(self.beta_sum)
-            self.D_sum += (g @ g) * s**2
-            self.D -= np.outer(s / np.sqrt(self.D_sum), g) * ((self.P > 0) | onehot)
-        else:
+        if k == len(self.beta):
             self.beta, self.beta_sum = np.append(self.beta, 0), np.append(self.beta_sum, 1)
-            self.D = np.pad(self.D, [(0, 0), (0, 1)])
+            self.D, self.recent = np.pad(self.D, [(0, 0), (0, 1)]), np.append(self.recent, 0)
+        else:
+            if set(self.labels[self.labels.index(k) :]) != {k}:  # the class has come back
+                self.step(t, k, w)
+            self.beta[k] += 0.25 * np.log(1 + 1 / self.labels.count(k))
+        self.labels.append(k)
+        self.recent = (self.recent + (np.arange(len(self.beta)) == k)) / 2
         super().learn(t, k, w)
+
+    def step(self, t, k, w):
+        (logs, s), onehot = self.inputs(t), np.arange(len(self.beta)) == k
+        r = np.log(self.recent / (np.bincount(self.labels) / self.n) + 0.01)
+        u = self.predict(t) * np.exp(self.rho * r)
+        g = w * (u / u.sum() - onehot)
+        self.rho_sum += (g @ r) ** 2
+        self.rho = np.clip(self.rho - (g @ r) / np.sqrt(self.rho_sum), 0, 1)
+        self.tau_sum += (g @ logs) ** 2
+        self.tau -= 0.5 * (g @ logs) / np.sqrt(self.tau_sum)
+        self.beta_sum += g**2
+        self.beta -= 0.2 * g / np.sqrt(self.beta_sum)
+        self.D_sum += (g @ g + 2 * self.rho**2 * self.recent[k]) * s**2
+        self.D -= np.outer(s / np.sqrt(self.D_sum), g) * ((self.P > 0) | onehot)

@@ -5,9 +5,11 @@ import json
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from benchmarks.accuracy import held_out_by_order
 from streamborn import BornClassifier, HybridBornClassifier, load
 from tests.command_line import cli
-from tests.support import JOB, digest, read, trained
+from tests.runtime.support import run
+from tests.support import JOB, digest, parse, read, trained
 
 # Stream accuracy in % of born and hybrid, which no change may lower by more than 0.3.
 STREAM_ACCURACY = {
@@ -33,6 +35,14 @@ def test_stream_accuracy_and_calibration(real, name):
     assert 100 * born["accuracy"] >= STREAM_ACCURACY[name][0] - 0.3
     assert 100 * hybrid["accuracy"] >= STREAM_ACCURACY[name][1] - 0.3
     assert hybrid["calibration_error"] <= 0.05
+
+
+@pytest.mark.parametrize("name", ["20ng", "r52", "banking77"])
+def test_a_sorted_stream_is_learned_nearly_as_well_and_is_no_drift(real, here, name):
+    accuracy = held_out_by_order(name, seed=0)
+    assert min(accuracy["sorted"], accuracy["runs of 50"]) >= accuracy["shuffled"] - 4
+    rows = parse(real.content(*real.files(name)).decode())
+    assert run(sorted(rows, key=lambda row: row["label"]), model={}).drifts == 0
 
 
 def test_hold_out_accuracy(real):
@@ -66,4 +76,5 @@ def test_a_job_classifies_and_learns_the_newsgroups(real, here):
     (here / "job.toml").write_text(JOB)
     assert "18,846 learned, 0 rejected" in cli("run", "job.toml").stderr
     assert len(read("out.jsonl")) == 18_846
+    assert load("state")._engine._counts.words["row"].any()
     assert digest(load("state")) == digest(trained(HybridBornClassifier(), *real.read(*files)))

@@ -14,7 +14,7 @@ import logging, numpy, sys
 from streamborn.text import vocabulary
 logging.basicConfig(level=logging.INFO)
 assert vocabulary.__file__.startswith(sys.argv[1])
-print(vocabulary.Vocabulary.of(numpy.array([97], "uint8"), numpy.array([1])).spelling(0))
+print(vocabulary.Vocabulary(numpy.array([97], "uint8"), numpy.array([1])).spelling(0))
 """
 
 

@@ -4,14 +4,15 @@ Dividing by N^b would cancel that for a class that no longer occurs, and leave i
 So a class also fades, once it has been idle for a half-life.
 """
 
-from streamborn._jit import kernel
-from streamborn.born.counts import Counts, cache_class
+from streamborn._jit import inline_kernel
+from streamborn.born.counting import cache_class
+from streamborn.born.counts import Counts
 
 _TICKS_A_HALF_LIFE = 8
 _LONGEST_TICK = 2.0**17  # documents
 
 
-@kernel
+@inline_kernel
 def boost(counts: Counts, age: int) -> float:
     """What a document that came `age` documents before the next one weighs now."""
     totals = counts.totals[0]
@@ -20,7 +21,7 @@ def boost(counts: Counts, age: int) -> float:
     return float(2.0 ** (totals.doublings + (totals.since_tick - age) * counts.decay_rate))
 
 
-@kernel
+@inline_kernel
 def advance_clock(counts: Counts) -> None:
     totals = counts.totals[0]
     totals.since_tick += 1
@@ -29,13 +30,8 @@ def advance_clock(counts: Counts) -> None:
         totals.doublings += elapsed
         totals.since_tick = 0
         for k in range(totals.n_classes):
-            counts.classes[k].idle += elapsed
-            cache_class(counts, k)
-
-
-@kernel
-def needs_rescaling(counts: Counts) -> bool:
-    return bool(counts.totals[0].doublings >= counts.most_doublings)
+            counts.classes.idle[k] += elapsed
+            cache_class(counts.classes, k, counts.a, counts.b)
 
 
 def most_doublings(half_life: float | None) -> float:

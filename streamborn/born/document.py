@@ -1,33 +1,44 @@
-"""One document, looked up and laid out so that the formulas run fast over it."""
+"""One document, with what it needs of the counts gathered so that the formulas run in vectors."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from streamborn._intrinsics import prefetch
-from streamborn._jit import Array, kernel
-from streamborn.born.counts import Counts, Spare
-from streamborn.text.bags import Bags
-from streamborn.text.vocabulary import UNKNOWN, Vocabulary, find_words
+from streamborn._intrinsics import choose, prefetch
+from streamborn._jit import Array, inline_kernel
+from streamborn.born.counts import NO_ROW, UNIT, Counts
+from streamborn.text.vocabulary import UNKNOWN
 
-_LONGEST_SORTED_RUN = 31
+_N_WORDS, _N_ROWS, _N_CELLS = range(3)
 
 
 class Document(NamedTuple):
-    """A document's words and the results on the way to its probabilities."""
+    """A document's words, those with rows first, and the results on the way to its answer."""
 
-    terms: Array  # by word: which of the bag's terms it is
-    words: Array  # its number, or UNKNOWN
-    values: Array  # t / max(t), on which no formula can overflow
+    terms: Array  # by word: where it stood in the document
+    words: Array  # its record
+    frequencies: Array  # df
+    shares: Array  # what it adds to a count
+    values: Array  # t / max(t)
     idf: Array
     weights: Array
     point: Array
-    shares: Array
+    new_corrections: Array  # D, if the document gives the word its first count in the class
+    spare: Array
+    rows: Array  # by word with a row
+    starts: Array  # where its floats are
+    row_weights: Array  # float32
+    owners: Array  # by cell of the other words: which of the document's words it belongs to
+    places: Array  # where in the pool it is
+    classes: Array
+    counts: Array  # P
+    cell_spare: Array
     amplitudes: Array  # by class
     logs: Array
     probabilities: Array
-    spare: Spare
-    histogram: Array  # by run length
+    gradient: Array
+    class_spare: Array
+    lanes: Array  # float32, as wide as a row
 
 
 class Scratch(NamedTuple):
@@ -35,69 +46,115 @@ class Scratch(NamedTuple):
 
     integers: Array
     floats: Array
+    singles: Array
+    sizes: Array  # the last document's words, rows and cells
 
     @staticmethod
-    def of(bags: Bags, counts: Counts) -> "Scratch":
-        bounds = bags.bounds
-        most_terms = bounds[1] if len(bounds) == 2 else np.diff(bounds).max(initial=0)
-        width = max(most_terms, len(counts.classes), _LONGEST_SORTED_RUN + 2)
-        return Scratch(np.empty((5, width), np.int64), np.empty((10, width)))
+    def of(length: int) -> "Scratch":
+        length |= 8  # lines of a power of two would compete for the same places in the cache
+        return Scratch(
+            np.empty((8, length), np.int64),
+            np.empty((14, length)),
+            np.empty((2, length), np.float32),
+            np.zeros(3, np.int64),
+        )
 
 
-@kernel
-def lay_out(scratch: Scratch, n_terms: int, n_classes: int) -> Document:
-    integers, floats = scratch
+@inline_kernel
+def lay_out(scratch: Scratch, n_classes: int, width: int) -> Document:
+    """View the document that was gathered last."""
+    integers, floats, singles, sizes = scratch
+    n_words, n_rows, n_cells = sizes[_N_WORDS], sizes[_N_ROWS], sizes[_N_CELLS]
     return Document(
-        terms=integers[0, :n_terms],
-        words=integers[1, :n_terms],
-        values=floats[0, :n_terms],
-        idf=floats[1, :n_terms],
-        weights=floats[2, :n_terms],
-        point=floats[3, :n_terms],
-        shares=integers[2, :n_terms],
-        amplitudes=floats[4, :n_classes],
-        logs=floats[5, :n_classes],
-        probabilities=floats[6, :n_classes],
-        spare=Spare(
-            integers[3, :n_terms], floats[7, :n_terms], floats[8, :n_terms], floats[9, :n_terms]
-        ),
-        histogram=integers[4],
+        terms=integers[0, :n_words],
+        words=integers[1, :n_words],
+        frequencies=floats[13, :n_words],
+        shares=integers[2, :n_words],
+        values=floats[0, :n_words],
+        idf=floats[1, :n_words],
+        weights=floats[2, :n_words],
+        point=floats[3, :n_words],
+        new_corrections=floats[4, :n_words],
+        spare=floats[5, :n_words],
+        rows=integers[7, :n_rows],
+        starts=integers[3, :n_rows],
+        row_weights=singles[0, :n_rows],
+        owners=integers[4, :n_cells],
+        places=integers[5, :n_cells],
+        classes=integers[6, :n_cells],
+        counts=floats[6, :n_cells],
+        cell_spare=floats[7, :n_cells],
+        amplitudes=floats[8, :n_classes],
+        logs=floats[9, :n_classes],
+        probabilities=floats[10, :n_classes],
+        gradient=floats[11, :n_classes],
+        class_spare=floats[12, :n_classes],
+        lanes=singles[1, :width],
     )
 
 
-@kernel
-def look_up(
-    vocabulary: Vocabulary, counts: Counts, limbs: Array, terms: Array, document: Document
-) -> None:
-    """Fill in the document's terms, words and values, and start loading its cells."""
-    found, largest = document.spare.places, 0.0
-    find_words(vocabulary, limbs, terms, found)
-    for i in range(len(terms)):
-        prefetch(counts.words, found[i])
-        largest = max(largest, terms[i].value)
-    _sort_by_run_length(counts, found, document.words, document.histogram, document.terms)
-    for i in range(len(terms)):
-        document.words[i] = found[document.terms[i]]
-        document.values[i] = terms[document.terms[i]].value / largest
-        if document.words[i] != UNKNOWN:
-            word = counts.words[document.words[i]]
-            for at in range(word.run, word.run + word.n_cells + 1, 2):  # two to a cache line
-                prefetch(counts.cells, at)
+@inline_kernel
+def gather_words(counts: Counts, words: Array, values: Array, scratch: Scratch) -> None:
+    """Put a document's words in order, and note what their records say.
+
+    These loops have no branch that depends on a record, so the waits for them all overlap.
+    """
+    sizes, records = scratch.sizes, counts.words
+    sizes[_N_WORDS] = sizes[_N_ROWS] = len(words)
+    document = lay_out(scratch, 0, 0)
+    places, rows = document.shares, document.starts  # which are free until later
+    for i in range(len(words)):
+        places[i] = choose(words[i] == UNKNOWN, len(records) - 1, words[i])
+        rows[i] = records[places[i]].row
+    first, last, n_cells = 0, len(words) - 1, 0
+    for i in range(len(words)):
+        has_row = rows[i] != NO_ROW
+        document.terms[choose(has_row, first, last)] = i
+        first, last = first + has_row, last - (not has_row)
+    for i in range(len(words)):
+        term = document.terms[i]
+        word = records[places[term]]
+        document.words[i], document.values[i] = places[term], values[term]
+        document.frequencies[i], document.rows[i] = word.documents, word.row
+        document.starts[i] = word.row * counts.rows.stride
+    for i in range(first, len(words)):
+        word = records[document.words[i]]
+        n_cells += word.n_cells
+        prefetch(counts.pool.cells, word.run)
+        prefetch(counts.pool.cells, word.run + word.n_cells - 1)
+    sizes[_N_ROWS], sizes[_N_CELLS] = first, n_cells
 
 
-@kernel
-def _sort_by_run_length(
-    counts: Counts, words: Array, lengths: Array, starts: Array, order: Array
-) -> None:
-    """A stable counting sort. In this order the processor predicts where each run of cells ends."""
-    for length in range(_LONGEST_SORTED_RUN + 2):
-        starts[length] = 0
-    for i in range(len(words)):
-        n_cells = counts.words[max(words[i], 0)].n_cells * (words[i] != UNKNOWN)
-        lengths[i] = min(n_cells, _LONGEST_SORTED_RUN)
-        starts[lengths[i] + 1] += 1
-    for length in range(_LONGEST_SORTED_RUN):
-        starts[length + 1] += starts[length]
-    for i in range(len(words)):
-        order[starts[lengths[i]]] = i
-        starts[lengths[i]] += 1
+@inline_kernel
+def note_new_words(document: Document, words: Array) -> None:
+    """Take the numbers that unknown words have been given since they were gathered."""
+    for i in range(len(document.rows), len(words)):
+        document.words[i] = words[document.terms[i]]
+
+
+@inline_kernel
+def size_of(scratch: Scratch) -> int:
+    """Count the words and sparse cells of the document that was gathered last."""
+    return int(scratch.sizes[_N_WORDS] + scratch.sizes[_N_CELLS])
+
+
+@inline_kernel
+def gather_cells(counts: Counts, document: Document) -> None:
+    """List the cells of the words without rows.
+
+    A loop for each word would end unpredictably. So this marks where each begins, and fills in.
+    """
+    owners, offsets, n = document.owners, document.shares, 0
+    for c in range(len(owners)):
+        owners[c] = 0
+    for i in range(len(document.rows), len(document.words)):
+        word = counts.words[document.words[i]]
+        if n < len(owners):
+            owners[n], offsets[i] = i, word.run - n
+        n += word.n_cells
+    owner = 0
+    for c in range(len(owners)):
+        owners[c] = owner = max(owner, owners[c])
+        document.places[c] = offsets[owner] + c
+        cell = counts.pool.cells[document.places[c]]
+        document.classes[c], document.counts[c] = cell.k, cell.count * UNIT

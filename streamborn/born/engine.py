@@ -6,28 +6,32 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamborn._arrays import ranked, with_room
-from streamborn._errors import StreambornError
 from streamborn._jit import Array
 from streamborn._tasks import NO_CLASS, NO_PROBABILITIES, TASK
-from streamborn.born import counts as layout
 from streamborn.born import upkeep
-from streamborn.born.counts import Counts
+from streamborn.born.counts import MAX_CLASS_WEIGHT, UNIT, Counts
 from streamborn.born.decay import most_doublings
 from streamborn.born.document import Scratch
 from streamborn.born.explanation import global_weights, local_weights
 from streamborn.born.forgetting import forget_document
-from streamborn.born.packing import Settings, pack, unpack
+from streamborn.born.lookahead import Lookahead
+from streamborn.born.packing import Settings, pack, snapshot_of, unpack
+from streamborn.born.room import size_without_rows, with_room_for
 from streamborn.born.snapshot import COUNT_ARRAYS, Snapshot, check
-from streamborn.born.stream import NEEDS_UPKEEP, Mode, run_tasks
-from streamborn.text.bags import Bags, unpad
+from streamborn.born.stream import FINISHED, NEEDS_UPKEEP, NEEDS_WIDTH, Numbered, run_tasks
 from streamborn.text.featurizer import Chunk
 from streamborn.text.vocabulary import Vocabulary
 
-# A stream predicts a document and then learns it, and need not score it twice. This is the last
-# prediction's model version, chunk and scratch. It is apart because predicting changes no model.
-_LAST_PREDICTION: list[tuple[object, Chunk | None, Scratch | None]] = [(None, None, None)]
-
 _EMPTY = {name: np.zeros(0, dtype) for name, (dtype, _) in COUNT_ARRAYS.items()}
+_ADDS, _ONLY_LOOKS = np.ones(1, np.bool_), np.zeros(1, np.bool_)
+# A stream predicts a document and then learns it, and need not score it twice. This is the last
+# prediction's engine version and chunk. It is apart because predicting changes no model.
+_LAST_PREDICTION: list[tuple[object, Chunk | None]] = [(None, None)]
+_USUAL_SIZE = 1 << 12  # words and cells of a document; a larger one has scratch of its own
+
+
+def _room_for_one(size: int, use_idf: bool) -> Numbered:
+    return Numbered(np.empty(size, np.int64), np.empty(size), np.zeros(2, np.int64), use_idf)
 
 
 class Engine:
@@ -35,16 +39,17 @@ class Engine:
 
     _vocabulary: Vocabulary
     _counts: Counts
-    _version: object  # replaced whenever the counts change
     _emptied_cells: int  # each can leave an unused word or part of a run behind
+    _version: object  # replaced whenever the counts or the last document change
     _has_clock: bool
     _evicted_words: int
 
-    def __init__(self, settings: Settings, hybrid: bool) -> None:
-        self._settings, self._hybrid = settings, hybrid
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         # For single documents. Making a record, or a view of a field, would take a microsecond.
         self._task = task = np.zeros(1, TASK)
         self._task_k, self._task_weight, self._task_best = task["k"], task["weight"], task["best"]
+        self._one = _room_for_one(_USUAL_SIZE, use_idf=True)
         self.restore(_EMPTY)
 
     @property
@@ -53,8 +58,8 @@ class Engine:
 
     def class_weight(self, k: int) -> float:
         """Return the total weight of a class's documents; 0 for a class that is yet to come."""
-        classes = self._counts.classes
-        return float(classes["count"][k]) * layout.UNIT if k < len(classes) else 0.0
+        counts = self._counts.classes.counts
+        return counts.item(k) * UNIT if k < len(counts) else 0.0
 
     def added_weight(self, total: float, largest: float) -> float:
         """Bound what documents of this total and largest weight can add to `class_weight`."""
@@ -73,115 +78,135 @@ class Engine:
     def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
         """Return the best class, or `NO_CLASS` while there is none."""
         self._task_k[0] = NO_CLASS
-        mode = Mode(self._hybrid, chunk.use_idf, True, False)
-        scratch = self._run(chunk.bags, self._task, mode, probabilities)
-        _LAST_PREDICTION[0] = self._version, chunk, scratch
-        return int(self._task_best[0])
+        self._run(self._numbered(chunk, _ONLY_LOOKS), self._task, True, probabilities)
+        _LAST_PREDICTION[0] = self._version, chunk
+        return int(self._task_best.item())
 
     def learn_one(self, chunk: Chunk, k: int, weight: float) -> None:
-        version, predicted, scratch = _LAST_PREDICTION[0]
-        scored = version is self._version and predicted is chunk
-        self._task_k[0], self._task_weight[0], self._version = k, weight, object()
-        mode = Mode(self._hybrid, chunk.use_idf, False, scored)
-        self._run(chunk.bags, self._task, mode, NO_PROBABILITIES, scratch if scored else None)
+        version, predicted = _LAST_PREDICTION[0]
+        is_scored = version is self._version and predicted is chunk
+        self._task_k[0], self._task_weight[0] = k, weight
+        documents = self._numbered(chunk, _ADDS, again=is_scored)
+        if self._run(documents, self._task, False, NO_PROBABILITIES, is_scored):
+            self._keep_up()
 
     def run_many(
         self, chunks: Iterable[Chunk], tasks: Array, predict: bool, probabilities: Array
     ) -> None:
         """Carry out one task for each document, in order."""
-        start, self._version = 0, object()
-        for bags, use_idf in chunks:
-            stop, mode = start + len(bags.bounds) - 1, Mode(self._hybrid, use_idf, predict, False)
-            self._run(bags, tasks[start:stop], mode, probabilities[start:stop])
-            start = stop
+        self._version = object()
+        learns = (tasks["k"] != NO_CLASS) & (tasks["weight"] > 0)
+        with Lookahead(chunks, learns, self._settings.threads) as pieces:
+            while piece := pieces.take(self._vocabulary):
+                self._make_records(piece.n_words)
+                own = slice(piece.first, piece.stop)
+                if done := self._run(piece.documents, tasks[own], predict, probabilities[own]):
+                    pieces.give_back(piece, done)
+                    self._keep_up()
+
+    def _numbered(self, chunk: Chunk, adds: Array, again: bool = False) -> Numbered:
+        """Number one document, if it fits in the arrays that are kept for that."""
+        one, size = self._one, chunk.bags.bounds.item(1)
+        if size > _USUAL_SIZE:
+            one, again = _room_for_one(size, chunk.use_idf), False
+        elif one.use_idf != chunk.use_idf:
+            one = self._one = one._replace(use_idf=chunk.use_idf)
+        one.bounds[1], self._version = size, object()
+        n_words = self._vocabulary.number_into(one.words, one.values, chunk.bags, adds, again)
+        self._make_records(n_words)
+        return one
+
+    def _looked_up(self, chunk: Chunk) -> tuple[Array, Array]:
+        words, values, bounds, _ = self._numbered(chunk, _ONLY_LOOKS)
+        return words[: bounds[1]], values[: bounds[1]]
+
+    def _make_records(self, n_words: int) -> None:
+        if n_words >= len(self._counts.words):
+            self._counts = self._counts._replace(words=with_room(self._counts.words, n_words + 1))
 
     def _run(
-        self, bags: Bags, tasks: Array, mode: Mode, rows: Array, scratch: Scratch | None = None
-    ) -> Scratch:
-        done = 0
+        self, documents: Numbered, tasks: Array, predict: bool, rows: Array, is_scored: bool = False
+    ) -> int | None:
+        """Do the tasks. If upkeep falls due, stop there, and return how many were done."""
+        scratch, d, first_to_answer = self._scratch, 0, 0 if predict else len(tasks)
         while True:
-            scratch = scratch or Scratch.of(bags, self._counts)
-            done, cells = run_tasks(
-                self._vocabulary, self._counts, bags, tasks, mode, rows, scratch, done
+            d, reason, size = run_tasks(
+                self._counts, scratch, documents, tasks, rows, d, first_to_answer, is_scored
             )
-            if cells == NEEDS_UPKEEP:
-                self._keep_up()
-            elif done < len(tasks):
-                self._reserve(bags.terms[bags.bounds[done] : bags.bounds[done + 1]], cells)
-            if done == len(tasks):
-                return scratch
-            scratch = scratch if mode.scored else None  # it may be too small for the classes now
+            if reason == FINISHED:
+                return None
+            if reason == NEEDS_UPKEEP:
+                return d
+            if reason == NEEDS_WIDTH:
+                n_words = min(len(self._vocabulary), len(self._counts.words) - 1)
+                self._lay_out(pack(self._counts, slice(n_words)), new_classes=1)
+                first_to_answer = max(first_to_answer, d + 1)  # its answer came from the old rows
+            elif tasks["k"][d] != NO_CLASS:
+                self._counts = with_room_for(self._counts, size)
+            if (length := max(size, self._counts.rows.width)) > scratch.floats.shape[1]:
+                scratch = Scratch.of(2 * length)
+            is_scored = False
+
+    def _lay_out(self, arrays: Snapshot, new_classes: int = 0) -> None:
+        counts = unpack(arrays, self._settings, new_classes)
+        self._scratch, self._counts = Scratch.of(max(_USUAL_SIZE, counts.rows.width)), counts
+        self._version = object()
 
     def _keep_up(self) -> None:
         snapshot, cap = self.snapshot(), self._settings.max_features
         if self._counts.totals["doublings"][0] >= self._counts.most_doublings:
             snapshot = upkeep.rescaled(snapshot)
-        if cap and len(snapshot["word_cells"]) > cap:
-            snapshot = upkeep.evicted(snapshot, cap)
-        self.restore(snapshot)
+        self.restore(upkeep.within_caps(snapshot, cap) if cap else snapshot)
 
-    def _reserve(self, terms: Array, cells: int) -> None:
-        counts = self._counts
-        cells += int(counts.totals["n_cells"][0])
-        if cells > layout.MAX_CELLS:
-            raise StreambornError("the model is full: it has 2**31 pairs of a word and a class")
-        limbs = terms["stop"][-1] - terms["start"][0]
-        self._vocabulary = self._vocabulary.reserved(len(terms), limbs)
-        self._counts = counts._replace(
-            words=with_room(counts.words, self._vocabulary.size[0] + len(terms)),
-            cells=with_room(counts.cells, cells, at_most=layout.MAX_CELLS),
-            classes=with_room(counts.classes, self.n_classes + 1),
-        )
-
-    def forget(self, bags: Bags, k: int, weight: float, age: int) -> bool:
+    def forget(self, chunk: Chunk, k: int, weight: float, age: int) -> bool:
         """Remove one document, or return False if the counts do not hold it.
 
         If its class is left empty, that class goes and the later ones move down by one.
         """
-        if self.added_weight(weight, weight) > layout.MAX_CLASS_WEIGHT:
+        if self.added_weight(weight, weight) > MAX_CLASS_WEIGHT:
             return False
-        scratch, self._version = Scratch.of(bags, self._counts), object()
-        removed, emptied_cells = forget_document(
-            self._vocabulary, self._counts, bags, k, weight, age, not self.why_inexact(), scratch
-        )
-        self._emptied_cells += emptied_cells
-        if self.class_weight(k) == 0 or 2 * self._emptied_cells > self._vocabulary.size[0]:
+        words, values = self._looked_up(chunk)
+        counts = self._counts = with_room_for(self._counts, size_without_rows(self._counts, words))
+        n_cells, shares = int(counts.totals["n_cells"][0]), np.empty(len(words), np.int64)
+        is_exact = not self.why_inexact()
+        removed = forget_document(counts, words, values, k, weight, age, is_exact, shares)
+        self._emptied_cells += n_cells - int(counts.totals["n_cells"][0])
+        if self.class_weight(k) == 0 or 2 * self._emptied_cells > len(self._vocabulary):
             self.restore(self.snapshot())
         return removed
 
     def weight_table(self) -> Array:
         """Give the global weights by word and class, in the order of a snapshot."""
-        size = self._vocabulary.size[0]
-        is_live = self._counts.words["n_cells"][:size] > 0
+        is_live = self._counts.words["n_cells"] > 0
         table = np.empty((is_live.sum(), self.n_classes))
         for k in range(self.n_classes):
-            table[:, k] = global_weights(self._counts, size, k)[is_live]
+            table[:, k] = global_weights(self._counts, k)[is_live]
         return table
 
     def top_words(self, k: int, n: int) -> list[tuple[bytes, float]]:
-        weights = global_weights(self._counts, self._vocabulary.size[0], k)
+        weights = global_weights(self._counts, k)
         return [(self._vocabulary.spelling(j), float(weights[j])) for j in ranked(weights)[:n]]
 
     def explain(self, chunk: Chunk, k: int) -> list[tuple[bytes, float]]:
-        bags, mode = chunk.bags, Mode(self._hybrid, chunk.use_idf, predict=True, scored=False)
-        scratch, weights = Scratch.of(bags, self._counts), np.zeros(bags.bounds[1])
-        local_weights(self._vocabulary, self._counts, bags, mode, k, scratch, weights)
-        starts, stops = bags.terms["start"], bags.terms["stop"]
-        return [
-            (unpad(bags.limbs[starts[i] : stops[i]]), float(weights[i])) for i in ranked(weights)
-        ]
+        bags = chunk.bags
+        numbered = Numbered(*self._looked_up(chunk), bags.bounds, chunk.use_idf)
+        largest = bags.terms["value"][: bags.bounds[1]].max(initial=0)
+        weights = local_weights(self._counts, numbered, largest, k)
+        order = ranked(weights)
+        return list(zip(bags.spellings(order), weights[order].tolist(), strict=True))
 
     def snapshot(self) -> Snapshot:
-        snapshot = pack(self._vocabulary, self._counts, self._hybrid, self._has_clock)
+        snapshot = snapshot_of(self._vocabulary, self._counts, self._has_clock)
         if self._evicted_words:
             snapshot["evicted_words"] = np.array([self._evicted_words], np.int64)
         return snapshot
 
     def check(self, snapshot: Snapshot, n_classes: int) -> None:
-        check(snapshot, n_classes, self._hybrid)
+        check(snapshot, n_classes, self._settings.hybrid)
 
     def restore(self, snapshot: Snapshot) -> None:
-        self._vocabulary, self._counts = unpack(snapshot, self._settings)
-        self._version, self._emptied_cells = object(), 0
+        vocabulary = Vocabulary(snapshot["spellings"], snapshot["spelling_lengths"])
+        self._lay_out(snapshot)
+        self._vocabulary, self._emptied_cells = vocabulary, 0
         self._has_clock = bool(self._settings.half_life or "doublings" in snapshot)
         self._evicted_words = int(snapshot.get("evicted_words", [0])[0])

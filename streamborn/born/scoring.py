@@ -7,128 +7,143 @@ One document changes N, and with it every entropy weight H. So H is never stored
 for the words that are being scored.
 """
 
-import math
-
+from streamborn._arithmetic import log, maximum, normalize, raise_to, take_logs
 from streamborn._jit import Array, inline_kernel, kernel
-from streamborn.born.arithmetic import log, power, raise_to
-from streamborn.born.counts import UNIT, Counts
+from streamborn.born.counts import UNIT, Counts, Rows
+from streamborn.born.document import Document
+from streamborn.born.rows import ROOTS, entropy_sums, weighted_sum
 
 # Below this, H is rounding noise, which a small h would blow up.
 _ZERO_ENTROPY_WEIGHT = 1e-13
+# A row's float32 caches give H to about 1e-6. One below this is worked out from the counts.
+_LEAST_ROW_WEIGHT = 1e-3
+_SMALLEST_WEIGHT = 1e-300
 
 
 @inline_kernel
-def is_known(counts: Counts, j: int) -> bool:
-    return bool(j >= 0 and counts.words[j].n_cells > 0)
-
-
-@kernel
-def inverse_document_frequencies(counts: Counts, words: Array, use_idf: bool, idf: Array) -> None:
+def inverse_document_frequencies(counts: Counts, document: Document, use_idf: bool) -> None:
     """idf = 1 + ln((1 + n) / (1 + df))"""
+    frequencies, idf = document.frequencies, document.idf
     log_documents = log(1.0 + counts.totals[0].documents)
-    for i in range(len(words)):
-        log_df = counts.words[words[i]].log_documents if words[i] >= 0 else 0.0
-        idf[i] = 1.0 + max(0.0, log_documents - log_df) if use_idf else 1.0
+    for i in range(len(idf)):
+        idf[i] = 1.0 + max(0.0, log_documents - log(1.0 + frequencies[i])) if use_idf else 1.0
 
 
-@kernel
-def entropy_weights(counts: Counts, words: Array, weights: Array, totals: Array) -> None:
+@inline_kernel
+def entropy_weights(counts: Counts, document: Document) -> None:
     """H = 1 + sum_k r ln r / ln K, where r is q normalised over the classes.
 
-    With S = sum_k q and T = sum_k q ln q, that is 1 + (T / S - ln S) / ln K.
+    With S = sum_k q and T = sum_k q ln q, that is 1 + (T / S - ln S) / ln K. Any factor that all
+    classes share cancels, so q is taken as P N^-b.
     """
-    for i in range(len(words)):
-        totals[i], weights[i] = _entropy_sums(counts, words[i])
+    sums, weights, scales = document.spare, document.weights, counts.classes.scales
+    log_sums = weights  # each gives way to its word's H
+    for i in range(len(document.rows), len(sums)):
+        sums[i] = log_sums[i] = 0.0
+    logs = document.cell_spare
+    for c in range(len(logs)):
+        logs[c] = document.counts[c] * scales[document.classes[c]]
+    take_logs(logs)
+    for c in range(len(logs)):
+        q = document.counts[c] * scales[document.classes[c]]
+        sums[document.owners[c]] += q
+        log_sums[document.owners[c]] += q * logs[c]
+    entropy_sums(counts.rows, document.starts, counts.classes, sums, log_sums)
+
     per_log_classes = 1.0 / log(max(counts.totals[0].n_classes, 2))
-    for i in range(len(words)):
-        weight = 1.0 + (weights[i] / totals[i] - log(totals[i])) * per_log_classes
-        weights[i] = weight if weight > _ZERO_ENTROPY_WEIGHT else 0.0
+    for i in range(len(weights)):
+        weights[i] = _entropy_weight(sums[i], log_sums[i], per_log_classes)
+    for i in range(len(document.rows)):
+        if weights[i] < _LEAST_ROW_WEIGHT:
+            weights[i] = _exact_entropy_weight(
+                counts.rows, document.rows[i], scales, per_log_classes
+            )
 
 
 @inline_kernel
-def _entropy_sums(counts: Counts, j: int) -> tuple[float, float]:
-    """S and T. Any factor that all classes share cancels, so q is taken as P N^-b."""
-    if j < 0 or counts.words[j].n_cells <= 1:
-        return 1.0, 0.0
-    word, total, weighted_logs = counts.words[j], 0.0, 0.0
-    for at in range(word.run, word.run + word.n_cells):
-        cell, row = counts.cells[at], counts.classes[counts.cells[at].k]
-        q = cell.count * row.scale
-        total += q
-        weighted_logs += q * (cell.log + row.log_scale)
-    return total * UNIT, weighted_logs * UNIT
+def _entropy_weight(s: float, t: float, per_log_classes: float) -> float:
+    """An unknown word's 0 / 0 fails the comparison."""
+    weight = 1.0 + (t / s - log(s)) * per_log_classes
+    return weight if weight > _ZERO_ENTROPY_WEIGHT else 0.0
 
 
 @kernel
-def word_factors(counts: Counts, words: Array, factors: Array, spare: Array) -> None:
-    """H^h (sum_k P)^(a (b - 1)): the part of the weight H^h q^a that no class changes."""
-    entropy_weights(counts, words, factors, spare)
-    raise_to(factors, counts.h)
-    if counts.b == 1.0:
-        return
-    for i in range(len(words)):
-        if is_known(counts, words[i]):
-            word, total = counts.words[words[i]], 0.0
-            for at in range(word.run, word.run + word.n_cells):
-                total += counts.cells[at].count
-            factors[i] *= math.pow(total * UNIT, counts.a * (counts.b - 1.0))
+def _exact_entropy_weight(rows: Rows, row: int, scales: Array, per_log_classes: float) -> float:
+    s = t = 0.0
+    for k in range(rows.width):
+        q = rows.counts[k, row] * UNIT * scales[k]
+        if q:
+            s, t = s + q, t + q * log(q)
+    return _entropy_weight(s, t, per_log_classes)
 
 
-@kernel
-def word_weights(
-    counts: Counts, words: Array, values: Array, idf: Array, weights: Array, spare: Array
+@inline_kernel
+def word_weights(counts: Counts, document: Document) -> None:
+    """H^h x^a, where x = t idf^2."""
+    weights, x, idf = document.weights, document.spare, document.idf
+    raise_to(weights, counts.h)
+    for i in range(len(weights)):
+        x[i] = document.values[i] * idf[i] * idf[i]
+    raise_to(x, counts.a)
+    for i in range(len(weights)):
+        weights[i] *= x[i]
+
+
+@inline_kernel
+def weigh_by_totals(counts: Counts, document: Document) -> None:
+    """Multiply each weight by (sum_k P)^(a (b - 1)), the rest of what no class changes."""
+    totals, rows = document.spare, counts.rows
+    for i in range(len(totals)):
+        totals[i] = 0.0
+    for k in range(len(document.amplitudes)):
+        for i in range(len(document.rows)):
+            totals[i] += rows.counts[k, document.rows[i]] * UNIT
+    for c in range(len(document.owners)):
+        totals[document.owners[c]] += document.counts[c]
+    raise_to(totals, counts.a * (counts.b - 1.0))
+    for i in range(len(totals)):
+        document.weights[i] *= totals[i]
+
+
+@inline_kernel
+def born_amplitudes(counts: Counts, document: Document) -> None:
+    """A = N^-ab sum_j weight P^a"""
+    amplitudes, powers = document.amplitudes, document.cell_spare
+    for c in range(len(powers)):
+        powers[c] = document.counts[c]
+    raise_to(powers, counts.a)
+    sum_over_words(counts.rows, document, document.weights, ROOTS, powers, amplitudes)
+    for k in range(len(amplitudes)):
+        amplitudes[k] *= counts.classes.power_scales[k]
+
+
+@inline_kernel
+def sum_over_words(
+    rows: Rows, document: Document, weights: Array, plane: int, of_cells: Array, sums: Array
 ) -> None:
-    """Each word's factor times x^a, where x = t idf^2."""
-    word_factors(counts, words, weights, spare)
-    for i in range(len(words)):
-        spare[i] = values[i] * idf[i] * idf[i]
-    raise_to(spare, counts.a)
-    for i in range(len(words)):
-        weights[i] *= spare[i]
+    """sums[k] = sum_j weights[j] X[j, k], where rows have X in a plane, and cells in `of_cells`."""
+    # Dividing by the largest keeps any weights within the range of a float32.
+    largest = maximum(weights[: len(document.rows)], _SMALLEST_WEIGHT)
+    factor = 1.0 / largest
+    for i in range(len(document.rows)):
+        document.row_weights[i] = weights[i] * factor
+    weighted_sum(rows, document.starts, plane, document.row_weights, document.lanes)
+    for k in range(len(sums)):
+        sums[k] = document.lanes[k] * largest
+    for c in range(len(of_cells)):
+        sums[document.classes[c]] += weights[document.owners[c]] * of_cells[c]
 
 
-@kernel
-def born_amplitudes(counts: Counts, words: Array, weights: Array, amplitudes: Array) -> bool:
-    """A = N^-ab sum_j weight P^a. Return whether any word is known."""
-    for k in range(len(amplitudes)):
-        amplitudes[k] = 0.0
-    any_known = False
-    for i in range(len(words)):
-        if is_known(counts, words[i]):
-            word, weight, any_known = counts.words[words[i]], weights[i], True
-            for at in range(word.run, word.run + word.n_cells):
-                amplitudes[counts.cells[at].k] += weight * counts.cells[at].power
-    for k in range(len(amplitudes)):
-        amplitudes[k] *= counts.classes[k].power_scale
-    return any_known
-
-
-@kernel
-def born_probabilities(counts: Counts, amplitudes: Array, probabilities: Array) -> None:
+@inline_kernel
+def born_probabilities(counts: Counts, document: Document) -> None:
     """p ~ A^(1/a), or the prior N / sum(N) when every amplitude is zero."""
-    largest = amplitudes[argmax(amplitudes)]
-    for k in range(len(amplitudes)):
-        if largest > 0.0:
-            probabilities[k] = power(amplitudes[k] / largest, 1.0 / counts.a)
-        else:
-            probabilities[k] = counts.classes[k].count
+    amplitudes, probabilities = document.amplitudes, document.probabilities
+    largest = maximum(amplitudes, 0.0)
+    if largest > 0.0:
+        for k in range(len(amplitudes)):
+            probabilities[k] = amplitudes[k] / largest
+        raise_to(probabilities, 1.0 / counts.a)
+    else:
+        for k in range(len(amplitudes)):
+            probabilities[k] = counts.classes.counts[k]
     normalize(probabilities)
-
-
-@kernel
-def argmax(values: Array) -> int:
-    """Ties go to the earliest class."""
-    best = 0
-    for k in range(1, len(values)):
-        if values[k] > values[best]:
-            best = k
-    return best
-
-
-@kernel
-def normalize(values: Array) -> None:
-    total = 0.0
-    for k in range(len(values)):
-        total += values[k]
-    for k in range(len(values)):
-        values[k] /= total

@@ -13,6 +13,7 @@ import numpy as np
 
 from streamborn._arrays import check_layout
 from streamborn._jit import Array
+from streamborn.text.bags import one_bag
 from streamborn.text.vocabulary import UNKNOWN, Vocabulary
 
 Snapshot = Mapping[str, Array]
@@ -35,6 +36,13 @@ CORRECTION_ARRAYS = {
     "tau": (np.float64, "model"),
     "tau_accumulator": (np.float64, "model"),
 }
+# A hybrid holds these from its first document on, unless it is as format 1 stored it.
+BURST_ARRAYS = {
+    "class_recent": (np.float64, "class"),
+    "rho": (np.float64, "model"),
+    "rho_accumulator": (np.float64, "model"),
+    "first_run": (np.int64, "model"),
+}
 # Only a model that has decayed, or has evicted, holds these.
 DECAY_ARRAYS = {
     "doublings": (np.float64, "model"),
@@ -42,13 +50,13 @@ DECAY_ARRAYS = {
     "class_idle": (np.float64, "class"),
 }
 EVICTION_ARRAYS = {"evicted_words": (np.int64, "model")}
-ALL_ARRAYS = COUNT_ARRAYS | CORRECTION_ARRAYS | DECAY_ARRAYS | EVICTION_ARRAYS
+ALL_ARRAYS = COUNT_ARRAYS | CORRECTION_ARRAYS | BURST_ARRAYS | DECAY_ARRAYS | EVICTION_ARRAYS
 
 
 def check(snapshot: Snapshot, n_classes: int, hybrid: bool) -> None:
     """Raise `ValueError` unless kernels, which check no bounds, can safely use the snapshot."""
     layout: dict[str, Any] = COUNT_ARRAYS | (CORRECTION_ARRAYS if hybrid else {})
-    for optional in (DECAY_ARRAYS, EVICTION_ARRAYS):
+    for optional in (BURST_ARRAYS if hybrid else {}, DECAY_ARRAYS, EVICTION_ARRAYS):
         layout |= optional if optional.keys() & snapshot.keys() else {}
     lengths = {
         "octet": snapshot["spelling_lengths"].sum(),
@@ -62,7 +70,7 @@ def check(snapshot: Snapshot, n_classes: int, hybrid: bool) -> None:
     )
     for name, array in snapshot.items():
         counted = name in ("word_documents", "word_cells", "cell_counts", "class_documents")
-        is_sum = "accumulator" in name or name in DECAY_ARRAYS | EVICTION_ARRAYS
+        is_sum = "accumulator" in name or name in BURST_ARRAYS | DECAY_ARRAYS | EVICTION_ARRAYS
         if (counted and (array <= 0).any()) or (is_sum and (array < 0).any()):
             raise ValueError(f"its array {name} has values that are too small")
     in_range = (snapshot["cell_classes"] < n_classes).all()
@@ -79,8 +87,9 @@ def class_counts(snapshot: Snapshot) -> Array:
 
 def merged(left: Snapshot, right: Snapshot, right_classes: Sequence[int]) -> Snapshot:
     """Add two snapshots of counts. Class `k` of `right` becomes class `right_classes[k]`."""
-    ours, theirs = (Vocabulary.of(s["spellings"], s["spelling_lengths"]) for s in (left, right))
-    right_words, n_left_words = ours.numbers_of(theirs), len(left["word_cells"])
+    ours = Vocabulary(left["spellings"], left["spelling_lengths"])
+    theirs = one_bag(right["spellings"], right["spelling_lengths"])
+    right_words, n_left_words = ours.number(theirs, adds=np.zeros(1, np.bool_))[0], len(ours)
     is_new = right_words == UNKNOWN
     n_words = n_left_words + int(is_new.sum())
     right_words[is_new] = np.arange(n_left_words, n_words)

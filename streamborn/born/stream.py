@@ -1,140 +1,150 @@
-"""The loop over documents: look up, score, answer, learn."""
+"""The loop over documents: gather, score, answer, learn."""
 
 from typing import NamedTuple
 
-from streamborn._jit import Array, entry_kernel, fixed_types, kernel
+from streamborn._arithmetic import argmax
+from streamborn._jit import Array, entry_kernel, fixed_types, inline_kernel
 from streamborn._tasks import NO_CLASS
+from streamborn.born.bursts import damping, log_loss_gradient, note_label, takes_step
 from streamborn.born.correction import (
-    adagrad_step,
     corrected_probabilities,
+    follow_prior,
     log_amplitudes,
-    log_loss_gradient,
     sphere_point,
+    step_classes,
+    step_words,
 )
-from streamborn.born.counts import (
-    Counts,
-    add_document,
-    cells_needed,
-    fixed_point_shares,
+from streamborn.born.counting import add_document
+from streamborn.born.counts import Counts
+from streamborn.born.decay import advance_clock, boost
+from streamborn.born.document import (
+    Document,
+    Scratch,
+    gather_cells,
+    gather_words,
+    lay_out,
+    note_new_words,
+    size_of,
 )
-from streamborn.born.decay import advance_clock, boost, needs_rescaling
-from streamborn.born.document import Document, Scratch, lay_out, look_up
+from streamborn.born.room import has_room
 from streamborn.born.scoring import (
-    argmax,
     born_amplitudes,
     born_probabilities,
+    entropy_weights,
     inverse_document_frequencies,
+    weigh_by_totals,
     word_weights,
 )
-from streamborn.text.bags import Bags
-from streamborn.text.vocabulary import UNKNOWN, Vocabulary, add_word, has_room_for
 
-NEEDS_UPKEEP = -1
+# Why the loop stopped.
+FINISHED, NEEDS_ROOM, NEEDS_WIDTH, NEEDS_UPKEEP = range(4)
 
 
-class Mode(NamedTuple):
-    hybrid: bool
+class Numbered(NamedTuple):
+    """Document `d` has `values` for the `words` from `bounds[d] - bounds[0]` on."""
+
+    words: Array
+    values: Array
+    bounds: Array
     use_idf: bool
-    predict: bool
-    scored: bool  # the scratch still holds the only document, as predicting it left it
 
 
 @fixed_types
 @entry_kernel
 def run_tasks(
-    vocabulary: Vocabulary,
     counts: Counts,
-    bags: Bags,
-    tasks: Array,
-    mode: Mode,
-    probabilities: Array,
     scratch: Scratch,
+    documents: Numbered,
+    tasks: Array,
+    probabilities: Array,
     first: int,
-) -> tuple[int, int]:
-    """Predict and learn the documents from `first` on, filling any rows of `probabilities`.
+    first_to_answer: int,
+    is_scored: bool,
+) -> tuple[int, int, int]:
+    """Do the tasks from `first` on, and fill any rows of `probabilities`.
 
-    Return where it stopped, and why: `NEEDS_UPKEEP`, or how many cells the next document may need.
+    With `is_scored`, the scratch still holds the only document, as predicting it left it.
+
+    Return the task at which it stopped, why, and that document's size.
     """
+    bounds = documents.bounds
     for d in range(first, len(tasks)):
-        task, terms = tasks[d], bags.terms[bags.bounds[d] : bags.bounds[d + 1]]
-        n_classes = counts.totals[0].n_classes
-        document = lay_out(scratch, len(terms), n_classes)
-        if not mode.scored:
-            look_up(vocabulary, counts, bags.limbs, terms, document)
-        learns = task.k != NO_CLASS and task.weight > 0.0 and len(terms) > 0
-        if learns:
-            needed = cells_needed(counts, document.words)
-            if not _has_room(vocabulary, counts, terms, task.k, needed):
-                return d, needed
+        task, start, stop = tasks[d], bounds[d] - bounds[0], bounds[d + 1] - bounds[0]
+        n_classes, words = counts.totals[0].n_classes, documents.words[start:stop]
+        learns = task.k != NO_CLASS and task.weight > 0.0 and stop > start
+        if len(words) > scratch.floats.shape[1]:
+            return d, NEEDS_ROOM, len(words)
+        if not is_scored:
+            gather_words(counts, words, documents.values[start:stop], scratch)
+        size = size_of(scratch)
+        if size > scratch.floats.shape[1] or (learns and not has_room(counts, size)):
+            return d, NEEDS_ROOM, size
+        document = lay_out(scratch, n_classes, counts.rows.width)
+        if is_scored:
+            note_new_words(document, words)
+        else:
+            gather_cells(counts, document)
 
-        corrects = mode.hybrid and learns and task.k < n_classes
-        task.best, task.n_classes = NO_CLASS, n_classes
-        if n_classes and (mode.predict or corrects) and not mode.scored:
-            task.any_known = score(counts, document, mode)
-            task.best = argmax(document.probabilities)
-            task.probability = document.probabilities[task.best]
+        corrects = counts.hybrid and learns and takes_step(counts, task.k)
+        if n_classes and (d >= first_to_answer or corrects) and not is_scored:
+            _score(counts, document, documents.use_idf)
+        if d >= first_to_answer:
+            task.best, task.n_classes = NO_CLASS, n_classes
+            if n_classes:
+                task.best = argmax(document.probabilities)
+                task.probability = document.probabilities[task.best]
+                task.any_known = len(document.starts) + len(document.places) > 0
             for k in range(n_classes if len(probabilities) else 0):
                 probabilities[d, k] = document.probabilities[k]
 
         if learns:
-            _add_new_words(vocabulary, bags.limbs, terms, document)
+            if task.k >= counts.rows.width:
+                return d, NEEDS_WIDTH, size
             _learn(counts, document, task.k, task.weight, corrects)
-            if needs_rescaling(counts) or _has_too_many_words(counts):
-                return d + 1, NEEDS_UPKEEP
-    return len(tasks), 0
+            if _needs_upkeep(counts):
+                return d + 1, NEEDS_UPKEEP, size
+    return len(tasks), FINISHED, 0
 
 
-@kernel
-def _has_room(vocabulary: Vocabulary, counts: Counts, terms: Array, k: int, cells: int) -> bool:
+@inline_kernel
+def _needs_upkeep(counts: Counts) -> bool:
+    totals = counts.totals[0]
+    least = 4 * totals.n_classes  # each class keeps a word, so a smaller cap could not be met
     return bool(
-        has_room_for(vocabulary, len(terms), terms[len(terms) - 1].stop - terms[0].start)
-        and vocabulary.size[0] + len(terms) <= len(counts.words)
-        and counts.totals[0].n_cells + cells <= len(counts.cells)
-        and k < len(counts.classes)
+        totals.doublings >= counts.most_doublings
+        or totals.n_words > max(counts.most_words, least)
+        or totals.n_cells > max(counts.most_cells, least)
     )
 
 
-@kernel
-def _has_too_many_words(counts: Counts) -> bool:
-    totals = counts.totals[0]  # each class keeps a word, so a smaller cap could not be met
-    return bool(totals.n_words > max(totals.most_words, 4 * totals.n_classes))
-
-
-@kernel
-def score(counts: Counts, document: Document, mode: Mode) -> bool:
-    """Fill in the document up to its probabilities. Return whether any of its words is known."""
-    words, amplitudes = document.words, document.amplitudes
-    inverse_document_frequencies(counts, words, mode.use_idf, document.idf)
-    word_weights(
-        counts, words, document.values, document.idf, document.weights, document.spare.first
-    )
-    any_known = born_amplitudes(counts, words, document.weights, amplitudes)
-    if mode.hybrid:
-        log_amplitudes(amplitudes, document.logs)
+@inline_kernel
+def _score(counts: Counts, document: Document, use_idf: bool) -> None:
+    inverse_document_frequencies(counts, document, use_idf)
+    entropy_weights(counts, document)
+    word_weights(counts, document)
+    if counts.b != 1.0:
+        weigh_by_totals(counts, document)
+    born_amplitudes(counts, document)
+    if counts.hybrid:
+        log_amplitudes(document.amplitudes, document.logs)
         sphere_point(document.values, document.idf, document.point)
-        corrected_probabilities(
-            counts, words, document.point, document.logs, document.probabilities
-        )
+        corrected_probabilities(counts, document)
     else:
-        born_probabilities(counts, amplitudes, document.probabilities)
-    return any_known
+        born_probabilities(counts, document)
 
 
-@kernel
-def _add_new_words(vocabulary: Vocabulary, limbs: Array, terms: Array, document: Document) -> None:
-    for i in range(len(terms)):
-        if document.words[i] == UNKNOWN:
-            term = terms[document.terms[i]]
-            document.words[i] = add_word(vocabulary, limbs, term.start, term.stop, term.hash)
-
-
-@kernel
+@inline_kernel
 def _learn(counts: Counts, document: Document, k: int, weight: float, corrects: bool) -> None:
-    fixed_point_shares(document.values, weight * boost(counts, 0), document.shares)
-    add_document(counts, document.words, document.shares, k, document.spare)
     if corrects:
-        gradient = document.amplitudes  # which are no longer needed
-        log_loss_gradient(document.probabilities, k, weight, gradient)
-        adagrad_step(counts, document.words, document.point, document.logs, gradient)
+        log_loss_gradient(counts, document, k, weight)
+        step_classes(counts, document)
+        step_words(counts, document, k, damping(counts, k))
+    else:
+        for i in range(len(document.words)):
+            document.new_corrections[i] = 0.0
+    if counts.hybrid:
+        follow_prior(counts.classes, k)
+        note_label(counts, k)
+    add_document(counts, document, k, weight * boost(counts, 0))
     if counts.decay_rate:
         advance_clock(counts)

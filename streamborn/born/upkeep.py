@@ -1,10 +1,15 @@
 """Rescaling and eviction: rare passes over a whole snapshot, at moments that documents decide."""
 
+import logging
+
 import numpy as np
 
 from streamborn._jit import Array
-from streamborn.born.snapshot import ALL_ARRAYS, Snapshot, cell_words
+from streamborn.born.snapshot import ALL_ARRAYS, Snapshot, cell_words, class_counts
 from streamborn.text.eviction import spellings_of, survivors
+
+CELLS_A_WORD = 8  # on average, for each word that max_features allows
+_log = logging.getLogger(__name__)
 
 
 def rescaled(snapshot: Snapshot) -> Snapshot:
@@ -15,12 +20,45 @@ def rescaled(snapshot: Snapshot) -> Snapshot:
     return _with_cells({**snapshot, **changed}, is_kept)
 
 
-def evicted(snapshot: Snapshot, cap: int) -> Snapshot:
-    before, words = int(snapshot.get("evicted_words", [0])[0]), cell_words(snapshot)
-    is_kept = survivors(snapshot["word_documents"], cap, before)
-    is_kept[words[_largest_of_each_class(snapshot)]] = True
-    total = np.array([before + np.count_nonzero(~is_kept)], np.int64)
-    return _with_cells({**snapshot, "evicted_words": total}, is_kept[words])
+def within_caps(snapshot: Snapshot, max_features: int) -> Snapshot:
+    """Evict words, and then cells, if there are too many."""
+    if len(snapshot["word_cells"]) > max_features:
+        words = cell_words(snapshot)
+        is_kept = survivors(snapshot["word_documents"], max_features, _evicted_words(snapshot))
+        is_kept[words[_largest_of_each_class(snapshot)]] = True
+        snapshot = _evicting(snapshot, is_kept[words])
+    if len(snapshot["cell_counts"]) > CELLS_A_WORD * max_features:
+        snapshot = _evicting(snapshot, _weightiest_cells(snapshot, CELLS_A_WORD * max_features))
+    return snapshot
+
+
+def _weightiest_cells(snapshot: Snapshot, cap: int) -> Array:
+    """Mark three quarters of `cap` cells: the largest shares of their classes.
+
+    By the counts alone, a new class would lose nearly all of its cells each time.
+    """
+    if not _evicted_words(snapshot):
+        _log.warning(
+            "The model has passed %s pairs of a word and a class, %d times max_features. "
+            "From now on it evicts the weakest.",
+            f"{cap:,}",
+            CELLS_A_WORD,
+        )
+    shares = snapshot["cell_counts"] / class_counts(snapshot)[snapshot["cell_classes"]]
+    is_kept = _largest_of_each_class(snapshot)
+    is_kept[np.argsort(shares, kind="stable")[-(cap - cap // 4) :]] = True
+    return is_kept
+
+
+def _evicting(snapshot: Snapshot, is_kept: Array) -> Snapshot:
+    """Keep only some cells, and count the words that lose any."""
+    words = np.count_nonzero(np.bincount(cell_words(snapshot)[~is_kept]))
+    total = np.array([_evicted_words(snapshot) + words], np.int64)
+    return _with_cells({**snapshot, "evicted_words": total}, is_kept)
+
+
+def _evicted_words(snapshot: Snapshot) -> int:
+    return int(snapshot.get("evicted_words", [0])[0])
 
 
 def _largest_of_each_class(snapshot: Snapshot) -> Array:

@@ -84,7 +84,7 @@ class StreamClassifier(base.MiniBatchClassifier):
     def learn_one(self, x: Document, y: Hashable, w: float = 1.0) -> None:
         """Learn that the document `x`, a text or a dict of non-negative numbers, has class `y`."""
         chunk, label, weight = self._featurizer.one(x), required_label(y), checked_weight(w)
-        if not (weight and chunk.bags.bounds[1]):
+        if not (weight and chunk.bags.bounds.item(1)):
             return
         with self._lock:
             classes = self._classes if label in self._classes.numbers else self._classes.copy()
@@ -168,9 +168,13 @@ class StreamClassifier(base.MiniBatchClassifier):
         """Number the labels, and check every limit before anything changes."""
         classes = self._classes.copy()
         known = classes.numbers
+        new = set(labels) - {None, *known}
         for d, label in enumerate(labels):
-            if label not in known and label is not None and weights[d] and batch.has_features(d):
+            if not new:
+                break
+            if label in new and weights[d] and batch.has_features(d):
                 classes.add(label)
+                new.remove(label)
         tasks = np.zeros(batch.size, TASK)
         tasks["k"], tasks["weight"] = list(map(known.get, labels, repeat(NO_CLASS))), weights
         added = np.bincount(tasks["k"] + 1, weights)[1:]  # NO_CLASS is -1

@@ -10,7 +10,7 @@ from streamborn._errors import RecordError
 from streamborn._jit import Array
 from streamborn.text.bags import Bags
 from streamborn.text.features import bags_of_matrix, checked
-from streamborn.text.featurizer import Featurizer
+from streamborn.text.featurizer import Featurizer, Tokenized
 
 
 class Batch:
@@ -53,7 +53,7 @@ class Batch:
             return list(column.to_list())
         if isinstance(X, str | bytes | Mapping) or not isinstance(X, Iterable):
             raise RecordError(f"X is a list, series or table of documents, not {X!r:.40}")
-        return list(X)
+        return X if isinstance(X, Tokenized) else list(X)
 
     def labels(self, labels: list[Hashable]) -> Any:
         if self._frame is None:

@@ -38,6 +38,9 @@ class BornClassifier(CountingClassifier):
         Past this many words, the rarest quarter is evicted. That ends exact merging and forgetting.
     half_life
         After this many documents, a document counts half as much. That ends them too.
+    threads
+        The most threads for a batch. By default a second one tokenizes ahead, if the process may
+        use a second core. No result depends on it.
 
     Examples
     --------
@@ -68,9 +71,8 @@ class BornClassifier(CountingClassifier):
         if reason := self._engine.why_inexact() or other._engine.why_inexact():
             raise SettingsError(f"cannot merge a model whose counts are not exact: {reason}")
         ours, theirs = self._options.model_dump(), other._options.model_dump()
-        if differing := [
-            key for key in ours if not key.startswith("max_") and ours[key] != theirs[key]
-        ]:
+        free = ("max_classes", "max_features", "threads")
+        if differing := [key for key in ours if key not in free and ours[key] != theirs[key]]:
             details = ", ".join(f"{key}: {ours[key]} and {theirs[key]}" for key in differing)
             raise SettingsError(f"cannot merge models with different settings ({details})")
 

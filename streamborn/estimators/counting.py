@@ -22,14 +22,16 @@ class CountingOptions(CommonOptions):
     b: float = Field(default=1.0, ge=0, le=4)
     h: float = Field(default=1.0, ge=0)
     half_life: float | None = Field(default=None, ge=1, le=1e8)
+    threads: int | None = Field(default=None, ge=1)
 
 
 class CountingClassifier(StreamClassifier):
     _Options = CountingOptions
     # Enough to make the cost of a call vanish, and little enough that the bags stay in the cache.
-    _chunk_characters = 1 << 15
+    _chunk_characters = 1 << 18
     _hybrid: ClassVar[bool]
     _engine: Engine
+    threads: int | None = None  # for pickles that are older than this option
 
     def __init__(
         self,
@@ -42,16 +44,16 @@ class CountingClassifier(StreamClassifier):
         max_classes: int = 10_000,
         max_features: int | None = None,
         half_life: float | None = None,
+        threads: int | None = None,
     ) -> None:
         self.a, self.b, self.h = a, b, h
         self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
-        self.max_features, self.half_life = max_features, half_life
+        self.max_features, self.half_life, self.threads = max_features, half_life, threads
         super().__init__()
 
     def _new_engine(self, options: CountingOptions) -> Engine:
-        return Engine(
-            Settings._make(getattr(options, name) for name in Settings._fields), self._hybrid
-        )
+        names = Settings._fields[1:]
+        return Engine(Settings(self._hybrid, *(getattr(options, name) for name in names)))
 
     def explain_one(self, x: Document, y: Hashable = None) -> list[tuple[Any, float]]:
         """List what each word of `x` adds to the class `y`, by default the predicted one."""
@@ -82,7 +84,7 @@ class CountingClassifier(StreamClassifier):
             return
         with self._lock:
             k = self._classes.number_of(label)
-            if not self._engine.forget(chunk.bags, k, weight, age):
+            if not self._engine.forget(chunk, k, weight, age):
                 raise RecordError(
                     f"cannot forget a document that was not learned as {label!r} with w={weight:g}"
                 )

@@ -17,7 +17,7 @@ class HybridBornClassifier(CountingClassifier):
 
     Parameters
     ----------
-    a, b, h, idf, tokenizer, max_classes, max_features, half_life
+    a, b, h, idf, tokenizer, max_classes, max_features, half_life, threads
         As for `BornClassifier`, but the words are capped by default.
 
     Examples
@@ -51,6 +51,7 @@ class HybridBornClassifier(CountingClassifier):
         max_classes: int = 10_000,
         max_features: int | None = 2_000_000,
         half_life: float | None = None,
+        threads: int | None = None,
     ) -> None:
         super().__init__(
             a,
@@ -61,6 +62,7 @@ class HybridBornClassifier(CountingClassifier):
             max_classes=max_classes,
             max_features=max_features,
             half_life=half_life,
+            threads=threads,
         )
 
     def merge(self, other: object) -> NoReturn:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from streamborn._jit import Array
+from streamborn._threads import has_spare_core
 from streamborn.born import snapshot
 from streamborn.born.counts import UNIT
 from streamborn.estimators.base import StreamClassifier
@@ -22,6 +23,8 @@ from streamborn.estimators.sphere import SphereLogisticRegression, SphereOptions
 from streamborn.estimators.stepping import SteppingClassifier
 from streamborn.plugins import Description, Model, Prediction, State
 from streamborn.text.features import as_tuples
+from streamborn.text.vocabulary import Vocabulary
+from streamborn.text.words import tokenize
 
 
 class _BuiltInModel(Model):
@@ -50,6 +53,17 @@ class _BuiltInModel(Model):
         pairs = zip(texts, _as_known(estimator, labels), strict=True)
         if labelled := [pair for pair in pairs if pair[1] is not None]:
             estimator.learn_many(*zip(*labelled, strict=True))
+
+    def wants_thread(self, estimator: Any) -> bool:
+        return False
+
+    def tokenized(self, estimator: StreamClassifier, texts: Sequence[str]) -> Sequence[str]:
+        return estimator._featurizer.tokenized(texts)
+
+    def warm_up(self) -> None:
+        vocabulary = Vocabulary(np.zeros(0, np.uint8), np.zeros(0, np.uint32))
+        vocabulary.number(tokenize(["é"], max_token_bytes=2), adds=np.ones(1, np.bool_))
+        vocabulary.export(np.ones(1, np.bool_))
 
     def explain(
         self, estimator: StreamClassifier, text: str, label: str | None = None
@@ -88,7 +102,18 @@ class _BuiltInModel(Model):
 
 
 class _CountingModel(_BuiltInModel):
-    adjustable = frozenset({"half_life", "max_classes", "max_features"})
+    adjustable = frozenset({"half_life", "max_classes", "max_features", "threads"})
+    unsaved = frozenset({"threads"})
+
+    def wants_thread(self, estimator: CountingClassifier) -> bool:
+        return estimator._featurizer.is_compiled and has_spare_core(estimator.threads)
+
+    def warm_up(self) -> None:
+        super().warm_up()
+        estimator = BornClassifier()
+        estimator.learn_many(["a", "a"], ["one", "two"])
+        estimator.explain_one("a")
+        estimator.forget_one("a", "one")
 
     def correct(self, estimator: CountingClassifier, text: str, label: str, age: int) -> None:
         estimator._forget(text, _as_known(estimator, [label])[0], 1.0, age)

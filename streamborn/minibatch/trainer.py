@@ -94,7 +94,7 @@ class Trainer:
         if len(self._queue):
             examples, parameters = self._queue.contents(), self._placed()
             with working_on(parameters.device):
-                parameters.reserve(int(self.lexicon.vocabulary.size[0]), self.n_classes)
+                parameters.reserve(len(self.lexicon.vocabulary), self.n_classes)
             self.lexicon.count(examples.rows)
             self._queue = Queue()
             self._step(examples)
@@ -211,7 +211,7 @@ class Trainer:
     def snapshot(self) -> stored.Snapshot:
         self._drop_unused_words()
         vocabulary, (rows, classes, weights) = self.lexicon.vocabulary, self._queue.contents()
-        spellings, spelling_lengths = vocabulary.export(np.ones(vocabulary.size[0], np.bool_))
+        spellings, spelling_lengths = vocabulary.export(np.ones(len(vocabulary), np.bool_))
         arrays, stepped = self._unplaced or (self._parameters.arrays(), self._parameters.n_classes)
         return arrays | {
             "spellings": spellings,
@@ -243,7 +243,7 @@ class Trainer:
         )
         self._queue = Queue()
         self._queue.add(Examples(rows, snapshot["queue_classes"], snapshot["queue_weights"]))
-        vocabulary = Vocabulary.of(snapshot["spellings"], snapshot["spelling_lengths"])
+        vocabulary = Vocabulary(snapshot["spellings"], snapshot["spelling_lengths"])
         counted = int(self._class_documents.sum()) - len(self._queue)
         self.lexicon = Lexicon(vocabulary, snapshot["word_documents"], counted)
         self._unplaced = stored.of_parameters(snapshot), int(snapshot["stepped_classes"][0])

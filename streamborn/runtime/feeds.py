@@ -30,9 +30,9 @@ class Feeds:
         self._opened_at = time.monotonic()
         self.on_read: Callable[[Sequence[Message]], None] = lambda messages: None
 
-    def read(self, role: str, limit: int) -> Sequence[Message]:
+    def read(self, role: str, limit: int, may_wait: bool = True) -> Sequence[Message]:
         """Only the first live source waits, and only while the other is idle too."""
-        waits = role == self.live[0] and not self.busy - {role}
+        waits = may_wait and role == self.live[0] and not self.busy - {role}
         messages = self.readers[role].read(limit, READ_TIMEOUT if waits else 0)
         if messages is None:
             self.live.remove(role)

@@ -18,19 +18,21 @@ class Judge:
         threshold = (
             Threshold(target_precision, state.get("threshold")) if target_precision else None
         )
-        return Judge(threshold, DriftWatch(state.get("drift", "")))
+        return Judge(threshold, DriftWatch(state.get("drift", ""), state.get("labels", ())))
 
     def take_window_from(self, state: Mapping[str, Any]) -> None:
         if self.threshold and state.get("threshold"):
             self.threshold.restore(state["threshold"])
 
     def state(self) -> dict[str, Any]:
-        parts = {"threshold": self.threshold, "drift": self._drift}
-        return {name: part.state() for name, part in parts.items() if part}
+        state: dict[str, Any] = {"threshold": self.threshold.state()} if self.threshold else {}
+        if self._drift:
+            state |= {"drift": self._drift.state(), "labels": list(self._drift.labels)}
+        return state
 
     def score(self, prediction: Prediction, label: str) -> None:
         self.tally.score(prediction, label)
         if self.threshold:
             self.threshold.observe(prediction, label)
         if self._drift:
-            self.tally.drifts += self._drift.observe(prediction.label != label)
+            self.tally.drifts += self._drift.observe(prediction.label != label, label)

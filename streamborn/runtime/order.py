@@ -1,7 +1,7 @@
 """Notices a file that is sorted by label."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from streamborn.runtime.steps import Outcome, Step
 
@@ -10,17 +10,20 @@ _FEWEST_CHANGES = 4  # that chance would give, for their absence to mean somethi
 
 class LabelOrder:
     def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
-        self._last: str | None = None
+        self._counts: Counter[Hashable] = Counter()
+        self._last: Hashable = None
         self._changes = 0
+
+    def note(self, labels: Iterable[Hashable]) -> None:
+        for label in labels:
+            self._changes += self._last not in (None, label)
+            self._last = label
+            self._counts[label] += 1
 
     def watching(self, step: Step) -> Step:
         def watched(texts: Sequence[str], labels: Sequence[str | None]) -> Sequence[Outcome] | None:
             outcomes = step(texts, labels)
-            for label in filter(None, labels):
-                self._changes += self._last not in (None, label)
-                self._last = label
-                self._counts[label] += 1
+            self.note(filter(None, labels))
             return outcomes
 
         return watched

@@ -2,12 +2,16 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
+from typing import NamedTuple
 
 from streamborn._errors import StreambornError
 from streamborn.plugins import Codec, Message, Prediction, Reader, Sink, Writer
 from streamborn.plugins.registry import resolve
+from streamborn.runtime.compiled import Start
 from streamborn.runtime.joining import Classify, Joiner
 from streamborn.runtime.judge import Judge
 from streamborn.runtime.lines import answer_line, prediction_of, reject_line, unsure_line
@@ -34,6 +38,18 @@ def batches_of(reader: Reader) -> Iterator[Sequence[Message]]:
     """Read to the end. A batch is empty when nothing came in time."""
     while (messages := reader.read(BATCH_RECORDS, READ_TIMEOUT)) is not None:
         yield messages
+
+
+class Begun(NamedTuple):
+    """A batch that has been parsed, and whose documents may already be with the model."""
+
+    parsed: list[Document | Reject]
+    documents: list[Document]
+    outcomes: Future[Sequence[Outcome]] | None
+
+
+def _texts_and_labels(documents: Sequence[Document]) -> tuple[list[str], list[str | None]]:
+    return [each.text for each in documents], [each.label for each in documents]
 
 
 class Pipeline:
@@ -65,11 +81,17 @@ class Pipeline:
         self._held = None if rejects or fields_are_proven else []
         self._held_bytes = 0
 
-    def handle(self, messages: Sequence[Message], codec: Codec) -> None:
-        """Handle a batch. An empty one means that the source is idle."""
+    def begin(self, messages: Sequence[Message], codec: Codec, start: Start | None = None) -> Begun:
+        """Parse a batch. With `start`, which rules out a route, the model begins on it at once."""
         parsed = [self._parser.parse(message, codec) for message in messages]
         documents = [each for each in parsed if isinstance(each, Document)]
-        outcomes = iter(self._route(documents, self._classify) if documents else ())
+        return Begun(parsed, documents, start(*_texts_and_labels(documents)) if start else None)
+
+    def handle(self, messages: Sequence[Message], codec: Codec, begun: Begun | None = None) -> None:
+        """Handle a batch, in the order of beginning. An empty one means that the source is idle."""
+        parsed, documents, started = begun or self.begin(messages, codec)
+        classify = partial(self._classify, started)
+        outcomes = iter(self._route(documents, classify) if documents else ())
         lines: list[tuple[Writer, Message]] = []
         for message, document in zip(messages, parsed, strict=True):
             outcome = document if isinstance(document, Reject) else next(outcomes)
@@ -114,10 +136,13 @@ class Pipeline:
         if lines:
             self._rejects.write(lines)
 
-    def _classify(self, documents: Sequence[Document]) -> Sequence[Outcome]:
-        texts, labels = [each.text for each in documents], [each.label for each in documents]
+    def _classify(
+        self, started: Future[Sequence[Outcome]] | None, documents: Sequence[Document]
+    ) -> Sequence[Outcome]:
+        texts, labels = _texts_and_labels(documents)
         self.spellings.note(labels)
-        return list(map(self._judged, documents, isolated(self._step, texts, labels)))
+        outcomes = started.result() if started else isolated(self._step, texts, labels)
+        return list(map(self._judged, documents, outcomes))
 
     def _judged(self, document: Document, outcome: Outcome) -> Outcome:
         if isinstance(outcome, Reject):

@@ -11,6 +11,7 @@ import filelock
 
 from streamborn._errors import SettingsError, SourceError
 from streamborn.plugins import Reader
+from streamborn.runtime.compiled import warm_up
 from streamborn.runtime.following import Following
 from streamborn.runtime.job import Job
 from streamborn.runtime.outputs import Outputs
@@ -31,6 +32,7 @@ class Replica:
         self._job, self._status = job, status
         self._folder = folder = ShardFolder(job.state.path.expanduser())
         base = model_for_replicas(job)
+        warm_up(base)
         _claim_sink_files(job, opened)
         self._outputs = outputs = Outputs(job, {}, status, opened)
         self._member = opened.enter_context(closing(job.source.join_group()))

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 from streamborn._errors import SourceError, StreambornError
 from streamborn.runtime.checkpoints import Checkpointer
+from streamborn.runtime.compiled import on_helper_thread, warm_up
 from streamborn.runtime.feeds import Feeds
 from streamborn.runtime.following import Following
 from streamborn.runtime.forgetting import serve_requests
@@ -47,6 +48,7 @@ class _Run:
         self._following = Following(job, self._learner, judge, opened)
         model_is_new |= self._following.take_up()
         step = predicting(self._learner, job.learning.enabled, job.answers.explain)
+        warm_up(self._learner)
 
         self._outputs = outputs = Outputs(job, last.positions, status, opened)
         self._feeds = Feeds(job, last.positions, opened)
@@ -69,7 +71,11 @@ class _Run:
             fields_are_proven=last.accepted > 0,
             known_labels=self._learner.labels(),
         )
-        self._turns = Turns(job, self._feeds, self._pipeline, self._joiner, status)
+        # A joiner decides what a batch teaches from the last one, a follower swaps its model, and
+        # explanations are mostly Python.
+        in_turn = self._joiner or job.learning.follow or job.answers.explain
+        start = None if in_turn else on_helper_thread(self._learner, step, opened)
+        self._turns = Turns(job, self._feeds, self._pipeline, self._joiner, status, start)
         status.connectors = {**self._feeds.readers, **outputs.writers}
 
     def until_done(self, watch: Watcher, stop: threading.Event) -> None:
@@ -77,8 +83,11 @@ class _Run:
             while not stop.is_set() and self._step():
                 watch(self._pipeline.tally, self._feeds.progress())
         except SourceError:
+            self._turns.finish()
             self._last_checkpoint()
             raise
+        self._turns.finish()
+        watch(self._pipeline.tally, self._feeds.progress())
         while not (stop.is_set() or self._outputs.ready(to_flush=True)):
             pass  # with the source at its end, only a request to stop is a reason to hurry
         self._last_checkpoint()
@@ -93,6 +102,8 @@ class _Run:
         status, learner = self._status, self._learner
         is_asked, status.lag = self._is_asked_to_forget(), self._feeds.lag()
         is_due = is_asked or status.is_checkpoint_due(self._job.state)
+        if is_due:
+            self._turns.finish()
         if not self._outputs.ready(to_flush=is_due):
             return True
         if is_asked:

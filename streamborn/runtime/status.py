@@ -21,6 +21,7 @@ class Status:
 
     tally: Tally = field(default_factory=Tally)
     connectors: dict[str, Reader | Writer | Member] = field(default_factory=dict)  # once all open
+    under_way: int = 0  # records that have been read, but are not yet in the tally
     lag: int | None = None
     threshold: Threshold | None = None
     heartbeat: float = field(default_factory=time.monotonic)
@@ -37,7 +38,7 @@ class Status:
 
     @property
     def unsaved(self) -> int:
-        return self.tally.read - self.read_at_checkpoint
+        return self.tally.read + self.under_way - self.read_at_checkpoint
 
     def is_checkpoint_due(self, settings: StateSettings) -> bool:
         return (

@@ -1,20 +1,38 @@
 """Moves records from a job's sources into its pipeline."""
 
 import time
+from collections.abc import Sequence
 
+from streamborn.plugins import Message
+from streamborn.runtime.compiled import Start
 from streamborn.runtime.feeds import Feeds
 from streamborn.runtime.job import Job
 from streamborn.runtime.joining import Joiner
-from streamborn.runtime.pipeline import Pipeline
+from streamborn.runtime.pipeline import Begun, Pipeline
 from streamborn.runtime.status import Status
+
+_BACKLOG = 64  # records in a batch; fewer are answered at once
 
 
 class Turns:
+    """Gives each source its turn.
+
+    With `start`, the model works on one batch of a backlog while this thread writes the
+    last and reads the next. Call `finish` before anything that relies on the sources' positions.
+    """
+
     def __init__(
-        self, job: Job, feeds: Feeds, pipeline: Pipeline, joiner: Joiner | None, status: Status
+        self,
+        job: Job,
+        feeds: Feeds,
+        pipeline: Pipeline,
+        joiner: Joiner | None,
+        status: Status,
+        start: Start | None = None,
     ) -> None:
         self._job, self._feeds, self._pipeline = job, feeds, pipeline
-        self._joiner, self._status = joiner, status
+        self._joiner, self._status, self._start = joiner, status, start
+        self._under_way: tuple[Sequence[Message], Begun, float] | None = None
 
     def take(self) -> None:
         """Handle a batch from each source that need not wait for the other."""
@@ -40,11 +58,23 @@ class Turns:
         # After a pause, a backlog may hold what came in good time.
         joiner.expire(by_age=not (labels and feeds.is_behind()))
 
+    def finish(self) -> None:
+        """Write the lines of the batch that is under way, if one is."""
+        if self._under_way:
+            (messages, begun, read_at), self._under_way = self._under_way, None
+            self._pipeline.handle(messages, self._job.source.codec, begun)
+            self._status.note_latency(time.monotonic() - read_at, len(messages))
+            self._status.under_way = 0
+
     def _handle_documents(self, limit: int) -> int:
-        messages = self._feeds.read("source", limit)
+        messages = self._feeds.read("source", limit, may_wait=not self._under_way)
         if "source" not in self._feeds.live:
+            self.finish()
             return 0
-        started = time.monotonic()
-        self._pipeline.handle(messages, self._job.source.codec)
-        self._status.note_latency(time.monotonic() - started, len(messages))
+        read_at, start = time.monotonic(), self._start if len(messages) >= _BACKLOG else None
+        begun = self._pipeline.begin(messages, self._job.source.codec, start)
+        self.finish()
+        self._under_way, self._status.under_way = (messages, begun, read_at), len(messages)
+        if not start:
+            self.finish()
         return len(messages)

@@ -17,7 +17,7 @@ from streamborn.plugins import Model, State
 from streamborn.storage.atomic import Stamp, write_atomically
 from streamborn.storage.learner import Learner, choose_model, settings_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 differs only in that its hybrids lack the arrays for bursts
 _HEADER_KEY = "streamborn"
 
 

@@ -1,86 +1,57 @@
-"""A batch of documents as flat arrays: what every kind of input becomes before a kernel sees it.
+"""A batch of documents as flat arrays: what every kind of input becomes before a kernel sees it."""
 
-A feature is spelled as UTF-8, padded to whole 64-bit *limbs* with a byte that UTF-8 never uses.
-So spellings hash, compare and copy eight bytes at a time, and need no separate length.
-"""
-
-import secrets
 from typing import NamedTuple
 
 import numpy as np
 
-from streamborn._jit import Array, entry_kernel, inline_kernel
-
-PADDING = 0xFF
-PADDING_LIMB = -1
+from streamborn._jit import Array, entry_kernel
+from streamborn.text.spellings import HASH_KEY, SLACK, hash_spelling, pack, unpack
 
 TERM = np.dtype(
     [
-        ("start", np.int64),  # the spelling is limbs[start:stop]
-        ("stop", np.int64),
+        ("head", np.int64),  # the spelling
+        ("tail", np.int64),
         ("hash", np.int64),
         ("value", np.float64),  # t in the formulas; always positive
     ]
 )
 
-# No result depends on the hashes. They are keyed so that a feed cannot aim at one slot.
-HASH_KEY = secrets.randbits(63)
-
-_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-
 
 class Bags(NamedTuple):
     """Document `d` holds the distinct features `terms[bounds[d]:bounds[d + 1]]`."""
 
-    limbs: Array
+    octets: Array  # the long spellings
     terms: Array
     bounds: Array
 
+    def part(self, start: int, stop: int) -> "Bags":
+        """Give some of the documents, without a copy."""
+        return Bags(self.octets, self.terms, self.bounds[start : stop + 1])
 
-def pad(spelling: bytes) -> bytes:
-    return spelling + b"\xff" * (-len(spelling) % 8)
+    def spellings(self, terms: Array | slice) -> list[bytes]:
+        return [unpack(head, tail, self.octets) for head, tail, _, _ in self.terms[terms].tolist()]
 
 
-def unpad(limbs: Array) -> bytes:
-    return limbs.tobytes().rstrip(b"\xff")
-
-
-def make_bags(padded: list[bytes], values: Array, bounds: Array) -> Bags:
-    """Build bags from each term's padded spelling and value."""
-    lengths = np.fromiter(map(len, padded), np.int64, len(padded)) // 8
-    limbs = np.frombuffer(bytearray().join(padded), np.int64)
-    terms = np.empty(len(padded), TERM)
+def make_bags(spellings: list[bytes], values: Array, bounds: Array) -> Bags:
+    """Build bags from each term's spelling and value."""
+    lengths = np.fromiter(map(len, spellings), np.int64, len(spellings))
+    octets, terms, _ = one_bag(np.frombuffer(b"".join(spellings), np.uint8), lengths)
     terms["value"] = values
-    place_terms(terms, limbs, lengths, HASH_KEY)
-    return Bags(limbs, terms, bounds)
+    return Bags(octets, terms, bounds)
+
+
+def one_bag(octets: Array, lengths: Array) -> Bags:
+    """Make one document of spellings that follow one another, each valued at 1."""
+    octets, terms = np.append(octets, np.zeros(SLACK, np.uint8)), np.empty(len(lengths), TERM)
+    _place_terms(terms, octets, lengths.astype(np.int64), HASH_KEY)
+    return Bags(octets, terms, np.array([0, len(terms)], np.int64))
 
 
 @entry_kernel
-def place_terms(terms: Array, limbs: Array, lengths: Array, key: int) -> None:
-    """Point the terms at spellings that follow one another in `limbs`, and hash them."""
-    start = 0
+def _place_terms(terms: Array, octets: Array, lengths: Array, key: int) -> None:
+    at = 0
     for i in range(len(terms)):
         term = terms[i]
-        term.start, term.stop = start, start + lengths[i]
-        term.hash = hash_spelling(limbs, term.start, term.stop, key)
-        start = term.stop
-
-
-@inline_kernel
-def hash_spelling(limbs: Array, start: int, stop: int, key: int) -> int:
-    """Return 31 well-mixed bits."""
-    mixed = np.uint64(key)  # unsigned, because a signed product must not overflow
-    for at in range(start, stop):
-        mixed = (mixed ^ np.uint64(limbs[at])) * _ODD_MULTIPLIER
-        mixed ^= mixed >> np.uint64(29)
-    return int(np.int64(mixed * _ODD_MULTIPLIER >> np.uint64(33)))
-
-
-@inline_kernel
-def same_spelling(left: Array, start: int, stop: int, right: Array, at: int, end: int) -> bool:
-    if stop - start != end - at:
-        return False
-    for offset in range(stop - start):  # noqa: SIM110
-        if left[start + offset] != right[at + offset]:
-            return False
-    return True
+        term.head, term.tail = pack(octets, at, lengths[i])
+        term.hash, term.value = hash_spelling(term.head, term.tail, octets, key), 1.0
+        at += lengths[i]

@@ -9,18 +9,15 @@ from functools import cache
 import numpy as np
 import regex
 
-from streamborn._intrinsics import trailing_zeros
-from streamborn._jit import Array, entry_kernel, inline_kernel
+from streamborn._jit import Array, entry_kernel, inline_kernel, kernel
 
 UNSEEN, SEPARATOR, JOINER, LETTER, UNSPACED, EMOJI, FLAG_HALF = range(7)
+NOT_PLAIN = 0x80
 
 _KIND_MASK = 0x7F
 _HAS_CASE = 0x80  # folding changes the character
 _LENGTH_SHIFT = 8
 _FOLDED_SHIFT = 12  # no character folds to more than six bytes
-
-_EACH_BYTE = 0x0101010101010101
-_TOP_BITS = ~(0x7F * _EACH_BYTE)
 
 
 @cache
@@ -97,25 +94,33 @@ def fold_letter(entry: int) -> tuple[int, int, bool]:
     return entry >> _FOLDED_SHIFT, entry >> _LENGTH_SHIFT & 0xF, entry & _HAS_CASE != 0
 
 
-@inline_kernel
-def fold_ascii_letters(eight: int) -> tuple[int, int, bool]:
-    """Read eight bytes at once, with no branch.
+@kernel
+def fold_ascii(utf8: bytes, folded: Array) -> None:
+    """Lower the ASCII letters, and zero what surely parts two tokens. This compiles to vectors.
 
-    Return them case-folded, how many at their start are ASCII letters, digits or `_`, and whether
-    folding changed any of those.
+    Digits and `_` stay. Any other byte that a token may hold becomes `NOT_PLAIN`: a joiner between
+    two of those, and all that is not ASCII. The first and last byte must be separators.
     """
-    low = eight & 0x7F * _EACH_BYTE
-    upper = _between(low, 0x41, 0x5A)
-    letters = upper | _between(low, 0x61, 0x7A) | _between(low, 0x30, 0x39)
-    letters |= _between(low, 0x5F, 0x5F)
-    run = trailing_zeros((~letters | eight) & _TOP_BITS)
-    return eight | upper >> 2 & 0x20 * _EACH_BYTE, run >> 3, trailing_zeros(upper) < run
+    folded[0] = folded[len(utf8) - 1] = 0
+    for before in range(len(utf8) - 2):
+        byte = utf8[before + 1]
+        lowered = np.uint8(byte | 0x20) if _is_within(byte, 0x41, 0x5A) else byte
+        is_joiner = _is_within(byte, 0x2D, 0x2F) | (byte == 0x27) | (byte == 0x40)  # -./ ' @
+        joins = is_joiner & _may_be_letter(utf8[before]) & _may_be_letter(utf8[before + 2])
+        other = np.uint8(NOT_PLAIN if joins | (byte >= 0x80) else 0)
+        folded[before + 1] = lowered if _is_ascii_letter(byte) else other
 
 
 @inline_kernel
-def _between(low: int, first: int, last: int) -> int:
-    """Set the top bit of each 7-bit byte from `first` to `last`: adding carries into that bit."""
-    bits = np.uint64(low)  # a signed sum must not overflow
-    from_first = bits + np.uint64((0x80 - first) * _EACH_BYTE)
-    past_last = bits + np.uint64((0x7F - last) * _EACH_BYTE)
-    return int(np.int64(from_first & ~past_last)) & _TOP_BITS
+def _may_be_letter(byte: int) -> bool:
+    return _is_ascii_letter(byte) | (byte >= 0x80)
+
+
+@inline_kernel
+def _is_ascii_letter(byte: int) -> bool:
+    return _is_within(byte | 0x20, 0x61, 0x7A) | _is_within(byte, 0x30, 0x39) | (byte == 0x5F)
+
+
+@inline_kernel
+def _is_within(byte: int, first: int, last: int) -> bool:
+    return bool(np.uint8(byte - first) <= np.uint8(last - first))

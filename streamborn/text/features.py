@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamborn._errors import RecordError
-from streamborn.text.bags import Bags, make_bags, pad
+from streamborn.text.bags import Bags, make_bags
 
 _NOT_TEXT = b"\xfe"  # no UTF-8 starts with this, so the feature 1 differs from "1"
 
@@ -60,14 +60,19 @@ def checked(feature: object, value: Any) -> float:
     )
 
 
+def _sort_key(spelling: bytes) -> bytes:
+    """Any order would do, but this one numbers new words as in the models that users have."""
+    return spelling + b"\xff" * (-len(spelling) % 8)
+
+
 def bags_of_mappings(documents: Iterable[Mapping[Any, Any]]) -> Bags:
     """Check and spell each document's features. Those valued at 0 are left out."""
     terms: list[tuple[bytes, float]] = []
     bounds = [0]
     for document in documents:
-        spelled = [(pad(spell(name)), checked(name, value)) for name, value in document.items()]
+        spelled = [(spell(name), checked(name, value)) for name, value in document.items()]
         # Sorted, so that not even a rounding depends on the order of a dict or of columns.
-        terms += sorted(term for term in spelled if term[1])
+        terms += sorted((term for term in spelled if term[1]), key=lambda term: _sort_key(term[0]))
         bounds.append(len(terms))
     values = np.array([value for _, value in terms], np.float64)
     return make_bags([spelling for spelling, _ in terms], values, np.array(bounds, np.int64))
@@ -83,10 +88,12 @@ def bags_of_matrix(matrix: Any, features: Sequence[Any] | None = None) -> Bags:
     for bad in np.flatnonzero(~np.isfinite(entries.data) | (entries.data < 0))[:1]:
         checked(names[columns[bad]], float(entries.data[bad]))
 
-    spellings = [pad(spell(name)) for name in names]
-    order = np.array(sorted(range(len(names)), key=spellings.__getitem__), np.int64)
+    spellings = list(map(spell, names))
+    order = np.array(sorted(range(len(names)), key=lambda i: _sort_key(spellings[i])), np.int64)
     # With the columns in the order of their spellings, SciPy sorts each row.
     ranked = (entries.data, order.argsort()[columns], entries.indptr)
     entries = type(entries)(ranked, (entries.shape[0], max(len(names), 1))).sorted_indices()
-    in_order = np.array(spellings, object)[order][entries.indices].tolist()
-    return make_bags(in_order, entries.data, entries.indptr.astype(np.int64))
+    octets, columns, _ = make_bags(spellings, np.ones(len(names)), np.array([0, len(names)]))
+    terms = columns[order][entries.indices]
+    terms["value"] = entries.data
+    return Bags(octets, terms, entries.indptr.astype(np.int64))

@@ -1,7 +1,7 @@
 """Turns documents, whether texts or mappings, into bags."""
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from itertools import chain, groupby, pairwise
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from streamborn.text.tokenizer import WordsTokenizer
 
 Document = str | Mapping[Any, Any]
 
-_LONGEST_CACHED = 1 << 15  # characters
+_LONGEST_KEPT = 1 << 15  # characters
 
 
 class Chunk(NamedTuple):
@@ -24,6 +24,28 @@ class Chunk(NamedTuple):
 
     bags: Bags
     use_idf: bool
+
+    def part(self, start: int, stop: int) -> "Chunk":
+        return Chunk(self.bags.part(start, stop), self.use_idf)
+
+
+class Tokenized(list[str]):
+    """Texts that bring their chunks, so that one thread can make those for another."""
+
+    chunks: list[Chunk]
+
+
+class _LastText(threading.local):
+    """A stream predicts a text and then learns it, in each model of an ensemble."""
+
+    key: tuple[str, int, bool] | None = None  # the text, and what else decides its chunk
+    chunk: Chunk
+
+    def __init__(self) -> None:
+        self.bags = words.room_for(_LONGEST_KEPT, 1)  # new ones would cost more than a short text
+
+
+_last = _LastText()
 
 
 class Featurizer:
@@ -35,13 +57,25 @@ class Featurizer:
         # Not isinstance: a subclass may tokenize in its own way.
         self._compiled = tokenizer if type(tokenizer) is WordsTokenizer else None
 
+    @property
+    def is_compiled(self) -> bool:
+        return self._compiled is not None
+
     def one(self, document: Document) -> Chunk:
-        if self._compiled and isinstance(document, str) and len(document) < _LONGEST_CACHED:
-            return _tokenize_one(document, self._compiled.max_token_bytes, self._idf_for_text)
-        return next(self.many([document]))
+        """The chunk is good until this thread's next call, whose text may take over its arrays."""
+        if not (self._compiled and isinstance(document, str) and len(document) < _LONGEST_KEPT):
+            return next(self.many([document]))
+        key, last = (document, self._compiled.max_token_bytes, self._idf_for_text), _last
+        if last.key != key:
+            last.key = None  # in case of a Ctrl-C in between
+            last.chunk = Chunk(words.tokenize_into(last.bags, document, key[1]), key[2])
+            last.key = key
+        return last.chunk
 
     def many(self, documents: Sequence[Document]) -> Iterator[Chunk]:
         """Chunk the documents. Whatever can fail does so here, before the first chunk is used."""
+        if isinstance(documents, Tokenized):
+            return iter(documents.chunks)
         parts: list[Iterable[Chunk]] = []
         for kind, group in groupby(documents, type):
             run: list[Any] = list(group)
@@ -56,6 +90,11 @@ class Featurizer:
                     f"a document is a str or a dict of numbers, not {run[0]!r:.40}{where}"
                 )
         return chain.from_iterable(parts)
+
+    def tokenized(self, texts: Sequence[str]) -> Tokenized:
+        tokenized = Tokenized(texts)
+        tokenized.chunks = list(self.many(texts))
+        return tokenized
 
     def weighed(self, bags: Bags) -> Chunk:
         """Wrap features that the caller has weighed."""
@@ -78,8 +117,3 @@ class Featurizer:
             )
             for start, stop in pairwise(cuts)
         )
-
-
-@lru_cache(maxsize=1)  # a stream predicts a text and then learns it, in each model of an ensemble
-def _tokenize_one(text: str, max_token_bytes: int, use_idf: bool) -> Chunk:
-    return Chunk(words.tokenize([text], max_token_bytes), use_idf)

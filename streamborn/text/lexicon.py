@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamborn._arrays import with_room
-from streamborn._jit import Array, entry_kernel
+from streamborn._jit import Array
 from streamborn.text.featurizer import Chunk
-from streamborn.text.vocabulary import UNKNOWN, Vocabulary, add_word, find_words
+from streamborn.text.vocabulary import UNKNOWN, Vocabulary
 
 
 class Rows(NamedTuple):
@@ -67,14 +67,9 @@ class Lexicon:
 
     def rows(self, chunk: Chunk, first: int, adds: Array) -> Rows:
         """Number the documents from `first` on. `adds` says of each whether to add its words."""
-        bounds = chunk.bags.bounds[first : first + len(adds) + 1]
-        terms, bounds = chunk.bags.terms[bounds[0] : bounds[-1]], bounds - bounds[0]
-        if adds.any():
-            limbs = terms["stop"][-1] - terms["start"][0]
-            self.vocabulary = self.vocabulary.reserved(len(terms), limbs)
-        words, values = np.empty(len(terms), np.int64), np.empty(len(terms))
-        _number(self.vocabulary, chunk.bags.limbs, terms, bounds, adds, words, values)
-        return Rows(words, values, bounds, np.full(len(adds), chunk.use_idf))
+        bags = chunk.bags.part(first, first + len(adds))
+        words, values = self.vocabulary.number(bags, adds)
+        return Rows(words, values, bags.bounds - bags.bounds[0], np.full(len(adds), chunk.use_idf))
 
     def count(self, rows: Rows) -> None:
         self.n_known = max(self.n_known, int(rows.words.max()) + 1)
@@ -92,26 +87,3 @@ class Lexicon:
             values = np.where(rows.use_idf[documents], values * idf**idf_power, values)
         shares = values / np.bincount(documents, values)[documents]
         return rows._replace(values=np.sqrt(shares)).where(is_known)
-
-
-@entry_kernel
-def _number(
-    vocabulary: Vocabulary,
-    limbs: Array,
-    terms: Array,
-    bounds: Array,
-    adds: Array,
-    words: Array,
-    values: Array,
-) -> None:
-    """Fill in each term's word, and its value over the document's largest, against overflow."""
-    for d in range(len(adds)):
-        start, stop, largest = bounds[d], bounds[d + 1], 0.0
-        find_words(vocabulary, limbs, terms[start:stop], words[start:stop])
-        for i in range(start, stop):
-            largest = max(largest, terms[i].value)
-        for i in range(start, stop):
-            term = terms[i]
-            values[i] = term.value / largest
-            if adds[d] and words[i] == UNKNOWN:
-                words[i] = add_word(vocabulary, limbs, term.start, term.stop, term.hash)

@@ -4,7 +4,6 @@ from pydantic import Field
 
 from streamborn.plugins import Tokenizer
 from streamborn.text import words
-from streamborn.text.bags import unpad
 
 
 class WordsTokenizer(Tokenizer):
@@ -17,8 +16,7 @@ class WordsTokenizer(Tokenizer):
     max_token_bytes: int = Field(default=256, ge=1, le=2**31)
 
     def tokenize(self, text: str) -> dict[str, float]:
-        limbs, terms, bounds = words.tokenize([text], self.max_token_bytes)
-        return {
-            unpad(limbs[start:stop]).decode(): value
-            for start, stop, _, value in terms[: bounds[1]].tolist()
-        }
+        bags = words.tokenize([text], self.max_token_bytes)
+        own = slice(bags.bounds[1])
+        names = map(bytes.decode, bags.spellings(own))
+        return dict(zip(names, bags.terms["value"][own].tolist(), strict=True))

@@ -4,73 +4,85 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamborn._arrays import with_room
-from streamborn._intrinsics import prefetch
-from streamborn._jit import Array, entry_kernel, inline_kernel, kernel
-from streamborn.text.bags import (
-    HASH_KEY,
-    PADDING,
-    TERM,
-    hash_spelling,
-    place_terms,
-    same_spelling,
-    unpad,
-)
+from streamborn._arithmetic import maximum
+from streamborn._arrays import aligned_zeros, with_room
+from streamborn._intrinsics import choose, prefetch
+from streamborn._jit import Array, entry_kernel, fixed_types, inline_kernel, kernel
+from streamborn.text.bags import Bags, one_bag
+from streamborn.text.spellings import SLACK, copy_octets, is_same, lengths_of, unpack, write
 
 UNKNOWN = -1
+
+_SPELLING = np.dtype([("head", np.int64), ("tail", np.int64)])
+_WORDS, _OCTETS = range(2)
 _WORD_MASK = 0xFFFFFFFF
+_AT_ONCE = 1024  # terms
+_LEAD = 32  # terms, which take about as long as a load from memory
 
 
-class Vocabulary(NamedTuple):
-    """Word `j` is spelled `limbs[starts[j]:starts[j + 1]]`."""
-
+class _Table(NamedTuple):
     slots: Array  # open addressing, at most half full: hash << 32 | (j + 1), or 0 if free
-    limbs: Array
-    starts: Array
-    size: Array  # one number, in an array so that kernels can change it
+    spellings: Array  # by word
+    octets: Array  # the long spellings
+    used: Array  # how many words, and how many octets
 
-    @staticmethod
-    def of(octets: Array, lengths: Array) -> "Vocabulary":
-        """Build a vocabulary from spellings that follow one another, and their lengths."""
-        starts = np.concatenate([[0], np.cumsum((lengths.astype(np.int64) + 7) // 8)])
-        limbs = np.empty(starts[-1], np.int64)
-        slots = np.zeros(_slots_for(len(lengths)), np.int64)
-        vocabulary = Vocabulary(slots, limbs, starts, np.array([len(lengths)], np.int64))
-        in_order = np.empty(len(lengths), np.int64)
-        _spell(vocabulary, np.array(octets, np.uint8), lengths.astype(np.int64), HASH_KEY, in_order)
-        _move_slots(in_order, slots)  # in a loop of their own, the cache misses overlap
-        return vocabulary
 
-    def export(self, wanted: Array) -> tuple[Array, Array]:
-        """Return what `of` takes, for the words where `wanted` is True."""
-        starts = self.starts[: len(wanted) + 1]
-        octets = self.limbs[: starts[-1]].view(np.uint8)
-        kept = (octets != PADDING).reshape(-1, 8)
-        kept[np.repeat(~wanted, np.diff(starts))] = False
-        ends = np.concatenate([[0], np.cumsum(np.bitwise_count(kept.view(np.uint64)), dtype=int)])
-        return octets[kept.ravel()], np.diff(ends[starts])[wanted].astype(np.uint32)
+class Vocabulary:
+    """Starts with the spellings that follow one another in `octets`, and grows as words come."""
+
+    def __init__(self, octets: Array, lengths: Array) -> None:
+        bag, size = one_bag(octets, lengths), len(lengths)
+        slots = np.zeros(_slots_for(size), np.int64)
+        spellings = aligned_zeros(size + 1, _SPELLING)  # a guess may read word 0, so there is one
+        spellings[:size] = bag.terms[["head", "tail"]]
+        _move_slots(bag.terms["hash"] << 32 | np.arange(1, size + 1), slots)
+        self._table = _Table(slots, spellings, bag.octets, np.array([size, len(octets)], np.int64))
+
+    def __len__(self) -> int:
+        return int(self._table.used.item(_WORDS))
+
+    def number(self, bags: Bags, adds: Array) -> tuple[Array, Array]:
+        """Give each term's word or `UNKNOWN`, and its value over its document's largest.
+
+        `adds` says of each document whether its new words get numbers. No formula can overflow on
+        values of at most 1.
+        """
+        n_terms = bags.bounds.item(-1) - bags.bounds.item(0)
+        words, values = np.empty(n_terms, np.int64), np.empty(n_terms)
+        self.number_into(words, values, bags, adds)
+        return words, values
+
+    def number_into(
+        self, words: Array, values: Array, bags: Bags, adds: Array, again: bool = False
+    ) -> int:
+        """Do that in given arrays, and return how many words there are now.
+
+        With `again`, the arrays hold these bags' last numbering, so only unknown words are left.
+        """
+        done = 0
+        while (done := _number(self._table, bags, adds, words, values, done, again)) < len(adds):
+            self._reserve(bags.terms[bags.bounds[done] : bags.bounds[done + 1]])
+        return int(self._table.used.item(_WORDS))
 
     def spelling(self, word: int) -> bytes:
-        return unpad(self.limbs[self.starts[word] : self.starts[word + 1]])
+        head, tail = self._table.spellings[word].item()
+        return unpack(head, tail, self._table.octets)
 
-    def numbers_of(self, other: "Vocabulary") -> Array:
-        """Give this vocabulary's number for each word of another, or `UNKNOWN`."""
-        terms, numbers = np.zeros(other.size[0], TERM), np.empty(other.size[0], np.int64)
-        place_terms(terms, other.limbs, np.diff(other.starts[: len(terms) + 1]), HASH_KEY)
-        _find_all(self, other.limbs, terms, numbers)
-        return numbers
+    def export(self, wanted: Array) -> tuple[Array, Array]:
+        """Return what the constructor takes, for the words where `wanted` is True."""
+        words = np.flatnonzero(wanted)
+        lengths = lengths_of(self._table.spellings["tail"][words]).astype(np.uint32)
+        octets = np.empty(int(lengths.sum()) + SLACK, np.uint8)
+        _write_all(self._table, words, octets)
+        return octets[:-SLACK], lengths
 
-    def reserved(self, words: int, limbs: int) -> "Vocabulary":
-        """Return this vocabulary with room for so many more words and limbs."""
-        size, slots = int(self.size[0]), self.slots
-        if len(slots) < _slots_for(size + words):
-            slots = np.zeros(_slots_for(size + words), np.int64)
-            _move_slots(self.slots, slots)
-        return Vocabulary(
-            slots,
-            with_room(self.limbs, self.starts[size] + limbs),
-            with_room(self.starts, size + words + 1),
-            self.size,
+    def _reserve(self, terms: Array) -> None:
+        slots, spellings, octets, used = self._table
+        n_words, n_octets = len(self) + len(terms), used[_OCTETS] + lengths_of(terms["tail"]).sum()
+        if len(slots) < _slots_for(n_words):
+            _move_slots(self._table.slots, slots := np.zeros(_slots_for(n_words), np.int64))
+        self._table = _Table(
+            slots, with_room(spellings, n_words), with_room(octets, n_octets + SLACK), used
         )
 
 
@@ -78,68 +90,102 @@ def _slots_for(words: int) -> int:
     return 1 << (2 * words).bit_length()
 
 
-@kernel
-def has_room_for(vocabulary: Vocabulary, words: int, limbs: int) -> bool:
-    size = vocabulary.size[0]
-    return bool(
-        2 * (size + words) < len(vocabulary.slots)
-        and size + words < len(vocabulary.starts)
-        and vocabulary.starts[size] + limbs <= len(vocabulary.limbs)
-    )
+@fixed_types
+@entry_kernel
+def _number(
+    table: _Table, bags: Bags, adds: Array, words: Array, values: Array, first: int, again: bool
+) -> int:
+    """Number the documents from `first` on. Stop at one that needs more room, and return it."""
+    terms = bags.terms[bags.bounds[0] : bags.bounds[len(adds)]]
+    guessed = len(terms) if again else bags.bounds[first] - bags.bounds[0]
+    for d in range(first, len(adds)):
+        start, stop = bags.bounds[d] - bags.bounds[0], bags.bounds[d + 1] - bags.bounds[0]
+        if stop > guessed:
+            end = min(stop + _AT_ONCE, len(terms))
+            _guess_words(table, terms[guessed:end], words[guessed:end])
+            guessed = end
+        for i in range(start, stop):
+            if words[i] == UNKNOWN:
+                words[i] = _find(table, terms[i], bags.octets)
+                if words[i] == UNKNOWN and adds[d]:
+                    if not _has_room(table, terms[i]):
+                        return d
+                    words[i] = _add(table, terms[i], bags.octets)
+        if not again:
+            _scale(terms[start:stop], values[start:stop])
+    return len(adds)
 
 
 @kernel
-def find_words(vocabulary: Vocabulary, limbs: Array, terms: Array, words: Array) -> None:
-    """Write each term's number into `words`, or `UNKNOWN`.
+def _guess_words(table: _Table, terms: Array, words: Array) -> None:
+    """Find the short words that lie in their first or second slot, which most do.
 
-    A look-up is three dependent loads from a large table. Each loop starts the next load for all
-    the terms, so that their waits overlap.
+    That is two dependent loads from large tables. So each is started some terms before it is
+    needed, and no branch depends on either.
     """
-    slots, starts, mask = vocabulary.slots, vocabulary.starts, len(vocabulary.slots) - 1
-    for i in range(len(terms)):
-        prefetch(slots, terms[i].hash & mask)
-    for i in range(len(terms)):
-        words[i] = _probe(slots, terms[i].hash, terms[i].hash)
-        prefetch(starts, _word_in(slots[words[i]]))
-    for i in range(len(terms)):
-        prefetch(vocabulary.limbs, starts[max(_word_in(slots[words[i]]), 0)])
-    for i in range(len(terms)):
-        term, slot = terms[i], words[i]
-        word = _word_in(slots[slot])
-        while word != UNKNOWN and not same_spelling(
-            limbs, term.start, term.stop, vocabulary.limbs, starts[word], starts[word + 1]
-        ):
-            slot = _probe(slots, term.hash, slot + 1)
-            word = _word_in(slots[slot])
-        words[i] = word
+    slots, mask, last = table.slots, len(table.slots) - 1, len(terms) - 1
+    lead = min(_LEAD, len(terms) // 2)
+    for i in range(-2 * lead, len(terms)):
+        prefetch(slots, terms[min(i + 2 * lead, last)].hash & mask)
+        if 0 <= i + lead <= last:
+            hash_ = terms[i + lead].hash
+            first, second = slots[hash_ & mask], slots[hash_ + 1 & mask]
+            words[i + lead] = word = _word_in(choose(second >> 32 == hash_, second, first))
+            prefetch(table.spellings, word)
+        if i >= 0:
+            term, guess = terms[i], table.spellings[max(words[i], 0)]
+            is_right = (guess.head == term.head) & (guess.tail == term.tail) & (term.tail >= 0)
+            words[i] = choose(is_right, words[i], UNKNOWN)
 
 
 @inline_kernel
-def add_word(vocabulary: Vocabulary, limbs: Array, start: int, stop: int, hash_: int) -> int:
-    """Give a number to a spelling that has none. The caller has made room."""
-    word: int = vocabulary.size[0]
-    at = vocabulary.starts[word]
-    for offset in range(stop - start):
-        vocabulary.limbs[at + offset] = limbs[start + offset]
-    vocabulary.starts[word + 1] = at + stop - start
-    vocabulary.size[0] += 1
-    _occupy(vocabulary.slots, hash_ << 32 | word + 1)
+def _find(table: _Table, term: np.record, octets: Array) -> int:
+    slots, mask = table.slots, len(table.slots) - 1
+    at = term.hash & mask
+    while slots[at]:
+        word = _word_in(slots[at])
+        spelling = table.spellings[word]
+        if slots[at] >> 32 == term.hash and is_same(
+            term.head, term.tail, octets, spelling.head, spelling.tail, table.octets
+        ):
+            return word
+        at = at + 1 & mask
+    return UNKNOWN
+
+
+@inline_kernel
+def _has_room(table: _Table, term: np.record) -> bool:
+    return bool(
+        table.used[_WORDS] < min(len(table.spellings), len(table.slots) >> 1)
+        and table.used[_OCTETS] + max(-term.tail, 0) + SLACK <= len(table.octets)
+    )
+
+
+@inline_kernel
+def _add(table: _Table, term: np.record, octets: Array) -> int:
+    word: int = table.used[_WORDS]
+    spelling = table.spellings[word]
+    spelling.head, spelling.tail = term.head, term.tail
+    if term.tail < 0:
+        spelling.head = at = table.used[_OCTETS]
+        table.used[_OCTETS] = copy_octets(octets, term.head, -term.tail, table.octets, at)
+    table.used[_WORDS] += 1
+    _occupy(table.slots, term.hash << 32 | word + 1)
     return word
+
+
+@kernel
+def _scale(terms: Array, values: Array) -> None:
+    for i in range(len(terms)):
+        values[i] = terms[i].value
+    largest = maximum(values, 0.0)
+    for i in range(len(terms)):
+        values[i] /= largest
 
 
 @inline_kernel
 def _word_in(slot: int) -> int:
     return (slot & _WORD_MASK) - 1
-
-
-@inline_kernel
-def _probe(slots: Array, hash_: int, at: int) -> int:
-    """Find the first slot from `at` on that is free or has this hash."""
-    mask = len(slots) - 1
-    at &= mask
-    while slots[at] and slots[at] >> 32 != hash_:
-        at = at + 1 & mask
-    return at
 
 
 @inline_kernel
@@ -152,12 +198,6 @@ def _occupy(slots: Array, slot: int) -> None:
 
 
 @entry_kernel
-def _find_all(vocabulary: Vocabulary, limbs: Array, terms: Array, words: Array) -> None:
-    for at in range(0, len(terms), 256):  # what is prefetched must stay in the cache
-        find_words(vocabulary, limbs, terms[at : at + 256], words[at : at + 256])
-
-
-@entry_kernel
 def _move_slots(old: Array, new: Array) -> None:
     for at in range(len(old)):
         if old[at]:
@@ -165,12 +205,8 @@ def _move_slots(old: Array, new: Array) -> None:
 
 
 @entry_kernel
-def _spell(vocabulary: Vocabulary, octets: Array, lengths: Array, key: int, slots: Array) -> None:
-    """Write each word's limbs, and into `slots` what its slot will hold."""
-    padded, starts, at = vocabulary.limbs.view(np.uint8), vocabulary.starts, 0
-    for word in range(len(lengths)):
-        start, stop = starts[word], starts[word + 1]
-        for i in range(8 * (stop - start)):
-            padded[8 * start + i] = octets[at + i] if i < lengths[word] else PADDING
-        at += lengths[word]
-        slots[word] = hash_spelling(vocabulary.limbs, start, stop, key) << 32 | word + 1
+def _write_all(table: _Table, words: Array, octets: Array) -> None:
+    at = 0
+    for i in range(len(words)):
+        spelling = table.spellings[words[i]]
+        at = write(spelling.head, spelling.tail, table.octets, octets, at)

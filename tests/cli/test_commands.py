@@ -179,9 +179,11 @@ def test_documents_cannot_act_on_the_terminal():
         (["--help"], {"numba", "river", "numpy", "pydantic"}),
         (["plugins"], {"numba", "streamborn_connectors"}),
         (["predict", "in.jsonl", "-m", "model"], {"pandas", "narwhals", "river.metrics"}),
+        (["run", "job.toml"], {"pandas", "river.drift", "scipy.stats"}),
     ],
 )
 def test_commands_import_only_what_they_use(arguments, unwanted):
+    Path("job.toml").write_text(JOB)
     command = [sys.executable, "-X", "importtime", *STREAMBORN[1:], *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}

@@ -74,6 +74,19 @@ def test_eviction_takes_the_rarest_and_oldest_and_says_so_once(estimator, caplog
     assert caplog.text.count("has passed max_features (100)") == 1
 
 
+def test_a_fixed_vocabulary_in_many_classes_is_capped_too(estimator, caplog):
+    """All 10,000 pairs of a word and a class recur, where the cap allows 1,600."""
+    model, rng = estimator(max_features=200), np.random.default_rng(0)
+    for _ in range(10):
+        labels = rng.integers(100, size=500).tolist()
+        X = [dict.fromkeys(rng.integers(100, size=9).tolist(), 1) | {k: 9} for k in labels]
+        guesses = model.predict_learn_many(X, labels)
+        assert len(model._engine.snapshot()["cell_counts"]) <= 1600
+    assert guesses == labels
+    assert caplog.text.count("has passed 1,600 pairs of a word and a class") == 1
+    assert model._engine.why_inexact()
+
+
 def test_new_words_get_in_after_a_long_run(estimator):
     model = estimator(max_features=100)
     model.learn_many([{n: 1} for n in range(300) for _ in range(20)], ["old"] * 6000)

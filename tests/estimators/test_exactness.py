@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamborn import BornClassifier, HybridBornClassifier, Tokenizer, load, save
-from streamborn.born.engine import Engine
+from streamborn.born import engine
 from tests.support import describe, digest, stream, trained
 
 TEXTS, LABELS = stream(200)
@@ -91,6 +91,7 @@ def test_a_batch_larger_than_one_chunk(estimator):
         lambda model: model.learn_one(TEXTS[150], "new"),
         lambda model: model.learn_many(TEXTS[:9], LABELS[:9]),
         lambda model: model.forget_one(TEXTS[150], LABELS[150]),
+        lambda model: model.explain_one(TEXTS[7]),
         lambda model: model.clone().predict_one(TEXTS[150]),
     ],
 )
@@ -112,6 +113,50 @@ def test_a_restart_changes_nothing(estimator, tmp_path):
     for model in restarted:
         assert model.predict_learn_many(TEXTS[100:], LABELS[100:], proba=True) == expected
         assert digest(model) == digest(straight)
+
+
+@pytest.mark.parametrize("every", [1, 37])
+def test_rows_follow_from_what_is_saved(estimator, every):
+    """Classes outgrow the rows' width, and forgetting takes words below the bar for a row."""
+    pairs, calm, restarted = (
+        list(zip(*stream(150, classes=20), strict=True)),
+        estimator(),
+        estimator(),
+    )
+    for i, (text, label) in enumerate(pairs):
+        assert restarted.predict_proba_one(text) == calm.predict_proba_one(text)
+        for model in (calm, restarted):
+            model.learn_one(text, label)
+            if i % 3 == 2:
+                model.forget_one(*pairs[i // 3])
+        if i % every == 0:
+            restarted = pickle.loads(pickle.dumps(restarted))
+    assert calm._engine._counts.words["row"].any()
+    assert digest(restarted) == digest(calm)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_features": 900}, {"half_life": 70}], ids=str)
+def test_no_result_depends_on_the_threads(estimator, options, two_cores, monkeypatch):
+    monkeypatch.setattr(estimator, "_chunk_characters", 2000)
+    texts, labels = stream(1500, classes=20)
+    results = []
+    for threads in (1, None):
+        model = estimator(**options, threads=threads)
+        results.append((model.predict_learn_many(texts, labels, proba=True), digest(model)))
+        assert len(two_cores) == (threads is None)
+    assert results[0] == results[1]
+
+
+def test_a_document_too_large_for_the_kept_arrays(estimator):
+    large = " ".join(f"w{n}" for n in range(5000))
+    texts, labels = [*TEXTS[:99], large, large + large, *TEXTS[99:]], [*LABELS[:99], *LABELS[97:]]
+    looped, guesses = estimator(), []
+    for text, label in zip(texts, labels, strict=True):
+        guesses.append(looped.predict_proba_one(text))
+        looped.learn_one(text, label)
+    batched = estimator()
+    assert batched.predict_learn_many(texts, labels, proba=True) == guesses
+    assert digest(batched) == digest(looped)
 
 
 def test_predicting_changes_nothing(estimator):
@@ -140,7 +185,8 @@ def test_learning_and_forgetting_in_turn_takes_no_more_and_more_memory():
     for _ in range(500):
         model.learn_one(words, "b")
         model.forget_one(words, "b")
-    assert len(model._engine._counts.cells) < 1000
+    assert len(model._engine._counts.pool.cells) < 1000
+    assert model._engine._counts.rows.counts.shape[1] < 200
 
 
 def test_forgotten_words_and_classes_leave_the_file(estimator, tmp_path):
@@ -192,15 +238,15 @@ def test_threads_lose_no_document():
 
 
 def test_an_interrupted_batch_leaves_whole_documents(estimator, monkeypatch):
-    model, reserve = estimator(), Engine._reserve
+    model, reserve = estimator(), engine.with_room_for
 
-    def interrupt(engine, *arguments):
-        if engine.n_classes == 2:
+    def interrupt(counts, size):
+        if counts.totals["n_classes"] == 2:
             raise KeyboardInterrupt
-        reserve(engine, *arguments)
+        return reserve(counts, size)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Engine, "_reserve", interrupt)
+        patch.setattr(engine, "with_room_for", interrupt)
         with pytest.raises(KeyboardInterrupt):
             learned(model, PAIRS)
     assert describe(model) == describe(learned(estimator(), PAIRS[: describe(model).documents]))

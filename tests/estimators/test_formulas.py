@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamborn import BornClassifier, HybridBornClassifier
-from streamborn.born.arithmetic import take_logs
+from streamborn._arithmetic import exp, maximum, take_logs
 from tests.reference import DenseBorn, DenseHybrid
 
 WORDS = 30
@@ -67,9 +67,43 @@ def test_matches_the_dense_formulas(estimator, seed, exponents, idf, w):
         dense.learn(counts, k, w)
 
 
+@settings(max_examples=12)
+@given(
+    seeds,
+    st.sampled_from([(1, 1), (0, 1), (0.5, 0.25), (4, 2)]),
+    st.sampled_from([2, 8, 9, 27]),
+    st.sampled_from([1, 12]),
+)
+def test_rows_match_the_dense_formulas(estimator, seed, exponents, classes, burst):
+    options = dict(zip("bh", exponents, strict=True), idf=True)
+    model, dense = estimator(**options), DENSE[estimator](WORDS, **options)
+    rng = np.random.default_rng(seed)
+    for i in range(240):
+        if i % burst == 0:
+            k = int(rng.integers(min(dense.P.shape[1] + 1, classes)))
+        counts = rng.poisson(2 / np.arange(1, WORDS + 1) ** 1.3).astype(float)
+        counts[k % 4] += 1
+        if i:
+            found = list(model.predict_proba_one(as_dict(counts)).values())
+            np.testing.assert_allclose(found, dense.predict(counts), atol=2e-5)
+        model.learn_one(as_dict(counts), k)
+        dense.learn(counts, k)
+    words = model._engine._counts.words
+    assert 0 < np.count_nonzero(words["row"]) < np.count_nonzero(words["n_cells"])
+
+
+def test_a_common_word_that_says_nothing_has_no_weight_at_all():
+    model = BornClassifier(h=0.01)
+    for label, w in [("a", 1), ("b", 3), ("c", 7)] * 20:
+        model.learn_one({"the": 1, label: 1}, label, w)
+    assert model._engine._counts.words["row"][1]
+    assert model.explain_one({"the": 1}) == []
+    assert model.predict_proba_one({"the": 1})["c"] == pytest.approx(7 / 11)
+
+
 def fitted(estimator, **options):
     model, dense = estimator(**options), DENSE[estimator](WORDS, **options)
-    for counts, k in arriving(0):
+    for counts, k in arriving(0, n=60):
         model.learn_one(as_dict(counts), k)
         dense.learn(counts, k)
     return model, dense, counts
@@ -102,3 +136,18 @@ def test_the_logarithm_is_as_good_as_the_librarys():
     logs = values.copy()
     numba.njit(lambda array: take_logs(array))(logs)
     np.testing.assert_allclose(logs, np.log(values), rtol=1e-15, atol=0)
+
+
+def test_the_exponential_is_as_good_as_the_librarys():
+    values = np.append(np.random.default_rng(0).uniform(-708, 709, 9999), [0, -1e-9])
+    compiled = numba.njit(lambda x: exp(x))
+    np.testing.assert_allclose(list(map(compiled, values)), np.exp(values), rtol=1e-15, atol=0)
+    assert compiled(-709.0) == compiled(-np.inf) == 0
+
+
+_maximum = numba.njit(lambda values, least: maximum(values, least))
+
+
+@given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=40))
+def test_the_maximum_of_floats_of_any_sign(values):
+    assert _maximum(np.array(values[1:], float), values[0]) == max(values)

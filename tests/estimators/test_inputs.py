@@ -131,7 +131,8 @@ def test_too_many_classes_hints_at_an_id(estimator):
 def test_memory_follows_the_cells_with_many_classes(estimator):
     model = trained(estimator(), [f"common a{k} b{k}" for k in range(5000)], range(5000))
     assert model.predict_one("common b4321") == 4321
-    assert len(model._engine._counts.cells) < 200_000  # of 100,000,000 dense ones
+    counts = model._engine._counts
+    assert len(counts.pool.cells) + counts.rows.counts.size < 200_000  # of 100,000,000 dense ones
 
 
 @pytest.mark.parametrize("table", [pd.DataFrame, lambda rows: pl.DataFrame(rows, strict=False)])

@@ -9,8 +9,6 @@ import os
 import signal
 import sys
 
-import river.drift  # noqa: F401  # now, since the profiler would slow its import
-
 from streamborn.cli.main import main
 
 DISK_STEPS = {"fsync", "write", "replace", "execute", "unlink", "link"}

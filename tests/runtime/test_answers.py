@@ -11,6 +11,7 @@ from streamborn import BornClassifier
 from streamborn.plugins import Prediction, SettingsError
 from streamborn.runtime import drift
 from streamborn.runtime.abstention import Threshold
+from streamborn.runtime.judge import Judge
 from tests.command_line import cli
 from tests.runtime.support import document, file, run
 from tests.support import append, parse, read, records, stream
@@ -115,6 +116,19 @@ def test_drift_is_a_rise_in_errors_and_not_a_fall(daemon):
     )
     assert running.has_read(3000).metrics()["drifts_total"] == 1
     assert running.stop().count("warning: Drift: errors have risen") == 1
+
+
+def test_errors_that_rise_with_the_next_class_of_a_sorted_file_are_no_drift():
+    def drifts(labels):
+        judge = Judge.resumed(None, {})
+        for n, label in enumerate(labels):
+            if n == 1010:
+                judge = Judge.resumed(None, json.loads(json.dumps(judge.state())))
+            judge.score(Prediction(label if n < 1000 else "other", 1.0), label)
+        return judge.tally.drifts
+
+    assert drifts("a" * 1000 + "b" * 100) == 0
+    assert drifts("ac" * 500 + "b" * 100) == 1
 
 
 def test_a_resumed_detector_raises_the_same_alarms(monkeypatch):

@@ -13,7 +13,7 @@ from streamborn import BornClassifier, load
 from streamborn.cli import progress
 from streamborn.runtime.status import Status
 from tests.command_line import cli
-from tests.support import append, digest, read, records, stream, toml, trained
+from tests.support import append, digest, eventually, read, records, stream, toml, trained
 
 FILES = {
     "source": {"type": "file", "path": "in.jsonl", "follow": True},
@@ -108,3 +108,20 @@ def test_a_status_line_is_logged_only_after_something_was_read(monkeypatch, capl
         for status.tally.accepted in (0, 3, 3):
             watch(status.tally, None)
     assert caplog.messages == ["So far: 3 records read, 0 rejected, 7 unread."]
+
+
+def test_nothing_is_left_to_compile_once_it_is_ready(daemon, here, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(here / "kernels"))
+    Path("in.jsonl").touch()
+    options = {"answers": {"explain": 3}, "learning": {"dedupe": True}}
+    running = daemon(**FILES | options | {"model": {"max_features": 300}})
+    eventually(lambda: running.get("/readyz")[0] == 200, seconds=300)
+    compiled = sorted(here.glob("kernels/**/*.nbc"))
+    assert compiled
+
+    rows = [*records(300), {"id": "é", "text": "déjà vu", "label": "class 0"}]
+    append("in.jsonl", [*rows, rows[0] | {"label": "corrected"}])
+    assert running.has_read(302).metrics()["corrected_total"] == 1
+    cli("forget", "--id", "é", "job.toml")
+    assert "evicts" in running.stop()
+    assert sorted(here.glob("kernels/**/*.nbc")) == compiled

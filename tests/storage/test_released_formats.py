@@ -1,12 +1,14 @@
 """Files that earlier releases wrote. Never regenerate a fixture: add one for each new format."""
 
+import json
+import pickle
 import shutil
 
 import pytest
 
-from streamborn import load
+from streamborn import BornClassifier, load
 from tests.command_line import cli
-from tests.support import ROOT, append, describe, digest, read
+from tests.support import ROOT, append, describe, digest, read, stream, trained
 
 FORMAT_1 = ROOT / "tests/fixtures/format-1"
 FORMAT_2 = ROOT / "tests/fixtures/format-2"
@@ -19,6 +21,44 @@ def test_a_model_file_of_format_1():
     expected = {True: 0.93111829, 7: 0.06888171, ("bug", 2): 0}
     assert model.predict_proba_one("late fee") == pytest.approx(expected)
     assert {feature for feature, _ in model.top_features(7)} == {1, ("a", 1), "fee"}
+
+
+@pytest.mark.parametrize("type_", ["born", "hybrid"])
+def test_common_words_of_format_1_score_as_they_did_without_rows(type_):
+    expected = json.loads((FORMAT_1 / "common-words.json").read_text())[type_]
+    model = load(FORMAT_1 / f"common-words-{type_}.safetensors")
+    assert model._engine._counts.words["row"].any()
+    assert digest(model) == expected["digest"]
+    for text, probabilities in expected["probabilities"].items():
+        assert list(model.predict_proba_one(text).values()) == pytest.approx(
+            probabilities, abs=1e-5
+        )
+
+
+def test_a_pickle_from_the_time_of_format_1():
+    model = pickle.loads((FORMAT_1 / "hybrid.pickle").read_bytes())
+    model.learn_one("crashed again", "bug")
+    assert model.predict_one("again") == "bug"
+    assert model.clone().threads is None
+
+
+@pytest.mark.parametrize(
+    ("options", "beginning"),
+    [
+        ({}, "33692c8e5539db88"),
+        ({"max_features": 400}, "270c8ca2c68e0dd8"),
+        ({"half_life": 40}, "ed1c9545a3f240cc"),
+    ],
+)
+def test_born_learns_the_digests_that_it_was_released_with(options, beginning):
+    model = trained(BornClassifier(**options), *stream(600, classes=11))
+    assert digest(model).startswith(beginning)
+
+
+def test_a_model_file_of_format_2():
+    model = load(FORMAT_2 / "hybrid.safetensors")
+    assert digest(model) == "0b696f9c7156230f6f36ce3ffeeee82eda9bf01c55a50bb5fdeaa8e90aab118a"
+    assert model.predict_proba_one("charged twice")["billing"] == pytest.approx(0.93493315)
 
 
 def test_a_state_folder_of_format_1_is_resumed(here):

@@ -1,11 +1,13 @@
 import math
 import string
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamborn import BornClassifier, Tokenizer
+from streamborn.text import words
 from tests import reference
 
 tokenize = Tokenizer().transform_one
@@ -32,7 +34,29 @@ def test_every_ascii_character_at_every_place_in_a_wide_read(offset):
         assert tokenize(text) == reference.tokenize(text)
 
 
-@pytest.mark.parametrize("text", ["A " * 32, "A©" * 32, "ΐ " * 32, "ΐ" * 999, "A中" * 999, "A"])
+@pytest.mark.parametrize("word", ["Ab", "x" * 15, "X" * 16, "y" * 70, "a-B", "a-", "é", "aé.b"])
+def test_a_word_at_every_place_in_a_block(word):
+    texts = [f"{' ' * offset}{word}{end}" for offset in range(70) for end in ("", f" {word}")]
+    bags = words.tokenize(texts, 256)  # together, so that each text's neighbours are near
+    for text, terms in zip(texts, pairwise(bags.bounds), strict=True):
+        found = {spelling.decode() for spelling in bags.spellings(slice(*terms))}
+        assert found == set(reference.tokenize(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ΐΐΐΐ-" * 32,
+        "ﷺ" * 3000,
+        "A-" * 999,
+        "A " * 32,
+        "A©" * 32,
+        "ΐ " * 32,
+        "ΐ" * 999,
+        "A中" * 999,
+        "A",
+    ],
+)
 def test_texts_that_fill_the_buffers_most(text):
     assert tokenize(text) == pytest.approx(reference.tokenize(text))
 
@@ -43,9 +67,9 @@ def test_counts_are_dampened(count):
 
 
 def test_only_short_texts_get_pairs():
-    words = [f"w{i}" for i in range(33)]
-    assert "w30 w31" in tokenize(" ".join(words[:32]))
-    assert list(tokenize(" ".join(words))) == words
+    many = [f"w{i}" for i in range(33)]
+    assert "w30 w31" in tokenize(" ".join(many[:32]))
+    assert list(tokenize(" ".join(many))) == many
 
 
 def test_hindi_words_stay_whole():

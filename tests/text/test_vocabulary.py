@@ -19,7 +19,7 @@ def test_features_come_back_from_their_spelling(feature):
 def test_exports_the_wanted_words(pairs):
     spellings = [spell(feature) for feature, _ in pairs]
     octets = np.frombuffer(b"".join(spellings), np.uint8)
-    vocabulary = Vocabulary.of(octets, np.array(list(map(len, spellings)), np.uint32))
+    vocabulary = Vocabulary(octets, np.array(list(map(len, spellings)), np.uint32))
     octets, lengths = vocabulary.export(np.array([wanted for _, wanted in pairs], bool))
     kept = [spell(feature) for feature, wanted in pairs if wanted]
     assert (octets.tobytes(), lengths.tolist()) == (b"".join(kept), list(map(len, kept)))

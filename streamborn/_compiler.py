@@ -1,0 +1,67 @@
+"""Numba's compiler with two changes, each worth up to a tenth of the kernels' time."""
+
+from typing import Any
+
+from llvmlite import ir as llvm
+from numba.core import compiler, compiler_machinery, ir, lowering, typed_passes, types
+
+_ONE = llvm.IntType(32)(1)
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _UnsignedIndices(compiler_machinery.FunctionPass):  # type: ignore[misc]
+    """Makes `array[i]` never mean "count from the end", which puts a test on every access.
+
+    Unsigned indices need no test, but they turn into floats when mixed with signed integers. So the
+    kernels use plain integers, and this pass reads them as unsigned where they index an array.
+    """
+
+    _name = "streamborn_unsigned_indices"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for access, signature in list(state.calltypes.items()):
+            if isinstance(access, ir.SetItem) or getattr(access, "op", None) == "getitem":
+                array, index, *value = signature.args
+                if isinstance(array, types.common.Buffer) and index == types.intp:
+                    del state.calltypes[access]
+                    state.calltypes[access] = signature.replace(args=(array, types.uintp, *value))
+        return True
+
+
+class _LowerWithoutUnrolling(lowering.Lower):  # type: ignore[misc]
+    """Tells LLVM to vectorise loops, but not to unroll them.
+
+    A loop over a document's words or classes is short. Unrolled, it spends its time in the
+    scalar remainder.
+    """
+
+    def post_lower(self) -> None:
+        super().post_lower()
+        add = self.module.add_metadata
+        hints = add(["llvm.loop.unroll.disable"]), add(["llvm.loop.interleave.count", _ONE])
+        loop = add([self.function.name])
+        loop.operands = (loop, *hints)  # LLVM wants it to begin with itself
+        for block in self.function.blocks:
+            if isinstance(block.terminator, llvm.Branch | llvm.ConditionalBranch):
+                block.terminator.set_metadata("llvm.loop", loop)  # only a loop's last one counts
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name = "streamborn_lowering"
+    lowering_class = _LowerWithoutUnrolling
+
+
+class KernelCompiler(compiler.CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_UnsignedIndices, typed_passes.NopythonRewrites)
+        passes.passes = [
+            (_Lowering if step is typed_passes.NativeLowering else step, about)
+            for step, about in passes.passes
+        ]
+        passes.finalize()
+        return [passes]
