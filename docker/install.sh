@@ -9,8 +9,5 @@ python=$(command -v python)  # before the new one, which has no pip, is first on
 
 cd "$(mktemp -d)"
 printf 'text,label\nplain words,a\ndéjà vu,b\n' > sample.csv
-for type in born hybrid; do
-    "$target/bin/streamborn" learn sample.csv --type $type --model $type
-    "$target/bin/streamborn" predict sample.csv --model $type
-    "$target/bin/streamborn" inspect $type
-done > /dev/null
+printf 'source = { type = "file", path = "sample.csv" }\nstate = { path = "state" }\n' > job.toml
+"$target/bin/streamborn" run job.toml > /dev/null  # a job compiles every kernel

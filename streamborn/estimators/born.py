@@ -35,7 +35,8 @@ class BornClassifier(CountingClassifier):
     max_classes
         Further labels are refused.
     max_features
-        Past this many words, the rarest quarter is evicted. That ends exact merging and forgetting.
+        Past this many words, or eight times as many pairs of a word and a class, the rarest quarter
+        is evicted. That ends exact merging and forgetting.
     half_life
         After this many documents, a document counts half as much. That ends them too.
     threads
