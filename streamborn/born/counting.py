@@ -3,6 +3,7 @@
 import math
 
 from streamborn._arithmetic import log, take_logs
+from streamborn._intrinsics import prefetch
 from streamborn._jit import Array, inline_kernel, kernel
 from streamborn.born.cells import insert_cell
 from streamborn.born.counts import UNIT, Classes, Counts
@@ -34,8 +35,13 @@ def fixed_point_shares(values: Array, weight: float, shares: Array) -> int:
 
 
 @inline_kernel
-def add_document(counts: Counts, document: Document, k: int, weight: float) -> None:
-    """Add a document of class `k`, which may be the next new class. The caller has made room."""
+def add_document(
+    counts: Counts, document: Document, k: int, weight: float, upcoming: Array
+) -> None:
+    """Add a document of class `k`, which may be the next new class. The caller has made room.
+
+    These loops leave the memory idle, so they also start loading the `upcoming` words.
+    """
     classes, totals = counts.classes, counts.totals[0]
     classes.counts[k] += fixed_point_shares(document.values, weight, document.shares)
     classes.documents[k] += 1
@@ -43,18 +49,20 @@ def add_document(counts: Counts, document: Document, k: int, weight: float) -> N
     cache_class(classes, k, counts.a, counts.b)
     totals.documents += 1
     totals.n_classes = max(totals.n_classes, k + 1)
-    _add_to_cells(counts, document, k)
-    _add_to_rows(counts, document, k)
+    _add_to_cells(counts, document, k, upcoming)
+    _add_to_rows(counts, document, k, upcoming)
 
 
 @inline_kernel
-def _add_to_cells(counts: Counts, document: Document, k: int) -> None:
-    cells, totals, earlier = counts.pool.cells, counts.totals[0], document.terms
+def _add_to_cells(counts: Counts, document: Document, k: int, upcoming: Array) -> None:
+    cells, totals = counts.pool.cells, counts.totals[0]
+    earlier = document.spare_integers  # how many of a word's cells come before that of `k`
     for i in range(len(document.rows), len(document.words)):
         earlier[i] = 0
     for c in range(len(document.owners)):
         earlier[document.owners[c]] += document.classes[c] < k
     for i in range(len(document.rows), len(document.words)):
+        prefetch(counts.words, upcoming[min(i, len(upcoming) - 1)])
         word = counts.words[document.words[i]]
         at = word.run + earlier[i]
         if (earlier[i] == word.n_cells) | (cells[at].k != k):
@@ -69,13 +77,14 @@ def _add_to_cells(counts: Counts, document: Document, k: int) -> None:
 
 
 @inline_kernel
-def _add_to_rows(counts: Counts, document: Document, k: int) -> None:
+def _add_to_rows(counts: Counts, document: Document, k: int, upcoming: Array) -> None:
     rows, starts, of_class = counts.rows, document.starts, counts.rows.counts[k]
     roots, logs = document.weights[: len(starts)], document.spare[: len(starts)]
     for i in range(len(starts)):
         of_class[document.rows[i]] += document.shares[i]
         logs[i] = of_class[document.rows[i]] * UNIT
     for i in range(len(starts)):
+        prefetch(counts.words, upcoming[min(i, len(upcoming) - 1)])
         word = counts.words[document.words[i]]
         word.documents += 1
         if of_class[word.row] == document.shares[i]:  # it was zero

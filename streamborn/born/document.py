@@ -25,6 +25,7 @@ class Document(NamedTuple):
     point: Array
     new_corrections: Array  # D, if the document gives the word its first count in the class
     spare: Array
+    spare_integers: Array
     rows: Array  # by word with a row
     starts: Array  # where its floats are
     row_weights: Array  # float32
@@ -53,7 +54,7 @@ class Scratch(NamedTuple):
     def of(length: int) -> "Scratch":
         length |= 8  # lines of a power of two would compete for the same places in the cache
         return Scratch(
-            np.empty((8, length), np.int64),
+            np.empty((9, length), np.int64),
             np.empty((14, length)),
             np.empty((2, length), np.float32),
             np.zeros(3, np.int64),
@@ -68,27 +69,28 @@ def lay_out(scratch: Scratch, n_classes: int, width: int) -> Document:
     return Document(
         terms=integers[0, :n_words],
         words=integers[1, :n_words],
-        frequencies=floats[13, :n_words],
         shares=integers[2, :n_words],
-        values=floats[0, :n_words],
-        idf=floats[1, :n_words],
-        weights=floats[2, :n_words],
-        point=floats[3, :n_words],
-        new_corrections=floats[4, :n_words],
-        spare=floats[5, :n_words],
-        rows=integers[7, :n_rows],
-        starts=integers[3, :n_rows],
+        spare_integers=integers[3, :n_words],
+        rows=integers[4, :n_rows],
+        starts=integers[5, :n_rows],
+        owners=integers[6, :n_cells],
+        places=integers[7, :n_cells],
+        classes=integers[8, :n_cells],
+        frequencies=floats[0, :n_words],
+        values=floats[1, :n_words],
+        idf=floats[2, :n_words],
+        weights=floats[3, :n_words],
+        point=floats[4, :n_words],
+        new_corrections=floats[5, :n_words],
+        spare=floats[6, :n_words],
+        counts=floats[7, :n_cells],
+        cell_spare=floats[8, :n_cells],
+        amplitudes=floats[9, :n_classes],
+        logs=floats[10, :n_classes],
+        probabilities=floats[11, :n_classes],
+        gradient=floats[12, :n_classes],
+        class_spare=floats[13, :n_classes],
         row_weights=singles[0, :n_rows],
-        owners=integers[4, :n_cells],
-        places=integers[5, :n_cells],
-        classes=integers[6, :n_cells],
-        counts=floats[6, :n_cells],
-        cell_spare=floats[7, :n_cells],
-        amplitudes=floats[8, :n_classes],
-        logs=floats[9, :n_classes],
-        probabilities=floats[10, :n_classes],
-        gradient=floats[11, :n_classes],
-        class_spare=floats[12, :n_classes],
         lanes=singles[1, :width],
     )
 
@@ -102,7 +104,7 @@ def gather_words(counts: Counts, words: Array, values: Array, scratch: Scratch) 
     sizes, records = scratch.sizes, counts.words
     sizes[_N_WORDS] = sizes[_N_ROWS] = len(words)
     document = lay_out(scratch, 0, 0)
-    places, rows = document.shares, document.starts  # which are free until later
+    places, rows = document.spare_integers, document.shares  # the shares come later
     for i in range(len(words)):
         places[i] = choose(words[i] == UNKNOWN, len(records) - 1, words[i])
         rows[i] = records[places[i]].row
@@ -144,7 +146,7 @@ def gather_cells(counts: Counts, document: Document) -> None:
 
     A loop for each word would end unpredictably. So this marks where each begins, and fills in.
     """
-    owners, offsets, n = document.owners, document.shares, 0
+    owners, offsets, n = document.owners, document.spare_integers, 0
     for c in range(len(owners)):
         owners[c] = 0
     for i in range(len(document.rows), len(document.words)):

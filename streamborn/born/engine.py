@@ -87,7 +87,7 @@ class Engine:
         is_scored = version is self._version and predicted is chunk
         self._task_k[0], self._task_weight[0] = k, weight
         documents = self._numbered(chunk, _ADDS, again=is_scored)
-        if self._run(documents, self._task, False, NO_PROBABILITIES, is_scored):
+        if self._run(documents, self._task, False, NO_PROBABILITIES, is_scored) is not None:
             self._keep_up()
 
     def run_many(
@@ -96,13 +96,18 @@ class Engine:
         """Carry out one task for each document, in order."""
         self._version = object()
         learns = (tasks["k"] != NO_CLASS) & (tasks["weight"] > 0)
-        with Lookahead(chunks, learns, self._settings.threads) as pieces:
-            while piece := pieces.take(self._vocabulary):
-                self._make_records(piece.n_words)
-                own = slice(piece.first, piece.stop)
-                if done := self._run(piece.documents, tasks[own], predict, probabilities[own]):
-                    pieces.give_back(piece, done)
-                    self._keep_up()
+        try:
+            with Lookahead(chunks, learns, self._settings.threads) as pieces:
+                while piece := pieces.take(self._vocabulary):
+                    self._make_records(piece.n_words)
+                    own = slice(piece.first, piece.stop)
+                    done = self._run(piece.documents, tasks[own], predict, probabilities[own])
+                    if done is not None:
+                        pieces.rewind(piece, done)
+                        self._keep_up()
+        except KeyboardInterrupt:
+            self.restore(self.snapshot())  # or words numbered ahead would seem older than they are
+            raise
 
     def _numbered(self, chunk: Chunk, adds: Array, again: bool = False) -> Numbered:
         """Number one document, if it fits in the arrays that are kept for that."""
@@ -125,13 +130,25 @@ class Engine:
             self._counts = self._counts._replace(words=with_room(self._counts.words, n_words + 1))
 
     def _run(
-        self, documents: Numbered, tasks: Array, predict: bool, rows: Array, is_scored: bool = False
+        self,
+        documents: Numbered,
+        tasks: Array,
+        predict: bool,
+        probabilities: Array,
+        is_scored: bool = False,
     ) -> int | None:
         """Do the tasks. If upkeep falls due, stop there, and return how many were done."""
         scratch, d, first_to_answer = self._scratch, 0, 0 if predict else len(tasks)
         while True:
             d, reason, size = run_tasks(
-                self._counts, scratch, documents, tasks, rows, d, first_to_answer, is_scored
+                self._counts,
+                scratch,
+                documents,
+                tasks,
+                probabilities,
+                d,
+                first_to_answer,
+                is_scored,
             )
             if reason == FINISHED:
                 return None
@@ -139,7 +156,8 @@ class Engine:
                 return d
             if reason == NEEDS_WIDTH:
                 n_words = min(len(self._vocabulary), len(self._counts.words) - 1)
-                self._lay_out(pack(self._counts, slice(n_words)), new_classes=1)
+                arrays = pack(self._counts, slice(n_words))
+                self._take_over(self._vocabulary, unpack(arrays, self._settings, new_classes=1))
                 first_to_answer = max(first_to_answer, d + 1)  # its answer came from the old rows
             elif tasks["k"][d] != NO_CLASS:
                 self._counts = with_room_for(self._counts, size)
@@ -147,10 +165,9 @@ class Engine:
                 scratch = Scratch.of(2 * length)
             is_scored = False
 
-    def _lay_out(self, arrays: Snapshot, new_classes: int = 0) -> None:
-        counts = unpack(arrays, self._settings, new_classes)
-        self._scratch, self._counts = Scratch.of(max(_USUAL_SIZE, counts.rows.width)), counts
-        self._version = object()
+    def _take_over(self, vocabulary: Vocabulary, counts: Counts) -> None:
+        self._scratch, self._version = Scratch.of(max(_USUAL_SIZE, counts.rows.width)), object()
+        self._vocabulary, self._counts = vocabulary, counts  # at once, in case of a Ctrl-C
 
     def _keep_up(self) -> None:
         snapshot, cap = self.snapshot(), self._settings.max_features
@@ -206,7 +223,7 @@ class Engine:
 
     def restore(self, snapshot: Snapshot) -> None:
         vocabulary = Vocabulary(snapshot["spellings"], snapshot["spelling_lengths"])
-        self._lay_out(snapshot)
-        self._vocabulary, self._emptied_cells = vocabulary, 0
+        self._take_over(vocabulary, unpack(snapshot, self._settings))
+        self._emptied_cells = 0
         self._has_clock = bool(self._settings.half_life or "doublings" in snapshot)
         self._evicted_words = int(snapshot.get("evicted_words", [0])[0])

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,8 @@ from streamborn.born.stream import Numbered
 from streamborn.text.featurizer import Chunk
 from streamborn.text.vocabulary import Vocabulary
 
-# Upkeep has the pieces in flight numbered again, so they are kept small.
-_MOST_DOCUMENTS, _MOST_TERMS = 1024, 1 << 16
+# Upkeep has the pieces in flight numbered again, so they are small, and smaller just after one.
+_FEWEST_DOCUMENTS, _MOST_DOCUMENTS, _MOST_TERMS = 32, 1024, 1 << 16
 _PIECES_AHEAD = 3
 
 
@@ -44,24 +44,26 @@ class Lookahead(ExitStack):
         self._chunks, self._adds, self._threads = iter(chunks), adds, threads
         self._waiting: deque[Chunk] = deque()  # tokenized, but not yet numbered
         self._next = 0  # the first document that is not yet numbered
+        self._most_documents = _MOST_DOCUMENTS
         self._ahead: deque[Future[Piece | None]] = deque()
         self._helper: Executor | None = None
 
     def take(self, vocabulary: Vocabulary) -> Piece | None:
         """Give the next piece, or None after the last."""
         piece = self._ahead.popleft().result() if self._ahead else self._prepare(vocabulary)
-        if piece and piece.stop < len(self._adds):
+        if piece and piece.stop < len(self._adds) and self._most_documents == _MOST_DOCUMENTS:
             if not self._helper and has_spare_core(self._threads):
                 self._helper = self.enter_context(helper_thread())
-            while self._helper and len(self._ahead) < _PIECES_AHEAD:
-                self._ahead.append(self._helper.submit(self._prepare, vocabulary))
+            with suppress(RuntimeError):  # once the main thread has ended, a helper takes no work
+                while self._helper and len(self._ahead) < _PIECES_AHEAD:
+                    self._ahead.append(self._helper.submit(self._prepare, vocabulary))
         return piece
 
-    def give_back(self, piece: Piece, done: int) -> None:
+    def rewind(self, piece: Piece, done: int) -> None:
         """Let go of the vocabulary. What follows a piece's first `done` is numbered again."""
         later = [each.chunk for future in self._ahead if (each := future.result())]
         self._ahead.clear()
-        self._next = piece.first + done
+        self._next, self._most_documents = piece.first + done, _FEWEST_DOCUMENTS
         rest = [piece.chunk.part(done, piece.stop - piece.first)] if self._next < piece.stop else []
         self._waiting.extendleft(reversed(rest + later))
 
@@ -70,11 +72,11 @@ class Lookahead(ExitStack):
         if chunk is None:
             return None
         bounds, first = chunk.bags.bounds, self._next
-        size = len(bounds) - 1
-        if size > _MOST_DOCUMENTS or (size > 1 and bounds[-1] - bounds[0] > _MOST_TERMS):
-            most = min(_MOST_DOCUMENTS, int(np.searchsorted(bounds[:-2], bounds[0] + _MOST_TERMS)))
-            self._waiting.appendleft(chunk.part(most, size))
-            chunk, size = chunk.part(0, most), most
+        fitting = int(np.searchsorted(bounds[:-1], bounds[0] + _MOST_TERMS))
+        if (size := min(fitting, self._most_documents)) < len(bounds) - 1:
+            self._waiting.appendleft(chunk.part(size, len(bounds) - 1))
+            chunk = chunk.part(0, size)
+        self._most_documents = min(2 * self._most_documents, _MOST_DOCUMENTS)
         self._next += size
         words, values = vocabulary.number(chunk.bags, self._adds[first : first + size])
         documents = Numbered(words, values, chunk.bags.bounds, chunk.use_idf)

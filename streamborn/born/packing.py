@@ -29,7 +29,7 @@ from streamborn.born.snapshot import (
     DECAY_ARRAYS,
     Snapshot,
 )
-from streamborn.born.upkeep import CELLS_A_WORD
+from streamborn.born.upkeep import most_cells
 from streamborn.text.vocabulary import Vocabulary
 
 # Where a snapshot's arrays are kept, besides those of words and cells.
@@ -118,10 +118,13 @@ def unpack(snapshot: Snapshot, settings: Settings, new_classes: int = 0) -> Coun
     totals["documents"], totals["n_classes"] = classes.documents.sum(), n_classes
     totals["n_words"], totals["n_cells"] = np.count_nonzero(sizes), len(cells)
 
-    hybrid, a, b, h, half_life, cap, _ = settings
+    half_life, cap = settings.half_life, settings.max_features
+    exponents = settings.a, settings.b, settings.h
     decay = 1 / (half_life or math.inf), most_doublings(half_life)
-    caps = (cap, CELLS_A_WORD * cap) if cap else (sys.maxsize, sys.maxsize)
-    counts = Counts(records, pool, rows, classes, totals, hybrid, a, b, h, *decay, *caps)
+    caps = (cap, most_cells(cap)) if cap else (sys.maxsize, sys.maxsize)
+    counts = Counts(
+        records, pool, rows, classes, totals, settings.hybrid, *exponents, *decay, *caps
+    )
     _fill(counts, cells)
     return counts
 

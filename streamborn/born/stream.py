@@ -100,7 +100,11 @@ def run_tasks(
         if learns:
             if task.k >= counts.rows.width:
                 return d, NEEDS_WIDTH, size
-            _learn(counts, document, task.k, task.weight, corrects)
+            _correct(counts, document, task.k, task.weight, corrects)
+            weight, upcoming = task.weight * boost(counts, 0), documents.words[stop - 1 :]
+            add_document(counts, document, task.k, weight, upcoming)
+            if counts.decay_rate:
+                advance_clock(counts)
             if _needs_upkeep(counts):
                 return d + 1, NEEDS_UPKEEP, size
     return len(tasks), FINISHED, 0
@@ -134,7 +138,8 @@ def _score(counts: Counts, document: Document, use_idf: bool) -> None:
 
 
 @inline_kernel
-def _learn(counts: Counts, document: Document, k: int, weight: float, corrects: bool) -> None:
+def _correct(counts: Counts, document: Document, k: int, weight: float, corrects: bool) -> None:
+    """Do the hybrid's part of learning a document, which comes before counting it."""
     if corrects:
         log_loss_gradient(counts, document, k, weight)
         step_classes(counts, document)
@@ -145,6 +150,3 @@ def _learn(counts: Counts, document: Document, k: int, weight: float, corrects: 
     if counts.hybrid:
         follow_prior(counts.classes, k)
         note_label(counts, k)
-    add_document(counts, document, k, weight * boost(counts, 0))
-    if counts.decay_rate:
-        advance_clock(counts)

@@ -8,8 +8,13 @@ from streamborn._jit import Array
 from streamborn.born.snapshot import ALL_ARRAYS, Snapshot, cell_words, class_counts
 from streamborn.text.eviction import spellings_of, survivors
 
-CELLS_A_WORD = 8  # on average, for each word that max_features allows
+_CELLS_A_WORD = 8
+_FEWEST_CELLS = 1 << 14  # a lower cap would cost accuracy, and save less than a megabyte
 _log = logging.getLogger(__name__)
+
+
+def most_cells(max_features: int) -> int:
+    return max(_CELLS_A_WORD * max_features, _FEWEST_CELLS)
 
 
 def rescaled(snapshot: Snapshot) -> Snapshot:
@@ -27,8 +32,8 @@ def within_caps(snapshot: Snapshot, max_features: int) -> Snapshot:
         is_kept = survivors(snapshot["word_documents"], max_features, _evicted_words(snapshot))
         is_kept[words[_largest_of_each_class(snapshot)]] = True
         snapshot = _evicting(snapshot, is_kept[words])
-    if len(snapshot["cell_counts"]) > CELLS_A_WORD * max_features:
-        snapshot = _evicting(snapshot, _weightiest_cells(snapshot, CELLS_A_WORD * max_features))
+    if len(snapshot["cell_counts"]) > most_cells(max_features):
+        snapshot = _evicting(snapshot, _weightiest_cells(snapshot, most_cells(max_features)))
     return snapshot
 
 
@@ -39,10 +44,9 @@ def _weightiest_cells(snapshot: Snapshot, cap: int) -> Array:
     """
     if not _evicted_words(snapshot):
         _log.warning(
-            "The model has passed %s pairs of a word and a class, %d times max_features. "
-            "From now on it evicts the weakest.",
+            "The model has passed %s pairs of a word and a class, the most that max_features "
+            "allows. From now on it evicts the weakest.",
             f"{cap:,}",
-            CELLS_A_WORD,
         )
     shares = snapshot["cell_counts"] / class_counts(snapshot)[snapshot["cell_classes"]]
     is_kept = _largest_of_each_class(snapshot)

@@ -176,7 +176,8 @@ class StreamClassifier(base.MiniBatchClassifier):
                 classes.add(label)
                 new.remove(label)
         tasks = np.zeros(batch.size, TASK)
-        tasks["k"], tasks["weight"] = list(map(known.get, labels, repeat(NO_CLASS))), weights
+        tasks["k"] = np.fromiter(map(known.get, labels, repeat(NO_CLASS)), np.int64, batch.size)
+        tasks["weight"] = weights
         added = np.bincount(tasks["k"] + 1, weights)[1:]  # NO_CLASS is -1
         largest = float(weights.max(initial=0))
         for k in np.flatnonzero(added).tolist():

@@ -52,8 +52,8 @@ class CountingClassifier(StreamClassifier):
         super().__init__()
 
     def _new_engine(self, options: CountingOptions) -> Engine:
-        names = Settings._fields[1:]
-        return Engine(Settings(self._hybrid, *(getattr(options, name) for name in names)))
+        wanted = {name: value for name, value in options if name in Settings._fields}
+        return Engine(Settings(hybrid=self._hybrid, **wanted))
 
     def explain_one(self, x: Document, y: Hashable = None) -> list[tuple[Any, float]]:
         """List what each word of `x` adds to the class `y`, by default the predicted one."""

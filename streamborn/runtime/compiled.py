@@ -10,7 +10,7 @@ from streamborn._threads import helper_thread
 from streamborn.runtime.steps import Outcome, Step, isolated
 from streamborn.storage.learner import Learner
 
-Start = Callable[[Sequence[str], Sequence[str | None]], Future[Sequence[Outcome]]]
+SubmitStep = Callable[[Sequence[str], Sequence[str | None]], Future[Sequence[Outcome]]]
 """Starts a step on a helper thread. Steps are taken in the order in which they are started."""
 
 # After each kernel the helper waits for the interpreter's lock, by default for longer than it ran.
@@ -36,7 +36,7 @@ def warm_up(learner: Learner) -> None:
         learner.model.warm_up()
 
 
-def on_helper_thread(learner: Learner, step: Step, opened: ExitStack) -> Start | None:
+def on_helper_thread(learner: Learner, step: Step, opened: ExitStack) -> SubmitStep | None:
     """Let the model work on one batch while the job writes the last and prepares the next.
 
     Tokenizing stays on this thread, which leaves the two with about as much to do.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from streamborn._errors import StreambornError
 from streamborn.plugins import Codec, Message, Prediction, Reader, Sink, Writer
 from streamborn.plugins.registry import resolve
-from streamborn.runtime.compiled import Start
+from streamborn.runtime.compiled import SubmitStep
 from streamborn.runtime.joining import Classify, Joiner
 from streamborn.runtime.judge import Judge
 from streamborn.runtime.lines import answer_line, prediction_of, reject_line, unsure_line
@@ -40,7 +40,7 @@ def batches_of(reader: Reader) -> Iterator[Sequence[Message]]:
         yield messages
 
 
-class Begun(NamedTuple):
+class PendingBatch(NamedTuple):
     """A batch that has been parsed, and whose documents may already be with the model."""
 
     parsed: list[Document | Reject]
@@ -81,15 +81,20 @@ class Pipeline:
         self._held = None if rejects or fields_are_proven else []
         self._held_bytes = 0
 
-    def begin(self, messages: Sequence[Message], codec: Codec, start: Start | None = None) -> Begun:
-        """Parse a batch. With `start`, which rules out a route, the model begins on it at once."""
+    def begin(
+        self, messages: Sequence[Message], codec: Codec, submit: SubmitStep | None = None
+    ) -> PendingBatch:
+        """Parse a batch. With `submit`, which rules out a route, the model begins on it at once."""
         parsed = [self._parser.parse(message, codec) for message in messages]
         documents = [each for each in parsed if isinstance(each, Document)]
-        return Begun(parsed, documents, start(*_texts_and_labels(documents)) if start else None)
+        outcomes = submit(*_texts_and_labels(documents)) if submit else None
+        return PendingBatch(parsed, documents, outcomes)
 
-    def handle(self, messages: Sequence[Message], codec: Codec, begun: Begun | None = None) -> None:
+    def handle(
+        self, messages: Sequence[Message], codec: Codec, pending: PendingBatch | None = None
+    ) -> None:
         """Handle a batch, in the order of beginning. An empty one means that the source is idle."""
-        parsed, documents, started = begun or self.begin(messages, codec)
+        parsed, documents, started = pending or self.begin(messages, codec)
         classify = partial(self._classify, started)
         outcomes = iter(self._route(documents, classify) if documents else ())
         lines: list[tuple[Writer, Message]] = []

@@ -73,9 +73,9 @@ class _Run:
         )
         # A joiner decides what a batch teaches from the last one, a follower swaps its model, and
         # explanations are mostly Python.
-        in_turn = self._joiner or job.learning.follow or job.answers.explain
-        start = None if in_turn else on_helper_thread(self._learner, step, opened)
-        self._turns = Turns(job, self._feeds, self._pipeline, self._joiner, status, start)
+        is_serial = self._joiner or job.learning.follow or job.answers.explain
+        submit = None if is_serial else on_helper_thread(self._learner, step, opened)
+        self._turns = Turns(job, self._feeds, self._pipeline, self._joiner, status, submit)
         status.connectors = {**self._feeds.readers, **outputs.writers}
 
     def until_done(self, watch: Watcher, stop: threading.Event) -> None:
@@ -102,9 +102,10 @@ class _Run:
         status, learner = self._status, self._learner
         is_asked, status.lag = self._is_asked_to_forget(), self._feeds.lag()
         is_due = is_asked or status.is_checkpoint_due(self._job.state)
-        if is_due:
+        if not self._outputs.ready(to_flush=is_due and not status.under_way):
+            return True
+        if is_due and status.under_way:
             self._turns.finish()
-        if not self._outputs.ready(to_flush=is_due):
             return True
         if is_asked:
             self._forget()

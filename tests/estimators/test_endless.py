@@ -75,15 +75,15 @@ def test_eviction_takes_the_rarest_and_oldest_and_says_so_once(estimator, caplog
 
 
 def test_a_fixed_vocabulary_in_many_classes_is_capped_too(estimator, caplog):
-    """All 10,000 pairs of a word and a class recur, where the cap allows 1,600."""
-    model, rng = estimator(max_features=200), np.random.default_rng(0)
+    """All 90,000 pairs of a word and a class recur, where the cap allows 20,000."""
+    model, rng = estimator(max_features=2500), np.random.default_rng(0)
     for _ in range(10):
-        labels = rng.integers(100, size=500).tolist()
-        X = [dict.fromkeys(rng.integers(100, size=9).tolist(), 1) | {k: 9} for k in labels]
+        labels = rng.integers(300, size=1500).tolist()
+        X = [dict.fromkeys(rng.integers(300, size=9).tolist(), 1) | {k: 9} for k in labels]
         guesses = model.predict_learn_many(X, labels)
-        assert len(model._engine.snapshot()["cell_counts"]) <= 1600
+        assert len(model._engine.snapshot()["cell_counts"]) <= 20_000
     assert guesses == labels
-    assert caplog.text.count("has passed 1,600 pairs of a word and a class") == 1
+    assert caplog.text.count("has passed 20,000 pairs of a word and a class") == 1
     assert model._engine.why_inexact()
 
 

@@ -2,6 +2,8 @@
 
 import pickle
 import random
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -250,3 +252,17 @@ def test_an_interrupted_batch_leaves_whole_documents(estimator, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             learned(model, PAIRS)
     assert describe(model) == describe(learned(estimator(), PAIRS[: describe(model).documents]))
+    assert len(model._engine._vocabulary) == describe(model).features
+
+
+def test_a_thread_that_outlives_the_main_one_still_learns():
+    script = """if True:
+        import threading
+        from streamborn import BornClassifier
+        def learn(model=BornClassifier()):
+            threading.main_thread().join()
+            print(model.predict_learn_many(["a", "b"] * 2000, ["x", "y"] * 2000)[-1])
+        threading.Thread(target=learn).start()
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "y\n", done.stderr
