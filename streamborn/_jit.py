@@ -71,6 +71,14 @@ def inline_kernel(function: _Function) -> _Function:
     return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
+def pasted_kernel(function: _Function) -> _Function:
+    """Mark a kernel that only calls others, from one place, and is compiled as part of its caller.
+
+    Numba optimises a kernel together with all that it calls, so each level of calls adds seconds.
+    """
+    return cast(_Function, numba.njit(inline="always")(function))
+
+
 def entry_kernel(function: _Function, allocates: bool = False) -> _Function:
     """Compile a kernel that Python calls. Its machine code is cached on disk."""
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER

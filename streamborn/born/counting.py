@@ -4,7 +4,7 @@ import math
 
 from streamborn._arithmetic import log, take_logs
 from streamborn._intrinsics import prefetch
-from streamborn._jit import Array, inline_kernel, kernel
+from streamborn._jit import Array, inline_kernel, kernel, pasted_kernel
 from streamborn.born.cells import insert_cell
 from streamborn.born.counts import UNIT, Classes, Counts
 from streamborn.born.document import Document
@@ -34,7 +34,7 @@ def fixed_point_shares(values: Array, weight: float, shares: Array) -> int:
     return added
 
 
-@inline_kernel
+@pasted_kernel
 def add_document(
     counts: Counts, document: Document, k: int, weight: float, upcoming: Array
 ) -> None:

@@ -103,7 +103,7 @@ def gather_words(counts: Counts, words: Array, values: Array, scratch: Scratch) 
     """
     sizes, records = scratch.sizes, counts.words
     sizes[_N_WORDS] = sizes[_N_ROWS] = len(words)
-    document = lay_out(scratch, 0, 0)
+    document = lay_out(scratch, counts.totals[0].n_classes, counts.rows.width)
     places, rows = document.spare_integers, document.shares  # the shares come later
     for i in range(len(words)):
         places[i] = choose(words[i] == UNKNOWN, len(records) - 1, words[i])

@@ -5,6 +5,7 @@ snapshot holds, and never from its history, or a resumed job would differ from a
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from streamborn._lanes import LANES, add_up, broadcast, load, store, where_posit
 from streamborn.born.cells import release_run, take_run
 from streamborn.born.counts import MAX_CELLS, NO_ROW, NO_RUN, UNIT, Classes, Pool, Rows
 
-ROOTS, LOGS, CORRECTIONS = range(3)  # the planes of a row
+# The planes of a row. Numba would compile a kernel anew for each plain integer that it is given.
+ROOTS, LOGS, CORRECTIONS = cast(list[int], np.arange(3))
 
 # A row takes more memory than cells, which only a word that keeps coming repays.
 FEWEST_DOCUMENTS = 16

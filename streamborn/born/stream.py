@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from streamborn._arithmetic import argmax
-from streamborn._jit import Array, entry_kernel, fixed_types, inline_kernel
+from streamborn._jit import Array, entry_kernel, fixed_types, inline_kernel, pasted_kernel
 from streamborn._tasks import NO_CLASS
 from streamborn.born.bursts import damping, log_loss_gradient, note_label, takes_step
 from streamborn.born.correction import (
@@ -121,7 +121,7 @@ def _needs_upkeep(counts: Counts) -> bool:
     )
 
 
-@inline_kernel
+@pasted_kernel
 def _score(counts: Counts, document: Document, use_idf: bool) -> None:
     inverse_document_frequencies(counts, document, use_idf)
     entropy_weights(counts, document)
@@ -137,7 +137,7 @@ def _score(counts: Counts, document: Document, use_idf: bool) -> None:
         born_probabilities(counts, document)
 
 
-@inline_kernel
+@pasted_kernel
 def _correct(counts: Counts, document: Document, k: int, weight: float, corrects: bool) -> None:
     """Do the hybrid's part of learning a document, which comes before counting it."""
     if corrects:

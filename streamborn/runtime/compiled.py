@@ -39,7 +39,7 @@ def warm_up(learner: Learner) -> None:
 def on_helper_thread(learner: Learner, step: Step, opened: ExitStack) -> SubmitStep | None:
     """Let the model work on one batch while the job writes the last and prepares the next.
 
-    Tokenizing stays on this thread, which leaves the two with about as much to do.
+    Tokenizing falls to this thread while the helper is busy, which evens out their work.
     """
     model = learner.model
     if not (isinstance(model, Compiled) and model.wants_thread(learner.estimator)):
@@ -47,6 +47,12 @@ def on_helper_thread(learner: Learner, step: Step, opened: ExitStack) -> SubmitS
     opened.callback(sys.setswitchinterval, sys.getswitchinterval())
     sys.setswitchinterval(_SWITCH_SECONDS)
     helper = opened.enter_context(helper_thread())
-    return lambda texts, labels: helper.submit(
-        isolated, step, model.tokenized(learner.estimator, texts), labels
-    )
+    last: Future[Sequence[Outcome]] | None = None
+
+    def submit(texts: Sequence[str], labels: Sequence[str | None]) -> Future[Sequence[Outcome]]:
+        nonlocal last
+        if last and not last.done():
+            texts = model.tokenized(learner.estimator, texts)
+        return (last := helper.submit(isolated, step, texts, labels))
+
+    return submit

@@ -17,6 +17,7 @@ from streamborn.text.tokenizer import WordsTokenizer
 Document = str | Mapping[Any, Any]
 
 _LONGEST_KEPT = 1 << 15  # characters
+_HANDED_OVER = 1 << 21  # in a chunk for another thread, where each costs waits for the interpreter
 
 
 class Chunk(NamedTuple):
@@ -80,7 +81,7 @@ class Featurizer:
         for kind, group in groupby(documents, type):
             run: list[Any] = list(group)
             if issubclass(kind, str):
-                parts.append(self._texts(run))
+                parts.append(self._texts(run, self._chunk_characters))
             elif issubclass(kind, Mapping):
                 parts.append([self.weighed(bags_of_mappings(run))])
             else:
@@ -93,22 +94,20 @@ class Featurizer:
 
     def tokenized(self, texts: Sequence[str]) -> Tokenized:
         tokenized = Tokenized(texts)
-        tokenized.chunks = list(self.many(texts))
+        tokenized.chunks = list(self._texts(tokenized, _HANDED_OVER))
         return tokenized
 
     def weighed(self, bags: Bags) -> Chunk:
         """Wrap features that the caller has weighed."""
         return Chunk(bags, self._idf_for_others)
 
-    def _texts(self, texts: list[str]) -> Iterable[Chunk]:
+    def _texts(self, texts: list[str], chunk_characters: int) -> Iterable[Chunk]:
         if not self._compiled:
             return [
                 Chunk(bags_of_mappings(map(self._tokenizer.tokenize, texts)), self._idf_for_text)
             ]
         # This cannot fail, so each chunk can wait until it is needed.
-        pages = (
-            np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) // self._chunk_characters
-        )
+        pages = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) // chunk_characters
         cuts = [0, *(np.flatnonzero(np.diff(pages)) + 1).tolist(), len(texts)]
         return (
             Chunk(
