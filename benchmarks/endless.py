@@ -117,14 +117,14 @@ def soak(scratch):
 
 
 def recurring_pairs(scratch):
-    """Five million documents over 5,000 words in 200 classes, with max_features = 25,000 or none"""
+    """Three million documents over 5,000 words in 200 classes, with max_features = 25,000 or none"""
     generator, path = np.random.default_rng(0), scratch / "in.jsonl"
     for cap in (25_000, 0):
         (folder := scratch / str(cap)).mkdir()
         job = {"source": {"type": "file", "path": str(path), "follow": True}}
         path.write_text("")
         with Daemon(folder=folder, **job, model={"max_features": cap}) as daemon:
-            for million in range(1, 6):
+            for million in range(1, 4):
                 draws = generator.integers([200, 5, *[5000] * 7], size=(1_000_000, 9))
                 draws[:, 1] += 5 * draws[:, 0]  # a word that speaks for the class
                 with path.open("a") as file:

@@ -16,7 +16,7 @@ from streamborn.text.vocabulary import Vocabulary
 
 # Upkeep has the pieces in flight numbered again, so they are small, and smaller just after one.
 _FEWEST_DOCUMENTS, _MOST_DOCUMENTS, _MOST_TERMS = 32, 1024, 1 << 16
-_PIECES_AHEAD = 3
+_PIECES_AHEAD = 2  # each holds some megabytes
 
 
 class Piece(NamedTuple):
