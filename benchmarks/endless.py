@@ -117,7 +117,7 @@ def soak(scratch):
 
 
 def recurring_pairs(scratch):
-    """Three million documents over 5,000 words in 200 classes, with max_features = 25,000 or none"""
+    """Three million documents over 5,000 words in 200 classes, with and without a cap"""
     generator, path = np.random.default_rng(0), scratch / "in.jsonl"
     for cap in (25_000, 0):
         (folder := scratch / str(cap)).mkdir()

@@ -110,7 +110,7 @@ class Engine:
             raise
 
     def _numbered(self, chunk: Chunk, adds: Array, again: bool = False) -> Numbered:
-        """Number one document, if it fits in the arrays that are kept for that."""
+        """Number one document, in the arrays that are kept for that if it fits them."""
         one, size = self._one, chunk.bags.bounds.item(1)
         if size > _USUAL_SIZE:
             one, again = _room_for_one(size, chunk.use_idf), False

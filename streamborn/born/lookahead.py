@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +52,17 @@ class Lookahead(ExitStack):
         """Give the next piece, or None after the last."""
         piece = self._ahead.popleft().result() if self._ahead else self._prepare(vocabulary)
         if piece and piece.stop < len(self._adds) and self._most_documents == _MOST_DOCUMENTS:
-            if not self._helper and has_spare_core(self._threads):
-                self._helper = self.enter_context(helper_thread())
-            with suppress(RuntimeError):  # once the main thread has ended, a helper takes no work
-                while self._helper and len(self._ahead) < _PIECES_AHEAD:
-                    self._ahead.append(self._helper.submit(self._prepare, vocabulary))
+            self._look_ahead(vocabulary)
         return piece
+
+    def _look_ahead(self, vocabulary: Vocabulary) -> None:
+        if not self._helper and has_spare_core(self._threads):
+            self._helper = self.enter_context(helper_thread())
+        try:
+            while self._helper and len(self._ahead) < _PIECES_AHEAD:
+                self._ahead.append(self._helper.submit(self._prepare, vocabulary))
+        except RuntimeError:  # no thread can start, or the main one has ended
+            self._helper, self._threads = None, 1
 
     def rewind(self, piece: Piece, done: int) -> None:
         """Let go of the vocabulary. What follows a piece's first `done` is numbered again."""
