@@ -41,7 +41,11 @@ class Candidate:
             last.model_number,
             last.source_positions(),
             from_scratch,
-            settings_of(self.learner.model),
+            {
+                key: value
+                for key, value in settings_of(self.learner.model).items()
+                if key != "threads"
+            },
             job.remembered({}),
             job.keeps_documents(),
             # Only a hash, since the source's settings may hold secrets.

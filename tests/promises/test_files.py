@@ -1,0 +1,74 @@
+"""What commit 4ccbf67 wrote opens, and goes on learning to the right result."""
+
+import json
+import os
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+
+from streamborn import BornClassifier, Tokenizer, load
+from tests.command_line import cli, cli_process
+from tests.promises.tickets import texts_and_labels, tickets
+from tests.support import ROOT, digest, parse, read, trained
+
+RELEASED = ROOT / "tests/fixtures/4ccbf67"
+FIELDS = ["--text", "subject", "--text", "body", "--label", "queue"]
+
+
+def digest_of_first(count):
+    return digest(trained(BornClassifier(), *texts_and_labels(0, count)))
+
+
+@pytest.mark.parametrize("type_", ["born", "hybrid", "born-layer", "sphere", "river", "overlap"])
+def test_a_model_file(here, monkeypatch, type_):
+    shutil.copytree(RELEASED / "models", here, dirs_exist_ok=True)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/promises/outside"), prepend=os.pathsep)
+    run = cli_process if type_ in ("river", "overlap") else cli
+    model = ["-m", f"{type_}.safetensors", *FIELDS]
+    model += ["--set", "allow_pickle=true"] if type_ == "river" else []
+
+    before = [line["probability"] for line in parse(run("predict", "more.jsonl", *model).stdout)]
+    expected = json.loads(Path("probabilities.json").read_text())[type_]
+    assert before[:4] == pytest.approx(expected, abs=1e-4)
+
+    assert "24 learned" in run("learn", "in.jsonl", "more.jsonl", *model).stderr
+    facts = json.loads(run("inspect", model[1], "--json").stdout)
+    assert facts["classes"] == {"billing": 16, "bug": 16, "account": 16}
+    assert type_ != "born" or facts["digest"] == digest_of_first(48)
+    after = parse(run("predict", "more.jsonl", *model).stdout)
+    assert [line["probability"] for line in after] != before
+    right = [
+        line["label"] == row["queue"] for line, row in zip(after, tickets(24, 48), strict=True)
+    ]
+    assert sum(right) >= 18
+
+
+def test_a_pickled_river_pipeline():
+    pipeline = pickle.loads((RELEASED / "models/pipeline.pickle").read_bytes())
+    fresh = Tokenizer() | BornClassifier(idf=True)
+    for n, (text, label) in enumerate(zip(*texts_and_labels(0, 48), strict=True)):
+        fresh.learn_one(text, label)
+        if n >= 24:
+            pipeline.learn_one(text, label)
+    assert digest(pipeline[-1]) == digest(fresh[-1])
+    assert pipeline.predict_proba_one("bug1") == fresh.predict_proba_one("bug1")
+
+
+def test_a_job_that_was_killed_with_documents_and_labels_waiting(here):
+    shutil.copytree(RELEASED / "stopped", here, dirs_exist_ok=True)
+    assert "typo" in load("state").predict_proba_one("")
+    cli("run", "job.toml")
+    assert digest(load("state")) == digest_of_first(90)
+    assert [line["id"] for line in read("out.jsonl")] == [row["ticket"] for row in tickets(0, 90)]
+
+
+def test_a_retraining_that_was_killed_in_its_third_night(here):
+    shutil.copytree(RELEASED / "retraining", here, dirs_exist_ok=True)
+    assert digest(load("state")) == digest_of_first(20)
+    assert "Promoted version 3" in cli("retrain", "job.toml").stderr
+    assert digest(load("state")) == digest_of_first(60)
+    assert [line["origin"] for line in read("rejects.jsonl")] == ["night-3.jsonl:6"]
+    cli("rollback", "job.toml", "--to", 1)
+    assert digest(load("state")) == digest_of_first(10)
