@@ -9,12 +9,13 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, corpora, endless, jobs, retraining, speed, steps, topics
+from benchmarks import accuracy, corpora, endless, jobs, release, retraining, speed, steps, topics
 
 BENCHMARKS = {
     "batch": speed.against_vowpal_wabbit,
     "single": speed.against_river,
     "job": jobs.rate,
+    "short": release.short_texts,
     "cores": jobs.second_core,
     "memory": jobs.memory,
     "start": jobs.start_up,

@@ -38,8 +38,8 @@ class Job:
         shutil.rmtree(self.folder / "out", ignore_errors=True)
         return call(*launcher, STREAMBORN, "run", self.folder / "job.toml", **options)
 
-    def peak_megabytes(self):
-        peak = int(self.run(sys.executable, "-c", PEAK_MEMORY).stdout)
+    def peak_megabytes(self, **options):
+        peak = int(self.run(sys.executable, "-c", PEAK_MEMORY, **options).stdout)
         return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 

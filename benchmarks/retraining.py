@@ -11,9 +11,10 @@ from pathlib import Path
 from benchmarks import corpora
 from benchmarks.jobs import STREAMBORN, call
 from benchmarks.timing import against, median_seconds
+from streamborn.learning.classifier import choose_model
 from streamborn.retrain.retraining import retrain
-from streamborn.runtime.job import read_job
-from streamborn.storage.model_file import read_stored
+from streamborn.settings.job import read_job
+from streamborn.storage.model_file import read_model
 from streamborn.storage.state_folder import StateFolder
 
 MILLION = 1_000_000
@@ -71,7 +72,8 @@ def on_dask(scratch):
         median_seconds({n: contenders[n] for n in (1, 2)}, rounds=1)  # the workers load kernels
         seconds = median_seconds(contenders, ROUNDS)
 
-        model, state, *_ = read_stored(path := StateFolder(Path("state")).model_path(1))
+        settings, state, *_ = read_model(path := StateFolder(Path("state")).model_path(1))
+        model = choose_model(settings)
         adding = median_seconds({"add": lambda: model.add(state, state)}, ROUNDS)["add"]
         yield {
             "input": f"{Path('input.jsonl').stat().st_size / 1e6:,.0f} MB",

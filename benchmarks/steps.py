@@ -11,6 +11,7 @@ from benchmarks import corpora
 from benchmarks.accuracy import evaluate
 from benchmarks.timing import against, median_seconds
 from streamborn import BornLayerClassifier, SphereLogisticRegression
+from streamborn.estimators.stepping import epochs
 
 BATCHES_AN_EPOCH = 128  # as in the Born paper
 ESTIMATORS = {"born-layer": BornLayerClassifier, "sphere": SphereLogisticRegression}
@@ -64,7 +65,7 @@ def epoch(scratch, device):
     contenders = {
         "bornrule": dense_epoch(X, y, batch_size, device),
         "learn_many on a new model": lambda: make().learn_many(X, y),
-        "a further epoch": partial(next, make()._epochs(X, y)),
+        "a further epoch": partial(next, epochs(make(), X, y)),
     }
     contenders = {name: finished(each, device) for name, each in contenders.items()}
     median_seconds(contenders, rounds=1)
@@ -88,7 +89,7 @@ def vocabulary(scratch, device):
 
         # Evenly spread words are the worst case: no row is in the cache.
         X = table(np.concatenate([random.permutation(n_words) for _ in range(10**6 // n_words)]))
-        passes = model._epochs(X, list(itertools.islice(itertools.cycle(range(20)), X.shape[0])))
+        passes = epochs(model, X, list(itertools.islice(itertools.cycle(range(20)), X.shape[0])))
         next(passes)
         return finished(partial(next, passes), device)
 

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from streamborn.estimators.layer import BornLayerClassifier
     from streamborn.estimators.sphere import SphereLogisticRegression
     from streamborn.estimators.transformer import Tokenizer
+    from streamborn.learning.loading import load, save
     from streamborn.runtime.iteration import iter_source
-    from streamborn.storage.api import load, save
 
 __all__ = [
     "BornClassifier",
@@ -31,8 +31,8 @@ _HOMES = {
     "SphereLogisticRegression": "estimators.sphere",
     "Tokenizer": "estimators.transformer",
     "iter_source": "runtime.iteration",
-    "load": "storage.api",
-    "save": "storage.api",
+    "load": "learning.loading",
+    "save": "learning.loading",
 }
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from streamborn._extras import require
+from streamborn._errors import require
 
 require("torch", "torch", "streamborn.nn")
 

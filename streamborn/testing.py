@@ -11,7 +11,7 @@ from contextlib import closing
 from typing import Any
 
 from streamborn.plugins import Codec, Message, Model, Reader, Sink, Source, State, Tokenizer
-from streamborn.runtime.backlog import Backlog
+from streamborn.runtime.feeds import Backlog
 
 __all__ = ["check_codec", "check_model", "check_sink", "check_source", "check_tokenizer"]
 
@@ -91,7 +91,7 @@ def check_codec(codec: Codec) -> None:
     """Check that texts come back as they went in, and that bad bytes raise only `ValueError`."""
     for text in _TEXTS:
         data = codec.encode(record := {"text": text, "label": "a label"})
-        _require(not data.endswith(b"\n"), "a record must not end in a line break")
+        _require(codec.framing != "lines" or data[-1:] != b"\n", "a line must not end in a break")
         _require(dict(codec.decode(data)) == record, f"{record!r:.60} must come back as it was")
     for data in _GARBAGE:
         _is_bad(Message(data, "test"), codec)

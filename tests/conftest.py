@@ -68,5 +68,5 @@ def two_cores(monkeypatch):
         return helper
 
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: {0, 1}, raising=False)
-    monkeypatch.setattr("streamborn._threads.ThreadPoolExecutor", start)
+    monkeypatch.setattr("streamborn.kernels.threads.ThreadPoolExecutor", start)
     return started

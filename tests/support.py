@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from streamborn.storage.learner import choose_model
+from streamborn.learning.classifier import choose_model
 
 ROOT = Path(__file__).parent.parent
 JOB = """

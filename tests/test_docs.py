@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from streamborn.runtime.job import read_job
+from streamborn.settings.job import read_job
 from tests.command_line import cli
 from tests.support import ROOT
 

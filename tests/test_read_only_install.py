@@ -11,7 +11,7 @@ from tests.support import ROOT
 
 SCRIPT = """
 import logging, numpy, sys
-from streamborn.text import vocabulary
+from streamborn.features import vocabulary
 logging.basicConfig(level=logging.INFO)
 assert vocabulary.__file__.startswith(sys.argv[1])
 print(vocabulary.Vocabulary(numpy.array([97], "uint8"), numpy.array([1])).spelling(0))
@@ -37,7 +37,7 @@ def start(here):
 def test_kernels_go_to_the_users_cache_until_any_of_them_changes(start, here):
     assert "Compiling" in start(here / "cache")
     assert start(here / "cache") == ""
-    with (here / "streamborn/text/bags.py").open("a") as helper:
+    with (here / "streamborn/features/bags.py").open("a") as helper:
         helper.write("# changed\n")
     assert "Compiling" in start(here / "cache")
 

@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks import corpora
 from benchmarks.steps import BATCHES_AN_EPOCH
 from streamborn import BornClassifier, BornLayerClassifier
+from streamborn.estimators.stepping import epochs
 
 CORPORA = ("20ng", "r8", "r52")
 PAPER = {
@@ -36,13 +37,13 @@ def accuracies(name, most_epochs=100):
         "Warm-started layer": BornLayerClassifier.from_born(classifier, **options),
     }
     for kind, layer in layers.items():
-        for epoch, _ in zip(range(1, most_epochs + 1), layer._epochs(X, y), strict=False):
+        for epoch, _ in zip(range(1, most_epochs + 1), epochs(layer, X, y), strict=False):
             if (kind, epoch) in PAPER:
                 yield (kind, epoch), accuracy(layer)
 
 
 def table():
     ours = [dict(accuracies(name)) for name in CORPORA]
-    for (kind, epochs), figures in PAPER.items():
-        cells = [f"{our[kind, epochs]:.1f} ({its})" for our, its in zip(ours, figures, strict=True)]
-        yield {"Model": kind, "Epochs": str(epochs or ""), **dict(zip(CORPORA, cells, strict=True))}
+    for (kind, passes), figures in PAPER.items():
+        cells = [f"{our[kind, passes]:.1f} ({its})" for our, its in zip(ours, figures, strict=True)]
+        yield {"Model": kind, "Epochs": str(passes or ""), **dict(zip(CORPORA, cells, strict=True))}

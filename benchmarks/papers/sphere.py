@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 
 from benchmarks import corpora
 from streamborn import SphereLogisticRegression
+from streamborn.estimators.stepping import epochs
 
 TASKS = {
     "webkb": ("faculty", "course", "project", "student"),
@@ -42,7 +43,7 @@ def trial(counts, y, size, seed):
         rest = random.permutation(rest)
 
     sphere = SphereLogisticRegression(seed=seed)
-    list(islice(sphere._epochs(counts[train], y[train]), EPOCHS))
+    list(islice(epochs(sphere, counts[train], y[train]), EPOCHS))
     guesses = [sphere.predict_many(counts[test])]
     used = np.unique(counts[train].indices)  # the other columns would get no weight
     for norm in ("l1", "l2"):

@@ -40,7 +40,7 @@ class PumpedReader(Reader):
         self._ahead: deque[Message] = deque()
         self._bytes = 0
         self._changed = threading.Condition()
-        self._has_ended = False
+        self._has_ended = self._is_woken = False
         self._error: Exception | None = None
         threading.Thread(target=self._pump, args=(messages,), daemon=True).start()
 
@@ -63,7 +63,10 @@ class PumpedReader(Reader):
 
     def read(self, limit: int, timeout: float) -> list[Message] | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._ahead or self._has_ended, timeout)
+            self._changed.wait_for(
+                lambda: self._ahead or self._has_ended or self._is_woken, timeout
+            )
+            self._is_woken = False
             batch = [self._ahead.popleft() for _ in range(min(limit, len(self._ahead)))]
             self._bytes -= sum(map(_size, batch))
             self._changed.notify()
@@ -72,6 +75,11 @@ class PumpedReader(Reader):
         if self._error:
             raise self._error
         return None
+
+    def wake(self) -> None:
+        with self._changed:
+            self._is_woken = True
+            self._changed.notify_all()
 
     def position(self) -> None:
         return None

@@ -8,7 +8,7 @@ from typing import Any
 
 from streamborn.plugins import Codec, Message, Reader, Sink, StreambornError, Writer
 from streamborn_connectors.codecs import TEXT_CODECS
-from streamborn_connectors.encoding import LineEncoder
+from streamborn_connectors.codecs.framing import RecordEncoder
 from streamborn_connectors.file.source import StreamSource
 
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
@@ -44,7 +44,7 @@ class StderrSink(Sink):
 
 class _Printer(Writer):
     def __init__(self, descriptor: int, codec: Codec) -> None:
-        self._descriptor, self._encoder = descriptor, LineEncoder(codec)
+        self._descriptor, self._encoder = descriptor, RecordEncoder(codec)
         self._is_text = isinstance(codec, TEXT_CODECS)
 
     def write(self, messages: Sequence[Message]) -> None:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from streamborn._errors import SettingsError
 
 if TYPE_CHECKING:
-    from streamborn.storage.model_file import ModelFile
+    from streamborn.learning.classifier import Classifier
     from streamborn.storage.state_folder import StateFolder
 
 INPUT_HELP = "Files (CSV, JSON, xlsx, Parquet, text), folders, globs, or - for standard input."
@@ -42,7 +42,7 @@ def options_from(assignments: list[str] | None) -> dict[str, Any]:
 
 
 def state_folder_of(job_file: Path) -> "StateFolder":
-    from streamborn.runtime.job import read_state_settings
+    from streamborn.settings.job import read_state_settings
     from streamborn.storage.state_folder import StateFolder
 
     return StateFolder(job_file.parent / read_state_settings(job_file).path.expanduser())
@@ -60,10 +60,10 @@ def check_output(path: Path, inputs: Container[Path] = ()) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
-def model_from(path: Path) -> "ModelFile":
+def model_from(path: Path) -> "Classifier":
     if not path.exists():
         raise SettingsError(f"there is no model file or state folder at {path}")
 
-    from streamborn.storage.state_folder import read_model_or_state
+    from streamborn.learning.loading import read_classifier
 
-    return read_model_or_state(path)
+    return read_classifier(path)

@@ -10,7 +10,7 @@ from streamborn.cli.terminal import counted, print_table, printable, say, warn
 
 if TYPE_CHECKING:
     from streamborn.plugins import Message
-    from streamborn.runtime.job import Job
+    from streamborn.settings.job import Job
 
 _SHOWN_RECORDS = 5
 _SHOWN_CHARACTERS = 60
@@ -22,13 +22,17 @@ def check(job_file: arguments.JobFile) -> None:
     It shows a few records as the job would read them, and is safe while the job runs.
     """
     from streamborn.plugins.registry import name_of
-    from streamborn.runtime.job import read_job
-    from streamborn.runtime.rehearsal import sample, try_parts
+    from streamborn.runtime.dry_run import sample, try_state
+    from streamborn.settings.job import read_job
 
     job = read_job(job_file)
     with chdir(job_file.parent):
-        for table, found in try_parts(job):
+        job, tables = try_state(job)
+        for table, found in tables.items():
             print(f"{table:<9}{printable(found)}", flush=True)
+        for role, sink in job.sinks().items():
+            found = "can be written to" if sink.check() else "not tried, as its plugin has no check"
+            print(f"{role:<9}{name_of(sink)}, {found}", flush=True)
         for role, source in job.sources().items():
             messages, are_unread = sample(job, role)
             found = "its next records" if are_unread else "all read; its first records"
@@ -39,18 +43,19 @@ def check(job_file: arguments.JobFile) -> None:
 
 
 def _show(messages: "Sequence[Message]", job: "Job", role: str) -> None:
-    from streamborn.runtime.records import Label, Parser, Reject
+    from streamborn.documents.document import Reject
+    from streamborn.documents.parser import LabelParser, Parser
 
-    parser, rows, reasons = Parser(job.fields, needs_text=role == "source"), [], []
-    parse = parser.parse if role == "source" else parser.parse_label
-    for message in messages:
-        parsed = parse(message, job.sources()[role].codec)
-        if isinstance(parsed, Reject):
-            reasons.append(f"{message.origin}: {parsed.reason}")
-            rows.append([message.origin, "", f"(rejected: {_short(parsed.reason)})"])
+    parser = (
+        Parser(job.fields, job.learning.enabled) if role == "source" else LabelParser(job.fields)
+    )
+    rows, reasons = [], []
+    for each in parser.parse(messages, job.sources()[role].codec):
+        if isinstance(each, Reject):
+            reasons.append(f"{each.message.origin}: {each.reason}")
+            rows.append([each.message.origin, "", f"(rejected: {_short(each.reason)})"])
         else:
-            text = "" if isinstance(parsed, Label) else parsed.text
-            rows.append([_short(str(parsed.id)), _short(parsed.label or ""), _short(text)])
+            rows.append([_short(str(each.id)), _short(each.label or ""), _short(each.text)])
     print()
     print_table(["id", "label", "text"], rows[:_SHOWN_RECORDS])
 

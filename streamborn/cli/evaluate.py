@@ -1,7 +1,6 @@
 """streamborn evaluate"""
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,8 +12,8 @@ from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import counted, percent, print_table, say, warn
 
 if TYPE_CHECKING:
-    from streamborn.evaluation.contest import Entrant
-    from streamborn.runtime.inputs import Reading
+    from streamborn.evaluation.comparison import ModelRun
+    from streamborn.runtime.inputs import InputOptions
 
 _COLUMNS = {
     "type": ("type", ""),
@@ -31,7 +30,7 @@ _SORTED = "The input is sorted by label, or nearly, which distorts the accuracy.
 
 @reads_files
 def evaluate(
-    reading: "Reading",
+    reading: "InputOptions",
     inputs: arguments.Inputs,
     types: Annotated[
         str, Option("--type", metavar="TYPE,TYPE", help="Model types, or the baseline naive-bayes.")
@@ -60,9 +59,10 @@ def evaluate(
     Each document is predicted and then learned, unless --test is given.
     """
     from streamborn.cli.progress import progress
-    from streamborn.evaluation.contest import Contest
+    from streamborn.documents.parser import Parser
+    from streamborn.evaluation.comparison import ComparingProcessor, ModelComparison
+    from streamborn.learning.labels import LabelOrder
     from streamborn.runtime.inputs import drain, files_of
-    from streamborn.runtime.order import LabelOrder
     from streamborn.runtime.pipeline import Pipeline
 
     if delay and test is not None:
@@ -73,24 +73,25 @@ def evaluate(
     if report:
         arguments.check_output(report, files_of([*training, *testing]))
     names = [name.strip() for name in types.split(",")]
-    contest = Contest(names, arguments.options_from(options), delay, target_precision, bool(report))
+    comparison = ModelComparison(
+        names, arguments.options_from(options), delay, target_precision, bool(report)
+    )
 
     order, labels = LabelOrder(), list[str]()
     read = rejected = unlabelled = 0
     for sources in filter(None, (training, testing)):
         learns = sources is training
-        step = partial(contest.step, learn=learns, score=not (learns and testing))
-        pipeline = Pipeline(
-            reading.fields, order.watching(step) if learns else step, known_labels=labels
-        )
+        processor = ComparingProcessor(comparison.runs, learns, not (learns and testing), labels)
+        processor.order = order if learns else None
+        pipeline = Pipeline(Parser(reading.fields), processor)
         with progress("Learning" if learns else "Testing") as watch:
             drain(sources, pipeline, watch, shuffle=shuffle and learns)
-        contest.flush()
+        comparison.flush()
         pipeline.check_something_was_labelled()
         pipeline.give_warnings(with_label=True)
-        labels = list(pipeline.spellings.seen)
-        unlabelled += pipeline.tally.accepted - pipeline.tally.labelled
-        read, rejected = read + pipeline.tally.read, rejected + pipeline.tally.rejected
+        labels = list(processor.variants.seen)
+        unlabelled += pipeline.stats.accepted - pipeline.stats.labelled
+        read, rejected = read + pipeline.stats.read, rejected + pipeline.stats.rejected
 
     doubts = {
         _SORTED: order.is_sorted(),
@@ -101,36 +102,36 @@ def evaluate(
     for doubt in (warnings := [doubt for doubt, holds in doubts.items() if holds]):
         warn(doubt)
     how = "predicted each before learning it" if test is None else f"scored only {test}"
-    unused = f"{rejected:,} rejected" + f", {unlabelled:,} unlabelled" * bool(unlabelled)
+    unused = f"{rejected:,} rejected" + (f", {unlabelled:,} unlabelled" if unlabelled else "")
     say(method := f"Read {counted(read, 'record')} ({unused}), and {how}.")
-    (_print_json if as_json else _print_tables)(contest.entrants, per_class)
+    (_print_json if as_json else _print_tables)(comparison.runs, per_class)
     if report:
-        from streamborn.report.page import render
+        from streamborn.evaluation.report.page import render
         from streamborn.storage.atomic import write_atomically
 
         title = ", ".join(Path(each).name or each for each in inputs)
-        write_atomically(report, render(contest.entrants, title, method, warnings))
+        write_atomically(report, render(comparison.runs, title, method, warnings))
         say(f"Wrote {report}.")
 
 
-def _print_json(entrants: "list[Entrant]", per_class: bool) -> None:
-    results: list[dict[str, Any]] = [each.result() for each in entrants]
-    for result, entrant in zip(results, entrants, strict=True) if per_class else ():
+def _print_json(runs: "list[ModelRun]", per_class: bool) -> None:
+    results: list[dict[str, Any]] = [each.result() for each in runs]
+    for result, run in zip(results, runs, strict=True) if per_class else ():
         result["classes"] = {
             label: {"documents": each.documents, "precision": each.precision, "recall": each.recall}
-            for label, each in entrant.scores.by_class().items()
+            for label, each in run.scores.by_class().items()
         }
     print(json.dumps(results, indent=2))
 
 
-def _print_tables(entrants: "list[Entrant]", per_class: bool) -> None:
-    results = [each.result() for each in entrants]
+def _print_tables(runs: "list[ModelRun]", per_class: bool) -> None:
+    results = [each.result() for each in runs]
     rows = [[format(row[key], style) for key, (_, style) in _COLUMNS.items()] for row in results]
     print_table([header for header, _ in _COLUMNS.values()], rows, numbers=range(1, len(_COLUMNS)))
     if not per_class:
         return
-    scores = [each.scores.by_class() for each in entrants]
-    headers = [f"{each.name} {what}" for each in entrants for what in ("precision", "recall")]
+    scores = [each.scores.by_class() for each in runs]
+    headers = [f"{each.name} {what}" for each in runs for what in ("precision", "recall")]
     rows = [
         [
             label,

@@ -3,7 +3,7 @@
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -13,15 +13,14 @@ from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import counted, say
 
 if TYPE_CHECKING:
-    from streamborn.runtime.inputs import Reading
-    from streamborn.runtime.records import Fields
+    from streamborn.runtime.inputs import InputOptions
 
 _PATIENCE_SECONDS = 120
 
 
 @reads_files
 def forget(
-    reading: "Reading",
+    reading: "InputOptions",
     inputs: Annotated[list[str], Argument(metavar="INPUT... | JOB.toml")],
     path: Annotated[
         Path | None,
@@ -86,45 +85,41 @@ def _forget_ids(ids: list[str], job_file: Path, drop_checkpoints: bool) -> None:
         )
 
 
-def _forget_documents(inputs: list[str], path: Path, reading: "Reading", drop: bool) -> None:
+def _forget_documents(inputs: list[str], path: Path, reading: "InputOptions", drop: bool) -> None:
     from streamborn.cli.progress import progress
-    from streamborn.runtime.forgetting import Eraser, erase_leftovers
+    from streamborn.documents.parser import Parser
+    from streamborn.learning.forgetting import Eraser
+    from streamborn.runtime.forgetting import erase_leftovers
     from streamborn.runtime.inputs import drain
     from streamborn.runtime.pipeline import Pipeline
     from streamborn.storage.model_file import write_model
     from streamborn.storage.state_folder import StateFolder
 
-    fields, folder = reading.fields, StateFolder(path) if path.is_dir() else None
+    folder = StateFolder(path) if path.is_dir() else None
     with ExitStack() as opened:
         if folder:
             folder.refuse_shards()
             folder.current_model()  # before the lock, which would leave a file in any folder
             opened.enter_context(folder.locked())
-        learner = arguments.model_from(path).learner
+        classifier = arguments.model_from(path)
         ledger = opened.enter_context(folder.ledger()) if folder else None
-        if folder:
-            fields = _as_the_job_names_them(fields, folder.last().settings)
-        eraser = Eraser(learner, ledger, folder.last().learned if folder else 0)
-        pipeline = Pipeline(fields, lambda *batch: None, route=eraser.documents)
+        reading = reading.with_defaults(classifier.fields)
+        eraser = Eraser(classifier, ledger, folder.last().learned if folder else 0)
+        pipeline = Pipeline(Parser(reading.fields), eraser)
         with progress("Forgetting") as watch:
-            drain(reading._replace(fields=fields).sources(inputs), pipeline, watch)
+            drain(reading.sources(inputs), pipeline, watch)
         if not (eraser.count or eraser.already):
             pipeline.check_something_was_labelled()
         if folder:
-            folder.replace_model(learner)
+            folder.replace_model(classifier.to_file())
         else:
-            write_model(path, learner)
+            write_model(path, classifier.to_file())
         already = f"; {eraser.already:,} had been forgotten before" if eraser.already else ""
         say(f"Forgot {counted(eraser.count, 'document')}{already}.")
-        say(learner.model.forgets(learner.estimator))
+        say(classifier.what_forgetting_removes())
         if folder:
             say(erase_leftovers(folder, drop))
-    if pipeline.tally.rejected:
+    if pipeline.stats.rejected:
         raise StreambornError(
-            f"{counted(pipeline.tally.rejected, 'record')} could not be forgotten"
+            f"{counted(pipeline.stats.rejected, 'record')} could not be forgotten"
         )
-
-
-def _as_the_job_names_them(fields: "Fields", settings: dict[str, Any]) -> "Fields":
-    remembered = {**settings["fields"], "id": settings.get("id_field", "id")}
-    return fields.model_validate(remembered | fields.model_dump(exclude_unset=True))

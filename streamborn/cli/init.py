@@ -15,7 +15,7 @@ from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import printable, say, warn
 
 if TYPE_CHECKING:
-    from streamborn.runtime.inputs import Reading
+    from streamborn.runtime.inputs import InputOptions
 
 _JOB = Template("""\
 # A streamborn job. Paths are relative to this file, and $${NAME} reads the environment.
@@ -57,7 +57,7 @@ _MOST_LISTED = 40
 
 @reads_files
 def init(
-    reading: "Reading",
+    reading: "InputOptions",
     file: Annotated[str | None, Argument(help="Your documents: a file, folder or glob.")] = None,
     output: Annotated[
         Path, Option("--output", "-o", metavar="JOB.toml", help="The file to write.")
@@ -77,8 +77,8 @@ def init(
     out = "out" if output.stem == "job" else f"out/{output.stem}"
     job = _JOB.substitute(
         source=_settings({"path": path.as_posix(), **reading.options}),
-        found=f"\n# Guessed from: {printable(listed)}" * bool(found),
-        fields=_settings(fields) + '\n# label = "label"' * ("label" not in fields),
+        found=f"\n# Guessed from: {printable(listed)}" if found else "",
+        fields=_settings(fields) + ("" if "label" in fields else '\n# label = "label"'),
         predictions=_spelled(f"{out}/predictions.jsonl"),
         rejects=_spelled(f"{out}/rejects.jsonl"),
         state=_spelled(f"{out}/state"),
@@ -96,10 +96,12 @@ def init(
     say(f"Next: streamborn check {shlex.quote(str(output))}")
 
 
-def _fields_of(file: str, reading: "Reading") -> tuple[dict[str, Any], list[str]]:
-    from streamborn.runtime.guessing import guess_fields
+def _fields_of(file: str, reading: "InputOptions") -> tuple[dict[str, Any], list[str]]:
+    from streamborn.runtime.inputs import first_records
+    from streamborn.settings.infer_fields import LIKELY_FIELDS, infer_fields
 
-    text, label, id_, found = guess_fields(reading.sources([file])[0])
+    records = first_records(reading.sources([file])[0].expecting(LIKELY_FIELDS))
+    text, label, id_, found = infer_fields(records)
     if not text:
         raise StreambornError(f"{file} has no record with text; `streamborn evaluate` will say why")
     fields = {"text": text[0] if len(text) == 1 else text, "label": label, "id": id_}

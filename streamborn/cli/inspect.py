@@ -11,8 +11,8 @@ from streamborn.cli import arguments
 from streamborn.cli.terminal import percent, print_table, printable
 
 if TYPE_CHECKING:
+    from streamborn.learning.classifier import Classifier
     from streamborn.plugins import Description
-    from streamborn.storage.learner import Learner
 
 _MOST_CLASSES = 100
 
@@ -25,24 +25,23 @@ def inspect(
     as_json: arguments.AsJson = False,
 ) -> None:
     """Show what a model has learned, and a job's versions."""
-    from streamborn.storage.learner import settings_of
-
     path = arguments.state_folder_of(path).path if path.suffix.lower() == ".toml" else path
-    learner, format_version = arguments.model_from(path)
-    options, learned = settings_of(learner.model), learner.model.describe(learner.estimator)
-    options = {key: value for key, value in options.items() if key not in learner.model.unsaved}
-    facts = {"type": options.pop("type"), "format_version": format_version, **learned._asdict()}
+    classifier = arguments.model_from(path)
+    options, learned = classifier.saved_settings(), classifier.describe()
+    facts = {"type": options.pop("type"), "format_version": classifier.format_version}
+    facts |= learned._asdict()
     versions = _versions_in(path)
     if as_json:
         print(json.dumps(facts | ({"versions": versions} if versions else {}), indent=2))
         return
 
     facts |= {"classes": len(learned.classes), "options": _spelled(options)}
+    facts |= {"fields": _spelled(classifier.fields.model_dump())} if classifier.fields else {}
     for name, value in facts.items():
         shown = f"{value:,}" if isinstance(value, int) else printable(value)
         print(f"{name.replace('_', ' '):<16}{shown}")
     print()
-    _print_classes(learner, learned, words)
+    _print_classes(classifier, learned, words)
     if versions:
         print()
         _print_versions(versions)
@@ -56,10 +55,10 @@ def _spelled(options: dict[str, Any]) -> str:
     )
 
 
-def _print_classes(learner: "Learner", learned: "Description", words: int) -> None:
+def _print_classes(classifier: "Classifier", learned: "Description", words: int) -> None:
     by_size, rows = sorted(learned.classes.items(), key=lambda pair: -pair[1]), []
     for label, count in by_size[:_MOST_CLASSES]:
-        top = learner.top_words(label, words) if words else []
+        top = classifier.top_words(label, words) if words else []
         share = percent(count / max(learned.documents, 1))
         rows.append([label, f"{count:,}", share, ", ".join(top)])
     print_table(["class", "documents", "share", "top words"], rows, numbers=[1, 2])
@@ -91,7 +90,7 @@ def _versions_in(path: Path) -> list[dict[str, Any]]:
 def _print_versions(versions: list[dict[str, Any]]) -> None:
     rows = [
         [
-            f"{each['version']}{' (current)' * each['current']}",
+            f"{each['version']}{' (current)' if each['current'] else ''}",
             each["time"],
             f"{each['bytes'] / 1e6:,.2f} MB",
             f"{each['learned']:,}",

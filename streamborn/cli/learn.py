@@ -1,6 +1,7 @@
 """streamborn learn"""
 
 import time
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,12 +13,12 @@ from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import say, warn
 
 if TYPE_CHECKING:
-    from streamborn.runtime.inputs import Reading
+    from streamborn.runtime.inputs import InputOptions
 
 
 @reads_files
 def learn(
-    reading: "Reading",
+    reading: "InputOptions",
     inputs: arguments.Inputs,
     path: Annotated[Path, Option("--model", "-m", metavar="MODEL", help="The model file.")],
     type_: Annotated[
@@ -36,48 +37,53 @@ def learn(
 ) -> None:
     """Create a model, or teach one the documents that are new."""
     from streamborn.cli.progress import progress, summarize
+    from streamborn.documents.parser import Parser
+    from streamborn.learning.abstention import Threshold
+    from streamborn.learning.classifier import Classifier
+    from streamborn.learning.labels import LabelOrder
+    from streamborn.learning.processor import Collector, ModelProcessor
+    from streamborn.learning.scorer import PredictionScorer
     from streamborn.plugins.registry import name_of
-    from streamborn.runtime.epochs import Epochs
-    from streamborn.runtime.inputs import Memory, drain
-    from streamborn.runtime.order import LabelOrder
+    from streamborn.runtime.inputs import drain
     from streamborn.runtime.pipeline import Pipeline
-    from streamborn.runtime.steps import predicting
-    from streamborn.storage.learner import Learner
-    from streamborn.storage.model_file import read_model, write_model
+    from streamborn.storage.model_file import write_model
 
-    started, sources = time.monotonic(), reading.sources(inputs, copies="read" if again else "skip")
+    started = time.monotonic()
     settings = arguments.options_from(options) | ({"type": type_} if type_ else {})
     arguments.check_output(path)
     existed = path.exists()
-    learner = read_model(path).learner.adjusted(settings) if existed else Learner.new(settings)
-    if not existed:
-        learner.model.dump(learner.estimator)  # refuses now a model that cannot be saved
-
-    passes = Epochs(learner, epochs) if epochs else None
-    step = passes.collect if passes else predicting(learner, learn=True)
-    pipeline = Pipeline(
-        reading.fields, (order := LabelOrder()).watching(step), known_labels=learner.labels()
+    classifier = (
+        arguments.model_from(path).adjusted(settings) if existed else Classifier.new(settings)
     )
-    memory = Memory(learner, again)
+    for method in ("dump", "epochs") if epochs else ("dump",):
+        classifier.model.require_support(method)
+    reading = reading.with_defaults(classifier.fields)
+    sources = reading.sources(inputs, copies="read" if again else "skip")
+    classifier.teach_from(reading.fields)
+
+    scorer = PredictionScorer(Threshold(None, classifier.evidence))
+    processor = Collector(classifier.labels()) if epochs else ModelProcessor(classifier, scorer)
+    processor.order, pipeline = (order := LabelOrder()), Pipeline(Parser(reading.fields), processor)
     try:
-        with progress("Reading" if passes else "Learning") as watch:
-            drain(sources, pipeline, watch, memory, shuffle)
+        with progress("Reading" if epochs else "Learning") as watch:
+            drain(sources, pipeline, watch, shuffle, ranges=classifier.ranges, again=again)
     except SourceError as error:
         error.add_note("--again learns all of it, on top of what the model has.")
         raise
-    if existed and not pipeline.tally.read:
+    if existed and not pipeline.stats.read:
         say(f"Nothing new, so {path} is unchanged. --again learns the inputs once more.")
         return
     pipeline.check_something_was_labelled()
     pipeline.give_warnings(with_label=True)
-    if order.is_sorted() and not passes and learner.model.why_no_sum(learner.estimator):
-        warn("The input is sorted by label, or nearly. This model learns better with --shuffle.")
-    if passes:
+    if epochs and isinstance(processor, Collector):
         with progress("Learning") as watch:
-            for fraction in passes.run():
-                watch(pipeline.tally, fraction)
-    learner.model.flush(learner.estimator)
-    memory.record()
-    write_model(path, learner)
-    summarize(pipeline.tally, started, predicted=False, learned=True)
-    say(f"{'Updated' if existed else 'Created'} {path}, a {name_of(learner.model)} model.")
+            for done, _ in enumerate(islice(classifier.epochs(processor.documents), epochs), 1):
+                watch(pipeline.stats, done / epochs)
+    elif order.is_sorted() and classifier.why_no_sum():
+        warn("The input is sorted by label, or nearly. This model learns better with --shuffle.")
+    if not (order.is_sorted() or (again and existed)):  # either makes predictions look too good
+        classifier.evidence = scorer.threshold.evidence()
+    classifier.flush()
+    write_model(path, classifier.to_file())
+    summarize(pipeline.stats, started, predicted=False, learned=True)
+    say(f"{'Updated' if existed else 'Created'} {path}, a {name_of(classifier.model)} model.")

@@ -17,17 +17,17 @@ def merge(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
 ) -> None:
     """Add born models up, as if one had learned it all."""
-    from streamborn.storage.model_file import read_stored, write_model
-    from streamborn.storage.sums import merged
+    from streamborn.learning.merging import merged
+    from streamborn.storage.model_file import read_model, write_model
 
     if len({path.resolve() for path in paths}) < len(paths):
         raise SettingsError("a model is given twice, so its source ranges would overlap")
     arguments.check_output(output)
     if output.exists() and output.stat().st_size:
-        read_stored(output)  # only a model may be replaced
-    learners = [(str(path), arguments.model_from(path).learner) for path in paths]
-    total = merged(learners)
-    if unknown := [name for name, learner in learners if not learner.ranges]:
+        read_model(output)  # only a model may be replaced
+    classifiers = [(str(path), arguments.model_from(path)) for path in paths]
+    total = merged(classifiers)
+    if unknown := [name for name, classifier in classifiers if not classifier.ranges]:
         warn(f"No overlap can be ruled out for {', '.join(unknown)}, with no source ranges.")
     write_model(output, total)
     say(f"Merged {counted(len(paths), 'model')} into {output}.")

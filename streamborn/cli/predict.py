@@ -12,20 +12,23 @@ from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import say
 
 if TYPE_CHECKING:
-    from streamborn.runtime.inputs import Reading
+    from streamborn.runtime.inputs import InputOptions
 
 _EXPLAINED_WORDS = 5
 
 
 @reads_files
 def predict(
-    reading: "Reading",
+    reading: "InputOptions",
     path: Annotated[Path, Option("--model", "-m", metavar="MODEL", help=arguments.MODEL_HELP)],
     inputs: Annotated[
         list[str] | None, Argument(metavar="INPUT", help=arguments.INPUT_HELP)
     ] = None,
     explain: Annotated[bool, Option("--explain", help="Add the words that decided.")] = False,
     format_: Annotated[Literal["json", "csv"], Option("--format", help="What to print.")] = "json",
+    every_line: Annotated[
+        bool, Option("--every-line", help="Also print a line for each bad or blank one.")
+    ] = False,
     options: arguments.ModelOptions = None,
 ) -> None:
     """Print a prediction for each document, and learn nothing.
@@ -33,20 +36,26 @@ def predict(
     With no INPUT, it reads standard input.
     """
     from streamborn.cli.progress import progress, summarize
+    from streamborn.documents.parser import Parser
+    from streamborn.learning.processor import ModelProcessor
     from streamborn.plugins import Sink
     from streamborn.plugins.registry import resolve
     from streamborn.runtime.inputs import drain
+    from streamborn.runtime.outputs import LineForLine, Outputs
     from streamborn.runtime.pipeline import Pipeline
-    from streamborn.runtime.steps import predicting
 
-    started, sources = time.monotonic(), reading.sources(inputs or ["-"])
-    learner = arguments.model_from(path).learner.adjusted(arguments.options_from(options))
-    step = predicting(learner, learn=False, explain=_EXPLAINED_WORDS * explain)
-    output = resolve(Sink, {"type": "stdout", "codec": format_}).open(None)
-    pipeline = Pipeline(reading.fields, step, output)
+    started = time.monotonic()
+    classifier = arguments.model_from(path).adjusted(arguments.options_from(options))
+    reading = reading.with_defaults(classifier.fields)
+    sources = reading.sources(inputs or ["-"], blank_lines="count")
+    processor = ModelProcessor(classifier, learns=False, explain=_EXPLAINED_WORDS if explain else 0)
+    writer = resolve(Sink, {"type": "stdout", "codec": format_}).open(None)
+    outputs = LineForLine(writer, explain) if every_line else Outputs({"sink": writer})
+    parser = Parser(reading.fields, learns=False)
+    pipeline = Pipeline(parser, processor, outputs, holds_rejects=not every_line)
     if not inputs and sys.stdin.isatty():
         say("Type one document a line, and Ctrl-D to end.")
     with progress("Predicting", show=not sys.stdout.isatty()) as watch:
         drain(sources, pipeline, watch)
     pipeline.give_warnings(with_label="label" in reading.fields.model_fields_set)
-    summarize(pipeline.tally, started, predicted=True, learned=False)
+    summarize(pipeline.stats, started, predicted=True, learned=False)

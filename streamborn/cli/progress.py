@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from streamborn.cli.terminal import counted, say
+from streamborn.learning.stats import RunStats, Watcher
 from streamborn.runtime.status import Status
-from streamborn.runtime.tally import Tally, Watcher
 
 _STATUS_SECONDS = 60
 
@@ -16,7 +16,7 @@ _STATUS_SECONDS = 60
 def progress(action: str, show: bool = True) -> Iterator[Watcher]:
     """Show a bar with the running accuracy, if standard error is a terminal."""
     if not (show and sys.stderr.isatty()):
-        yield lambda tally, fraction: None
+        yield lambda stats, fraction: None
         return
 
     from rich.console import Console
@@ -34,14 +34,14 @@ def progress(action: str, show: bool = True) -> Iterator[Watcher]:
     ) as bar:
         task = bar.add_task("", total=None)
 
-        def watch(tally: Tally, fraction: float | None) -> None:
-            parts = [counted(tally.read, "record")]
+        def watch(stats: RunStats, fraction: float | None) -> None:
+            parts = [counted(stats.read, "record")]
             parts += (
-                [f"accuracy {tally.right / tally.scored:.1%}, {_coverage(tally)}"]
-                if tally.scored
+                [f"accuracy {stats.right / stats.scored:.1%}, {_coverage(stats)}"]
+                if stats.scored
                 else []
             )
-            parts += [f"{tally.rejected:,} rejected"] if tally.rejected else []
+            parts += [f"{stats.rejected:,} rejected"] if stats.rejected else []
             total = None if fraction is None else 1.0
             bar.update(task, total=total, completed=fraction, description=", ".join(parts))
 
@@ -53,16 +53,16 @@ def status_lines(status: Status) -> Iterator[Watcher]:
     """Log how the job is doing once a minute, unless it is idle."""
     said_at, said_read = time.monotonic(), 0
 
-    def watch(tally: Tally, fraction: float | None) -> None:
+    def watch(stats: RunStats, fraction: float | None) -> None:
         nonlocal said_at, said_read
-        if tally.read > said_read and time.monotonic() - said_at >= _STATUS_SECONDS:
-            said_at, said_read, recent = time.monotonic(), tally.read, tally.recent()
-            parts = [f"{counted(tally.read, 'record')} read", f"{tally.rejected:,} rejected"]
+        if stats.read > said_read and time.monotonic() - said_at >= _STATUS_SECONDS:
+            said_at, said_read, recent = time.monotonic(), stats.read, stats.recent()
+            parts = [f"{counted(stats.read, 'record')} read", f"{stats.rejected:,} rejected"]
             parts += [] if status.lag is None else [f"{status.lag:,} unread"]
-            parts += _joining(tally)
-            if tally.scored:
+            parts += _joining(stats)
+            if stats.scored:
                 parts += [f"rolling {name} {recent[name]:.1%}" for name in ("accuracy", "coverage")]
-            figures = {"read": tally.read, "rejected": tally.rejected, "lag": status.lag}
+            figures = {"read": stats.read, "rejected": stats.rejected, "lag": status.lag}
             say(
                 f"So far: {', '.join(parts)}.",
                 **figures,
@@ -72,38 +72,39 @@ def status_lines(status: Status) -> Iterator[Watcher]:
     yield watch
 
 
-def summarize(tally: Tally, started: float, *, predicted: bool, learned: bool) -> None:
+def summarize(stats: RunStats, started: float, *, predicted: bool, learned: bool) -> None:
     parts = []
     if predicted:
-        unanswered = f" ({tally.unanswered:,} with no answer)" if tally.unanswered else ""
-        parts.append(f"{tally.accepted:,} predicted{unanswered}")
+        unanswered = f" ({stats.unanswered:,} with no answer)" if stats.unanswered else ""
+        parts.append(f"{stats.accepted:,} predicted{unanswered}")
     if learned:
-        blank = f" ({tally.blank:,} with no text)" if tally.blank else ""
-        parts.append(f"{tally.labelled:,} learned{blank}")
-    if not predicted and tally.accepted > tally.labelled:
-        parts.append(f"{tally.accepted - tally.labelled:,} unlabelled")
-    parts += [*_joining(tally), f"{tally.rejected:,} rejected"]
+        blank = f" ({stats.blank:,} with no text)" if stats.blank else ""
+        parts.append(f"{stats.labelled:,} learned{blank}")
+    if not predicted and stats.accepted > stats.labelled:
+        parts.append(f"{stats.accepted - stats.labelled:,} unlabelled")
+    parts += [*_joining(stats), f"{stats.rejected:,} rejected"]
+    parts += [counted(stats.blank_lines, "blank line")] if stats.blank_lines else []
     seconds = time.monotonic() - started
-    say(f"Read {counted(tally.read, 'record')} in {seconds:.1f} s: {', '.join(parts)}.")
-    if tally.scored:
-        accuracy, labelled = tally.right / tally.scored, counted(tally.scored, "labelled document")
-        first, answers = ", each predicted first" * learned, ""
-        if tally.unsure and tally.answered:
-            answers = f", and {tally.answered_right / tally.answered:.1%} of the answers right"
-        say(f"Accuracy {accuracy:.1%} on {labelled}{first}; {_coverage(tally)}{answers}.")
+    say(f"Read {counted(stats.read, 'record')} in {seconds:.1f} s: {', '.join(parts)}.")
+    if stats.scored:
+        accuracy, labelled = stats.right / stats.scored, counted(stats.scored, "labelled document")
+        first, answers = ", each predicted first" if learned else "", ""
+        if stats.unsure and stats.answered:
+            answers = f", and {stats.answered_right / stats.answered:.1%} of the answers right"
+        say(f"Accuracy {accuracy:.1%} on {labelled}{first}; {_coverage(stats)}{answers}.")
 
 
-def _coverage(tally: Tally) -> str:
-    return f"coverage {tally.answered / tally.scored:.1%}"
+def _coverage(stats: RunStats) -> str:
+    return f"coverage {stats.answered / stats.scored:.1%}"
 
 
-def _joining(tally: Tally) -> list[str]:
+def _joining(stats: RunStats) -> list[str]:
     counts = [
-        (tally.corrected, "label", "corrected"),
-        (tally.repeated, "label", "repeated"),
-        (tally.waiting_documents, "document", "waiting for a label"),
-        (tally.waiting_labels, "label", "waiting for a document"),
-        (tally.expired_documents, "document", "expired"),
-        (tally.expired_labels, "label", "expired"),
+        (stats.corrected, "label", "corrected"),
+        (stats.repeated, "label", "repeated"),
+        (stats.waiting_documents, "document", "waiting for a label"),
+        (stats.waiting_labels, "label", "waiting for a document"),
+        (stats.expired_documents, "document", "expired"),
+        (stats.expired_labels, "label", "expired"),
     ]
     return [f"{counted(number, noun)} {what}" for number, noun, what in counts if number]

@@ -10,7 +10,7 @@ from typer import Option
 from streamborn._errors import SettingsError
 
 if TYPE_CHECKING:
-    from streamborn.runtime.inputs import Reading
+    from streamborn.runtime.inputs import InputOptions
 
 _Text = str | None
 
@@ -51,9 +51,9 @@ def _reading_from(
     max_record_bytes: Annotated[
         int | None, Option(metavar="N", help="Reject longer records.")
     ] = None,
-) -> "Reading":
-    from streamborn.runtime.inputs import Reading
-    from streamborn.runtime.records import Fields
+) -> "InputOptions":
+    from streamborn.documents.fields import Fields
+    from streamborn.runtime.inputs import InputOptions
 
     table = _given(
         delimiter="\t" if delimiter in ("tab", "\\t") else delimiter,
@@ -69,7 +69,7 @@ def _reading_from(
         within=within,
         max_record_bytes=max_record_bytes,
     )
-    return Reading(Fields.model_validate(fields), options)
+    return InputOptions(Fields.model_validate(fields), options)
 
 
 def _given(**settings: Any) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from streamborn.cli import arguments
 from streamborn.cli.terminal import percent, print_table, say
 
 if TYPE_CHECKING:
-    from streamborn.evaluation.scores import Scores
-    from streamborn.retrain.retraining import Result
-    from streamborn.runtime.job import Job
+    from streamborn.learning.scores import Scores
+    from streamborn.retrain.retraining import Conclusion
+    from streamborn.settings.job import Job
 
 _SKIP = "`streamborn retrain --skip` marks them as read."
 
@@ -30,7 +30,7 @@ def retrain(
     """Learn what is new, and promote the model unless it is worse."""
     from streamborn.cli.progress import progress, summarize
     from streamborn.retrain import retraining, undoing
-    from streamborn.runtime.job import read_job
+    from streamborn.settings.job import read_job
 
     if skip and from_scratch:
         raise SettingsError("--skip and --from-scratch do not go together")
@@ -43,34 +43,34 @@ def retrain(
 
     with chdir(job_file.parent), progress("Retraining") as watch:
         result = retraining.retrain(job, from_scratch, watch)
-    if result.tally.read:
-        summarize(result.tally, started, predicted=False, learned=True)
+    if result.stats.read:
+        summarize(result.stats, started, predicted=False, learned=True)
     _conclude(result, job, from_scratch)
 
 
-def _conclude(result: "Result", job: "Job", from_scratch: bool) -> None:
-    tally, inputs, version, verdict, is_first = result
+def _conclude(result: "Conclusion", job: "Job", from_scratch: bool) -> None:
+    stats, inputs, version, verdict, is_first = result
     if verdict and verdict.current and not verdict.passes:
         _print_by_class(verdict.current, verdict.candidate)
         raise StreambornError(
             f"accuracy on the validation file fell from {verdict.current.accuracy():.2%} to "
             f"{verdict.candidate.accuracy():.2%}, which is more than max_drop "
             f"({job.retrain.max_drop:g}). The current model stays.\n"
-            f"The new inputs are {inputs}." + f" {_SKIP}" * (not from_scratch)
+            f"The new inputs are {inputs}." + ("" if from_scratch else f" {_SKIP}")
         )
     if version:
-        say(f"Promoted version {version}" + f", which has learned {inputs}" * bool(inputs) + ".")
+        say(f"Promoted version {version}" + (f", which has learned {inputs}." if inputs else "."))
         if verdict:
             before = f", and was {verdict.current.accuracy():.2%}" if verdict.current else ""
             say(f"Accuracy on the validation file is {verdict.candidate.accuracy():.2%}{before}.")
-    elif not tally.read and from_scratch:
+    elif not stats.read and from_scratch:
         raise StreambornError('the source has nothing to rebuild from. Is its start "latest"?')
-    elif not tally.read:
+    elif not stats.read:
         say(
             "Nothing new, and no model yet." if is_first else "Nothing new. The model is unchanged."
         )
-    elif not (tally.accepted or tally.labels):
-        hint = f" {_SKIP}" * (not (is_first or from_scratch))
+    elif not (stats.accepted or stats.labels):
+        hint = "" if is_first or from_scratch else f" {_SKIP}"
         raise StreambornError(f"every record was rejected, of {inputs}.{hint}")
     elif is_first or from_scratch:
         raise StreambornError(f"no record has a label to learn, of {inputs}")

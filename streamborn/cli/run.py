@@ -28,18 +28,23 @@ def run(
 
     from streamborn.cli.progress import progress, status_lines, summarize
     from streamborn.plugins.registry import name_of
-    from streamborn.runtime.job import read_job
     from streamborn.runtime.runner import run_job
     from streamborn.runtime.status import Status
+    from streamborn.settings.job import read_job
 
     job, status = read_job(job_file), Status()
     exit_if_stop_is_ignored(stop, status)
     prints_here = name_of(job.sink) == "stdout" and sys.stdout.isatty()
     has_bar = sys.stderr.isatty() and log_format == "plain" and not prints_here
     watching = progress("Running") if has_bar else status_lines(status)
+    server = None
+    if job.metrics:
+        from streamborn.serve.monitor import monitored
+
+        server = monitored(job.metrics, status, job.learning.enabled)
     # Changing folder makes every plugin's paths relative to the job file.
     with chdir(job_file.parent), watching as watch:
-        run_job(job, watch, stop, status)
+        run_job(job, watch, stop, status, server)
     if stop.is_set():
         say_where_it_stopped(status)
-    summarize(status.tally, started, predicted=True, learned=job.learning.enabled)
+    summarize(status.stats, started, predicted=True, learned=job.learning.enabled)

@@ -29,6 +29,8 @@ def log_to_stderr(as_json: bool, with_time: bool = False) -> None:
 
 
 class _Handler(logging.Handler):
+    """Writes each message to standard error, as text or as JSON."""
+
     def __init__(self, as_json: bool, with_time: bool) -> None:
         super().__init__()
         self._as_json, self._with_time = as_json, with_time
@@ -41,7 +43,8 @@ class _Handler(logging.Handler):
             figures = getattr(record, "figures", {})
             text = json.dumps({"time": time, "level": level, "message": message, **figures})
         else:
-            prefix = f"{time} " * self._with_time + f"{level}: " * (record.levelno > logging.INFO)
+            prefix = f"{time} " if self._with_time else ""
+            prefix += f"{level}: " if record.levelno > logging.INFO else ""
             text = prefix + "\n".join(map(printable, message.split("\n")))
         with suppress(BrokenPipeError):  # a job outlives the reader of its log
             sys.stderr.write(text + "\n")  # looked up each time, since a progress bar swaps it

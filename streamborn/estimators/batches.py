@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamborn._errors import RecordError
-from streamborn._jit import Array
-from streamborn.text.bags import Bags
-from streamborn.text.features import bags_of_matrix, checked
-from streamborn.text.featurizer import Featurizer, Tokenized
+from streamborn.features.bags import Bags
+from streamborn.features.featurizer import Featurizer, Tokenized
+from streamborn.features.mappings import bags_of_matrix, checked
+from streamborn.kernels.arrays import Array
 
 
-class Batch:
-    """Checked documents. Results go back as a list, or in the data frame library they came from."""
+class Inputs:
+    """Checked documents. Scored go back as a list, or in the data frame library they came from."""
 
     def __init__(self, X: Any, featurizer: Featurizer) -> None:
         self._frame = None if isinstance(X, list | tuple | np.ndarray) else _wrap(X)
@@ -87,18 +87,20 @@ class Batch:
         return narwhals.get_native_namespace(self._frame), narwhals.maybe_get_index(self._frame)
 
 
-class Results(NamedTuple):
-    batch: Batch
+class Scored(NamedTuple):
+    """What an engine made of a batch."""
+
+    inputs: Inputs
     tasks: Array
     probabilities: Array
     classes: list[Hashable]
 
     def labels(self) -> Any:
         classes = [*self.classes, None]  # NO_CLASS is -1
-        return self.batch.labels([classes[best] for best in self.tasks["best"].tolist()])
+        return self.inputs.labels([classes[best] for best in self.tasks["best"].tolist()])
 
     def distributions(self) -> Any:
-        return self.batch.probabilities(self.probabilities, self.tasks["n_classes"], self.classes)
+        return self.inputs.probabilities(self.probabilities, self.tasks["n_classes"], self.classes)
 
 
 def _narwhals() -> Any:

@@ -1,13 +1,23 @@
 """The Born classifier."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
 from streamborn._errors import SettingsError
-from streamborn.born import snapshot
-from streamborn.born.counts import UNIT
+from streamborn.engines.born import snapshot
+from streamborn.engines.born.counts import UNIT
 from streamborn.estimators.base import MaxFeatures
+from streamborn.estimators.classes import Classes
+from streamborn.estimators.core import Learned
 from streamborn.estimators.counting import CountingClassifier, CountingOptions
+from streamborn.plugins.options import why_settings_differ
 
 
 class BornOptions(CountingOptions):
+    """The options of `born`."""
+
     max_features: MaxFeatures = None  # so that it stays exact
 
 
@@ -65,24 +75,47 @@ class BornClassifier(CountingClassifier):
     _Options = BornOptions
     _hybrid = False
 
+    def __init__(
+        self,
+        a: float = 0.5,
+        b: float = 1.0,
+        h: float = 1.0,
+        *,
+        idf: bool | None = None,
+        tokenizer: str | Mapping[str, Any] = "words",
+        max_classes: int = 10_000,
+        max_features: int | None = None,
+        half_life: float | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.a, self.b, self.h = a, b, h
+        self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
+        self.max_features, self.half_life, self.threads = max_features, half_life, threads
+        super().__init__()
+
     def merge(self, other: "BornClassifier") -> None:
         """Add what `other` has learned, exactly as if this model had learned it too."""
         if not isinstance(other, BornClassifier):
             raise TypeError(f"only a BornClassifier can be merged, not a {type(other).__name__}")
-        if reason := self._engine.why_inexact() or other._engine.why_inexact():
+        ours, theirs = self._core, other._core
+        if reason := ours.engine.why_inexact() or theirs.engine.why_inexact():
             raise SettingsError(f"cannot merge a model whose counts are not exact: {reason}")
-        ours, theirs = self._options.model_dump(), other._options.model_dump()
-        free = ("max_classes", "max_features", "threads")
-        if differing := [key for key in ours if key not in free and ours[key] != theirs[key]]:
-            details = ", ".join(f"{key}: {ours[key]} and {theirs[key]}" for key in differing)
-            raise SettingsError(f"cannot merge models with different settings ({details})")
+        if reason := why_settings_differ(ours.options.model_dump(), theirs.options.model_dump()):
+            raise SettingsError(f"cannot merge these models: {reason}")
+        learned = theirs.learned()
+        with ours.lock:
+            ours.replace_learned(*add_counts(ours.learned(), learned, ours.options.max_classes))
+            ranges = ours.provenance["ranges"] + theirs.provenance["ranges"]
+            ours.provenance = {"ranges": ranges, "fields": ours.provenance.get("fields")}
 
-        labels, counts = other._learned()
-        with self._lock:
-            classes = self._classes.copy()
-            numbers = [classes.add(label) for label in labels]
-            for k, count in zip(numbers, snapshot.class_counts(counts), strict=True):
-                classes.check_weight(k, self._engine.class_weight(k) + count * UNIT)
-            merged = snapshot.merged(self._engine.snapshot(), counts, numbers)
-            self._replace_learned(classes.labels, merged)
-            self._ranges = self._ranges + other._ranges
+
+def add_counts(left: Learned, right: Learned, max_classes: int) -> Learned:
+    """Give what one model would have learned from the documents of both, or refuse."""
+    classes = Classes(left[0], max_classes)
+    numbers = [classes.add(label) for label in right[0]]
+    weights = np.zeros(len(classes.labels))
+    weights[: len(left[0])] = snapshot.class_counts(left[1]) * UNIT
+    np.add.at(weights, numbers, snapshot.class_counts(right[1]) * UNIT)
+    for k, weight in enumerate(weights):
+        classes.check_weight(k, weight)
+    return classes.labels, snapshot.merged(left[1], right[1], numbers)

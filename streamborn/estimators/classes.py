@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 
 from streamborn._errors import RecordError
-from streamborn.born.counts import MAX_CLASS_WEIGHT
+from streamborn.engines.born.counts import MAX_CLASS_WEIGHT
 from streamborn.plugins.options import suggest
 
 

@@ -1,22 +1,25 @@
 """What the Born and hybrid classifiers share."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any, ClassVar
 
 from pydantic import Field
 
 from streamborn._errors import RecordError
-from streamborn._tasks import NO_CLASS
-from streamborn.born.engine import Engine
-from streamborn.born.packing import Settings
+from streamborn.engines.born.engine import Engine
+from streamborn.engines.born.packing import Settings
+from streamborn.engines.tasks import NO_CLASS
 from streamborn.estimators.base import CommonOptions, StreamClassifier
+from streamborn.estimators.core import Core
 from streamborn.estimators.labels import checked_weight, required_label
-from streamborn.text.features import unspell
-from streamborn.text.featurizer import Document
+from streamborn.features.featurizer import Input
+from streamborn.features.mappings import unspell
 
 
 class CountingOptions(CommonOptions):
+    """The options of `hybrid`."""
+
     # The bounds on a and b keep every power of a count within the range of a float.
     a: float = Field(default=0.5, gt=0, le=4)
     b: float = Field(default=1.0, ge=0, le=4)
@@ -26,67 +29,52 @@ class CountingOptions(CommonOptions):
 
 
 class CountingClassifier(StreamClassifier):
+    """A classifier that counts words by class."""
+
     _Options = CountingOptions
     # Enough to make the cost of a call vanish, and little enough that the bags stay in the cache.
     _chunk_characters = 1 << 18
     _hybrid: ClassVar[bool]
-    _engine: Engine
+    _core: Core[Engine]
     threads: int | None = None  # for pickles that are older than this option
-
-    def __init__(
-        self,
-        a: float = 0.5,
-        b: float = 1.0,
-        h: float = 1.0,
-        *,
-        idf: bool | None = None,
-        tokenizer: str | Mapping[str, Any] = "words",
-        max_classes: int = 10_000,
-        max_features: int | None = None,
-        half_life: float | None = None,
-        threads: int | None = None,
-    ) -> None:
-        self.a, self.b, self.h = a, b, h
-        self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
-        self.max_features, self.half_life, self.threads = max_features, half_life, threads
-        super().__init__()
 
     def _new_engine(self, options: CountingOptions) -> Engine:
         wanted = {name: value for name, value in options if name in Settings._fields}
         return Engine(Settings(hybrid=self._hybrid, **wanted))
 
-    def explain_one(self, x: Document, y: Hashable = None) -> list[tuple[Any, float]]:
+    def explain_one(self, x: Input, y: Hashable = None) -> list[tuple[Any, float]]:
         """List what each word of `x` adds to the class `y`, by default the predicted one."""
-        chunk = self._featurizer.one(x)
-        with self._lock:
-            k = self._class_to_explain(chunk, y)
-            words = [] if k == NO_CLASS else self._engine.explain(chunk, k)
+        with (core := self._core).lock:
+            k = core.class_to_explain(chunk := core.featurizer.one(x), y)
+            words = [] if k == NO_CLASS else core.engine.explain(chunk, k)
         return [(unspell(spelling), weight) for spelling, weight in words]
 
     def top_features(self, y: Hashable, n: int = 10) -> list[tuple[Any, float]]:
         """List the `n` words with the largest Born weight for the class `y`."""
-        with self._lock:
-            words = self._engine.top_words(self._class_to_list(y, n), n)
+        with (core := self._core).lock:
+            words = core.engine.top_words(core.class_to_list(y, n), n)
         return [(unspell(spelling), weight) for spelling, weight in words]
 
-    def forget_one(self, x: Document, y: Hashable, w: float = 1.0) -> None:
+    def forget_one(self, x: Input, y: Hashable, w: float = 1.0) -> None:
         """Take back the counts of `learn_one(x, y, w)`, or raise if the model cannot hold them.
 
         After decay or eviction it warns instead, and subtracts as much as a new document adds.
         """
-        self._forget(x, y, w, age=0)
-        if reason := self._engine.why_inexact():
+        subtract(self._core, x, y, w, age=0)
+        if reason := self._core.engine.why_inexact():
             warnings.warn(f"The model forgets only approximately, since {reason}.", stacklevel=2)
 
-    def _forget(self, x: Document, y: Hashable, w: float, age: int) -> None:
-        chunk, label, weight = self._featurizer.one(x), required_label(y), checked_weight(w)
-        if not (weight and chunk.bags.bounds[1]):
-            return
-        with self._lock:
-            k = self._classes.number_of(label)
-            if not self._engine.forget(chunk, k, weight, age):
-                raise RecordError(
-                    f"cannot forget a document that was not learned as {label!r} with w={weight:g}"
-                )
-            if self._engine.n_classes < len(self._classes.labels):
-                self._classes = self._classes.without(k)
+
+def subtract(core: Core[Engine], x: Input, y: Hashable, w: float, age: int) -> None:
+    """Take back the counts of a document that was learned `age` documents ago."""
+    chunk, label, weight = core.featurizer.one(x), required_label(y), checked_weight(w)
+    if not (weight and chunk.bags.bounds[1]):
+        return
+    with core.lock:
+        k = core.classes.number_of(label)
+        if not core.engine.forget(chunk, k, weight, age):
+            raise RecordError(
+                f"cannot forget a document that was not learned as {label!r} with w={weight:g}"
+            )
+        if core.engine.n_classes < len(core.classes.labels):
+            core.classes = core.classes.without(k)

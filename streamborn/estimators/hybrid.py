@@ -53,17 +53,10 @@ class HybridBornClassifier(CountingClassifier):
         half_life: float | None = None,
         threads: int | None = None,
     ) -> None:
-        super().__init__(
-            a,
-            b,
-            h,
-            idf=idf,
-            tokenizer=tokenizer,
-            max_classes=max_classes,
-            max_features=max_features,
-            half_life=half_life,
-            threads=threads,
-        )
+        self.a, self.b, self.h = a, b, h
+        self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
+        self.max_features, self.half_life, self.threads = max_features, half_life, threads
+        super().__init__()
 
     def merge(self, other: object) -> NoReturn:
         """Refuse: corrections that were learned apart do not add up."""

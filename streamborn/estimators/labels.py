@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamborn._errors import RecordError
-from streamborn._jit import Array
+from streamborn.kernels.arrays import Array
 
 _PLAIN = frozenset({str, int, bool, type(None)})
 

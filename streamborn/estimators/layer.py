@@ -1,25 +1,29 @@
 """The Born Layer as a streaming classifier."""
 
 from collections.abc import Hashable, Mapping
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from streamborn._errors import SettingsError
-from streamborn.born.counts import UNIT
-from streamborn.born.snapshot import class_counts
+from streamborn.engines.born.counts import UNIT
+from streamborn.engines.born.snapshot import class_counts
+from streamborn.estimators.base import core_of
 from streamborn.estimators.counting import CountingClassifier
 from streamborn.estimators.stepping import SteppingClassifier, SteppingOptions
-from streamborn.text.featurizer import Document
+from streamborn.features.featurizer import Input
 
 if TYPE_CHECKING:
     import torch
 
-    from streamborn.layer import Layer
+    from streamborn.engines.torch.layer import Layer
 
 
 class LayerOptions(SteppingOptions):
+    """The options of `born-layer`."""
+
     lr: float = Field(default=0.01, gt=0, le=1e6)
     loss: Literal["l1", "log"] = "l1"
     init_scale: float = Field(default=0.005, ge=1e-9, le=1e6)
@@ -102,38 +106,40 @@ class BornLayerClassifier(SteppingClassifier):
             name: getattr(classifier, name) for name in ("tokenizer", "idf", "max_classes")
         }
         model = cls(**inherited | options)
-        if model._options.tokenizer != classifier._options.tokenizer:
+        if (core := core_of(model)).options.tokenizer != (
+            born := core_of(classifier)
+        ).options.tokenizer:
             raise SettingsError("tokenizer: it must be the Born classifier's")
-        from streamborn.layer import warm_start
+        from streamborn.engines.torch.layer import warm_start
 
-        with classifier._lock:
-            (labels, counts), weights = classifier._learned(), classifier._engine.weight_table()
+        with born.lock:
+            (labels, counts), weights = born.learned(), born.engine.weight_table()
         shared = ("spellings", "spelling_lengths", "word_documents", "class_documents")
-        arrays = {**model._engine.snapshot(), **{name: counts[name] for name in shared}}
+        arrays = {**core.engine.snapshot(), **{name: counts[name] for name in shared}}
         arrays["class_weights"] = class_counts(counts) * UNIT
         arrays["stepped_classes"] = np.array([len(labels)], np.int64)
-        model._replace_learned(labels, arrays | warm_start(weights))
-        model._ranges = [dict(each) for each in classifier._ranges]
+        core.replace_learned(labels, arrays | warm_start(weights))
+        core.provenance = deepcopy(born.provenance) | {"evidence": None}
         return model
 
-    def explain_one(self, x: Document, y: Hashable = None, *, polar: bool = False) -> list[Any]:
+    def explain_one(self, x: Input, y: Hashable = None, *, polar: bool = False) -> list[Any]:
         """List what each word of `x` adds to the amplitude of `y`, by default the predicted class.
 
         With `polar`, list each word's modulus and phase instead. The phase is counted from the
         amplitude's own, so a word at 0 reinforces it and one at ±π cancels it.
         """
-        with self._lock:
+        with self._core.lock:
             words, terms = self._contributions(x, y)
             terms = terms * np.exp(-1j * np.angle(terms.sum()))
             return self._listed(words, *([abs(terms), np.angle(terms)] if polar else [terms.real]))
 
     def top_features(self, y: Hashable, n: int = 10, *, polar: bool = False) -> list[Any]:
         """List the `n` words whose weight for `y` has the largest modulus; `polar` adds phases."""
-        with self._lock:
+        with self._core.lock:
             words, weights = self._class_weights(y, n)
             return self._listed(words, abs(weights), *[np.angle(weights)] * polar, n=n)
 
     def _new_parameters(self, device: "torch.device", options: LayerOptions) -> "Layer":
-        from streamborn.layer import Layer
+        from streamborn.engines.torch.layer import Layer
 
         return Layer(device, options.lr, options.loss, options.init_scale, options.seed)

@@ -3,31 +3,36 @@
 import json
 import sys
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import compress
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from streamborn._jit import Array
-from streamborn._threads import has_spare_core
-from streamborn.born import snapshot
-from streamborn.born.counts import UNIT
-from streamborn.estimators.base import StreamClassifier
-from streamborn.estimators.born import BornClassifier, BornOptions
-from streamborn.estimators.classes import Classes
-from streamborn.estimators.counting import CountingClassifier, CountingOptions
+from streamborn.documents.document import many
+from streamborn.engines.born import snapshot
+from streamborn.estimators.base import StreamClassifier, core_of
+from streamborn.estimators.born import BornClassifier, BornOptions, add_counts
+from streamborn.estimators.counting import CountingClassifier, CountingOptions, subtract
 from streamborn.estimators.hybrid import HybridBornClassifier
 from streamborn.estimators.labels import label_as_json, label_as_text
 from streamborn.estimators.layer import BornLayerClassifier, LayerOptions
 from streamborn.estimators.sphere import SphereLogisticRegression, SphereOptions
-from streamborn.estimators.stepping import SteppingClassifier
+from streamborn.estimators.stepping import SteppingClassifier, epochs
+from streamborn.features.mappings import as_tuples
+from streamborn.features.vocabulary import Vocabulary
+from streamborn.features.words import tokenize
+from streamborn.kernels.arrays import Array
+from streamborn.kernels.threads import has_spare_core
 from streamborn.plugins import Description, Model, Prediction, State
-from streamborn.text.features import as_tuples
-from streamborn.text.vocabulary import Vocabulary
-from streamborn.text.words import tokenize
+from streamborn.plugins.registry import name_of
+
+_REASONS = np.array(["untrained", "no_known_words", None], object)
 
 
 class _BuiltInModel(Model):
+    """Drives a `StreamClassifier` through its core."""
+
     _estimator: ClassVar[type[StreamClassifier]]
 
     def build(self) -> StreamClassifier:
@@ -38,27 +43,28 @@ class _BuiltInModel(Model):
     def predict_learn(
         self, estimator: StreamClassifier, texts: Sequence[str], labels: Sequence[str | None]
     ) -> list[Prediction]:
-        tasks = estimator._run_many(texts, _as_known(estimator, labels), predict=True).tasks
-        names = list(map(label_as_text, estimator._classes.labels))
-        return [
-            Prediction(names[best], probability, None if any_known else "no_known_words")
-            if best >= 0
-            else Prediction(None, 0.0, "untrained")
-            for best, probability, any_known in tasks[["best", "probability", "any_known"]].tolist()
-        ]
+        scored = core_of(estimator).run_many(texts, _as_known(estimator, labels), 1.0, predict=True)
+        tasks, names = scored.tasks, [*map(label_as_text, scored.classes), None]  # NO_CLASS is -1
+        is_trained = tasks["best"] >= 0
+        columns = (
+            np.array(names, object)[tasks["best"]],
+            np.where(is_trained, tasks["probability"], 0.0),
+            _REASONS[is_trained * (1 + tasks["any_known"])],
+        )
+        return many(Prediction, *(column.tolist() for column in columns))
 
     def learn(
         self, estimator: StreamClassifier, texts: Sequence[str], labels: Sequence[str | None]
     ) -> None:
-        pairs = zip(texts, _as_known(estimator, labels), strict=True)
-        if labelled := [pair for pair in pairs if pair[1] is not None]:
-            estimator.learn_many(*zip(*labelled, strict=True))
+        is_labelled = [label is not None for label in labels]
+        known = _as_known(estimator, list(compress(labels, is_labelled)))
+        estimator.learn_many(list(compress(texts, is_labelled)), known)
 
     def wants_thread(self, estimator: Any) -> bool:
         return False
 
     def tokenized(self, estimator: StreamClassifier, texts: Sequence[str]) -> Sequence[str]:
-        return estimator._featurizer.tokenized(texts)
+        return core_of(estimator).featurizer.tokenized(texts)
 
     def warm_up(self) -> None:
         vocabulary = Vocabulary(np.zeros(0, np.uint8), np.zeros(0, np.uint32))
@@ -71,7 +77,7 @@ class _BuiltInModel(Model):
         return estimator.explain_one(text, label and _as_known(estimator, [label])[0])
 
     def labels(self, estimator: StreamClassifier) -> Sequence[str]:
-        return list(map(label_as_text, estimator._classes.labels))
+        return list(map(label_as_text, core_of(estimator).classes.labels))
 
     def top_features(
         self, estimator: StreamClassifier, label: str, n: int
@@ -79,18 +85,18 @@ class _BuiltInModel(Model):
         return estimator.top_features(_as_known(estimator, [label])[0], n)
 
     def dump(self, estimator: StreamClassifier) -> State:
-        return _state(*estimator._learned())
+        return _state(*core_of(estimator).learned())
 
     def restore(self, state: State) -> StreamClassifier:
         estimator, labels = self.build(), list(map(as_tuples, state.json["labels"]))
         if None in labels or len(set(labels)) < len(labels):
             raise ValueError("its labels are not distinct")
-        estimator._engine.check(state.arrays, len(labels))
-        estimator._replace_learned(labels, state.arrays)
+        core_of(estimator).engine.check(state.arrays, len(labels))
+        core_of(estimator).replace_learned(labels, state.arrays)
         return estimator
 
     def describe(self, estimator: StreamClassifier) -> Description:
-        labels, arrays = estimator._learned()
+        labels, arrays = core_of(estimator).learned()
         classes: Counter[str] = Counter()
         for label, documents in zip(labels, arrays["class_documents"].tolist(), strict=True):
             classes[label_as_text(label)] += documents
@@ -102,11 +108,13 @@ class _BuiltInModel(Model):
 
 
 class _CountingModel(_BuiltInModel):
+    """What the plugins of `born` and `hybrid` share."""
+
     adjustable = frozenset({"half_life", "max_classes", "max_features", "threads"})
     unsaved = frozenset({"threads"})
 
     def wants_thread(self, estimator: CountingClassifier) -> bool:
-        return estimator._featurizer.is_compiled and has_spare_core(estimator.threads)
+        return core_of(estimator).featurizer.is_compiled and has_spare_core(estimator.threads)
 
     def warm_up(self) -> None:
         super().warm_up()
@@ -116,10 +124,10 @@ class _CountingModel(_BuiltInModel):
         estimator.forget_one("a", "one")
 
     def correct(self, estimator: CountingClassifier, text: str, label: str, age: int) -> None:
-        estimator._forget(text, _as_known(estimator, [label])[0], 1.0, age)
+        subtract(core_of(estimator), text, _as_known(estimator, [label])[0], 1.0, age)
 
     def forgets(self, estimator: CountingClassifier) -> str:
-        if reason := estimator._engine.why_inexact():
+        if reason := core_of(estimator).engine.why_inexact():
             return f"The counts were reduced only approximately, since {reason}."
         return "The counts are exactly as if it had never been learned."
 
@@ -131,22 +139,14 @@ class BornModel(_CountingModel, BornOptions):
     adjustable = _CountingModel.adjustable | {"a", "b", "h", "idf"}  # none changes the counts
 
     def why_no_sum(self, estimator: BornClassifier) -> str | None:
-        if len(estimator._classes.labels) > self.max_classes:
+        if len(core_of(estimator).classes.labels) > self.max_classes:
             return f"it has more classes than max_classes ({self.max_classes:,})"
-        return estimator._engine.why_inexact()
+        return cast(str | None, core_of(estimator).engine.why_inexact())
 
     def add(self, left: State, right: State) -> State:
-        labels = list(map(as_tuples, left.json["labels"]))
-        classes = Classes(labels, limit=sys.maxsize)
-        numbers = [
-            classes.add(label) for label in _among(classes, map(as_tuples, right.json["labels"]))
-        ]
-        weights = np.zeros(len(classes.labels))
-        weights[: len(labels)] = snapshot.class_counts(left.arrays) * UNIT
-        np.add.at(weights, numbers, snapshot.class_counts(right.arrays) * UNIT)
-        for k, weight in enumerate(weights):
-            classes.check_weight(k, weight)
-        return _state(classes.labels, snapshot.merged(left.arrays, right.arrays, numbers))
+        ours, theirs = (list(map(as_tuples, each.json["labels"])) for each in (left, right))
+        terms = (ours, left.arrays), (_among(ours, theirs), right.arrays)
+        return _state(*add_counts(*terms, max_classes=sys.maxsize))
 
 
 class HybridModel(_CountingModel, CountingOptions):
@@ -162,6 +162,8 @@ class HybridModel(_CountingModel, CountingOptions):
 
 
 class _SteppingModel(_BuiltInModel):
+    """What the plugins of `born-layer` and `sphere` share."""
+
     adjustable = frozenset(
         {"batch_size", "device", "lr", "max_classes", "max_features", "max_wait"}
     )
@@ -170,30 +172,31 @@ class _SteppingModel(_BuiltInModel):
     def epochs(
         self, estimator: SteppingClassifier, texts: Sequence[str], labels: Sequence[str]
     ) -> Iterator[None]:
-        return estimator._epochs(texts, _as_known(estimator, labels))
+        return epochs(estimator, texts, _as_known(estimator, labels))
 
     def correct(self, estimator: SteppingClassifier, text: str, label: str, age: int) -> None:
-        estimator._engine.expect_again(estimator._featurizer.one(text))
+        core_of(estimator).engine.expect_again(core_of(estimator).featurizer.one(text))
 
     def forget(self, estimator: SteppingClassifier, text: str, label: str, age: int) -> None:
-        estimator._classes.number_of(_as_known(estimator, [label])[0])
-        estimator._drop_own_words([text])
+        with (core := core_of(estimator)).lock:
+            core.classes.number_of(_as_known(estimator, [label])[0])
+            core.engine.uncount(core.featurizer.many([text]))
 
     def forgets(self, estimator: SteppingClassifier) -> str:
         return (
-            f"Words that no other document had are gone, but the steps that {estimator._type} "
+            f"Words that no other document had are gone, but the steps that {name_of(self)} "
             "took on the others cannot be removed."
         )
 
     def tick(self, estimator: SteppingClassifier) -> bool:
-        with estimator._lock:
-            return estimator._engine.step_if_overdue()
+        with core_of(estimator).lock:
+            return bool(core_of(estimator).engine.step_if_overdue())
 
     def flush(self, estimator: SteppingClassifier) -> None:
         estimator.flush()
 
     def _digest(self, arrays: Mapping[str, Array], class_names: Sequence[str]) -> str:
-        from streamborn.minibatch.snapshot import digest
+        from streamborn.engines.torch.snapshot import digest
 
         return digest(arrays, class_names)
 
@@ -215,13 +218,12 @@ def _state(labels: Sequence[Hashable], arrays: Mapping[str, Array]) -> State:
     return State(arrays, {"labels": [json.loads(label_as_json(label)) for label in labels]})
 
 
-def _as_known(estimator: StreamClassifier, labels: Sequence[str | None]) -> list[Hashable]:
-    return _among(estimator._classes, labels)
+def _as_known(estimator: StreamClassifier, labels: Sequence[str | None]) -> Sequence[Hashable]:
+    return _among(core_of(estimator).classes.labels, labels)
 
 
-def _among(classes: Classes, labels: Iterable[Hashable]) -> list[Hashable]:
+def _among(classes: Sequence[Hashable], labels: Sequence[Any]) -> list[Hashable]:
     """Let a file's "3" name the class 3 of a model that was trained in Python."""
-    known: dict[Hashable, Hashable] = {
-        label_as_text(label): label for label in classes.labels if not isinstance(label, str)
-    }
-    return [label if label in classes.numbers else known.get(label, label) for label in labels]
+    known = {label_as_text(label): label for label in classes if not isinstance(label, str)}
+    known |= {label: label for label in classes if isinstance(label, str)}
+    return list(map(known.get, labels, labels))

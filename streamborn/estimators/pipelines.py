@@ -65,14 +65,18 @@ class RiverModel(Model):
     def labels(self, estimator: Any) -> Sequence[str]:
         return [] if isinstance(estimator, Sealed) else list(getattr(estimator, _CLASSES))
 
-    def dump(self, estimator: Any) -> State:
-        if isinstance(estimator, Sealed):
-            return estimator.state
-        if not self.allow_pickle:
+    def require_support(self, method: str) -> None:
+        super().require_support(method)
+        if method == "dump" and not self.allow_pickle:
             raise SettingsError(
                 "only a pickle can store a River pipeline, and loading one runs code. To allow "
                 f"that, {_OPT_IN}."
             )
+
+    def dump(self, estimator: Any) -> State:
+        if isinstance(estimator, Sealed):
+            return estimator.state
+        self.require_support("dump")
         with self._blamed(SettingsError, "cannot be pickled"):
             data = np.frombuffer(pickle.dumps(estimator), np.uint8)
         return State({"pickle": data}, {"classes": getattr(estimator, _CLASSES)})

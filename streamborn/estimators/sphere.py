@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from streamborn.estimators.stepping import SteppingClassifier, SteppingOptions
-from streamborn.text.featurizer import Document
+from streamborn.features.featurizer import Input
 
 if TYPE_CHECKING:
     import torch
 
-    from streamborn.sphere.optimiser import Normals
+    from streamborn.engines.torch.sphere import Normals
 
 
 class SphereOptions(SteppingOptions):
+    """The options of `sphere`."""
+
     lr: float = Field(default=0.5, gt=0, le=1e3)
     margin: Literal["exact", "ambient"] = "exact"
 
@@ -81,17 +83,17 @@ class SphereLogisticRegression(SteppingClassifier):
         self.max_features = max_features
         super().__init__()
 
-    def explain_one(self, x: Document, y: Hashable = None) -> list[tuple[Any, float]]:
+    def explain_one(self, x: Input, y: Hashable = None) -> list[tuple[Any, float]]:
         """List what each word of `x` adds to ⟨x,u⟩ for `y`, by default the predicted class."""
-        with self._lock:
+        with self._core.lock:
             return self._listed(*self._contributions(x, y))
 
     def top_features(self, y: Hashable, n: int = 10) -> list[tuple[Any, float]]:
         """List the `n` words with the largest coordinates in the normal of the class `y`."""
-        with self._lock:
+        with self._core.lock:
             return self._listed(*self._class_weights(y, n), n=n)
 
     def _new_parameters(self, device: "torch.device", options: SphereOptions) -> "Normals":
-        from streamborn.sphere.optimiser import Normals
+        from streamborn.engines.torch.sphere import Normals
 
         return Normals(device, options.lr, options.margin, options.seed)

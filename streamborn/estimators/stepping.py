@@ -6,25 +6,26 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from pydantic import Field, field_validator
 
-from streamborn._arrays import ranked
-from streamborn._errors import SettingsError
-from streamborn._extras import require
-from streamborn._jit import Array
-from streamborn._tasks import NO_CLASS
-from streamborn.estimators.base import CommonOptions, StreamClassifier
-from streamborn.estimators.batches import Batch
+from streamborn._errors import SettingsError, require
+from streamborn.engines.tasks import NO_CLASS
+from streamborn.estimators.base import CommonOptions, StreamClassifier, core_of
+from streamborn.estimators.batches import Inputs
+from streamborn.estimators.core import Core
 from streamborn.estimators.labels import plain_labels
-from streamborn.text.features import unspell
-from streamborn.text.featurizer import Document
+from streamborn.features.featurizer import Input
+from streamborn.features.mappings import unspell
+from streamborn.kernels.arrays import Array, ranked
 
 if TYPE_CHECKING:
     import torch
 
-    from streamborn.minibatch.parameters import Parameters
-    from streamborn.minibatch.trainer import Trainer
+    from streamborn.engines.torch.parameters import Parameters
+    from streamborn.engines.torch.trainer import Trainer
 
 
 class SteppingOptions(CommonOptions):
+    """The options that both classifiers on torch have."""
+
     batch_size: int = Field(default=32, ge=1, le=2**31)
     device: str = "auto"
     seed: int = Field(default=0, ge=0)
@@ -42,14 +43,16 @@ class SteppingOptions(CommonOptions):
 
 
 class SteppingClassifier(StreamClassifier):
+    """A classifier that queues documents, and takes a gradient step on each full queue."""
+
     _chunk_characters = 1 << 20  # so that a mini-batch is seldom scored in two parts
-    _engine: "Trainer"
+    _core: "Core[Trainer]"
     device: str
 
     def _new_engine(self, options: SteppingOptions) -> "Trainer":
         require("torch", "torch", f"the model type {self._type!r}")
-        from streamborn.minibatch.devices import choose_device
-        from streamborn.minibatch.trainer import Trainer
+        from streamborn.engines.torch.devices import choose_device
+        from streamborn.engines.torch.trainer import Trainer
 
         parameters = self._new_parameters(choose_device(options.device), options)
         return Trainer(parameters, options.batch_size, options.max_wait, options.max_features)
@@ -59,51 +62,47 @@ class SteppingClassifier(StreamClassifier):
 
     def flush(self) -> None:
         """Take a step on the documents that are queued, however few."""
-        with self._lock:
-            self._engine.flush()
+        with self._core.lock:
+            self._core.engine.flush()
 
     def merge(self, other: object) -> NoReturn:
         """Refuse: steps that were taken apart do not add up."""
         raise TypeError(f"a {type(self).__name__} cannot merge; a BornClassifier can")
 
-    def forget_one(self, x: Document, y: Hashable, w: float = 1.0) -> NoReturn:
+    def forget_one(self, x: Input, y: Hashable, w: float = 1.0) -> NoReturn:
         """Refuse: a step cannot be taken back."""
         raise TypeError(f"a {type(self).__name__} cannot forget; a BornClassifier can")
 
-    def _drop_own_words(self, documents: Sequence[Document]) -> None:
-        """Remove the words that only these documents had. Their steps remain in the others."""
-        with self._lock:
-            self._engine.uncount(self._featurizer.many(documents))
-
-    def _contributions(self, x: Document, y: Hashable) -> tuple[Array, Array]:
-        chunk = self._featurizer.one(x)
-        if (k := self._class_to_explain(chunk, y)) == NO_CLASS:
+    def _contributions(self, x: Input, y: Hashable) -> tuple[Array, Array]:
+        chunk = self._core.featurizer.one(x)
+        if (k := self._core.class_to_explain(chunk, y)) == NO_CLASS:
             return np.zeros(0, np.int64), np.zeros(0)
-        return self._engine.contributions(chunk, k)
+        return self._core.engine.contributions(chunk, k)
 
     def _class_weights(self, y: Hashable, n: int) -> tuple[Array, Array]:
-        words = np.arange(self._engine.lexicon.n_known)
-        return words, self._engine.weights(words, self._class_to_list(y, n))
+        words = np.arange(self._core.engine.lexicon.n_known)
+        return words, self._core.engine.weights(words, self._core.class_to_list(y, n))
 
     def _listed(self, words: Array, *columns: Array, n: int | None = None) -> list[Any]:
         """Name the words, largest first by the first column. Those at zero are left out."""
         places = ranked(columns[0])[:n]
-        names = map(unspell, map(self._engine.lexicon.vocabulary.spelling, words[places]))
+        names = map(unspell, map(self._core.engine.lexicon.vocabulary.spelling, words[places]))
         return list(zip(names, *(column[places].tolist() for column in columns), strict=True))
-
-    def _epochs(self, X: Any, y: Sequence[Hashable]) -> Iterator[None]:
-        """Yield after each pass over a list or a sparse matrix, which `seed` shuffles."""
-        random = np.random.default_rng(self._options.model_dump()["seed"])
-        order = random.permutation(len(y))
-        batch = Batch(X[order] if hasattr(X, "shape") else [X[d] for d in order], self._featurizer)
-        labels = plain_labels([y[d] for d in order], batch.size)
-        classes, tasks = self._plan(batch, labels, np.ones(batch.size))
-        for _ in self._engine.epochs(batch.chunks, tasks, random):
-            self._adopt(classes)
-            yield
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         try:
             super().__setstate__(state)
         except SettingsError:  # it was pickled on a machine with another device
             super().__setstate__(state | {"attributes": state["attributes"] | {"device": "auto"}})
+
+
+def epochs(estimator: SteppingClassifier, X: Any, y: Sequence[Hashable]) -> Iterator[None]:
+    """Yield after each pass over a list or a sparse matrix, which `seed` shuffles."""
+    random = np.random.default_rng((core := core_of(estimator)).options.seed)
+    order = random.permutation(len(y))
+    inputs = Inputs(X[order] if hasattr(X, "shape") else [X[d] for d in order], core.featurizer)
+    labels = plain_labels([y[d] for d in order], inputs.size)
+    classes, tasks = core.plan(inputs, labels, np.ones(inputs.size))
+    for _ in core.engine.epochs(inputs.chunks, tasks, random):
+        core.adopt(classes)
+        yield

@@ -1,17 +1,18 @@
 """A tokenizer plugin as a step of a River pipeline."""
 
 from collections.abc import Hashable, Mapping
+from itertools import accumulate
 from typing import Any
 
 from river import base
 
 from streamborn import plugins
 from streamborn._errors import RecordError
-from streamborn.plugins.options import explained
+from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import resolve
 
 
-class Tokenizer(base.Transformer):
+class Tokenizer(base.MiniBatchTransformer):
     """Turns a text into the features that the classifiers make of it.
 
     A classifier takes a dict as it comes, so after this step give it `idf=True` to get what the
@@ -35,7 +36,7 @@ class Tokenizer(base.Transformer):
 
     def __init__(self, tokenizer: str | Mapping[str, Any] = "words", on: Hashable = None) -> None:
         self.tokenizer, self.on = tokenizer, on
-        with explained("tokenizer"):
+        with as_settings_error("tokenizer"):
             self._plugin = resolve(plugins.Tokenizer, tokenizer)
 
     def transform_one(self, x: Any) -> dict[Any, float]:
@@ -43,6 +44,22 @@ class Tokenizer(base.Transformer):
         if not isinstance(text, str):
             raise RecordError(f"expected a text, or `on` to name its key, but got {text!r:.40}")
         return dict(self._plugin.tokenize(text))
+
+    def transform_many(self, X: Any) -> Any:
+        """Give a frame with a column for each feature, as `BagOfWords` does; for a list, dicts."""
+        if isinstance(X, list | tuple):
+            return list(map(self.transform_one, X))
+        from river.utils import dataframe  # both are slow to import
+        from scipy.sparse import csr_matrix
+
+        like: Any = dataframe.into_series(X) if self.on is None else dataframe.into_frame(X)
+        rows = list(map(self.transform_one, like if self.on is None else like.rows(named=True)))
+        columns: dict[Any, int] = {}
+        indices = [columns.setdefault(feature, len(columns)) for row in rows for feature in row]
+        values = [value for row in rows for value in row.values()]
+        bounds = [0, *accumulate(map(len, rows))]
+        matrix = csr_matrix((values, indices, bounds), (len(rows), len(columns)))
+        return dataframe.sparse_to_native_frame(matrix, columns=list(columns), like=like)
 
     def _more_tags(self) -> set[str]:
         return {base.tags.TEXT_INPUT}

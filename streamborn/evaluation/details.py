@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import accumulate
 from typing import NamedTuple
 
-from streamborn.evaluation.scores import CALIBRATION_BINS
+from streamborn.learning.scores import CALIBRATION_BINS
 from streamborn.plugins import Prediction
 
 Point = tuple[float, float]

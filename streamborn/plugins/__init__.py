@@ -4,9 +4,16 @@ A plugin is a frozen pydantic model of its own options, registered in one of the
 `streamborn.sources`, `.sinks`, `.codecs`, `.tokenizers` and `.models`.
 """
 
-from streamborn._errors import RecordError, SettingsError, SourceError, StreambornError
-from streamborn._extras import require
+from streamborn._errors import (
+    RecordError,
+    SettingsError,
+    SourceError,
+    StreambornError,
+    TryAgain,
+    require,
+)
 from streamborn.plugins.connectors import (
+    BLANK_LINE,
     Codec,
     Member,
     Message,
@@ -19,12 +26,14 @@ from streamborn.plugins.connectors import (
     field_key,
 )
 from streamborn.plugins.learning import Description, Model, Prediction, State, Tokenizer
-from streamborn.plugins.options import Options, check_writable, suggest
+from streamborn.plugins.options import LocalPath, Options, check_writable, suggest
 from streamborn.plugins.registry import by_name
 
 __all__ = [
+    "BLANK_LINE",
     "Codec",
     "Description",
+    "LocalPath",
     "Member",
     "Message",
     "Model",
@@ -41,6 +50,7 @@ __all__ = [
     "State",
     "StreambornError",
     "Tokenizer",
+    "TryAgain",
     "Writer",
     "by_name",
     "check_writable",

@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, SerializeAsAny
 
 from streamborn._errors import SettingsError
 from streamborn.plugins.registry import Plugin, by_name, name_of, resolve
+
+BLANK_LINE = "the line is blank"
+"""As a message's `error`, it stands for a line that is counted, and is no record."""
 
 
 class Message(NamedTuple):
@@ -36,9 +39,13 @@ class Codec(Plugin):
 
     _kind = "codec"
 
+    framing: ClassVar[Literal["lines", "length"]] = "lines"
+    """How a file or a pipe separates its records: by line breaks or, if their bytes may hold
+    those, by the length of each in front of it, in four bytes with the highest first."""
+
     @abstractmethod
     def decode(self, data: bytes) -> Mapping[str, Any]:
-        """Parse one record, or raise `ValueError` with the reason why it must be rejected."""
+        """Parse one record, or raise `ValueError` to reject it, or `TryAgain` to be asked later."""
 
     @abstractmethod
     def encode(self, record: Mapping[str, Any]) -> bytes:
@@ -46,6 +53,8 @@ class Codec(Plugin):
 
 
 class _Connection:
+    """Anything that is open."""
+
     def silence(self) -> float | None:
         """Give the seconds since its server last answered, if it has one. Any thread may ask."""
         return None
@@ -70,6 +79,9 @@ class Reader(_Connection, ABC):
 
     def commit(self, position: Any) -> None:
         """Hear that a checkpoint holds `position`. A crash can skip this call."""
+
+    def wake(self) -> None:
+        """Make a `read` that is waiting, or else the next, return at once. Any thread may call."""
 
     def progress(self) -> float | None:
         """Estimate the fraction that has been read, if the source has an end."""
@@ -135,6 +147,8 @@ class Splits(NamedTuple):
 
 
 class _Connector(Plugin):
+    """What sources and sinks share."""
+
     codec: Annotated[SerializeAsAny[Codec], by_name(Codec)] = Field(
         default_factory=lambda: resolve(Codec, "json")
     )

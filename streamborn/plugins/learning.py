@@ -10,6 +10,14 @@ from streamborn.plugins.registry import Plugin, name_of
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+_REFUSALS = {
+    "explain": "cannot explain its predictions",
+    "epochs": "learns in one pass, with no epochs",
+    "dump": "cannot be saved",
+    "restore": "cannot be loaded",
+    "describe": "cannot be inspected",
+}
+
 
 class Tokenizer(Plugin):
     """Turns a text into weighted features. It has no state: a text always gives the same ones."""
@@ -94,7 +102,7 @@ class Model(Plugin):
         self, estimator: Any, text: str, label: str | None = None
     ) -> Sequence[tuple[Any, float]]:
         """List a text's features by their weight for a class, by default the predicted one."""
-        raise SettingsError(f"a model of type {name_of(self)!r} cannot explain its predictions")
+        raise _refusal(self, "explain")
 
     def labels(self, estimator: Any) -> Sequence[str]:
         """List the classes, if that is quick. New labels are compared with them."""
@@ -127,15 +135,15 @@ class Model(Plugin):
 
     def epochs(self, estimator: Any, texts: Sequence[str], labels: Sequence[str]) -> Iterator[None]:
         """Go over the documents again and again, and yield after each pass."""
-        raise SettingsError(f"a model of type {name_of(self)!r} learns in one pass, with no epochs")
+        raise _refusal(self, "epochs")
 
     def dump(self, estimator: Any) -> State:
         """Return all that `restore` needs to go on exactly as `estimator` would."""
-        raise SettingsError(f"a model of type {name_of(self)!r} cannot be saved")
+        raise _refusal(self, "dump")
 
     def restore(self, state: State) -> Any:
         """Make an estimator from a state, or raise `ValueError` if the state makes no sense."""
-        raise SettingsError(f"a model of type {name_of(self)!r} cannot be loaded")
+        raise _refusal(self, "restore")
 
     def why_no_sum(self, estimator: Any) -> str | None:
         """Say why this estimator cannot be added to others, or None if `add` is exact for it."""
@@ -147,7 +155,16 @@ class Model(Plugin):
 
     def describe(self, estimator: Any) -> Description:
         """Summarise what the estimator has learned."""
-        raise SettingsError(f"a model of type {name_of(self)!r} cannot be inspected")
+        raise _refusal(self, "describe")
+
+    def require_support(self, method: str) -> None:
+        """Raise now, before any work, if `explain`, `epochs` or `dump` would refuse later."""
+        if getattr(type(self), method) is getattr(Model, method):
+            raise _refusal(self, method)
+
+
+def _refusal(model: Model, method: str) -> SettingsError:
+    return SettingsError(f"a model of type {name_of(model)!r} {_REFUSALS[method]}")
 
 
 def _probabilities(estimator: Any, text: str) -> Any:

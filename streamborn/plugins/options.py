@@ -2,12 +2,13 @@
 
 import difflib
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from streamborn._errors import SettingsError, StreambornError
@@ -44,8 +45,29 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     return f"choose from {', '.join(choices)}" if choices else "there is none to choose from"
 
 
+def why_settings_differ(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str | None:
+    """Name the options, other than limits, that keep two models from being merged."""
+    shaping = [key for key in ours if not key.startswith(("max_", "threads"))]
+    keys = [key for key in shaping if ours[key] != theirs.get(key)]
+    details = ", ".join(f"{key} is {ours[key]!r} and {theirs.get(key)!r}" for key in keys)
+    return f"their settings differ ({details})" if keys else None
+
+
+def _local_path(path: Path) -> Path:
+    """Refuse a URL, which would otherwise become a local folder with a name such as `s3:`."""
+    if scheme := re.match(r"[A-Za-z][\w+.-]+:(?=/|$)", path.as_posix()):
+        raise SettingsError(
+            f"{scheme[0]}// is no local path; name a local or mounted folder or file"
+        )
+    return path
+
+
+LocalPath = Annotated[Path, AfterValidator(_local_path)]
+
+
 def check_writable(path: Path, as_folder: bool) -> None:
     """Raise unless a file or folder could be written at `path`. It creates nothing."""
+    _local_path(path)
     nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
     if nearest.is_dir() != (as_folder or nearest != path):
         problem = "is a folder" if nearest.is_dir() else "is not a folder"
@@ -55,7 +77,7 @@ def check_writable(path: Path, as_folder: bool) -> None:
 
 
 @contextmanager
-def explained(*table: str) -> Iterator[None]:
+def as_settings_error(*table: str) -> Iterator[None]:
     """Turn pydantic's errors into one `SettingsError`, with paths that start at `table`."""
     try:
         yield

@@ -10,7 +10,7 @@ import dask
 from distributed import Client, KilledWorker, LocalCluster
 
 from streamborn._errors import StreambornError
-from streamborn.runtime.job import Retraining
+from streamborn.settings.job import Retraining
 
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 120  # with no worker at all
@@ -24,6 +24,8 @@ _log = logging.getLogger(__name__)
 
 
 class Cluster:
+    """A Dask client that gives up if no worker is left."""
+
     def __init__(self, client: Any) -> None:
         self.client, self._staffed_at = client, time.monotonic()
 

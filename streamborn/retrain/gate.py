@@ -1,34 +1,36 @@
 """Scores models on the validation file, to keep a worse one from being promoted."""
 
 import logging
-from collections.abc import Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from streamborn._errors import SettingsError
-from streamborn.evaluation.scores import Scores
-from streamborn.plugins import Prediction, Source
-from streamborn.runtime.abstention import Threshold
-from streamborn.runtime.backlog import Backlog
+from streamborn.documents.document import accepted
+from streamborn.documents.parser import Parser
+from streamborn.learning.abstention import Evidence, Threshold
+from streamborn.learning.classifier import Classifier
+from streamborn.learning.processor import Collector
+from streamborn.learning.scores import Scores
+from streamborn.plugins import Source
+from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Backlog, Feed
 from streamborn.runtime.inputs import files_of
-from streamborn.runtime.job import Job
-from streamborn.runtime.pipeline import batches_of
-from streamborn.runtime.records import Document, Parser
-from streamborn.storage.learner import Learner
+from streamborn.settings.job import Job
 
 _ROUNDING = 1e-12
 _log = logging.getLogger(__name__)
 
 
 class Verdict(NamedTuple):
+    """How a candidate did beside the current model."""
+
     candidate: Scores
     current: Scores | None
     passes: bool
-    window: Any  # for a follower that abstains, which sees no labels of its own
+    evidence: Evidence  # for a follower that abstains, which sees no labels of its own
 
 
 class Gate:
-    """It reads the validation file first, so that a mistake in it costs no night's work."""
+    """Holds the validation documents. It reads them before any learning, to fail early."""
 
     def __init__(self, job: Job, validation: Source) -> None:
         self._max_drop = job.retrain.max_drop
@@ -36,44 +38,34 @@ class Gate:
             raise SettingsError(
                 f"retrain.validation: {min(shared)} is also in [source], so it would be learned"
             )
-        parser, self._texts, self._labels, read = Parser(job.fields), [], [], 0
+        parser, collector = Parser(job.fields), Collector()
         with closing(Backlog(validation.expecting(job.fields.names()), None)) as reader:
-            for messages in batches_of(reader):
-                read += len(messages)
-                for parsed in (parser.parse(each, validation.codec) for each in messages):
-                    if isinstance(parsed, Document) and parsed.label is not None:
-                        self._texts.append(parsed.text)
-                        self._labels.append(parsed.label)
-        if not self._texts:
+            feed = Feed(reader, validation.codec)
+            while feed.is_live:
+                collector.process(parser.parse(feed.read(BATCH_RECORDS, READ_TIMEOUT), feed.codec))
+        self._documents = collector.documents
+        if not self._documents:
             cause = parser.unseen(with_label=True)
             hint = f": {cause}" if cause else ""
             raise SettingsError(f"retrain.validation has no labelled document{hint}")
-        if unused := read - len(self._texts):
+        if unused := collector.stats.read - len(self._documents):
             _log.warning("%d validation records are unlabelled or bad, and do not count.", unused)
 
-    def score(self, learner: Learner) -> Scores:
-        return self._scores(self._predictions(learner))
-
-    def judge(self, candidate: Learner, current: Scores | None) -> Verdict:
-        if (known := set(candidate.labels())) and known.isdisjoint(self._labels):
+    def judge(self, candidate: Classifier, current: Scores | None) -> Verdict:
+        if (known := set(candidate.labels())) and known.isdisjoint(
+            d.label for d in self._documents
+        ):
             _log.warning(
                 "No label of the validation file is a class, so the gate can stop nothing."
             )
-        threshold = Threshold(0.5)  # its window is the same for any target
-        predictions = self._predictions(candidate)
-        for prediction, label in zip(predictions, self._labels, strict=True):
-            threshold.observe(prediction, label)
-        new = self._scores(predictions)
+        new, evidence = self.score(candidate)
         passes = not current or current.accuracy() - new.accuracy() <= self._max_drop + _ROUNDING
-        return Verdict(new, current, passes, threshold.state())
+        return Verdict(new, current, passes, evidence)
 
-    def _predictions(self, learner: Learner) -> Sequence[Prediction]:
-        return learner.model.predict_learn(
-            learner.estimator, self._texts, [None] * len(self._texts)
-        )
-
-    def _scores(self, predictions: Sequence[Prediction]) -> Scores:
-        scores = Scores()
-        for label, prediction in zip(self._labels, predictions, strict=True):
-            scores.add(label, prediction)
-        return scores
+    def score(self, classifier: Classifier) -> tuple[Scores, Evidence]:
+        scores, threshold = Scores(), Threshold(None)
+        for document, prediction, _ in accepted(classifier.predict(self._documents, learn=False)):
+            if prediction and document.label:
+                scores.add(document.label, prediction)
+                threshold.observe([(prediction, document.label)])
+        return scores, threshold.evidence()

@@ -1,24 +1,21 @@
 """Teaches a candidate on a Dask cluster: workers learn pieces, and their counts add in a tree."""
 
 import logging
-from collections.abc import Collection
-from contextlib import closing
+from contextlib import ExitStack
 from functools import partial
 from operator import getitem
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from streamborn._errors import StreambornError
-from streamborn.plugins import Sink, Source, Splits, Writer
-from streamborn.plugins.registry import name_of, resolve
-from streamborn.retrain.candidate import Candidate
-from streamborn.retrain.lessons import Rejects
-from streamborn.retrain.pieces import Assignment, learn_piece
-from streamborn.runtime.job import Job
-from streamborn.runtime.pipeline import Pipeline, batches_of
-from streamborn.runtime.spellings import Spellings
-from streamborn.runtime.tally import Watcher
-from streamborn.storage.sums import tree_sum, why_no_parts
+from streamborn.learning.merging import tree_sum, why_no_parts
+from streamborn.learning.processor import Processor
+from streamborn.learning.stats import Watcher
+from streamborn.plugins import Source, Splits
+from streamborn.plugins.registry import name_of
+from streamborn.retrain.pieces import Assignment, learn_piece, read_piece
+from streamborn.runtime.outputs import JobSinks
+from streamborn.runtime.stores.candidate import CandidateStore
 
 if TYPE_CHECKING:
     from streamborn.retrain.cluster import Cluster
@@ -26,66 +23,55 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-def why_not_parallel(job: Job, candidate: Candidate) -> str | None:
-    if reason := why_no_parts(candidate.learner):
+def why_not_parallel(candidate: CandidateStore) -> str | None:
+    if reason := why_no_parts(candidate.processor.classifier):
         return f"the model cannot merge: {reason}"
-    if job.keeps_documents():
+    if candidate.job.keeps_documents():
         return "a job that keeps documents, for [labels] or dedupe, needs them in one place"
-    if type(job.source).split is Source.split:
-        return f"a source of type {name_of(job.source)!r} cannot be split"
+    if type(source := candidate.job.source).split is Source.split:
+        return f"a source of type {name_of(source)!r} cannot be split"
     return None
 
 
 def teach_on(
-    cluster: "Cluster",
-    splits: Splits,
-    job: Job,
-    candidate: Candidate,
-    rejects: Rejects,
-    forgotten: Collection[str],
-    watch: Watcher,
-) -> None:
-    candidate.note_span(splits.span)
+    cluster: "Cluster", splits: Splits, candidate: CandidateStore, watch: Watcher, opened: ExitStack
+) -> dict[str, Any]:
+    """Return the positions that the source and the rejects have reached."""
+    job, processor, classifier = candidate.job, candidate.processor, candidate.processor.classifier
+    sinks = JobSinks(job, False, candidate.positions, opened)
+    if candidate.is_new_run:
+        candidate.start = splits.span.start
+        candidate.save(sinks.flush())  # so that a rerun cuts the rejects back to here
     if not splits.pieces:
-        return
-    learner, writer = candidate.learner, rejects.writer or resolve(Sink, "stderr").open(None)
-    model, is_proven = learner.model, bool(job.rejects or candidate.base.accepted)
-    assignment = Assignment(job.source, job.fields, model, forgotten, is_proven)
+        return sinks.flush() | {candidate.source_key: splits.span.end}
+    model, holds_rejects = classifier.model, not (job.rejects or candidate.has_accepted)
+    assignment = Assignment(job.source, job.fields, model, candidate.forgotten, holds_rejects)
     total, reports = _submit(cluster.client, assignment, splits)
 
     for done, piece in enumerate(splits.pieces, 1):  # in the order of one reader's rejects
         report = cluster.result(reports.pop(0))
         for level, notice in report.notices:
             _log.log(level, notice)
-        rejects.wait_for_room()
-        if report.rejects is None:
-            _find_rejects_again(assignment, piece, rejects, writer)
-        elif report.rejects:
-            writer.write(report.rejects)
-        candidate.tally.add(report.tally)
+        sinks.wait_for_room()
+        if report.rejects is None:  # they were too many to be held, so find them again
+            for _ in read_piece(
+                assignment._replace(holds_rejects=False), piece, Processor(), sinks
+            ):
+                sinks.wait_for_room()
+        else:
+            sinks.write(report.rejects)
+        processor.stats.add(report.stats)
         candidate.inputs.add(report.inputs)
-        watch(candidate.tally, done / len(splits.pieces))
+        watch(processor.stats, done / len(splits.pieces))
 
-    spellings = Spellings(learner.labels())
-    state, before = cluster.result(total), model.dump(learner.estimator)
-    is_empty = not any(array.size for array in before.arrays.values())
-    learner.estimator = model.restore(state if is_empty else model.add(before, state))
-    spellings.note(learner.labels())
-    spellings.warn()
-    if reason := model.why_no_sum(learner.estimator):
+    state, before = cluster.result(total), classifier.to_file().state
+    is_empty = not (any(array.size for array in before.arrays.values()) or classifier.labels())
+    classifier.estimator = model.restore(state if is_empty else model.add(before, state))
+    processor.variants.note(classifier.labels())
+    processor.variants.warn()
+    if reason := classifier.why_no_sum():
         raise StreambornError(f"the workers' sum is not what one process would learn: {reason}")
-
-
-def _find_rejects_again(
-    assignment: Assignment, piece: Any, rejects: Rejects, writer: Writer
-) -> None:
-    """They were too many to be held, so read the piece here, and learn nothing."""
-    source = assignment.source
-    pipeline = Pipeline(assignment.fields, lambda *batch: None, rejects=writer)
-    with closing(source.open_piece(piece)) as reader:
-        for messages in batches_of(reader):
-            rejects.wait_for_room()
-            pipeline.handle(messages, source.codec)
+    return sinks.flush() | {candidate.source_key: splits.span.end}
 
 
 def _submit(client: Any, assignment: Assignment, splits: Splits) -> tuple[Any, list[Any]]:
@@ -96,5 +82,5 @@ def _submit(client: Any, assignment: Assignment, splits: Splits) -> tuple[Any, l
         both = client.submit(task, key=f"learn-{uuid4().hex}", priority=-number)
         states.append(client.submit(getitem, both, 0))
         reports.append(client.submit(getitem, both, 1))
-        assignment = assignment._replace(fields_are_proven=True)  # the first piece will tell
+        assignment = assignment._replace(holds_rejects=False)  # the first piece will tell
     return tree_sum(states, lambda *pair: client.submit(assignment.model.add, *pair)), reports

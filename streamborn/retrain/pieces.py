@@ -6,50 +6,63 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
-from streamborn.plugins import Message, Model, Source, State, Writer
-from streamborn.retrain.inputs import NewInputs
-from streamborn.retrain.lessons import without
-from streamborn.runtime.pipeline import Pipeline, batches_of
-from streamborn.runtime.records import Fields
-from streamborn.runtime.steps import learning
-from streamborn.runtime.tally import Tally
-from streamborn.storage.learner import Learner
+from streamborn.documents.document import Outcome, Reject
+from streamborn.documents.fields import Fields
+from streamborn.documents.parser import Parser
+from streamborn.learning.classifier import Classifier
+from streamborn.learning.processor import ModelProcessor, Processor
+from streamborn.learning.stats import RunStats
+from streamborn.plugins import Message, Model, Source, State
+from streamborn.runtime.feeds import Feed
+from streamborn.runtime.outputs import Outputs
+from streamborn.runtime.pipeline import Pipeline
+from streamborn.runtime.stores.origins import NewInputs
 
 _MOST_NOTICES = 100
 _MOST_REJECT_BYTES = 8 << 20
 
 
 class Assignment(NamedTuple):
+    """What every worker is told."""
+
     source: Source
     fields: Fields
     model: Model
     forgotten: Collection[str]
-    fields_are_proven: bool
+    holds_rejects: bool
 
 
 class Report(NamedTuple):
-    tally: Tally
+    """What a worker says of its piece."""
+
+    stats: RunStats
     inputs: NewInputs
-    rejects: list[Message] | None  # None if they were too many
+    rejects: list[Outcome] | None  # None if they were too many
     notices: list[tuple[int, str]]  # what the source has logged, with its level
 
 
 def learn_piece(assignment: Assignment, piece: Any) -> tuple[State, Report]:
-    source, fields, model, forgotten, are_proven = assignment
-    learner, inputs, rejects = Learner(model, model.build()), NewInputs(), _Collector()
-    pipeline = Pipeline(
-        fields,
-        learning(learner),
-        screen=rejects,
-        route=without(forgotten),
-        fields_are_proven=are_proven,
-    )
-    with _noting(source) as notices, closing(source.open_piece(piece)) as reader:
-        for messages in batches_of(reader):
+    classifier = Classifier(assignment.model, assignment.model.build())
+    processor = ModelProcessor(classifier, predicts=False, forgotten=assignment.forgotten)
+    inputs, outputs = NewInputs(), _RejectsInMemory()
+    with _noting(assignment.source) as notices:
+        for messages in read_piece(assignment, piece, processor, outputs):
             inputs.note(messages)
-            pipeline.handle(messages, source.codec)
-    pipeline.handle([], source.codec)  # lets go of the rejects that it held back
-    return model.dump(learner.estimator), Report(pipeline.tally, inputs, rejects.messages, notices)
+    return classifier.to_file().state, Report(processor.stats, inputs, outputs.rejects, notices)
+
+
+def read_piece(
+    assignment: Assignment, piece: Any, processor: Processor, outputs: Outputs
+) -> Iterator[Sequence[Message]]:
+    """Send a piece down a pipeline, and yield each batch afterwards."""
+    source, fields, _, _, holds_rejects = assignment
+    pipeline = Pipeline(Parser(fields), processor, outputs, holds_rejects=holds_rejects)
+    with closing(source.open_piece(piece)) as reader:
+        feed = Feed(reader, source.codec)
+        while feed.is_live:
+            pipeline.move(feed)
+            yield feed.last_batch
+    pipeline.write([])  # lets go of any rejects that it held back
 
 
 @contextmanager
@@ -57,6 +70,8 @@ def _noting(source: Source) -> Iterator[list[tuple[int, str]]]:
     notices, thread = list[tuple[int, str]](), threading.get_ident()
 
     class Noter(logging.Handler):
+        """Keeps what this thread logs."""
+
         def emit(self, record: logging.LogRecord) -> None:
             if record.thread == thread and len(notices) < _MOST_NOTICES:
                 notices.append((record.levelno, record.getMessage()))
@@ -70,17 +85,17 @@ def _noting(source: Source) -> Iterator[list[tuple[int, str]]]:
         logger.removeHandler(noter)
 
 
-class _Collector(Writer):
+class _RejectsInMemory(Outputs):
+    """Keeps the rejects for the client to write, unless they grow too large."""
+
     def __init__(self) -> None:
-        self.messages: list[Message] | None = []
+        self.rejects: list[Outcome] | None = []
         self._bytes = 0
 
-    def write(self, messages: Sequence[Message]) -> None:
-        if self.messages is not None:
-            self._bytes += sum(500 + len(str(each.payload)) for each in messages)
-            self.messages += messages
-        if self._bytes > _MOST_REJECT_BYTES:
-            self.messages = None
-
-    def flush(self) -> None:
-        return None
+    def write(self, outcomes: Sequence[Outcome]) -> None:
+        rejects = [each for each in outcomes if isinstance(each, Reject)]
+        self._bytes += sum(500 + len(str(each.message.payload)) for each in rejects)
+        if self.rejects is None or self._bytes > _MOST_REJECT_BYTES:
+            self.rejects = None
+        else:
+            self.rejects += rejects

@@ -4,10 +4,9 @@ from contextlib import closing
 from typing import Any
 
 from streamborn._errors import SettingsError, SourceError
-from streamborn.runtime.backlog import Backlog
-from streamborn.runtime.job import Job, position_key
-from streamborn.runtime.pipeline import batches_of
-from streamborn.storage.model_file import read_stored
+from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Backlog
+from streamborn.settings.job import Job, position_key
+from streamborn.storage.model_file import read_model
 from streamborn.storage.state_folder import Checkpoint, StateFolder
 from streamborn.storage.versions import Version, Versions
 
@@ -48,7 +47,7 @@ def _check_unchanged(job: Job, positions: dict[str, Any]) -> None:
         if source.local_files():
             try:
                 with closing(Backlog(source, positions.get(position_key(role, source)))) as reader:
-                    for _ in batches_of(reader):
+                    while reader.read(BATCH_RECORDS, READ_TIMEOUT) is not None:
                         pass
             except SourceError:
                 raise SettingsError(
@@ -66,7 +65,7 @@ def roll_back(folder: StateFolder, number: int | None, force: bool) -> Version:
                 f"version {version.number} may hold documents that were forgotten since. Rebuild "
                 "with `retrain --from-scratch`, or add --force and forget them again."
             )
-        read_stored(versions.path_of(version.number))  # refuses a damaged one
+        read_model(versions.path_of(version.number))  # refuses a damaged one
         # The sinks keep their present positions, so that nothing is cut from them.
         then = version.checkpoint._replace(positions=last.positions)
         then = then.with_source_positions(version.checkpoint.source_positions())

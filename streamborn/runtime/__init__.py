@@ -1,1 +1,1 @@
-"""Jobs: their settings, the path of a record, the run loop and checkpoints."""
+"""The one loop, the path that it sends each record down, and where it saves its state."""

@@ -1,68 +1,82 @@
-"""A job's sources, read in turns."""
+"""Open sources."""
 
+import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from streamborn.plugins import Message, Reader
-from streamborn.runtime.backlog import Backlog
-from streamborn.runtime.job import Job, position_key
-from streamborn.runtime.pipeline import READ_TIMEOUT
+from streamborn._errors import TryAgain
+from streamborn.plugins import Codec, Message, Reader, Source
 
-_SETTLING_SECONDS = 2.0
+BATCH_RECORDS = 1024
+READ_TIMEOUT = 0.2  # seconds; how long a stop request or a due checkpoint may wait
+
+_IDLE_SECONDS = 5.0
+_log = logging.getLogger(__name__)
 
 
-class Feeds:
+class Feed:
+    """A reader with its codec, and what its last read showed."""
+
     def __init__(
-        self, job: Job, positions: Mapping[str, Any], opened: ExitStack, backlog: bool = False
+        self, reader: Reader, codec: Codec, on_read: Callable[[Sequence[Message]], object] = len
     ) -> None:
-        """With `backlog`, each source ends where it ends now."""
-        self._keys = {role: position_key(role, source) for role, source in job.sources().items()}
-        self.readers: dict[str, Reader] = {}
-        for role, source in job.sources().items():
-            position = positions.get(self._keys[role])
-            reader = Backlog(source, position) if backlog else source.open(position)
-            self.readers[role] = opened.enter_context(closing(reader))
-        self.live = list(self.readers)  # those that have not ended
-        self.busy = set(self.readers)  # those whose last read gave something
-        self._caught_up: set[str] = set()
-        self._opened_at = time.monotonic()
-        self.on_read: Callable[[Sequence[Message]], None] = lambda messages: None
+        self.reader, self.codec, self._on_read = reader, codec, on_read
+        self.is_live = True
+        self.last_batch: Sequence[Message] = ()
+        self.held: Sequence[Message] = ()  # the reader's position is past these
+        self._last_excuse = ""
 
-    def read(self, role: str, limit: int, may_wait: bool = True) -> Sequence[Message]:
-        """Only the first live source waits, and only while the other is idle too."""
-        waits = may_wait and role == self.live[0] and not self.busy - {role}
-        messages = self.readers[role].read(limit, READ_TIMEOUT if waits else 0)
-        if messages is None:
-            self.live.remove(role)
-        self.busy = self.busy | {role} if messages else self.busy - {role}
-        if role not in self._caught_up:
-            lag = self.readers[role].lag()
-            if lag == 0 or (lag is None and not messages):
-                self._caught_up.add(role)
-        self.on_read(messages or [])
-        return messages or []
+    def read(self, limit: int, timeout: float) -> Sequence[Message]:
+        if self.held:
+            time.sleep(READ_TIMEOUT)
+            messages, self.held = self.held, ()
+            return messages
+        batch = self.reader.read(limit, timeout)
+        self.is_live, self.last_batch = batch is not None, batch or ()
+        self._on_read(self.last_batch)
+        return self.last_batch
 
-    def is_behind(self) -> bool:
-        """Tell whether a source may still have a backlog from before this run."""
-        now = time.monotonic()
-        return any(
-            now - self._opened_at < _SETTLING_SECONDS or role not in self._caught_up
-            for role in self.live
+    def hold(self, messages: Sequence[Message], excuse: TryAgain) -> None:
+        """Give these messages again at the next read."""
+        self.held = messages
+        if str(excuse) != self._last_excuse:
+            _log.warning("Waiting to decode: %s", excuse)
+        self._last_excuse = str(excuse)
+
+
+class Backlog(Reader):
+    """Reads what a source holds now, also if it is a live one that knows of no end."""
+
+    def __init__(self, source: Source, position: Any) -> None:
+        self._reader = source.open_backlog(position)
+        self._idle_since: float | None = None
+
+    def read(self, limit: int, timeout: float) -> Sequence[Message] | None:
+        started = time.monotonic()
+        if (messages := self._reader.read(limit, timeout)) is None or messages:
+            self._idle_since = None
+            return messages
+        self._idle_since = self._idle_since or started
+        if (lag := self.lag()) is not None:
+            return messages if lag else None
+        # What a pipe has yet to bring could not be read another time.
+        is_over = (
+            time.monotonic() - self._idle_since > _IDLE_SECONDS and self.position() is not None
         )
+        return None if is_over else messages
 
-    def positions(self) -> dict[str, Any]:
-        return {self._keys[role]: reader.position() for role, reader in self.readers.items()}
+    def position(self) -> Any:
+        return self._reader.position()
 
-    def commit(self, positions: Mapping[str, Any]) -> None:
-        for role, reader in self.readers.items():
-            reader.commit(positions[self._keys[role]])
-
-    def lag(self) -> int | None:
-        lags = [lag for reader in self.readers.values() if (lag := reader.lag()) is not None]
-        return sum(lags) if lags else None
+    def commit(self, position: Any) -> None:
+        self._reader.commit(position)
 
     def progress(self) -> float | None:
-        parts = [part for each in self.readers.values() if (part := each.progress()) is not None]
-        return sum(parts) / len(parts) if len(parts) == len(self.readers) else None
+        return self._reader.progress()
+
+    def lag(self) -> int | None:
+        return self._reader.lag()
+
+    def close(self) -> None:
+        self._reader.close()

@@ -1,74 +1,67 @@
 """`learning.follow`: takes up each model that becomes current in another job's state folder."""
 
 import logging
-import threading
-from collections import deque
-from contextlib import ExitStack
+import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from streamborn._errors import StreambornError
-from streamborn.runtime.job import Job
-from streamborn.runtime.judge import Judge
+from streamborn.learning.classifier import Classifier
+from streamborn.learning.loading import read_classifier
+from streamborn.settings.job import Job
 from streamborn.storage.atomic import stamp
-from streamborn.storage.learner import Learner
 from streamborn.storage.shards import ShardFolder, has_shards
-from streamborn.storage.state_folder import StateFolder, read_model_or_state
+from streamborn.storage.state_folder import StateFolder
 from streamborn.storage.versions import Versions
 
-_LOOK_SECONDS = 0.5
+_Swap = Callable[[Classifier], object]
+_RETRY_SECONDS = 5
 _log = logging.getLogger(__name__)
 
 
-class Following:
-    """A thread loads the next model while the last one goes on answering."""
+class ModelWatcher:
+    """Loads the next model, which another thread can do while the last one goes on answering."""
 
-    def __init__(self, job: Job, learner: Learner, judge: Judge, opened: ExitStack) -> None:
-        self._learner, self._judge, self._settings = learner, judge, job.model
-        self._loaded: deque[tuple[Learner, Any, str]] = deque(maxlen=1)
+    def __init__(self, job: Job) -> None:
+        self._name, self._settings = job.learning.follow, job.model
+        self._path = Path(job.learning.follow or "").expanduser().absolute()
         self._seen: object = None
-        if job.learning.follow is None:
-            return
-        self._name, path = job.learning.follow, job.learning.follow.expanduser().absolute()
-        self._look(path)
-        if not self._loaded:
+        self._last_failure = ""
+
+    def swap_if_ready(self, swap: _Swap) -> None:
+        """At the start of a job, where a model that cannot be loaded is an error."""
+        if command := self._load(swap):
+            command()
+        else:
             _log.warning("There is no model at %s yet; watching for one.", self._name)
-        closed = threading.Event()
-        opened.callback(closed.set)
-        threading.Thread(target=self._watch, args=(path, closed), daemon=True).start()
 
-    def take_up(self) -> bool:
-        """Change the learner, between two batches, if another is ready. Return whether it did."""
-        if not self._loaded:
-            return False
-        learner, judge_state, which = self._loaded.pop()
-        self._learner.become(learner)
-        self._judge.take_window_from(judge_state)
-        _log.info("Answering with %s of %s.", which, self._name)
-        return True
+    def look(self, swap: _Swap) -> Callable[[], None] | None:
+        """If there is a new model, load it, and give the command that swaps it in."""
+        try:
+            command, self._last_failure = self._load(swap), ""
+            return command
+        except (StreambornError, OSError) as error:
+            if str(error) != self._last_failure:
+                _log.warning("Keeping the present model: %s", error)
+            self._last_failure = str(error)
+            time.sleep(_RETRY_SECONDS)
+            return None
 
-    def _watch(self, path: Path, closed: threading.Event) -> None:
-        last_failure = None
-        while not closed.wait(_LOOK_SECONDS):
-            try:
-                self._look(path)
-                last_failure = None
-            except (StreambornError, OSError) as error:
-                if str(error) != last_failure:
-                    _log.warning("Keeping the present model: %s", last_failure := str(error))
-                closed.wait(10 * _LOOK_SECONDS)
-
-    def _look(self, path: Path) -> None:
-        folder = StateFolder(path)
+    def _load(self, swap: _Swap) -> Callable[[], None] | None:
+        folder = StateFolder(path := self._path)
         if has_shards(path):
             files = ShardFolder(path).model_paths()
         else:
             files = [folder.model_path(folder.last().model_number) if path.is_dir() else path]
         found = [(file, stamp(file)) for file in files]
         if found == self._seen or found[0][1] is None:
-            return
-        version, judge_state = Versions(folder).current(), folder.last().judge
-        learner = read_model_or_state(path).learner.adjusted(self._settings)
-        which = f"version {version.number}" if version else "the current model"
-        self._loaded.append((learner, judge_state, which))
-        self._seen = found
+            return None
+        version = Versions(folder).current()
+        classifier, self._seen = read_classifier(path).adjusted(self._settings), found
+
+        def command() -> None:
+            swap(classifier)
+            which = f"version {version.number}" if version else "the current model"
+            _log.info("Answering with %s of %s.", which, self._name)
+
+        return command

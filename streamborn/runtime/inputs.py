@@ -1,37 +1,42 @@
 """The inputs of a command that reads them once, with no state folder."""
 
 import random
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamborn.plugins import Codec, Message, Source
-from streamborn.plugins.options import explained
-from streamborn.plugins.registry import name_of, resolve
-from streamborn.runtime.pipeline import BATCH_RECORDS, Pipeline, batches_of
-from streamborn.runtime.records import Fields
-from streamborn.runtime.tally import Watcher
-from streamborn.storage.learner import Learner
+from streamborn.documents.fields import Fields
+from streamborn.learning.ranges import LearnedRanges
+from streamborn.learning.stats import Watcher
+from streamborn.plugins import Message, Reader, Source
+from streamborn.plugins.options import as_settings_error
+from streamborn.plugins.registry import resolve
+from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Backlog, Feed
+from streamborn.runtime.pipeline import Pipeline
+
+_SAMPLE_RECORDS = 2000
 
 
-class Reading(NamedTuple):
+class InputOptions(NamedTuple):
     """How a command is to read its inputs."""
 
     fields: Fields
     options: dict[str, Any]  # of the sources
 
-    def sources(self, inputs: Sequence[str], copies: str = "read") -> list[Source]:
+    def with_defaults(self, taught: Fields | None) -> "InputOptions":
+        return self._replace(fields=self.fields.with_defaults(taught))
+
+    def sources(self, inputs: Sequence[str], copies: str = "read", **options: Any) -> list[Source]:
         sources = []
         for name in inputs:
-            place = (
-                {"type": "stdin"}
-                if name == "-"
-                else {"type": "file", "path": name, "copies": copies}
-            )
-            with explained():
-                sources.append(resolve(Source, place | self.options).expecting(self.fields.names()))
-            sources[-1].local_files()  # a missing file is refused before any is read
+            place = {"type": "file", "path": name, "copies": copies}
+            with as_settings_error():
+                source = resolve(
+                    Source, ({"type": "stdin"} if name == "-" else place) | self.options | options
+                )
+            source.local_files()  # a missing file is refused before any is read
+            sources.append(source.expecting(self.fields.names()))
         return sources
 
 
@@ -39,62 +44,69 @@ def files_of(sources: Sequence[Source]) -> set[Path]:
     return {file.resolve() for source in sources for file in source.local_files()}
 
 
-class Memory:
-    """Keeps a model's ranges, so that it reads of each input only what it has not learned."""
+def first_records(source: Source) -> list[Mapping[str, Any]]:
+    records: list[Mapping[str, Any]] = []
+    with closing(Backlog(source, None)) as reader:
+        for payload, _, _, error, _ in reader.read(_SAMPLE_RECORDS, READ_TIMEOUT) or ():
+            if payload is not None and not error:
+                with suppress(ValueError):
+                    records.append(
+                        source.codec.decode(payload) if isinstance(payload, bytes) else payload
+                    )
+    return records
 
-    def __init__(self, learner: Learner, again: bool) -> None:
-        self._learner, self._again = learner, again
-        self._ends: list[Any] = []
-        self._source: Source | None = None  # only files have positions
 
-    def start_in(self, source: Source) -> Any:
-        return None if self._again else self._all_known(source)
+def _feeds(
+    sources: Sequence[Source], ranges: LearnedRanges | None = None, again: bool = False
+) -> Generator[Feed]:
+    """Open each source in turn. Add what it held to `ranges`, which are skipped unless `again`."""
+    for source in sources:
+        known = None if ranges is None else ranges.position_in(source)
+        with closing(source.open(None if again else known)) as reader:
+            yield Feed(reader, source.codec)
+            if ranges is not None and (end := reader.position()) is not None:
+                ranges.note(source, None, source.joined([known, end] if known else [end]), True)
 
-    def note_end(self, source: Source, position: Any) -> None:
-        if position is not None:
-            self._source, self._ends = source, [*self._ends * self._again, position]
 
-    def record(self) -> None:
-        if source := self._source:
-            self._learner.note_range(name_of(source), None, self._all_known(source), extends=True)
-
-    def _all_known(self, source: Source) -> Any:
-        known = [each for each in (self._learner.position_in(source), *self._ends) if each]
-        return source.joined(known) if known else None
+def _shuffled(feeds: Iterator[Feed]) -> Feed:
+    """Read all into memory, and shuffle it always in the same way. The feeds share a codec."""
+    messages: list[Message] = []
+    for feed in feeds:
+        while feed.is_live:
+            messages += feed.read(BATCH_RECORDS, READ_TIMEOUT)
+    random.Random(0).shuffle(messages)
+    return Feed(_ListReader(messages), feed.codec)
 
 
 def drain(
     sources: Sequence[Source],
     pipeline: Pipeline,
     watch: Watcher,
-    memory: Memory | None = None,
     shuffle: bool = False,
+    **ranges: Any,
 ) -> None:
-    """Send every record through the pipeline. Shuffling holds them all in memory."""
-    batches = _batches(sources, memory)
-    for messages, codec, fraction in _shuffled(batches) if shuffle else batches:
-        pipeline.handle(messages, codec)
-        watch(pipeline.tally, fraction)
+    """Send every record down the pipeline. The further arguments are those of `_feeds`."""
+    with closing(_feeds(sources, **ranges)) as feeds:
+        for finished, feed in enumerate([_shuffled(feeds)] if shuffle else feeds):
+            while feed.is_live:
+                pipeline.move(feed)
+                part = feed.reader.progress()
+                watch(pipeline.stats, part and (finished + part) / (1 if shuffle else len(sources)))
     pipeline.check_something_was_accepted()
 
 
-_Batch = tuple[Sequence[Message], Codec, float | None]  # with the fraction done
+class _ListReader(Reader):
+    """Reads messages that are in memory."""
 
+    def __init__(self, messages: list[Message]) -> None:
+        self._messages, self._at = messages, 0
 
-def _batches(sources: Sequence[Source], memory: Memory | None) -> Iterator[_Batch]:
-    for finished, source in enumerate(sources):
-        with closing(source.open(memory and memory.start_in(source))) as reader:
-            for messages in batches_of(reader):
-                part = reader.progress()
-                yield messages, source.codec, part and (finished + part) / len(sources)
-            if memory:
-                memory.note_end(source, reader.position())
+    def read(self, limit: int, timeout: float) -> Sequence[Message] | None:
+        self._at += limit
+        return self._messages[self._at - limit : self._at] or None
 
+    def position(self) -> None:
+        return None
 
-def _shuffled(batches: Iterator[_Batch]) -> Iterator[_Batch]:
-    """Always in the same way. The inputs of one command share their codec."""
-    read = list(batches)
-    messages = [message for batch, _, _ in read for message in batch]
-    random.Random(0).shuffle(messages)
-    for at in range(0, len(messages), BATCH_RECORDS):
-        yield messages[at : at + BATCH_RECORDS], read[0][1], at / len(messages)
+    def progress(self) -> float:
+        return min(1.0, self._at / max(len(self._messages), 1))

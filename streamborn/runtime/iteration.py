@@ -5,11 +5,16 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
+from streamborn.documents.document import accepted
+from streamborn.documents.fields import Fields
+from streamborn.documents.parser import Parser
+from streamborn.learning.processor import Processor
 from streamborn.plugins import Message, Source, Writer
-from streamborn.plugins.options import explained
+from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import resolve
-from streamborn.runtime.pipeline import Pipeline, batches_of
-from streamborn.runtime.records import Fields
+from streamborn.runtime.feeds import Feed
+from streamborn.runtime.outputs import Outputs
+from streamborn.runtime.pipeline import Pipeline
 
 _Pair = tuple[str, str | None]
 _log = logging.getLogger(__name__)
@@ -37,28 +42,28 @@ def iter_source(
         Whether to leave out documents with no label, which River's evaluation cannot take.
 
     """
-    with explained("source"):
+    with as_settings_error("source"):
         plugin = resolve(Source, dict(source) if isinstance(source, Mapping) else source)
-    with explained():
+    with as_settings_error():
         fields = Fields.model_validate({"text": text, "label": label})
     return _pairs(plugin.expecting(fields.names()), fields, labelled_only)
 
 
 def _pairs(source: Source, fields: Fields, labelled_only: bool) -> Generator[_Pair, None, None]:
-    pairs: list[_Pair] = []
-    pipeline = Pipeline(
-        fields, lambda *batch: pairs.extend(zip(*batch, strict=True)), screen=_Warnings()
-    )
+    pipeline = Pipeline(Parser(fields), Processor(), Outputs({"rejects": _Warnings()}))
     with closing(source.open(None)) as reader:
-        for messages in batches_of(reader):
-            pipeline.handle(messages, source.codec)
-            yield from (pair for pair in pairs if pair[1] is not None or not labelled_only)
-            pairs.clear()
+        feed = Feed(reader, source.codec)
+        while feed.is_live:
+            for document, _, _ in accepted(pipeline.move(feed)):
+                if document.label is not None or not labelled_only:
+                    yield document.text, document.label
     pipeline.check_something_was_accepted()
     pipeline.give_warnings(with_label=True)
 
 
 class _Warnings(Writer):
+    """Logs each reject."""
+
     def write(self, messages: Sequence[Message]) -> None:
         for message in messages:
             if isinstance(reject := message.payload, Mapping):

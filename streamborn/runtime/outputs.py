@@ -1,64 +1,83 @@
-"""A job's sinks, opened, waited for and flushed together."""
+"""Open sinks."""
 
-import logging
-import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
 from streamborn._errors import SettingsError
-from streamborn.runtime.job import Job, position_key
-from streamborn.runtime.judge import Judge
-from streamborn.runtime.pipeline import READ_TIMEOUT, Pipeline
-from streamborn.runtime.status import Status
-from streamborn.runtime.steps import Step
-
-_FLUSH_SECONDS = 4.0  # how long a job that must stop waits for its sinks
-_log = logging.getLogger(__name__)
+from streamborn.documents import lines
+from streamborn.documents.document import Outcome, Result
+from streamborn.plugins import BLANK_LINE, Sink, Writer
+from streamborn.plugins.registry import resolve
+from streamborn.runtime.feeds import READ_TIMEOUT
+from streamborn.settings.job import Job, position_key
 
 
 class Outputs:
+    """Writes each outcome's line. With no writer, results go nowhere and rejects to the screen."""
+
+    def __init__(self, writers: Mapping[str, Writer], may_abstain: bool = False) -> None:
+        self.writers, self._may_abstain = writers, may_abstain
+        self._rejects = writers.get("rejects") or resolve(Sink, "stderr").open(None)
+
+    def write(self, outcomes: Sequence[Outcome]) -> None:
+        run: Iterable[Any]
+        for kind, run in groupby(outcomes, type):  # so that a shared sink gets both kinds in order
+            (self._write_results if kind is Result else self._write_rejects)(list(run))
+
+    def _write_results(self, results: list[Any]) -> None:
+        if "sink" in self.writers:
+            self.writers["sink"].write(lines.answer_lines(results, self._may_abstain))
+        if "unsure" in self.writers and (unsure := lines.unsure_lines(results)):
+            self.writers["unsure"].write(unsure)
+
+    def _write_rejects(self, rejects: list[Any]) -> None:
+        if written := [lines.reject_line(each) for each in rejects if each.reason != BLANK_LINE]:
+            self._rejects.write(written)
+
+
+class LineForLine(Outputs):
+    """Also gives a rejected or blank line a line among the predictions."""
+
+    def __init__(self, writer: Writer, explains: bool) -> None:
+        super().__init__({"sink": writer})
+        self._explains = explains
+
+    def _write_rejects(self, rejects: list[Any]) -> None:
+        super()._write_rejects(rejects)
+        self.writers["sink"].write([lines.no_answer_line(each, self._explains) for each in rejects])
+
+
+class JobSinks(Outputs):
+    """A job's sinks or, unless it `predicts`, only the one for its rejects."""
+
     def __init__(
-        self, job: Job, positions: Mapping[str, Any], status: Status, opened: ExitStack
+        self, job: Job, predicts: bool, positions: Mapping[str, Any], opened: ExitStack
     ) -> None:
-        self._status = status
-        self._keys = {role: position_key(role, sink) for role, sink in job.sinks().items()}
-        self.writers = {
-            role: opened.enter_context(closing(sink.open(positions.get(self._keys[role]))))
-            for role, sink in job.sinks().items()
+        sinks = {r: sink for r, sink in job.sinks().items() if predicts or r == job.rejects_role()}
+        keys = {role: position_key(role, sink) for role, sink in sinks.items()}
+        self.by_role = {
+            role: opened.enter_context(closing(sink.open(positions.get(keys[role]))))
+            for role, sink in sinks.items()
         }
+        self._by_key = {keys[role]: writer for role, writer in self.by_role.items()}
+        rejects = {"rejects": self.by_role[role]} if (role := job.rejects_role()) else {}
+        writers = {role: each for role, each in self.by_role.items() if predicts} | rejects
+        super().__init__(writers, job.answers.target_precision is not None)
         refuse_loops(job)  # only now does a glob find the sinks' files
 
     def ready(self, to_flush: bool) -> bool:
         """Wait a moment for room to write or, `to_flush`, for all to be delivered."""
-        status = self._status
-        status.heartbeat = time.monotonic()
-        is_ready = all(writer.ready(READ_TIMEOUT, to_flush) for writer in self.writers.values())
-        since = status.waiting_for_sinks_since or status.heartbeat
-        status.waiting_for_sinks_since = None if is_ready else since
-        return is_ready
+        return all(writer.ready(READ_TIMEOUT, to_flush) for writer in self.by_role.values())
 
-    def ready_for_last_checkpoint(self) -> bool:
-        # A sink that has long been holding the job back gets no second wait.
-        deadline = (self._status.waiting_for_sinks_since or time.monotonic()) + _FLUSH_SECONDS
-        while not self.ready(to_flush=True):
-            if time.monotonic() >= deadline:
-                _log.warning("A sink could not deliver its output in time for a checkpoint.")
-                return False
-        return True
+    def wait_for_room(self) -> None:
+        while not self.ready(to_flush=False):
+            pass
 
     def flush(self) -> dict[str, Any]:
-        return {self._keys[role]: writer.flush() for role, writer in self.writers.items()}
-
-    def pipeline(self, job: Job, step: Step, judge: Judge, **options: Any) -> Pipeline:
-        """Make a pipeline that ends in these sinks."""
-        writers, role = self.writers, job.rejects_role()
-        rejects, unsure = writers[role] if role else None, writers.get("unsure")
-        return Pipeline(
-            job.fields, step, writers["sink"], rejects, unsure=unsure, judge=judge, **options
-        )
+        return {key: writer.flush() for key, writer in self._by_key.items()}
 
 
 def refuse_loops(job: Job) -> None:

@@ -4,11 +4,11 @@ import time
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
-from streamborn.plugins import Member, Reader, Writer
-from streamborn.runtime.abstention import Threshold
-from streamborn.runtime.job import StateSettings
-from streamborn.runtime.pipeline import BATCH_RECORDS
-from streamborn.runtime.tally import Tally
+from streamborn.learning.abstention import Threshold
+from streamborn.learning.stats import RunStats
+from streamborn.plugins import Reader, Writer
+from streamborn.runtime.feeds import BATCH_RECORDS
+from streamborn.settings.job import StateSettings
 
 LATENCY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 
@@ -17,11 +17,10 @@ _PATIENCE_SECONDS = 5.0
 
 @dataclass
 class Status:
-    """Its times are those of `time.monotonic`."""
+    """What the metrics, the health checks and the log report. Times are monotonic."""
 
-    tally: Tally = field(default_factory=Tally)
-    connectors: dict[str, Reader | Writer | Member] = field(default_factory=dict)  # once all open
-    under_way: int = 0  # records that have been read, but are not yet in the tally
+    stats: RunStats = field(default_factory=RunStats)
+    connectors: dict[str, Reader | Writer] = field(default_factory=dict)  # once all open
     lag: int | None = None
     threshold: Threshold | None = None
     heartbeat: float = field(default_factory=time.monotonic)
@@ -30,15 +29,12 @@ class Status:
     is_saving: bool = False
     checkpoint_time: float = field(default_factory=time.monotonic)
     checkpoint_pause: float = 0.0
-    read_at_checkpoint: int = 0
+    unsaved: int = 0  # records read since the last checkpoint
     model_bytes: int | None = None
 
     latency_counts: list[int] = field(default_factory=lambda: [0] * (len(LATENCY_BOUNDS) + 1))
     latency_sum: float = 0.0
-
-    @property
-    def unsaved(self) -> int:
-        return self.tally.read + self.under_way - self.read_at_checkpoint
+    _unwritten: list[tuple[float, int]] = field(default_factory=list)  # when, and how many
 
     def is_checkpoint_due(self, settings: StateSettings) -> bool:
         return (
@@ -51,14 +47,21 @@ class Status:
         interval = settings.checkpoint_documents
         return min(BATCH_RECORDS, interval - self.unsaved % interval)
 
-    def note_checkpoint(self, started: float, model_bytes: int) -> None:
+    def note_checkpoint(self, started: float, model_bytes: int | None) -> None:
         self.checkpoint_time, self.model_bytes = time.monotonic(), model_bytes
         self.checkpoint_pause = self.checkpoint_time - started
-        self.read_at_checkpoint, self.is_saving = self.tally.read, False
+        self.unsaved, self.is_saving = 0, False
 
-    def note_latency(self, seconds: float, records: int) -> None:
-        self.latency_counts[bisect_left(LATENCY_BOUNDS, seconds)] += records
-        self.latency_sum += seconds * records
+    def note_read(self, records: int) -> None:
+        self.unsaved += records
+        self._unwritten.append((time.monotonic(), records))
+
+    def note_written(self, but_for_last_read: bool) -> None:
+        while len(self._unwritten) > int(but_for_last_read):
+            read_at, records = self._unwritten.pop(0)
+            seconds = time.monotonic() - read_at
+            self.latency_counts[bisect_left(LATENCY_BOUNDS, seconds)] += records
+            self.latency_sum += seconds * records
 
     def silences(self) -> dict[str, float]:
         silences = {role: each.silence() for role, each in self.connectors.items()}

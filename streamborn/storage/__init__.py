@@ -1,1 +1,1 @@
-"""The model file and the state folder."""
+"""Bytes on disk: the model file, the state folder and its ledger."""

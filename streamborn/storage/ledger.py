@@ -27,10 +27,14 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS forgotten (id BLOB PRIMARY KEY, is_unlearned INTEGER NOT NULL)",
 )
 _MOST_PARAMETERS = 900
+# The label of a row whose document came again with another text. A rollback can bring it back.
+_REPLACED = b""
 
 
 @dataclass(slots=True)
 class Entry:
+    """A kept document."""
+
     number: int  # in order of arrival
     id: str
     label: str | None
@@ -41,6 +45,8 @@ class Entry:
 
 
 class Ledger:
+    """The tables of kept documents, early labels and forgotten ids."""
+
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         for statement in _SCHEMA:
@@ -57,6 +63,8 @@ class Ledger:
         for id_, number, label, inline, at, guess, p, reason, text in self._rows(
             "documents", columns, ids
         ):
+            if label == _REPLACED:
+                continue
             prediction = Prediction(guess and _text(guess), p, reason)
             labels = label and _text(label), inline and _text(inline)
             found[id_].append(Entry(number, id_, *labels, at, prediction, _text(text)))
@@ -111,6 +119,11 @@ class Ledger:
         )
         self._change(statement, [(*_labels(each), each.number) for each in entries])
         self.waiting_documents -= were_waiting
+
+    def replace(self, entry: Entry) -> None:
+        self._change("UPDATE documents SET label = ? WHERE number = ?", [(_REPLACED, entry.number)])
+        if entry.label is None:
+            self.waiting_documents -= 1
 
     def add_early_labels(self, labels: dict[str, str], now: float) -> None:
         self.drop_early_labels(labels)

@@ -13,9 +13,8 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from streamborn._errors import SettingsError, StreambornError
-from streamborn.plugins import Model, State
+from streamborn.plugins import State
 from streamborn.storage.atomic import Stamp, write_atomically
-from streamborn.storage.learner import Learner, choose_model, settings_of
 
 FORMAT_VERSION = 2  # format 1 differs only in that its hybrids lack the arrays for bursts
 _HEADER_KEY = "streamborn"
@@ -26,29 +25,18 @@ class ModelFileError(StreambornError, ValueError):
 
 
 class ModelFile(NamedTuple):
-    learner: Learner
-    format_version: int
-
-
-class Stored(NamedTuple):
     """A model file's content, not yet made into an estimator."""
 
-    model: Model
+    settings: dict[str, Any]  # the type and its options
     state: State
-    ranges: list[dict[str, Any]]
-    format_version: int
+    provenance: dict[str, Any]  # the `ranges` and `fields` it learned from, and its `evidence`
+    format_version: int = FORMAT_VERSION
 
 
-def write_model(path: Path, learner: Learner, replace: bool = True) -> Stamp | None:
-    state = learner.model.dump(learner.estimator)
-    arrays = {name: np.asarray(array, order="C") for name, array in state.arrays.items()}
-    settings = settings_of(learner.model).items()
-    header = {
-        "format_version": FORMAT_VERSION,
-        "model": {key: value for key, value in settings if key not in learner.model.unsaved},
-        "state": dict(state.json),
-        "ranges": learner.ranges,
-    }
+def write_model(path: Path, file: ModelFile, replace: bool = True) -> Stamp | None:
+    arrays = {name: np.asarray(array, order="C") for name, array in file.state.arrays.items()}
+    header = {"format_version": FORMAT_VERSION, "model": file.settings}
+    header |= {"state": dict(file.state.json), **file.provenance}
     header = json.loads(json.dumps(header))  # checksum it as it will be read
     header["checksum"] = _checksum(header, arrays)
     return write_atomically(
@@ -57,25 +45,20 @@ def write_model(path: Path, learner: Learner, replace: bool = True) -> Stamp | N
 
 
 def read_model(path: Path) -> ModelFile:
-    model, state, ranges, format_version = read_stored(path)
-    with _loading(path):
-        return ModelFile(Learner(model, model.restore(state), ranges), format_version)
-
-
-def read_stored(path: Path) -> Stored:
     path.open("rb").close()  # for the usual errors, which safetensors would reword
-    with _loading(path):
+    with loading(path):
         header, arrays = _read_checked(path)
-        state, ranges = State(arrays, header["state"]), list(header["ranges"])
-        if not all(
-            isinstance(each["type"], str) and {"start", "end"} <= set(each) for each in ranges
-        ):
-            raise ValueError("its ranges are incomplete")
-        return Stored(choose_model(header["model"]), state, ranges, header["format_version"])
+        for each in (ranges := list(header["ranges"])):
+            if not (isinstance(each["type"], str) and {"start", "end"} <= set(each)):
+                raise ValueError("its ranges are incomplete")
+        provenance = {"ranges": ranges} | {key: header.get(key) for key in ("fields", "evidence")}
+        state = State(arrays, header["state"])
+        return ModelFile(dict(header["model"]), state, provenance, header["format_version"])
 
 
 @contextmanager
-def _loading(path: Path) -> Iterator[None]:
+def loading(path: Path) -> Iterator[None]:
+    """Blame the file for what goes wrong in making sense of it."""
     try:
         yield
     except ModelFileError:

@@ -7,14 +7,20 @@ from typing import NamedTuple
 
 from streamborn.storage.atomic import write_atomically
 
+REQUESTS = "forget-*.request"
+
 
 class Answer(NamedTuple):
+    """What came of a request."""
+
     not_kept: list[str]
     notes: list[str]  # on what was and was not removed
     failure: str | None = None  # why deleted text may still be on the disk
 
 
 class Request(NamedTuple):
+    """A file that asks for ids to be forgotten."""
+
     path: Path
     ids: list[str]
     drop_checkpoints: bool
@@ -38,6 +44,4 @@ class Request(NamedTuple):
 
 
 def pending_requests(folder: Path) -> list[Request]:
-    return [
-        Request(path, *json.loads(path.read_bytes())) for path in folder.glob("forget-*.request")
-    ]
+    return [Request(path, *json.loads(path.read_bytes())) for path in folder.glob(REQUESTS)]

@@ -13,17 +13,15 @@ from urllib.parse import quote
 
 from streamborn._errors import StreambornError
 from streamborn.storage.atomic import sync_folder, write_atomically
-from streamborn.storage.learner import Learner
-from streamborn.storage.model_file import ModelFile, Stored, read_stored, write_model
-from streamborn.storage.sums import tree_sum
+from streamborn.storage.model_file import ModelFile, write_model
 
 FORMAT_VERSION = 1
 
-_CHARTER = "replicas.json"
+_MANIFEST = "replicas.json"
 _ABANDONED_SECONDS = 3600
 
 
-class Charter(NamedTuple):
+class ReplicaManifest(NamedTuple):
     """What the first replica settles for all of them."""
 
     fields: dict[str, Any]
@@ -32,30 +30,32 @@ class Charter(NamedTuple):
 
 
 def has_shards(path: Path) -> bool:
-    return (path / _CHARTER).exists()
+    return (path / _MANIFEST).exists()
 
 
 class ShardFolder:
+    """The files in the folder that replicas share."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.base_path = path, path / "base.safetensors"
 
-    def settle(self, charter: Charter, base: Learner) -> None:
+    def settle(self, manifest: ReplicaManifest, base: ModelFile) -> None:
         """Set the folder up, unless another replica gets there first."""
         self.path.mkdir(parents=True, exist_ok=True)
         sync_folder(self.path.resolve().parent)
         write_model(self.base_path, base, replace=False)
-        content = {"format_version": FORMAT_VERSION, **charter._asdict()}
-        write_atomically(self.path / _CHARTER, json.dumps(content).encode(), replace=False)
+        content = {"format_version": FORMAT_VERSION, **manifest._asdict()}
+        write_atomically(self.path / _MANIFEST, json.dumps(content).encode(), replace=False)
 
-    def charter(self) -> Charter:
-        content = read_json(self.path / _CHARTER, ["format_version"])
+    def manifest(self) -> ReplicaManifest:
+        content = read_json(self.path / _MANIFEST, ["format_version"])
         if (version := content["format_version"]) != FORMAT_VERSION:
             raise StreambornError(
                 f"{self.path} has format version {version}, and this streamborn reads up to "
                 f"version {FORMAT_VERSION}. Upgrade streamborn."
             )
-        content = read_json(self.path / _CHARTER, Charter._fields)
-        return Charter(*(content[name] for name in Charter._fields))
+        content = read_json(self.path / _MANIFEST, ReplicaManifest._fields)
+        return ReplicaManifest(*(content[name] for name in ReplicaManifest._fields))
 
     def shard_path(self, part: str, learns: bool) -> Path:
         name = quote(part.replace(":", "-"), safe="")
@@ -63,16 +63,6 @@ class ShardFolder:
 
     def model_paths(self) -> list[Path]:
         return [self.base_path, *sorted(self.path.glob("shard-*.safetensors"))]
-
-    def total(self) -> ModelFile:
-        self.charter()
-        paths = self.model_paths()
-        files: list[Stored] = list(map(read_stored, paths))
-        newest = max(zip(paths, files, strict=True), key=lambda pair: pair[0].stat().st_mtime)[1]
-        state = tree_sum([each.state for each in files], newest.model.add)
-        ranges = [range_ for each in files for range_ in each.ranges]
-        learner = Learner(newest.model, newest.model.restore(state), ranges)
-        return ModelFile(learner, newest.format_version)
 
     def tidy(self) -> None:
         """Delete what a killed replica left half written. A newer such file may be in use."""

@@ -13,11 +13,10 @@ import filelock
 
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.storage.atomic import sync_folder
-from streamborn.storage.learner import Learner
 from streamborn.storage.ledger import Ledger
 from streamborn.storage.ledger_history import has_table
 from streamborn.storage.model_file import ModelFile, read_model, write_model
-from streamborn.storage.shards import ShardFolder, has_shards
+from streamborn.storage.shards import has_shards
 
 FORMAT_VERSION = 3
 KEPT_MODELS = 2
@@ -55,12 +54,14 @@ _LEDGER_PRAGMAS = (
 
 
 class Checkpoint(NamedTuple):
+    """All that a job needs to go on, beside its model file and its ledger."""
+
     model_number: int  # 0 before the first model file
     accepted: int  # records that were not rejected, over the job's whole life
     learned: int  # labels, corrections included
     settings: dict[str, Any]  # those that a later run must compare with its own
     positions: dict[str, Any]  # by role and plugin, such as "source.file"
-    judge: dict[str, Any]  # the abstention window and the drift detector
+    scorer: dict[str, Any]  # the threshold's evidence and the drift detector; the column `judge`
 
     def source_positions(self) -> dict[str, Any]:
         return {key: at for key, at in self.positions.items() if key.startswith(_SOURCE_KEYS)}
@@ -71,11 +72,11 @@ class Checkpoint(NamedTuple):
 
 
 class FolderInUse(StreambornError):
-    pass
+    """Another process holds the state folder's lock."""
 
 
 class StateFolder:
-    """Anyone may read. Only the process inside `locked` may write."""
+    """A job's folder on disk. Anyone may read; only the process inside `locked` may write."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.candidate_path = path, path / "candidate"
@@ -113,8 +114,8 @@ class StateFolder:
                     row = database.execute("SELECT * FROM checkpoint").fetchone()
         if row is None:
             return Checkpoint(0, 0, 0, {}, {}, {})
-        settings, positions, judge = map(json.loads, [*row[4:], "{}"][:3])  # format 1 has no judge
-        return Checkpoint(row[1], row[2], row[3], settings, positions, judge)
+        settings, positions, scorer = map(json.loads, [*row[4:], "{}"][:3])  # not in format 1
+        return Checkpoint(row[1], row[2], row[3], settings, positions, scorer)
 
     def commit(self, checkpoint: Checkpoint) -> None:
         with self.committing(checkpoint):
@@ -135,10 +136,10 @@ class StateFolder:
             yield database
             database.execute("COMMIT")
 
-    def replace_model(self, learner: Learner, checkpoint: Checkpoint | None = None) -> None:
+    def replace_model(self, model: ModelFile, checkpoint: Checkpoint | None = None) -> None:
         """Take a checkpoint with another model, outside a running job."""
         number = (last := self.last()).model_number + 1
-        write_model(self.model_path(number), learner)
+        write_model(self.model_path(number), model)
         self.commit((checkpoint or last)._replace(model_number=number))
         self.prune(number)
 
@@ -154,6 +155,8 @@ class StateFolder:
         return bool(self._held and self._held.in_transaction)
 
     def has_ledger(self) -> bool:
+        if not (self.path / _DATABASE).exists():
+            return False
         with self._database() as database:
             return has_table(database, "forgotten")
 
@@ -187,12 +190,18 @@ class StateFolder:
         return self.path / f"model-{number:06}.safetensors"
 
     def current_model(self) -> ModelFile:
-        while number := self.last().model_number:
+        """The checkpoint has newer evidence than the file, and the fields that older files lack."""
+        while number := (last := self.last()).model_number:
             try:
-                return read_model(self.model_path(number))
+                file = read_model(self.model_path(number))
             except FileNotFoundError:
-                if self.last().model_number == number:  # else a running job has just moved on
+                if self.last().model_number == number:
                     raise
+                continue  # a running job has just moved on
+            fields = {**last.settings.get("fields", {}), "id": last.settings.get("id_field", "id")}
+            file.provenance["fields"] = file.provenance["fields"] or fields
+            file.provenance["evidence"] = last.scorer.get("threshold", file.provenance["evidence"])
+            return file
         raise SettingsError(f"{self.path} is not a state folder with a checkpoint in it")
 
     def prune(self, current: int, keep: int = KEPT_MODELS) -> None:
@@ -232,9 +241,3 @@ class StateFolder:
                 yield database
         except sqlite3.Error as error:
             raise StreambornError(f"cannot use {path}: {error}") from None
-
-
-def read_model_or_state(path: Path) -> ModelFile:
-    if has_shards(path):
-        return ShardFolder(path).total()
-    return StateFolder(path).current_model() if path.is_dir() else read_model(path)

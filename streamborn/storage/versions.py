@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from streamborn.storage import ledger_history
 from streamborn.storage.atomic import copy_atomically
-from streamborn.storage.learner import Learner
-from streamborn.storage.model_file import write_model
+from streamborn.storage.model_file import ModelFile, write_model
 from streamborn.storage.state_folder import Checkpoint, StateFolder
 
 
 class Version(NamedTuple):
+    """A promoted model, to which a rollback can return."""
+
     number: int
     time: float
     accuracy: float | None  # on the validation file
@@ -22,7 +23,7 @@ class Version(NamedTuple):
 
 
 class Versions:
-    """Anyone may list them. Whoever changes them holds the folder's lock."""
+    """A folder's versions. Anyone may list them. Whoever changes them holds the folder's lock."""
 
     def __init__(self, folder: StateFolder) -> None:
         self._folder = folder
@@ -48,11 +49,11 @@ class Versions:
                 self._add(database, last, accuracy=None)
 
     def promote(
-        self, learner: Learner, checkpoint: Checkpoint, accuracy: float | None, keep: int
+        self, model: ModelFile, checkpoint: Checkpoint, accuracy: float | None, keep: int
     ) -> int:
         """One commit makes the model current and a version. Return its number."""
         checkpoint = checkpoint._replace(model_number=self._folder.last().model_number + 1)
-        write_model(self._folder.model_path(checkpoint.model_number), learner)
+        write_model(self._folder.model_path(checkpoint.model_number), model)
         with self._folder.committing(checkpoint) as database:
             number = self._add(database, checkpoint, accuracy)
             newest = "SELECT number FROM versions ORDER BY number DESC LIMIT ?"

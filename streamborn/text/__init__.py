@@ -1,1 +1,1 @@
-"""From text to numbered features: the tokenizer and the vocabulary."""
+"""The names under which released pickles look for their classes."""

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from streamborn import load
-from streamborn.runtime.job import read_job
+from streamborn.settings.job import read_job
 from tests.command_line import STREAMBORN, cli, cli_process
 from tests.connectors.saved import FORMS, TICKETS, table
 from tests.retrain.support import topical
@@ -74,7 +74,10 @@ def test_labels_that_differ_in_case_draw_one_warning_and_can_be_folded():
     assert "case" not in cli("learn", "in.jsonl", "-m", "folded", "--fold-labels").stderr
     assert describe(load("folded")).classes == {"bug": 1500, "na": 1000}
     append("next.jsonl", [{"text": "b", "label": "Bug"}])
-    assert "'Bug' and 'bug'" in cli("learn", "next.jsonl", "-m", "folded").stderr
+    cli("learn", "next.jsonl", "-m", "folded")
+    assert describe(load("folded")).classes == {"bug": 1501, "na": 1000}
+    append("last.jsonl", [{"text": "b", "label": "na"}])
+    assert "'NA' and 'Na' and 'na'" in cli("learn", "last.jsonl", "-m", "m").stderr
 
 
 def test_evaluate_compares_types_by_class_and_warns_of_a_sorted_file():

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from streamborn.evaluation.details import Details
+from streamborn.evaluation.report.highlights import highlighted
 from streamborn.plugins import Prediction
-from streamborn.report.highlights import highlighted
 from tests.command_line import cli
 from tests.retrain.support import topical
 from tests.support import append, skip_outside_ci

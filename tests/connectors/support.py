@@ -2,7 +2,8 @@ import json
 from contextlib import closing
 from pathlib import Path
 
-from streamborn.runtime.records import Fields, Parser
+from streamborn.documents.fields import Fields
+from streamborn.documents.parser import Parser
 from streamborn_connectors.file.source import FileSource
 
 
@@ -27,5 +28,5 @@ def contents(name, data, **options):
 def documents(path, position=None, **options):
     """Give each record's words and label, or the reason why it is rejected."""
     parser, codec = Parser(Fields()), source_of(path, **options).codec
-    parsed = [parser.parse(each, codec) for each in drain(path, position, **options)[0]]
+    parsed = parser.parse(drain(path, position, **options)[0], codec)
     return [getattr(each, "reason", None) or (each.text.split(), each.label) for each in parsed]

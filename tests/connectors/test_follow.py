@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from streamborn.plugins import StreambornError
-from streamborn_connectors.file import follow, ranges, resumption, tail
+from streamborn_connectors.file.follow import follower as follow
+from streamborn_connectors.file.follow import resumption, tail
+from streamborn_connectors.file.positions import ranges
 from streamborn_connectors.file.source import FileSource
 
 FEED = Path("feed.jsonl")

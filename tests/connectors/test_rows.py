@@ -8,7 +8,7 @@ import pytest
 
 from streamborn.plugins import StreambornError
 from streamborn.testing import check_source
-from streamborn_connectors.file.content import opened
+from streamborn_connectors.file.formats.content import opened
 from tests.connectors.saved import parquet, workbook
 from tests.connectors.support import documents, drain, source_of
 

@@ -27,7 +27,7 @@ def test_the_tokenizer_passes_every_check():
 
 
 def test_the_signature_and_the_plugin_have_the_same_defaults(estimator):
-    assert estimator()._options == estimator._Options()
+    assert estimator()._core.options == estimator._Options()
 
 
 @pytest.mark.parametrize(

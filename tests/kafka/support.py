@@ -2,13 +2,13 @@ import json
 from contextlib import closing
 
 from streamborn.plugins import Message, Sink, Source
-from streamborn.plugins.options import explained
+from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import resolve
 from tests.support import eventually
 
 
 def opened(contract, settings, position=None):
-    with explained():
+    with as_settings_error():
         return closing(resolve(contract, settings).open(position))
 
 

@@ -8,7 +8,7 @@ import pytest
 from brokers.apache import MECHANISMS, USER
 from brokers.broker import free_ports
 from streamborn.plugins import SettingsError, Source, StreambornError
-from streamborn.plugins.options import explained
+from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import resolve
 from tests.command_line import cli
 from tests.kafka.support import deliver, reading, values
@@ -30,7 +30,7 @@ from tests.support import records, toml
 )
 def test_a_wrong_setting_is_named_without_its_value(settings, message):
     table = {"type": "kafka", "bootstrap_servers": "127.0.0.1:1", "topic": "t"} | settings
-    with pytest.raises(SettingsError, match=message) as error, explained():
+    with pytest.raises(SettingsError, match=message) as error, as_settings_error():
         resolve(Source, table)
     assert "hunter2" not in str(error.value)
 

@@ -21,7 +21,7 @@ def test_each_night_reads_the_new_offsets(broker, workers):
     cli("retrain", "job.toml")
     assert served() == digest_of(rows)
     assert [each["origin"] for each in read("rejects.jsonl")] == [f"{topic}:0:2000"]
-    assert not retrain().tally.read
+    assert not retrain().stats.read
 
 
 def test_a_backlog_ends_where_the_topic_ended_at_the_start(broker):
@@ -39,7 +39,7 @@ def test_a_backlog_ends_where_the_topic_ended_at_the_start(broker):
 def test_latest_is_fixed_by_the_first_night(broker):
     write_job(source=broker.settings(topic := broker.topic(), start="latest"))
     broker.send(topic, records(5, 1))
-    assert not retrain().tally.read
+    assert not retrain().stats.read
     broker.send(topic, records(5))
     retrain()
     assert served() == digest_of(records(5))

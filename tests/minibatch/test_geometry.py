@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from streamborn.minibatch.batch import Batch
-from streamborn.sphere.geometry import ambient_margin, exact_margin, project, retract
+from streamborn.engines.torch.batch import MiniBatch
+from streamborn.engines.torch.geometry import ambient_margin, exact_margin, project, retract
 
 seeds = st.integers(0, 2**32)
 
@@ -31,7 +31,7 @@ def measure(margin, x, u):
     rest = [np.linalg.norm(others.clip(min=0)), -np.linalg.norm(others.clip(max=0))]
     small = torch.tensor([*u[words], *rest], dtype=torch.float64)[:, None]
     places, zero = torch.arange(len(words)), torch.zeros(1, dtype=torch.int64)
-    batch = Batch(places, places, 0 * places, zero, zero, torch.tensor(x[words]), zero)
+    batch = MiniBatch(places, places, 0 * places, zero, zero, torch.tensor(x[words]), zero)
     found = margin(batch, small)
     on_words, parts = found.gradient(batch, small, torch.ones_like(found.distance))
     gradient = np.where(u > 0, parts[0].item(), parts[1].item()) * u

@@ -19,8 +19,8 @@ from streamborn._errors import StreambornError
 from streamborn.plugins import Source, SourceError
 from streamborn.plugins.registry import resolve
 from streamborn.retrain import cluster
-from streamborn.runtime.job import Retraining
-from streamborn_connectors.file import pieces
+from streamborn.settings.job import Retraining
+from streamborn_connectors.file.positions import pieces
 from tests.command_line import STREAMBORN, cli
 from tests.retrain.support import digest_of, retrain, served, write_job
 from tests.runtime.support import file
@@ -69,7 +69,7 @@ def test_a_local_cluster_gives_the_serial_digest_and_rejects():
     origins = [each["origin"] for each in read("rejects.jsonl")]
     assert origins == ["data/a.jsonl:1001", "data/a.jsonl:3002", "data/a.jsonl:4003"]
     write_job()
-    assert not retrain().tally.read
+    assert not retrain().stats.read
 
 
 def test_a_separate_cluster_gives_the_serial_digest_though_a_worker_is_killed():

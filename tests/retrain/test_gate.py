@@ -10,7 +10,7 @@ import pytest
 from streamborn import load
 from streamborn.plugins import SettingsError
 from streamborn.retrain import retraining
-from streamborn.runtime.job import read_job
+from streamborn.settings.job import read_job
 from tests.command_line import cli
 from tests.retrain.support import (
     STATE,
@@ -71,7 +71,7 @@ def test_the_first_model_passes_however_bad_and_max_drop_is_the_limit():
 
 
 def test_the_served_model_is_the_yardstick_after_a_crash_and_for_a_rebuild(caplog):
-    def crash(tally, progress):
+    def crash(stats, progress):
         if (STATE.candidate_path / "model-000001.safetensors").exists():
             raise KeyboardInterrupt
 
@@ -161,7 +161,7 @@ def test_a_refused_night_leaves_no_trace_in_the_ledger():
     retrain(a=topical(40))
     assert not retrain(b=topical(900, first=40, shift=1)).version
     Path("data/b.jsonl").unlink()
-    assert retrain(b=topical(900, first=40)).tally.corrected == 0
+    assert retrain(b=topical(900, first=40)).stats.corrected == 0
     assert served() == digest_of(topical(940))
 
 
@@ -223,7 +223,7 @@ def test_a_skip_after_two_rollbacks_passes_both_nights():
         retrain(a=topical(4, first=4 * night))
     roll_back(), roll_back()
     cli("retrain", "job.toml", "--skip")
-    assert not retrain().tally.read
+    assert not retrain().stats.read
 
 
 def test_a_skip_holds_for_a_model_that_has_only_its_start():
@@ -233,7 +233,7 @@ def test_a_skip_holds_for_a_model_that_has_only_its_start():
     retrain()
     assert not retrain(a=topical(900, first=40, shift=1)).version
     cli("retrain", "job.toml", "--skip")
-    assert not retrain().tally.read
+    assert not retrain().stats.read
 
 
 def test_a_skip_and_a_rollback_keep_the_documents_that_wait():

@@ -26,7 +26,7 @@ def test_five_nights_give_the_digest_of_one_run(type_):
     write_job(model={"type": type_}, retrain={"validation": "validation.jsonl", "max_drop": 1})
     for night, name in enumerate("aabcc"):
         result = retrain(**{name: rows[200 * night : 200 * (night + 1)]})
-        assert (result.tally.read, result.version) == (200, night + 1)
+        assert (result.stats.read, result.version) == (200, night + 1)
     run(rows, model={"type": type_}, state={"path": "one"})
     assert served() == digest(load("one"))
 
@@ -50,7 +50,7 @@ def test_a_rewritten_file_is_reported_and_a_rebuild_learns_it_once():
     assert contents() == before
     cli("retrain", "job.toml", "--from-scratch")
     assert served() == digest_of(records(60, 2) + records(50, 1))
-    assert not retrain().tally.read
+    assert not retrain().stats.read
 
 
 def test_kills_at_any_point_change_nothing():
@@ -72,7 +72,7 @@ def test_kills_at_any_point_change_nothing():
             break
     assert was_resumed
     assert moment == "promotion"
-    assert not retrain().tally.read
+    assert not retrain().stats.read
     assert served() == digest_of(rows)
     assert [each["raw"] for each in read("rejects.jsonl")] == ["not json", "[]"]
     assert not STATE.candidate_path.exists()
@@ -94,7 +94,7 @@ def test_it_does_not_read_what_its_first_model_has_learned():
     append("data/a.jsonl", (rows := records(100))[:60])
     cli("learn", "data", "-m", "first.safetensors", "--type", "born")
     assert retrain().version == 1
-    assert retrain(a=rows[60:]).tally.read == 40
+    assert retrain(a=rows[60:]).stats.read == 40
     assert served() == digest_of(rows)
 
 
@@ -102,9 +102,9 @@ def test_of_a_followed_file_it_reads_the_finished_lines_and_ends():
     write_job(source=file("data", follow=True))
     content = as_lines(rows := records(20))
     Path("data/a.jsonl").write_text(content[:-9])
-    assert retrain().tally.read == 19
+    assert retrain().stats.read == 19
     Path("data/a.jsonl").write_text(content)
-    assert retrain().tally.read == 1
+    assert retrain().stats.read == 1
     assert served() == digest_of(rows)
 
 

@@ -12,7 +12,7 @@ import sys
 from streamborn.cli.main import main
 
 DISK_STEPS = {"fsync", "write", "replace", "execute", "unlink", "link"}
-SAVERS = {"checkpoint": ("Checkpointer.take", "Candidate.save"), "promotion": ("Versions.promote",)}
+SAVERS = {"checkpoint": ("Loop.checkpoint",), "promotion": ("Versions.promote",)}
 
 
 def die_at(moment, countdown):
@@ -21,7 +21,7 @@ def die_at(moment, countdown):
     def count(frame, event, called):
         nonlocal countdown, started, in_checkpoint
         name = frame.f_code.co_qualname
-        started |= name == "Pipeline.handle" and event == "return"
+        started |= name == "Pipeline.move" and event == "return"
         if name in SAVERS.get(moment, ()) and event in ("call", "return"):
             in_checkpoint = event == "call"
         on_disk = event.startswith("c_") and called.__name__ in DISK_STEPS

@@ -1,9 +1,9 @@
 import threading
 from pathlib import Path
 
-from streamborn.runtime.job import read_job
 from streamborn.runtime.runner import run_job
 from streamborn.runtime.status import Status
+from streamborn.settings.job import read_job
 from tests.support import append, toml
 
 
@@ -12,7 +12,7 @@ def file(path, **options):
 
 
 def run(documents=(), labels=None, **tables):
-    """Add to the job's files, run it to their end, and return its tally."""
+    """Add to the job's files, run it to their end, and return its stats."""
     job = {"source": file("in.jsonl"), "sink": file("out.jsonl"), "rejects": file("rejects.jsonl")}
     job |= {"state": {"path": "state"}, "model": {"type": "born"}}
     append("in.jsonl", documents)
@@ -23,7 +23,7 @@ def run(documents=(), labels=None, **tables):
     run_job(
         read_job(Path("job.toml")), lambda *progress: None, threading.Event(), status := Status()
     )
-    return status.tally
+    return status.stats
 
 
 def document(id_, text=None, **others):

@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 
 from streamborn import BornClassifier
+from streamborn.learning import drift
+from streamborn.learning.abstention import Threshold
 from streamborn.plugins import Prediction, SettingsError
-from streamborn.runtime import drift
-from streamborn.runtime.abstention import Threshold
-from streamborn.runtime.judge import Judge
 from tests.command_line import cli
 from tests.runtime.support import document, file, run
 from tests.support import append, parse, read, records, stream
@@ -32,19 +31,19 @@ def test_answers_meet_the_target(real, name, least):
 
 def test_the_threshold_is_the_lowest_that_meets_the_target_and_splits_no_tie():
     threshold = Threshold(0.9)
-    assert threshold.applied(Prediction("a", 1.0)).reason == "unsure"
+    assert threshold.decide([sure := Prediction("a", 1.0)], [(sure, None)])[0].reason == "unsure"
     for probability, right, wrong in [(0.9, 40, 0), (0.8, 14, 6), (0.7, 20, 20)]:
         for name in "a" * right + "b" * wrong:
-            threshold.observe(Prediction("a", probability), name)
+            threshold.observe([(Prediction("a", probability), name)])
     assert threshold.value == 0.8
 
 
 def test_an_unsure_line_has_its_guess_and_a_copy_with_the_text():
     rows = records(600)
-    tally = run(rows, **SURE, unsure=file("unsure.jsonl"))
+    stats = run(rows, **SURE, unsure=file("unsure.jsonl"))
     pairs = zip(read("out.jsonl"), rows, strict=True)
     unsure = [line | {"text": row["text"]} for line, row in pairs if line.get("reason") == "unsure"]
-    assert 0 < tally.unsure == len(unsure) < 599
+    assert 0 < stats.unsure == len(unsure) < 599
     assert all(line["label"] is None and line["guess"] for line in unsure)
     assert read("unsure.jsonl") == unsure
 
@@ -58,18 +57,18 @@ def test_a_resumed_job_repeats_its_thresholds_and_evaluate_agrees():
     rows = records(900)
     for part in (rows[:333], rows[333:]):
         run(part, **SURE)
-    tally = run(**SURE, state={"path": "whole"}, sink=file("whole.jsonl"))
+    stats = run(**SURE, state={"path": "whole"}, sink=file("whole.jsonl"))
     assert read("out.jsonl") == read("whole.jsonl")
     [found] = json.loads(cli("evaluate", "in.jsonl", "--target-precision", 0.97, "--json").stdout)
-    assert found["coverage"] == tally.answered / 900
+    assert found["coverage"] == stats.answered / 900
 
 
 def test_a_job_that_starts_from_a_state_folder_takes_its_threshold():
     run(records(900), **SURE)
     append("new.jsonl", [{"text": row["text"]} for row in records(50)])
     learning = {"start_from": "state", "enabled": False}
-    tally = run(**SURE, source=file("new.jsonl"), state={"path": "other"}, learning=learning)
-    assert tally.unsure < 25
+    stats = run(**SURE, source=file("new.jsonl"), state={"path": "other"}, learning=learning)
+    assert stats.unsure < 25
 
 
 def test_explanations_are_those_before_learning_and_change_no_prediction():
@@ -120,12 +119,10 @@ def test_drift_is_a_rise_in_errors_and_not_a_fall(daemon):
 
 def test_errors_that_rise_with_the_next_class_of_a_sorted_file_are_no_drift():
     def drifts(labels):
-        judge = Judge.resumed(None, {})
-        for n, label in enumerate(labels):
-            if n == 1010:
-                judge = Judge.resumed(None, json.loads(json.dumps(judge.state())))
-            judge.score(Prediction(label if n < 1000 else "other", 1.0), label)
-        return judge.tally.drifts
+        errors, detector = [n >= 1000 for n in range(len(labels))], drift.DriftDetector({})
+        assert not detector.observe(errors[:1010], labels[:1010])
+        resumed = drift.DriftDetector(json.loads(json.dumps(detector.state())))
+        return resumed.observe(errors[1010:], labels[1010:])
 
     assert drifts("a" * 1000 + "b" * 100) == 0
     assert drifts("ac" * 500 + "b" * 100) == 1
@@ -135,10 +132,10 @@ def test_a_resumed_detector_raises_the_same_alarms(monkeypatch):
     monkeypatch.setattr(drift, "_LONGEST_HISTORY", 1000)
     rng = random.Random(0)
     errors = [rng.random() < rate for rate in (0.1, 0.4, 0.05, 0.5) for _ in range(1700)]
-    steady, resumed, alarms = drift.DriftWatch(), drift.DriftWatch(), 0
+    steady, resumed, alarms = drift.DriftDetector({}), drift.DriftDetector({}), 0
     for n, is_wrong in enumerate(errors):
         if n % 77 == 0:
-            resumed = drift.DriftWatch(resumed.state())
-        alarms += (alarm := steady.observe(is_wrong))
-        assert resumed.observe(is_wrong) == alarm
+            resumed = drift.DriftDetector(resumed.state())
+        alarms += (alarm := steady.observe([is_wrong], [""]))
+        assert resumed.observe([is_wrong], [""]) == alarm
     assert alarms >= 2

@@ -105,8 +105,8 @@ def test_a_status_line_is_logged_only_after_something_was_read(monkeypatch, capl
     monkeypatch.setattr(progress, "_STATUS_SECONDS", 0)
     status = Status(lag=7)
     with caplog.at_level("INFO"), progress.status_lines(status) as watch:
-        for status.tally.accepted in (0, 3, 3):
-            watch(status.tally, None)
+        for status.stats.accepted in (0, 3, 3):
+            watch(status.stats, None)
     assert caplog.messages == ["So far: 3 records read, 0 rejected, 7 unread."]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from streamborn.plugins import SettingsError
-from streamborn.runtime.job import read_job
+from streamborn.settings.job import read_job
 from tests.support import JOB
 
 

@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamborn import BornClassifier, load
+from streamborn.learning import joining
+from streamborn.learning.loading import read_classifier
 from streamborn.plugins import StreambornError
-from streamborn.runtime import joining
 from streamborn.storage.state_folder import StateFolder
 from tests.late_labels import survive_kills
 from tests.runtime.support import document, file, label, run
@@ -39,16 +40,16 @@ def test_each_document_ends_with_its_last_label(here, runs):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
     arrived, last = set(), {}
     for documents, labels in runs:
-        tally = run(map(document, documents), [label(str(id_), name) for id_, name in labels])
+        stats = run(map(document, documents), [label(str(id_), name) for id_, name in labels])
         arrived, last = arrived | set(documents), last | dict(labels)
     assert has_learned(*((id_, last[id_]) for id_ in arrived & last.keys()))
-    assert tally.waiting_documents == len(arrived - last.keys())
-    assert tally.waiting_labels == len(last.keys() - arrived)
+    assert stats.waiting_documents == len(arrived - last.keys())
+    assert stats.waiting_labels == len(last.keys() - arrived)
 
 
 def test_a_correction_replaces_and_a_repeat_changes_nothing():
-    tally = run([document(1)], [label(1, "sales"), label(1, "billing"), label(1, "billing")])
-    assert (tally.labelled, tally.corrected, tally.repeated) == (1, 1, 1)
+    stats = run([document(1)], [label(1, "sales"), label(1, "billing"), label(1, "billing")])
+    assert (stats.labelled, stats.corrected, stats.repeated) == (1, 1, 1)
     assert has_learned((1, "billing"))
 
 
@@ -67,15 +68,15 @@ def test_a_torch_model_only_learns_the_new_label():
 def test_a_correction_never_stops_a_job(caplog):
     model = {"type": "born", "max_classes": 2}
     run([document(n, label=name) for n, name in enumerate("aaba")], [], model=model)
-    tally = run([], [label(0, "too many"), label(1, "b")], model=model)
-    assert (tally.rejected, tally.corrected) == (1, 1)
+    stats = run([], [label(0, "too many"), label(1, "b")], model=model)
+    assert (stats.rejected, stats.corrected) == (1, 1)
     assert "max_classes" in read("rejects.jsonl")[0]["reason"]
     assert has_learned((0, "a"), (1, "b"), (2, "b"), (3, "a"))
 
     folder = StateFolder(Path("state"))  # now the model lacks a document that the ledger keeps
-    learner = folder.current_model().learner
-    learner.estimator.forget_one("about 0", "a")
-    folder.replace_model(learner)
+    classifier = read_classifier(folder.path)
+    classifier.estimator.forget_one("about 0", "a")
+    folder.replace_model(classifier.to_file())
     assert run([], [label(0, "b")], model=model).corrected == 1
     assert "Only adding the new label of '0'" in caplog.text
 
@@ -84,8 +85,8 @@ def test_live_accuracy_scores_the_prediction_that_was_sent():
     run([document(1, "red", label="a"), document(2, "red")], [])
     run([document(n, "red", label="b") for n in range(3, 20)] + [document(0, "x", label="a")], [])
     assert load("state").predict_one("red") == "b"
-    tally = run([], [label(2, "b")])
-    assert (tally.scored, tally.right) == (1, 0)
+    stats = run([], [label(2, "b")])
+    assert (stats.scored, stats.right) == (1, 0)
 
 
 def test_bad_labels_are_rejected_with_their_reason():
@@ -138,16 +139,16 @@ def test_what_passes_the_limit_in_number_expires_and_is_counted(caplog):
         run([document(0, label="a"), *map(document, range(1, 8))], [], **options).expired_documents
         == 4
     )
-    tally = run([], [label(n, "b") for n in range(8)], **options)
-    assert (tally.labelled, tally.waiting_labels, tally.expired_labels) == (3, 3, 2)
+    stats = run([], [label(n, "b") for n in range(8)], **options)
+    assert (stats.labelled, stats.waiting_labels, stats.expired_labels) == (3, 3, 2)
     assert caplog.text.count("have begun to expire") == 2
 
 
 def test_what_passes_the_limit_in_age_expires_after_the_backlog_is_read(monkeypatch):
     run([document(1), document(2)], [label(9, "a")])
     monkeypatch.setattr(joining, "time", SimpleNamespace(time=lambda: time.time() + 31 * 86_400))
-    tally = run([document(3)], [label(1, "a")])
-    assert (tally.labelled, tally.expired_documents, tally.expired_labels) == (1, 1, 1)
+    stats = run([document(3)], [label(1, "a")])
+    assert (stats.labelled, stats.expired_documents, stats.expired_labels) == (1, 1, 1)
 
 
 @pytest.mark.parametrize(("every", "times", "orphans"), [(10, 1, 0), (1, 3, 0), (1, 1, 250)])
@@ -162,8 +163,8 @@ def test_in_a_backlog_neither_source_outruns_the_other(every, times, orphans):
 
 
 def test_a_job_that_only_predicts_still_scores():
-    tally = run([document(1)], [label(1, "a"), label(1, "b")], learning={"enabled": False})
-    assert (tally.scored, describe(load("state")).documents) == (1, 0)
+    stats = run([document(1)], [label(1, "a"), label(1, "b")], learning={"enabled": False})
+    assert (stats.scored, describe(load("state")).documents) == (1, 0)
 
 
 def test_a_misnamed_label_field_fails_the_job_and_loses_no_label():

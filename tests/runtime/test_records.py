@@ -1,16 +1,17 @@
 import pytest
 
+from streamborn.documents.fields import Fields
+from streamborn.documents.parser import Parser
 from streamborn.plugins import Message
-from streamborn.runtime.records import Fields, Parser
 from streamborn_connectors.codecs import JsonCodec
 
 
 def parse(payload, **fields):
-    return Parser(Fields(**fields)).parse(Message(payload, "here:1"), JsonCodec())
+    return Parser(Fields(**fields)).parse([Message(payload, "here:1")], JsonCodec())[0]
 
 
 def test_fields_match_without_regard_to_case_or_spaces():
-    assert parse({" ID ": 0, "Text": "a", "LABEL ": "b"}) == (0, "a", "b", True)
+    assert parse({" ID ": 0, "Text": "a", "LABEL ": "b"})[:4] == (0, "a", "b", True)
     assert parse({"TEXT": "loose", "text": "exact"}).text == "exact"
 
 

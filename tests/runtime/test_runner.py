@@ -9,9 +9,9 @@ import pytest
 
 from streamborn import BornClassifier, HybridBornClassifier, load, save
 from streamborn.plugins import SettingsError, StreambornError
-from streamborn.runtime.job import read_job
 from streamborn.runtime.runner import run_job
 from streamborn.runtime.status import Status
+from streamborn.settings.job import read_job
 from streamborn.storage.state_folder import StateFolder
 from tests.support import JOB, append, describe, digest, parse, read, records, stream, trained
 
@@ -20,21 +20,21 @@ pytestmark = pytest.mark.usefixtures("here")
 REJECTS = '\n[rejects]\ntype = "file"\npath = "rejects.jsonl"\n'
 
 
-def run(text=JOB, watch=lambda tally, fraction: None):
+def run(text=JOB, watch=lambda stats, fraction: None):
     Path("job.toml").write_text(text)
     run_job(read_job(Path("job.toml")), watch, threading.Event(), status := Status())
-    return status.tally
+    return status.stats
 
 
 def test_a_job_gives_what_the_estimator_gives():
     append("in.jsonl", records(2500))
-    tally, model = run(), HybridBornClassifier()
+    stats, model = run(), HybridBornClassifier()
     expected = model.predict_learn_many(*stream(2500), proba=True)
     lines = read("out.jsonl")
     assert [line["id"] for line in lines] == [record["id"] for record in records(2500)]
     for line, probabilities in zip(lines, expected, strict=True):
         assert "reason" in line or probabilities[line["label"]] == line["probability"]
-    assert tally.unanswered < 10
+    assert stats.unanswered < 10
     assert digest(load("state")) == digest(model)
 
 
@@ -81,7 +81,7 @@ def test_a_second_run_reads_only_what_is_new():
     append("in.jsonl", records(5, seed=1))
     assert run().read == 5
     assert len(read("out.jsonl")) == describe(load("state")).documents == 35
-    (learned,) = StateFolder(Path("state")).current_model().learner.ranges
+    (learned,) = StateFolder(Path("state")).current_model().provenance["ranges"]
     assert learned["end"]["ranges"][0]["length"] == Path("in.jsonl").stat().st_size
 
 
@@ -181,7 +181,7 @@ def test_with_learning_off_it_only_predicts():
 def test_unlabelled_stretches_do_not_multiply_the_ranges():
     append("in.jsonl", [{"text": "a", "label": "x"}, {"text": "b"}] * 5)
     run(JOB + "checkpoint_documents = 1")
-    assert len(StateFolder(Path("state")).current_model().learner.ranges) == 1
+    assert len(StateFolder(Path("state")).current_model().provenance["ranges"]) == 1
 
 
 def test_labels_from_a_file_name_the_classes_of_a_python_model():

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from streamborn import load
-from streamborn.runtime.job import read_job
 from streamborn.runtime.runner import run_job
 from streamborn.runtime.status import Status
+from streamborn.settings.job import read_job
 from streamborn.storage.state_folder import StateFolder
 from tests.runtime.support import file, run
 from tests.support import append, digest, eventually, read, records
@@ -38,14 +38,14 @@ def test_neither_the_helper_nor_a_stop_under_way_changes_anything(two_cores):
     append("in.jsonl", ROWS)
     stop, status, saved = threading.Event(), Status(), set()
 
-    def watch(tally, fraction):
-        saved.add(status.read_at_checkpoint)
-        if tally.read > 3000 and status.under_way:
+    def watch(stats, fraction):
+        saved.add(StateFolder(Path("state")).last().accepted)
+        if stats.read > 3000 and status.unsaved > stats.read - 2500:  # so a batch is under way
             stop.set()
 
     run_job(read_job(Path("job.toml")), watch, stop, status)
     assert two_cores
-    assert saved == {0, 2500}
+    assert saved == {0, sum(isinstance(row, dict) for row in ROWS[:2500])}
     assert StateFolder(Path("state")).last().accepted == len(read("out.jsonl")) < 5000
     run(state=STATE, model={"max_classes": 5})
     assert result() == expected

@@ -13,15 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamborn import load
+from streamborn.documents.fields import Fields
+from streamborn.learning.classifier import Classifier
+from streamborn.learning.loading import read_classifier
 from streamborn.plugins import Source, StreambornError
 from streamborn.plugins.registry import resolve
-from streamborn.storage.learner import Learner
-from streamborn.storage.model_file import (
-    _checksum,
-    _read_checked,
-    read_model,
-    write_model,
-)
+from streamborn.storage.model_file import _checksum, _read_checked, write_model
 from tests.runtime.support import file
 from tests.support import stream
 
@@ -31,12 +28,13 @@ ODD_VALUES = [None, -1, 2**70, 1e300, "", "born", [], [[]], [{}], {}, {"type": 1
 
 @cache
 def stored(type_):
-    learner = Learner.new({"type": type_})
-    learner.model.predict_learn(learner.estimator, *stream(80))
+    classifier = Classifier.new({"type": type_})
+    classifier.model.predict_learn(classifier.estimator, *stream(80))
     Path("in.jsonl").write_text("{}")
     source = resolve(Source, file("in.jsonl"))
-    learner.note_range("file", None, source.split(None, 1).span.end)
-    write_model(Path("model"), learner)
+    classifier.ranges.note(source, None, source.split(None, 1).span.end, extends=False)
+    classifier.fields, classifier.evidence = Fields(text="body"), {"window": [0.5], "fresh": []}
+    write_model(Path("model"), classifier.to_file())
     return _read_checked(Path("model"))
 
 
@@ -54,12 +52,12 @@ def forge(header, arrays):
 
 
 def use(path):
-    learner = read_model(path).learner
-    before = learner.model.describe(learner.estimator).digest
-    assert len(learner.model.predict_learn(learner.estimator, *stream(40, 1))) == 40
-    assert learner.model.describe(learner.estimator).digest != before
-    learner.top_words(learner.labels()[0], 1000)
-    learner.position_in(resolve(Source, file(".")))
+    classifier = read_classifier(path)
+    before = classifier.model.describe(classifier.estimator).digest
+    assert len(classifier.model.predict_learn(classifier.estimator, *stream(40, 1))) == 40
+    assert classifier.model.describe(classifier.estimator).digest != before
+    classifier.top_words(classifier.labels()[0], 1000)
+    classifier.ranges.position_in(resolve(Source, file(".")))
 
 
 def works(path):
@@ -112,16 +110,16 @@ def test_a_word_that_is_no_text_is_shown_escaped(type_, octet):
     header, arrays = stored(type_)
     spellings = arrays["spellings"].copy()
     spellings[0] = octet
-    learner = read_model(forge(header, arrays | {"spellings": spellings})).learner
-    assert f"\\x{octet:x}opic0" in learner.top_words("class 0", 1000)
+    classifier = read_classifier(forge(header, arrays | {"spellings": spellings}))
+    assert f"\\x{octet:x}opic0" in classifier.top_words("class 0", 1000)
 
 
 @pytest.mark.parametrize("end", [None, {}, {"ranges": "born"}, {"ranges": [{}]}])
 def test_ranges_that_make_no_sense(end):
-    learner = Learner.new({})
-    learner.note_range("file", 0, end)
+    classifier = Classifier.new({})
+    classifier.ranges.note(resolve(Source, file("x")), 0, end, extends=False)
     with pytest.raises(StreambornError, match="ranges are damaged"):
-        learner.position_in(resolve(Source, file("x")))
+        classifier.ranges.position_in(resolve(Source, file("x")))
 
 
 @pytest.mark.parametrize("header", ["[" * 100_000, "null", '{"format_version": "1"}'], ids=len)
@@ -133,4 +131,4 @@ def test_a_header_that_is_no_header(header):
 
 def test_a_batch_size_that_no_array_could_have():
     with pytest.raises(StreambornError, match="batch_size"):
-        Learner.new({"type": "sphere", "batch_size": 2**70})
+        Classifier.new({"type": "sphere", "batch_size": 2**70})

@@ -32,7 +32,7 @@ def test_labels_and_options_come_back(estimator, path):
     save(model, str(path))
     loaded = load(path)
     assert type(loaded) is estimator
-    assert loaded._options == model._options
+    assert loaded._core.options == model._core.options
     assert repr(list(loaded.predict_proba_one("text"))) == repr(labels)
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamborn import BornClassifier, Tokenizer
-from streamborn.text import words
+from streamborn.features import words
 from tests import reference
 
 tokenize = Tokenizer().transform_one

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamborn import BornClassifier
-from streamborn.text.features import bags_of_mappings, spell, unspell
-from streamborn.text.featurizer import Chunk
-from streamborn.text.vocabulary import Vocabulary
+from streamborn.features.featurizer import Chunk
+from streamborn.features.mappings import bags_of_mappings, spell, unspell
+from streamborn.features.vocabulary import Vocabulary
 
 features = st.recursive(st.text() | st.integers(), lambda parts: st.tuples(parts, parts))
 
@@ -31,7 +31,7 @@ def test_words_with_one_hash_stay_apart():
         bags.terms["hash"] = 7
         return Chunk(bags, use_idf=False)
 
-    engine = BornClassifier()._engine
+    engine = BornClassifier()._core.engine
     engine.learn_one(colliding("a", "long enough for limbs"), 0, 1.0)
     engine.learn_one(colliding("b", "long enough for limbs!"), 1, 1.0)
     assert engine.predict_one(colliding("long enough for limbs!")) == 1

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from streamborn.plugins import SettingsError
-from streamborn_connectors.file.dialect import DATA_SUFFIXES, suffix_of
+from streamborn_connectors.file.formats.catalog import DATA_SUFFIXES, suffix_of
 
 _TEXT_SUFFIX = re.compile(r"|\.(txt|text|md|eml|\d+)")
 

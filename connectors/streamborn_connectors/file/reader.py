@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from streamborn.plugins import Message, Reader
-from streamborn_connectors.file.content import BUFFER_BYTES
 from streamborn_connectors.file.failures import reading
-from streamborn_connectors.file.lines import BATCH_BYTES, Consumed, Lines
+from streamborn_connectors.file.formats.content import BUFFER_BYTES
+from streamborn_connectors.file.formats.lines import BATCH_BYTES, Consumed, Lines
+from streamborn_connectors.file.formats.records import read_records
 from streamborn_connectors.file.paths import shown
-from streamborn_connectors.file.ranges import Range, Ranges
-from streamborn_connectors.file.recognition import unread
-from streamborn_connectors.file.records import read_records
+from streamborn_connectors.file.positions.ranges import Range, Ranges
+from streamborn_connectors.file.positions.recognition import unread
 
 Sized = tuple[Message, int]  # with its length in the file
 

@@ -10,11 +10,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from streamborn.plugins import Codec, Message, Sink, StreambornError, Writer, check_writable
-from streamborn_connectors.codecs import CsvCodec
-from streamborn_connectors.encoding import LineEncoder
-from streamborn_connectors.file.dialect import TABLE_SUFFIXES, suffix_of
+from streamborn.plugins import (
+    Codec,
+    LocalPath,
+    Message,
+    Sink,
+    StreambornError,
+    Writer,
+    check_writable,
+)
+from streamborn_connectors.codecs.framing import RecordEncoder
 from streamborn_connectors.file.failures import reading
+from streamborn_connectors.file.formats.catalog import format_named
 from streamborn_connectors.file.paths import shown
 
 _TAIL_BYTES = 4096
@@ -24,13 +31,11 @@ _log = logging.getLogger(__name__)
 class FileSink(Sink):
     """Appends to a file, exactly once: on resuming, it cuts what the last checkpoint lacks."""
 
-    path: Path
+    path: LocalPath
 
     def open(self, position: Any) -> Writer:
-        codec, suffix = self.codec, suffix_of(self.path.name)
-        if "codec" not in self.model_fields_set and suffix in TABLE_SUFFIXES:
-            codec = CsvCodec(delimiter="\t" if suffix == ".tsv" else ",")
-        return _FileWriter(self.path.expanduser(), codec, position)
+        named = None if "codec" in self.model_fields_set else format_named(self.path.name).codec
+        return _FileWriter(self.path.expanduser(), named or self.codec, position)
 
     def check(self) -> bool:
         check_writable(self.path.expanduser(), as_folder=False)
@@ -53,10 +58,11 @@ class _FileWriter(Writer):
             self._is_regular = path.is_file() or not path.exists()  # not a device or a pipe
             self._file = io.FileIO(path, "a+" if self._is_regular else "a")
             length = self._resume(position) if self._is_regular else 0
-            self._lacks_line_break = (
-                not self._gzipped and length and self._tail(length)[-1:] != b"\n"
+            has_lines = length and not self._gzipped and codec.framing == "lines"
+            self._lacks_line_break = has_lines and self._tail(length)[-1:] != b"\n"
+            self._encoder = RecordEncoder(
+                codec, _first_line(path, self._gzipped) if length else b""
             )
-            self._encoder = LineEncoder(codec, _first_line(path, self._gzipped) if length else b"")
             if self._is_regular:
                 _sync_folder(path.parent)
 

@@ -6,22 +6,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from streamborn.plugins import Message, Reader, Source, Span, Splits, field_key
-from streamborn_connectors.file.content import BUFFER_BYTES
-from streamborn_connectors.file.decoding import checked_encoding
 from streamborn_connectors.file.dialect import Dialect
-from streamborn_connectors.file.documents import DocumentReader, TextFile, as_documents
 from streamborn_connectors.file.failures import reading
-from streamborn_connectors.file.follow import Follower
-from streamborn_connectors.file.lines import Lines
+from streamborn_connectors.file.follow.follower import Follower
+from streamborn_connectors.file.formats.content import BUFFER_BYTES
+from streamborn_connectors.file.formats.decoding import checked_encoding
+from streamborn_connectors.file.formats.folders import DocumentReader, TextFile, as_documents
+from streamborn_connectors.file.formats.lines import Lines
+from streamborn_connectors.file.formats.records import read_records
 from streamborn_connectors.file.paths import expand, is_text, shown
-from streamborn_connectors.file.pieces import PieceReader, split_files
-from streamborn_connectors.file.ranges import Ranges
+from streamborn_connectors.file.positions.pieces import PieceReader, split_files
+from streamborn_connectors.file.positions.ranges import Ranges
+from streamborn_connectors.file.positions.spans import joined, overlap
 from streamborn_connectors.file.reader import FileReader
-from streamborn_connectors.file.records import read_records
-from streamborn_connectors.file.spans import joined, overlap
 from streamborn_connectors.oversize import MaxRecordBytes
 from streamborn_connectors.pump import Pipe, PumpedReader
 
@@ -35,6 +35,8 @@ class StreamSource(Source):
     sheet: str | None = None
     within: str | None = None
     max_record_bytes: MaxRecordBytes
+    # Not dumped, so that a retraining which a release left unfinished knows its source again.
+    blank_lines: Literal["skip", "count"] = Field(default="skip", exclude=True)
     _fields: frozenset[str] = frozenset()
 
     def expecting(self, fields: Sequence[str]) -> Self:
@@ -44,9 +46,8 @@ class StreamSource(Source):
 
     def dialect(self) -> Dialect:
         codec = self.codec if "codec" in self.model_fields_set else None
-        return Dialect(
-            self.max_record_bytes, codec, self.encoding, self.sheet, self.within, self._fields
-        )
+        options = self.encoding, self.sheet, self.within, self._fields, self.blank_lines == "count"
+        return Dialect(self.max_record_bytes, codec, *options)
 
     def read_once(self, file: Path | int, name: str) -> Reader:
         """Read something that can be neither rewound nor recognised later, such as a pipe."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from kafka import OffsetAndMetadata, OffsetSpec, TopicPartition, errors
 
 from streamborn.plugins import suggest
-from streamborn_connectors.kafka.clients import ClientOptions, greet, open_admin
 from streamborn_connectors.kafka.failures import MissingTopic
+from streamborn_connectors.kafka.patches import ClientOptions, greet, open_admin
 
 Offsets = Mapping[TopicPartition, int]
 

@@ -1,0 +1,61 @@
+"""Jobs on short texts, where Python for each record counts most, against the last release."""
+
+import os
+import random
+import sys
+from functools import partial
+from pathlib import Path
+
+from benchmarks import corpora
+from benchmarks.jobs import Job, call
+from benchmarks.timing import against, median_seconds
+from tests.support import ROOT, as_lines, parse
+
+RELEASE = "4ccbf67"
+COPIES = 20
+LATE_LABELS = 'labels = { type = "file", path = "labels.jsonl" }'
+
+
+def install_release(scratch):
+    """Give the environment in which `streamborn` is that commit's."""
+    call("git", "archive", "--output", archive := scratch / "release.tar.gz", RELEASE, cwd=ROOT)
+    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
+    call(sys.executable, "-m", "pip", "install", *offline, "--target", scratch / "site", archive)
+    return os.environ | {"PYTHONPATH": str(scratch / "site")}
+
+
+def jobs_on(rows, folder):
+    """Make one job with the labels inline, and one with them shuffled on a second source."""
+    folder.mkdir()
+    inline = Job(folder / "inline", as_lines(rows).encode())
+    documents = as_lines({"id": row["id"], "text": row["text"]} for row in rows)
+    late = Job(folder / "late", documents.encode(), LATE_LABELS)
+    shuffled = random.Random(0).sample(rows, len(rows))
+    labels = as_lines({"id": row["id"], "label": row["label"]} for row in shuffled)
+    Path(late.folder, "labels.jsonl").write_text(labels)
+    return {"inline": inline, "late": late}
+
+
+def short_texts(scratch):
+    """run on banking77 twenty times over against commit 4ccbf67, with start-up left out"""
+    rows = parse(corpora.content(*corpora.files("banking77")).decode())
+    rows = [row | {"id": f"{copy}-{row['id']}"} for copy in range(COPIES) for row in rows]
+    jobs, empty = jobs_on(rows, scratch / "whole"), jobs_on(rows[:10], scratch / "start-up")
+    versions = {"release": install_release(scratch), "now": os.environ}
+    for labels, job in jobs.items():
+        contenders = {
+            (version, size): partial(each.run, env=environment)
+            for version, environment in versions.items()
+            for size, each in (("whole", job), ("start-up", empty[labels]))
+        }
+        median_seconds(contenders, rounds=1)  # compiles
+        seconds = median_seconds(contenders)
+        then, now = (seconds[each, "whole"] - seconds[each, "start-up"] for each in versions)
+        peaks = [job.peak_megabytes(env=environment) for environment in versions.values()]
+        yield {
+            "labels": labels,
+            "release docs/s": f"{len(rows) / then:,.0f}",
+            "now docs/s": f"{len(rows) / now:,.0f}",
+            "ratio (floor)": against(then / now, 2, "{:.2f}×"),
+            "peak MB, release and now": "{:.0f}, {:.0f}".format(*peaks),
+        }

@@ -1,0 +1,73 @@
+import csv
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from streamborn.plugins import Codec
+from streamborn_connectors.codecs.utf8 import decode_text
+
+_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)\s*[-+=@－＋＝＠]")  # a plain number is none
+
+
+class CsvCodec(Codec):
+    """One row of a table. In a file, the first row names the columns unless `columns` does."""
+
+    delimiter: str | None = None
+    columns: tuple[str, ...] | None = Field(default=None, min_length=1)
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise ValueError("must be one character, and no quote or line break")
+        return delimiter
+
+    def decode(self, data: bytes) -> Mapping[str, Any]:
+        if self.columns is None:
+            raise ValueError("a CSV row outside a file needs the codec's `columns` setting")
+        try:
+            cells = next(csv.reader([decode_text(data)], self.dialect(), strict=True))
+        except csv.Error as error:
+            raise ValueError(f"not valid CSV: {error}") from None
+        return name_cells(self.columns, cells)
+
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        return self.row(record.get(column) for column in self.columns or record)
+
+    def row(self, cells: Iterable[object]) -> bytes:
+        text = io.StringIO()
+        csv.writer(text, self.dialect()).writerow(map(_inert, cells))
+        return text.getvalue().removesuffix("\r\n").encode(errors="backslashreplace")
+
+    def dialect(self) -> csv.Dialect:
+        dialect = csv.excel()
+        dialect.delimiter = self.delimiter or ","
+        return dialect
+
+
+def name_cells(columns: tuple[str, ...], cells: Sequence[Any]) -> dict[str, Any]:
+    """Pair a row with its header. A name that the header repeats gets a list of its cells."""
+    if len(cells) < len(columns) or any(cells[len(columns) :]):
+        header = f"{len(columns)}: {list(columns)!r:.200}"
+        raise ValueError(f"the number of cells is {len(cells)}, but the header has {header}")
+    record: dict[str, Any] = dict(zip(columns, cells, strict=False))
+    if len(record) < len(columns):
+        by_name = defaultdict(list)
+        for name, cell in zip(columns, cells, strict=False):
+            by_name[name].append(cell)
+        record |= {name: several for name, several in by_name.items() if len(several) > 1}
+    return record
+
+
+def _inert(cell: object) -> object:
+    """Keep a spreadsheet from running a text as a formula."""
+    if isinstance(cell, list):
+        return json.dumps(cell, ensure_ascii=False)
+    if isinstance(cell, str) and _FORMULA.match(cell):
+        return f"'{cell}"
+    return cell

@@ -1,0 +1,45 @@
+"""Records one after another, as a file or a pipe holds them."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from streamborn.plugins import Codec, Message, SettingsError
+from streamborn_connectors.codecs import CsvCodec
+
+
+class RecordEncoder:
+    """Encodes and frames records, to go below `first_line` if the output already has one."""
+
+    def __init__(self, codec: Codec, first_line: bytes = b"") -> None:
+        self._codec, self._header = codec, first_line
+
+    def encode(self, messages: Sequence[Message]) -> bytes:
+        records: list[Any] = [message.payload for message in messages]
+        if self._codec.framing == "length":
+            return b"".join(
+                len(each).to_bytes(4) + each for each in map(self._codec.encode, records)
+            )
+        if isinstance(self._codec, CsvCodec) and records:
+            return b"\n".join(
+                [*self._table(self._codec, records, messages[0].optional_fields), b""]
+            )
+        return b"\n".join([*map(self._codec.encode, records), b""])
+
+    def _table(
+        self, codec: CsvCodec, records: list[Mapping[str, Any]], optional: Sequence[str]
+    ) -> list[bytes]:
+        lines = []
+        if not self._header:
+            self._header = codec.row(codec.columns or dict.fromkeys([*records[0], *optional]))
+            lines.append(self._header)
+        header = self._header.decode("utf-8-sig", errors="replace").splitlines()[:1]
+        columns = next(csv.reader(header, codec.dialect()))
+        for record in records:
+            if not codec.columns and (lost := [key for key in record if key not in columns]):
+                raise SettingsError(
+                    f"the output table has the columns {columns}, and none for {lost}: give "
+                    "predictions and rejects a file each, or set the codec's columns"
+                )
+            lines.append(codec.row(map(record.get, columns)))
+        return lines

@@ -1,0 +1,32 @@
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from streamborn.plugins import Codec
+from streamborn_connectors.codecs.utf8 import decode_text
+
+
+class JsonCodec(Codec):
+    """One JSON object."""
+
+    def decode(self, data: bytes) -> Mapping[str, Any]:
+        try:
+            record = orjson.loads(data)
+        except orjson.JSONDecodeError as error:
+            text = decode_text(data)
+            with suppress(ValueError, RecursionError):  # as Python writes a missing number
+                if "NaN" in text and isinstance(record := json.loads(text), dict):
+                    return record
+            raise ValueError(f"not valid JSON: {error.msg}, at character {error.pos}") from None
+        if not isinstance(record, dict):
+            raise ValueError("not a JSON object")
+        return record
+
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        try:
+            return orjson.dumps(record)
+        except TypeError:  # such as half of a surrogate pair, which only an escape can carry
+            return json.dumps(dict(record), separators=(",", ":")).encode()

@@ -1,0 +1,1 @@
+"""From a file's bytes to its records, with a reader for each format."""

@@ -1,0 +1,146 @@
+"""A folder of text files, in which each file is a document and each subfolder a class."""
+
+import hashlib
+import logging
+import math
+from collections import Counter
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from streamborn.plugins import Message, SettingsError, SourceError, Span, Splits
+from streamborn_connectors.codecs import TextCodec
+from streamborn_connectors.file.dialect import Dialect
+from streamborn_connectors.file.failures import reading
+from streamborn_connectors.file.formats.content import BUFFER_BYTES, opened
+from streamborn_connectors.file.formats.decoding import Decoder
+from streamborn_connectors.file.formats.layout import OneALine, Table
+from streamborn_connectors.file.formats.lines import Lines
+from streamborn_connectors.file.formats.records import look_at
+from streamborn_connectors.file.paths import shown
+from streamborn_connectors.file.positions.ranges import rewritten
+from streamborn_connectors.file.reader import BatchingReader, Sized
+from streamborn_connectors.oversize import too_long
+
+_HASH_LENGTH = 24
+_SAMPLED_FILES = 15
+_MOST_FILES = 300_000  # a model file's header holds 100 MB
+_log = logging.getLogger(__name__)
+
+
+class TextFile(NamedTuple):
+    path: str
+    name: str
+    label: str | None
+
+
+def as_documents(
+    folder: Path, files: list[Path], dialect: Dialect, position: Any
+) -> list[TextFile] | None:
+    """List a folder's text files as documents, unless they hold records, as a CSV in .txt does."""
+    nested = [each for each in files if each.parent != folder]
+    if (position or {}).get("documents", {}).keys().isdisjoint(map(shown, files)):
+        sample = (nested or files)[:: 1 + len(nested or files) // _SAMPLED_FILES]
+        with_records = sum(_holds_records(each, dialect, bool(nested)) for each in sample)
+        if dialect.codec or with_records > len(sample) / 2:
+            return None
+    if len(files) > _MOST_FILES:
+        raise SettingsError(
+            f"{shown(folder)} has more than {_MOST_FILES:,} text files, which is more than a model "
+            "can list; put them into one file of JSON Lines"
+        )
+    if deeper := [each for each in nested if each.parent.parent != folder]:
+        raise SettingsError(
+            f"{shown(deeper[0])} is more than one folder deep, so its class is unclear. Name the "
+            "folder whose subfolders are the classes."
+        )
+    documents = [
+        TextFile(
+            str(each.absolute()), shown(each), shown(Path(each.parent.name)) if nested else None
+        )
+        for each in nested or files
+    ]
+    # A model that learns from its mistakes does badly on one class after another.
+    return sorted(
+        documents, key=lambda each: _hash(f"{each.label}/{Path(each.name).name}".encode())
+    )
+
+
+def _holds_records(path: Path, dialect: Dialect, is_in_a_class: bool) -> bool:
+    with reading(shown(path)), path.open("rb", BUFFER_BYTES) as file:
+        layout = look_at(lines := Lines(file, shown(path), dialect))[0]
+        if not lines.sample():
+            return False
+    if isinstance(layout, Table):
+        return layout.is_sure or not is_in_a_class
+    return not (isinstance(layout, OneALine) and isinstance(layout.codec, TextCodec))
+
+
+class DocumentReader(BatchingReader):
+    """Its position lists each file that was read, with the hash of its content and its class."""
+
+    def __init__(self, documents: list[TextFile], dialect: Dialect, position: Any) -> None:
+        self._documents, self._dialect, self._start = documents, dialect, position or {"ranges": []}
+        self._known: dict[str, str] = dict(self._start.get("documents", {}))
+        self._done = 0
+        super().__init__(self._read())
+
+    def position(self) -> Any:
+        return self._start | {"documents": dict(self._known)}
+
+    def progress(self) -> float:
+        return self._done / len(self._documents)
+
+    def split(self, workers: int) -> Splits:
+        unread = [document for document, _ in self._unread()]
+        size = max(1, math.ceil(len(unread) / workers))
+        pieces = [{"documents": unread[at : at + size]} for at in range(0, len(unread), size)]
+        return Splits(Span(self._start, self.position()), pieces)
+
+    def _read(self) -> Generator[Sized]:
+        for document, data in self._unread():
+            yield self._message(document, data), len(data)
+
+    def _unread(self) -> Iterator[tuple[TextFile, bytes]]:
+        names = {each.name for each in self._documents}
+        elsewhere = Counter(digest for name, digest in self._known.items() if name not in names)
+        gone = {
+            (Path(name).name, digest[:_HASH_LENGTH]): name
+            for name, digest in self._known.items()
+            if name not in names and not Path(name).exists()
+        }
+        skipped = 0
+        for document in self._documents:
+            self._done += 1
+            with reading(document.name), opened(Path(document.path), self._dialect) as content:
+                data = content.read(self._dialect.max_record_bytes + 1)
+            hashed, before = _hash(data), self._known.get(document.name)
+            digest = hashed + (document.label or "")
+            if before not in (None, digest):
+                raise rewritten(document.name)
+            was = None if before else gone.get((Path(document.name).name, hashed))
+            if was and self._known[was] != digest and not elsewhere[digest]:
+                raise SourceError(
+                    f"{document.name} was read as {was}, and would count in two classes"
+                )
+            self._known[document.name] = digest
+            if before or elsewhere[digest] > 0:  # such as in a folder that has been renamed
+                elsewhere[digest] -= not before
+                skipped += 1
+            else:
+                yield document, data
+        if skipped:
+            _log.info("Skipping %s text files: already read.", f"{skipped:,}")
+
+    def _message(self, document: TextFile, data: bytes) -> Message:
+        if len(data) > self._dialect.max_record_bytes:
+            return too_long(data, document.name, self._dialect.max_record_bytes)
+        try:
+            text = Decoder(None, data, self._dialect.encoding).text(data).removeprefix("\ufeff")
+        except ValueError as error:
+            return Message(data, document.name, error=str(error))
+        return Message({"text": text, "label": document.label}, document.name)
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:_HASH_LENGTH]

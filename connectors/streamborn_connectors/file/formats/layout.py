@@ -1,0 +1,112 @@
+"""How a file's content is cut into records, as guessed from its name and its beginning."""
+
+import csv
+import io
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from streamborn.plugins import Codec
+from streamborn_connectors.codecs import CsvCodec, FastTextCodec, JsonCodec, TextCodec
+from streamborn_connectors.file.dialect import Dialect
+from streamborn_connectors.file.failures import Unreadable
+from streamborn_connectors.file.formats.catalog import format_named
+from streamborn_connectors.file.formats.header import SEARCHED_ROWS, Header, find_header
+
+_DELIMITERS = ",;\t|"
+_REGULAR = 0.8
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
+_INDENTED_JSON = re.compile(r'\s*+(\[[ \t\r]*+\n\s*+[{\]]|\{[ \t\r]*+\n\s*+")')
+_ARRAY = re.compile(r'\s*\[\s*(\{\s*["}]|\]\s*\Z)')
+_JSON_LINE = re.compile(r'^\{ *["}]', re.MULTILINE)
+_FAST_TEXT = re.compile(r"(^|\s)__label__\S")
+
+
+class OneALine(NamedTuple):
+    """Each line is a record."""
+
+    codec: Codec
+
+
+class JsonValues(NamedTuple):
+    """The elements of an array, or objects that span lines."""
+
+
+class Table(NamedTuple):
+    """Rows of delimited cells."""
+
+    delimiter: str
+    columns: tuple[str, ...] | None = None  # unless a header names them
+    title_lines: int = 0
+    is_sure: bool = True  # that it is a table at all
+
+
+Layout = OneALine | JsonValues | Table | None  # None if each record has its length in front
+
+
+def layout_of(name: str, sample: str, dialect: Dialect) -> Layout:
+    codec, named, first_line = dialect.codec, format_named(name), sample.partition("\n")[0]
+    if dialect.within is not None:
+        return JsonValues()
+    likeliest = named.codec.delimiter or "" if isinstance(named.codec, CsvCodec) else ""
+    if isinstance(codec, CsvCodec) or (codec is None and likeliest):
+        return _table(sample, codec or CsvCodec(), likeliest, dialect)[0]
+    if codec is not None and not isinstance(codec, JsonCodec):
+        return OneALine(codec)
+
+    has_one_line = not sample[len(first_line) :].strip()
+    if _INDENTED_JSON.match(sample) or (
+        _ARRAY.match(sample) and (has_one_line or not first_line.rstrip().endswith("]"))
+    ):
+        return JsonValues()
+    if codec or named.codec or first_line.lstrip().startswith("{"):
+        return OneALine(codec or JsonCodec())
+    if named.refusal and first_line.lstrip().startswith("<"):
+        raise Unreadable(f"is {named.refusal}")
+    if _FAST_TEXT.search(first_line):
+        return OneALine(FastTextCodec())
+    table, header = _table(sample, CsvCodec(), "", dialect)
+    if not table.is_sure and _JSON_LINE.search(sample):
+        return OneALine(JsonCodec())
+    return table if table.is_sure or header.regularity >= _REGULAR else OneALine(TextCodec())
+
+
+def _table(sample: str, codec: CsvCodec, likeliest: str, dialect: Dialect) -> tuple[Table, Header]:
+    delimiters = codec.delimiter or "".join(dict.fromkeys(likeliest + _DELIMITERS))
+    if stated := _SEPARATOR_LINE.match(sample):
+        sample, delimiters = sample[stated.end() :], codec.delimiter or stated[1]
+
+    guesses = []
+    for delimiter in delimiters:
+        rows, first_lines = _first_rows(sample, delimiter)
+        if codec.columns:
+            fitting = sum(len(row) == len(codec.columns) for row in rows)
+            header = Header(fitting, 0.0, 0, 0)
+        else:
+            header = find_header(rows, dialect.fields)
+        title_lines = first_lines[header.row] + bool(stated)
+        is_sure = bool(stated) or _is_sure(header, len(rows))
+        guesses.append((Table(delimiter, codec.columns, title_lines, is_sure), header))
+    return max(guesses, key=lambda guess: guess[1][:3])
+
+
+def _is_sure(header: Header, rows: int) -> bool:
+    """A sentence too can have the word "text" between two commas."""
+    stands_alone = header.row == 0 and 1 in (header.width, rows)
+    is_plausible = stands_alone or header.regularity >= _REGULAR
+    return header.matches >= (1 if is_plausible else 2)
+
+
+def _first_rows(sample: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """Also give the number of lines before each row."""
+    reader = csv.reader(
+        io.StringIO(sample, newline="\n"), delimiter=delimiter, skipinitialspace=delimiter != " "
+    )
+    rows, first_lines = [], [0]
+    with suppress(csv.Error):
+        for row in reader:
+            rows.append(row)
+            first_lines.append(reader.line_num)
+            if len(rows) == SEARCHED_ROWS:
+                break
+    return rows, first_lines

@@ -1,0 +1,123 @@
+"""A stream of lines that knows exactly how much of it has been consumed."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamborn.plugins import BLANK_LINE, Message
+from streamborn_connectors.file.dialect import Dialect
+from streamborn_connectors.file.failures import Unfinished
+from streamborn_connectors.file.formats.catalog import format_beginning
+from streamborn_connectors.file.formats.content import (
+    BUFFER_BYTES,
+    content_of,
+    sample_of,
+)
+
+HEAD_BYTES = 4096
+BATCH_BYTES = 1 << 20
+
+
+@dataclass
+class Consumed:
+    """The beginning of a file's content."""
+
+    length: int = 0
+    lines: int = 0  # line breaks
+    head: bytes = b""  # at least the first HEAD_BYTES of it
+    sha: Any = field(default_factory=hashlib.sha256)
+
+    def add(self, data: bytes) -> None:
+        if self.length < HEAD_BYTES:
+            self.head += data[:HEAD_BYTES]
+        self.length += len(data)
+        self.lines += len(data) - len(data.replace(b"\n", b""))  # twice as fast as count()
+        self.sha.update(data)
+
+    def add_from(self, stream: Any, until: int) -> None:
+        while data := stream.read(min(BUFFER_BYTES, until - self.length)):
+            self.add(data)
+
+    def copy(self) -> "Consumed":
+        return Consumed(self.length, self.lines, self.head, self.sha.copy())
+
+
+class Lines:
+    """A line is taken, and then either consumed or given back."""
+
+    def __init__(self, stream: Any, name: str, dialect: Dialect, stop: int = 2**62) -> None:
+        self.name, self.dialect, self.max_record_bytes = name, dialect, dialect.max_record_bytes
+        self.consumed = Consumed()
+        self.holds_rows = bool(format_beginning(sample_of(stream)).rows)
+        self._stream = content_of(stream, dialect)
+        self._given_back: list[bytes] = []
+        self._stop = self._left = stop  # what lies past it is not read
+
+    def take(self) -> bytes:
+        """Return the next line with its line break, or just enough to show that it is too long."""
+        if self._given_back:
+            return self._given_back.pop()
+        line = self._stream.readline(min(self.max_record_bytes + len(b"\r\n"), self._left))
+        self._left -= len(line)
+        return line
+
+    def take_piece(self, most: int) -> bytes:
+        """Take what there is, up to so many bytes, wherever its lines end."""
+        if self._given_back:
+            piece = self._given_back.pop()
+            self.give_back([piece[most:]] if piece[most:] else [])
+            return piece[:most]
+        piece = self._stream.read1(min(most, self._left))
+        self._left -= len(piece)
+        return piece
+
+    def sample(self) -> bytes:
+        """Look ahead, while nothing is taken."""
+        return sample_of(self._stream) if self._left else b""
+
+    def pass_over(self, length: int) -> None:
+        self.consume(self.take_piece(length))
+
+    def consume_bytes(self, length: int, keep: int) -> bytes:
+        """Consume so many bytes, or all that are left, and return the first `keep` of them."""
+        end, kept = self.consumed.length + length, bytearray()
+        while piece := self.take_piece(min(end - self.consumed.length, BUFFER_BYTES)):
+            self.consume(piece)
+            kept += piece[: keep - len(kept)]
+        return bytes(kept)
+
+    def blank_line(self, origin: str) -> list[Message]:
+        """Give the message that stands for one, if they are counted."""
+        is_counted = self.dialect.counts_blank_lines and not self.holds_rows
+        return [Message(b"", origin, error=BLANK_LINE)] if is_counted else []
+
+    def note_end(self) -> None:
+        """Hear that the content has ended in the middle of a record."""
+
+    def give_back(self, lines: list[bytes]) -> None:
+        self._given_back += reversed(lines)
+
+    def consume(self, line: bytes) -> None:
+        self.consumed.add(line)
+
+    def origin(self) -> str:
+        """Name the next line that will be consumed."""
+        return f"{self.name}:{self.consumed.lines + 1}"
+
+    def jump(self, consumed: Consumed) -> None:
+        self._stream.seek(consumed.length)
+        self._given_back.clear()
+        self.consumed, self._left = consumed, self._stop - consumed.length
+
+
+class GrowingLines(Lines):
+    """Its end is only as far as the writer has got, so it ends neither a line nor a record."""
+
+    def take(self) -> bytes:
+        line = super().take()
+        if not line.endswith(b"\n") and len(line) < self.max_record_bytes + len(b"\r\n"):
+            self.note_end()
+        return line
+
+    def note_end(self) -> None:
+        raise Unfinished("the data ends too soon")

@@ -1,0 +1,39 @@
+"""The rows of a Parquet file."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from streamborn.plugins import require
+from streamborn_connectors.codecs.csv import name_cells
+from streamborn_connectors.file.dialect import Dialect
+from streamborn_connectors.file.formats.rows import expands_hugely, line_of, parsing, too_large
+
+_BATCH_ROWS = 64
+
+
+def parquet_lines(file: Any, dialect: Dialect) -> Iterator[bytes]:
+    require("pyarrow", "parquet", "reading Parquet")
+    from pyarrow import parquet, types
+
+    with parsing("Parquet file"):
+        table = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        rows = _rows_at_a_time(table.metadata, dialect.max_record_bytes)
+        for batch in table.iter_batches(rows, use_threads=False):
+            # Python's own types cannot hold every time that Arrow's can.
+            columns = [
+                (each.cast("string") if types.is_timestamp(each.type) else each).to_pylist()
+                for each in batch.columns
+            ]
+            names = tuple(batch.schema.names)
+            yield from (line_of(name_cells(names, row)) for row in zip(*columns, strict=True))
+
+
+def _rows_at_a_time(metadata: Any, max_record_bytes: int) -> int:
+    """A part that expands hugely may be one long value, which every row of a batch repeats."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    parts = (group.column(n) for group in groups for n in range(group.num_columns))
+    sizes = ((part.total_compressed_size, part.total_uncompressed_size) for part in parts)
+    largest = max((size for packed, size in sizes if expands_hugely(packed, size)), default=0)
+    if largest > max_record_bytes:
+        raise too_large(largest)
+    return min(_BATCH_ROWS, max_record_bytes // max(largest, 1))

@@ -1,0 +1,91 @@
+"""Where a record keeps each part of its document, and how a value there is spelled as text."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+from unicodedata import normalize
+
+from pydantic import BeforeValidator, Field
+
+from streamborn.plugins import Options, field_key
+
+ABSENT = object()
+_WHOLE_NUMBER = re.compile(r"\A(-?\d+)\.0\Z")
+
+
+class Fields(Options):
+    """The `[fields]` table. Case and spacing do not count in its names."""
+
+    text: Annotated[
+        tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+    ] = Field(default=("text",), min_length=1)
+    label: str = "label"
+    id: str = "id"
+    fold_labels: bool = False
+
+    def names(self) -> list[str]:
+        return [*self.text, self.label, self.id, *self.left_unnamed()]
+
+    def left_unnamed(self) -> set[str]:
+        """For these, a record's plain `text`, `label` or `id` can stand in for a model's field."""
+        return {"text", "label", "id"} - self.model_fields_set
+
+    def with_defaults(self, taught: "Fields | None") -> "Fields":
+        """Take what the user left out from the fields that a model was taught from."""
+        values = dict(taught or Fields()) | self.model_dump(exclude_unset=True)
+        return Fields.model_construct(_fields_set=self.model_fields_set, **values)
+
+    def meaning(self) -> dict[str, Any]:
+        """Return the settings that decide what a model learns."""
+        text, label = list(map(field_key, self.text)), field_key(self.label)
+        return {"text": text, "label": label, "fold_labels": self.fold_labels}
+
+
+def folded(label: str) -> str:
+    """A data frame writes the label 3 as 3.0 once its column has a gap."""
+    return _WHOLE_NUMBER.sub(r"\1", normalize("NFKC", label).lower())
+
+
+def nested(record: Mapping[str, Any], name: str) -> Any:
+    """Follow a name such as payload.body or comments.0.text. Give ABSENT if it leads nowhere."""
+    value: Any = record
+    for part in name.split("."):
+        if isinstance(value, list) and part.isdecimal() and int(part) < len(value):
+            value = value[int(part)]
+        elif isinstance(value, Mapping):
+            alike = (key for key in value if field_key(key) == field_key(part))
+            value = value.get(part if part in value else next(alike, part), ABSENT)
+        else:
+            return ABSENT
+    return value
+
+
+def flattened(record: Mapping[str, Any], depth: int = 3) -> Iterator[tuple[str, Any]]:
+    """Yield each value with the name that would select it."""
+    for key, value in record.items():
+        if isinstance(value, Mapping) and value and depth:
+            yield from ((f"{key}.{name}", each) for name, each in flattened(value, depth - 1))
+        else:
+            yield key, value
+
+
+def as_text(value: Any, key: str) -> str:
+    """Spell one value as text, so that 3, 3.0 and "3" are the same. Null is the empty text."""
+    if isinstance(value, str):
+        return value
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float) and abs(value) >= 2**63:  # the JSON parser has rounded it
+        raise ValueError(f"the field {key!r} holds a number too large to keep; put it in quotes")
+    if isinstance(value, int | float):
+        return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
+    if isinstance(value, Mapping) and "0" in value:
+        raise ValueError(f"the field {key!r} holds a whole column; in pandas, use orient='records'")
+    if isinstance(value, Mapping):
+        example = f"{key}.{next(iter(value), 'body')}"
+        raise ValueError(f"the field {key!r} holds an object; name a part, as in {example!r:.80}")
+    raise ValueError(
+        f"the field {key!r} holds a list, or is a repeated column; it must hold one value"
+    )

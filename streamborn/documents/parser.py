@@ -1,0 +1,149 @@
+"""From a source's message to a document, or to the reason why it is rejected."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+from unicodedata import normalize
+
+from streamborn.documents.document import Document, Parsed, Reject
+from streamborn.documents.fields import ABSENT, Fields, as_text, flattened, folded, nested
+from streamborn.plugins import Codec, Message, field_key
+
+_LISTED_FIELDS = 30
+_LONGEST_CACHED_LABEL = 200  # characters
+_SPELLED_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""")  # as a data frame saves one in a CSV
+
+_Decode = Callable[[bytes], Mapping[str, Any]]
+
+
+class Parser:
+    """Parses messages, and notes which fields they had. Unless `learns`, a bad label is none."""
+
+    _needs_text = True
+
+    def __init__(self, fields: Fields, learns: bool = True) -> None:
+        self.fields, self.learns = fields, learns
+        self.advice = ""  # on the last record that had no text
+        self.stand_ins: set[str] = set()  # the plain fields that were read in place of a model's
+        self._unseen = set(fields.names())
+        self._dotted = [name for name in fields.names() if "." in name]
+        self._found: dict[str, None] = {}
+        self._keys = lru_cache(maxsize=256)(self._match_keys)  # most records share their keys
+        self._known_label = lru_cache(maxsize=4096)(self._label)
+
+    def parse(self, messages: Sequence[Message], codec: Codec) -> list[Parsed]:
+        parse, decode = self._parse, codec.decode
+        return [parse(message, decode) for message in messages]
+
+    def _parse(self, message: Message, decode: _Decode) -> Parsed:
+        record, origin, _, error, _ = message
+        if error is not None or record is None:
+            return Reject(message, error or "the message is null")
+        try:
+            if isinstance(record, bytes):
+                record = decode(record)
+            if self._dotted:
+                parts = {name: nested(record, name) for name in self._dotted}
+                record = {name: v for name, v in parts.items() if v is not ABSENT} | dict(record)
+            text_keys, label_key, id_key = self._keys(tuple(record))
+            if len(text_keys) != 1 or type(text := record[text_keys[0]]) is not str:
+                if self._needs_text and not text_keys:
+                    return self._lacking_text(message, record)
+                text = "\n".join([as_text(record[key], key) for key in text_keys])
+            if (label := None if label_key is None else record[label_key]) is not None:
+                is_short = type(label) is str and len(label) <= _LONGEST_CACHED_LABEL
+                label = (self._known_label if is_short else self._label)(label, label_key)
+            if (id_ := None if id_key is None else record[id_key]) is not None:
+                id_ = id_ if type(id_) is int else as_text(id_, str(id_key)) or None
+        except ValueError as failure:
+            return Reject(message, str(failure))
+        # As in `many`: calling the class would take a sixth of this method's time.
+        values = origin if id_ is None else id_, text, label, id_ is not None, message
+        return tuple.__new__(Document, values)
+
+    def _label(self, value: Any, key: Any) -> str | None:
+        with suppress(*[] if self.learns else [ValueError]):
+            label = "" if isinstance(value, list) else normalize("NFC", as_text(value, key).strip())
+            if isinstance(value, list) or (label[:1] == "[" and _SPELLED_LIST.fullmatch(label)):
+                raise ValueError(
+                    f"the field {key!r} holds a list of labels, or is a repeated column; a "
+                    "document takes one label"
+                )
+            return (folded(label) if self.fields.fold_labels else label) or None
+        return None
+
+    def _match_keys(self, keys: tuple[str, ...]) -> tuple[list[str], str | None, str | None]:
+        """Give a record's own spelling of its text fields, its label field and its id field."""
+        loose, fields = {field_key(key): key for key in reversed(keys)}, self.fields
+        self._note_found(keys)
+
+        def match(part: str, names: Sequence[str]) -> list[str]:
+            found = {name: name if name in keys else loose.get(field_key(name)) for name in names}
+            own = [key for name in names if (key := found[name]) is not None]
+            self._unseen -= {name for name in names if found[name] is not None}
+            if len(own) < len(names) and part in loose and self._may_stand_in(part, loose):
+                self._unseen -= set(names)
+                self.stand_ins.add(part)
+                return list(dict.fromkeys([*own, loose[part]]))
+            return own
+
+        label, id_ = ([*match(part, [getattr(fields, part)]), None][0] for part in ("label", "id"))
+        return match("text", fields.text) if self._needs_text else [], label, id_
+
+    def _may_stand_in(self, part: str, keys: Iterable[str]) -> bool:
+        return part in self.fields.left_unnamed()
+
+    def _lacking_text(self, message: Message, record: Mapping[str, Any]) -> Reject:
+        self._note_found(found := dict(flattened(record)))
+        self.advice = _advice(record)
+        hint = f". {self.advice}" if self.advice else ""
+        return Reject(message, _describe_missing(self.fields.text, found) + hint, lacks_text=True)
+
+    def _note_found(self, names: Iterable[str]) -> None:
+        if len(self._found) <= _LISTED_FIELDS:
+            self._found |= dict.fromkeys(names)
+
+    def never_seen(self, names: Iterable[str]) -> str | None:
+        """Describe those of the named fields that no record has had, if there are any."""
+        missing = [name for name in names if name in self._unseen]
+        return _describe_missing(missing, self._found) if missing and self._found else None
+
+    def unseen(self, with_label: bool) -> str | None:
+        """Describe the fields that the job relies on and that no record has had."""
+        names = [*self.fields.text]
+        names += [self.fields.label] if with_label else []
+        names += [self.fields.id] if "id" in self.fields.model_fields_set else []
+        return self.never_seen(names)
+
+
+class LabelParser(Parser):
+    """Parses the records of `[labels]`, each to a document with an id, a label and no text."""
+
+    _needs_text = False
+
+    def _parse(self, message: Message, decode: _Decode) -> Parsed:
+        parsed = Parser._parse(self, message, decode)
+        if isinstance(parsed, Reject) or (parsed.has_id and parsed.label is not None):
+            return parsed
+        name = self.fields.label if parsed.has_id else self.fields.id
+        reason = self.never_seen([name]) or f"a label needs a value in the field {name!r}"
+        return Reject(message, reason)
+
+    def _may_stand_in(self, part: str, keys: Iterable[str]) -> bool:
+        """A line that a job wrote has `id` and `label`, whatever the job's fields are called."""
+        return super()._may_stand_in(part, keys) or not {"guess", "probability"}.isdisjoint(keys)
+
+
+def _describe_missing(missing: Iterable[str], found: Iterable[str]) -> str:
+    names = [repr(name if len(str(name)) <= 60 else f"{name:.60}...") for name in found]
+    listed = ", ".join(names[:_LISTED_FIELDS]) + (", ..." if len(names) > _LISTED_FIELDS else "")
+    return f"no field {' or '.join(map(repr, missing))}; the fields found are {listed or 'none'}"
+
+
+def _advice(record: Mapping[str, Any]) -> str:
+    for key, value in record.items():
+        if isinstance(value, list) and value and isinstance(value[0], Mapping):
+            return f"If the records are inside {key!r:.60}, name it as `within` (--within)"
+    return ""

@@ -1,0 +1,109 @@
+"""The Born Layer over a growing vocabulary, with Adam on only the rows that a batch touches."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from streamborn.engines.torch.batch import MiniBatch
+from streamborn.engines.torch.parameters import Parameters
+from streamborn.kernels.arrays import Layout
+from streamborn.kernels.jit import Array
+from streamborn.nn import _born_rule
+
+# A row's steps can be far apart in time, so long momentum would be stale.
+_FIRST_DECAY, _SECOND_DECAY, _EPSILON = 0.5, 0.999, 1e-8
+_LEAST_PROBABILITY = 1e-9
+_LARGEST_GRADIENT = 1e12  # a row's sum of squares is then still a float32
+
+
+class Layer(Parameters):
+    idf_power = 2
+    by_word = ("weights", "first_moments", "second_moments", "word_steps")
+
+    def __init__(
+        self, device: torch.device, lr: float, loss: str, init_scale: float, seed: int
+    ) -> None:
+        super().__init__(device)
+        self._lr, self._loss, self._init_scale, self._seed = lr, loss, init_scale, seed
+
+    def layout(self, n_words: int, n_classes: int) -> Layout:
+        table = np.float32, (n_words, n_classes, 2)  # real and imaginary parts
+        return {
+            "weights": table,
+            "first_moments": table,
+            "second_moments": (np.float32, (n_words,)),
+            "word_steps": (np.int64, (n_words,)),
+        }
+
+    def start_new(self, batch: MiniBatch, old_words: int, old_classes: int) -> None:
+        self._randomise(range(old_words), range(old_classes, self.n_classes))
+        self._randomise(range(old_words, self.n_words), range(self.n_classes))
+
+    def _randomise(self, words: range, classes: range) -> None:
+        if words and classes:
+            numbers = torch.arange(words.start, words.stop, device=self.device)
+            phases = 2 * math.pi * self.draw(self._seed, numbers, classes)
+            block = self["weights"][words.start : words.stop, classes.start : classes.stop]
+            block.copy_(self._init_scale * torch.stack([phases.cos(), phases.sin()], -1))
+
+    def logits(self, batch: MiniBatch) -> Tensor:
+        probabilities = _probabilities(_amplitudes(batch, self.rows("weights", batch)))
+        return probabilities.log()
+
+    def step(self, batch: MiniBatch) -> None:
+        rows = self.rows("weights", batch)
+        with torch.enable_grad():
+            amplitudes = _amplitudes(batch, rows).requires_grad_()
+            losses = self._losses(_probabilities(amplitudes), batch.classes)
+            (slopes,) = torch.autograd.grad(losses, amplitudes, batch.weights)
+        slopes = slopes.nan_to_num().clamp(-_LARGEST_GRADIENT, _LARGEST_GRADIENT).flatten(1)
+        by_term = slopes.index_select(0, batch.documents).mul_(batch.values[:, None])
+        self._adam(batch, rows, batch.sum_by_word(by_term).view_as(rows))
+
+    def _losses(self, probabilities: Tensor, classes: Tensor) -> Tensor:
+        right = probabilities.gather(1, classes[:, None])[:, 0]
+        # The L1 distance to the one-hot label is twice the probability of being wrong.
+        return 2 * (1 - right) if self._loss == "l1" else -(right + _LEAST_PROBABILITY).log()
+
+    def _adam(self, batch: MiniBatch, rows: Tensor, gradient: Tensor) -> None:
+        """A row has one second moment, so its step is `lr` long whatever its phases and classes.
+
+        It also has its own clock, as if the steps without its word had not happened.
+        """
+        steps, square = self.rows("word_steps", batch) + 1, gradient.square().sum((1, 2))
+        first = self.rows("first_moments", batch).lerp_(gradient, 1 - _FIRST_DECAY)
+        second = self.rows("second_moments", batch).lerp_(square, 1 - _SECOND_DECAY)
+        spread = (second / (1 - _SECOND_DECAY ** steps.float())).sqrt() + _EPSILON
+        rates = self._lr / (spread * (1 - _FIRST_DECAY ** steps.float()))
+        rows.addcmul_(first, rates[:, None, None], value=-1)
+        self.put(batch, weights=rows, first_moments=first, second_moments=second, word_steps=steps)
+
+    def weights(self, words: Tensor, k: int) -> Tensor:
+        return torch.view_as_complex(self["weights"][words, k])
+
+
+def warm_start(born_weights: Array) -> dict[str, Array]:
+    """Scale a Born classifier's weights to the mean 1 / √S, with a fresh optimiser."""
+    weights = np.zeros((*born_weights.shape, 2), np.float32)
+    if mean := born_weights.sum() / max(born_weights.size, 1):
+        weights[..., 0] = born_weights / (mean * math.sqrt(len(born_weights)))
+    return {
+        "weights": weights,
+        "first_moments": np.zeros_like(weights),
+        "second_moments": np.zeros(len(weights), np.float32),
+        "word_steps": np.zeros(len(weights), np.int64),
+    }
+
+
+def _amplitudes(batch: MiniBatch, rows: Tensor) -> Tensor:
+    sums = embedding_bag(
+        batch.places, rows.flatten(1), batch.starts, mode="sum", per_sample_weights=batch.values
+    )
+    return sums.view(len(batch.starts), -1, 2)
+
+
+def _probabilities(amplitudes: Tensor) -> Tensor:
+    return _born_rule(amplitudes[..., 0], amplitudes[..., 1])

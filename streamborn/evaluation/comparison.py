@@ -1,0 +1,160 @@
+"""Several model types on the same documents, which are read only once."""
+
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
+from typing import Any
+
+from streamborn._errors import SettingsError, StreambornError
+from streamborn.documents.document import (
+    Document,
+    Outcome,
+    Reject,
+    Result,
+    accepted,
+    around_rejects,
+)
+from streamborn.evaluation.baseline import NaiveBayes
+from streamborn.evaluation.details import Details
+from streamborn.learning.abstention import Threshold
+from streamborn.learning.classifier import Classifier, choose_model
+from streamborn.learning.processor import Processor
+from streamborn.learning.scores import Scores
+from streamborn.plugins import Model
+from streamborn.plugins.options import as_settings_error, suggest
+from streamborn.plugins.registry import find, installed
+
+BASELINE = "naive-bayes"
+
+_Outcomes = list[Outcome]
+
+
+class ModelRun:
+    """One model, and how it has done so far."""
+
+    def __init__(self, name: str, model: Model, delay: int, target: float | None) -> None:
+        self.name, self.classifier = name, Classifier(model, model.build())
+        self.scores, self.documents, self.seconds = Scores(), 0, 0.0
+        self.details: Details | None = None  # only for a report
+        self._delay, self._threshold = delay, Threshold(target)
+        self._waiting: deque[Result] = deque()  # for their labels
+        self.classifier.warm_up()  # which is no part of the rate
+
+    def run(self, documents: Sequence[Document], learn: bool, score: bool) -> _Outcomes:
+        started = time.perf_counter()
+        if self._delay:
+            outcomes = self._with_late_labels(documents)
+        elif score or self._threshold.target or self.details:
+            outcomes = self.classifier.predict(documents, learn)
+        else:
+            outcomes = self.classifier.learn(documents)
+        self.seconds += time.perf_counter() - started
+        self.documents += len(documents)
+
+        results = accepted(outcomes)
+        if not (predictions := [each.prediction for each in results if each.prediction]):
+            return outcomes
+        decided = self._threshold.decide(predictions, [self._feedback(r, learn) for r in results])
+        for (document, _, _), prediction in zip(results, decided, strict=True):
+            if (label := document.label) is not None and learn and self.details:
+                self.details.curve.add(prediction.label == label)
+            if label is not None and score:
+                self.scores.add(label, prediction)
+                if self.details:
+                    self.details.add(document.text, label, prediction)
+        pairs = zip(results, decided, strict=True)
+        return around_rejects(
+            outcomes, [Result(r.document, p if score else None) for r, p in pairs]
+        )
+
+    def result(self) -> dict[str, Any]:
+        rate = self.documents / self.seconds
+        return {"type": self.name, **self.scores.summary(), "documents_per_second": rate}
+
+    def _feedback(self, result: Result, learn: bool) -> tuple[Any, str | None]:
+        """Give the prediction whose label comes after this result, and that label if one does."""
+        self._waiting.append(result)
+        if len(self._waiting) <= self._delay:
+            return result.prediction, None
+        document, prediction, _ = self._waiting.popleft()
+        return prediction, document.label if learn else None
+
+    def _with_late_labels(self, documents: Sequence[Document]) -> _Outcomes:
+        """After each document is predicted, learn the one that came `delay` before it."""
+        unripe = repeat(None, self._delay - len(self._waiting))
+        earlier = chain(unripe, (each.document for each in self._waiting), documents)
+        steps = [
+            step
+            for now, late in zip(documents, earlier, strict=False)
+            for step in (now._replace(label=None), late or now._replace(text="", label=None))
+        ]
+        outcomes = self.all_or_nothing(self.classifier.predict(steps, learn=True))
+        return [Result(d, r.prediction) for d, r in zip(documents, outcomes[::2], strict=True)]
+
+    def all_or_nothing(self, outcomes: _Outcomes) -> list[Result]:
+        """For documents that it is too late to reject."""
+        for each in outcomes:
+            if isinstance(each, Reject):
+                raise StreambornError(f"{self.name} cannot take this input: {each.reason}")
+        return accepted(outcomes)
+
+
+class ComparingProcessor(Processor):
+    """Gives each batch to every model, and returns the first one's outcomes."""
+
+    def __init__(self, runs: list[ModelRun], learn: bool, score: bool, labels: list[str]) -> None:
+        super().__init__(labels=labels)
+        self._runs, self._learn, self._score_them = runs, learn, score
+
+    def classify(self, documents: Sequence[Document]) -> _Outcomes:
+        outcomes = self._runs[0].run(documents, self._learn, self._score_them)
+        documents = [each.document for each in accepted(outcomes)]
+        for other in self._runs[1:]:
+            other.all_or_nothing(other.run(documents, self._learn, self._score_them))
+        return outcomes
+
+
+class ModelComparison:
+    """A run of each of several model types. Each option goes to the types that have it."""
+
+    def __init__(
+        self,
+        types: Sequence[str],
+        options: Mapping[str, Any],
+        delay: int,
+        target: float | None,
+        with_details: bool,
+    ) -> None:
+        known = {name: _class_of(name).model_fields for name in types}
+        for key in options:
+            if not any(key in fields for fields in known.values()):
+                valid = {each for fields in known.values() for each in fields}
+                raise SettingsError(f"model.{key}: unknown setting; {suggest(key, valid)}")
+        self.runs = [
+            ModelRun(
+                name, _model(name, {k: v for k, v in options.items() if k in fields}), delay, target
+            )
+            for name, fields in known.items()
+        ]
+        for run in self.runs if with_details else ():
+            run.details = Details()
+
+    def flush(self) -> None:
+        for run in self.runs:
+            started = time.perf_counter()
+            run.classifier.flush()
+            run.seconds += time.perf_counter() - started
+
+
+def _class_of(name: str) -> type[Model]:
+    if name not in (types := [*installed("model"), BASELINE]):
+        raise SettingsError(f"there is no model type {name!r}; {suggest(name, types)}")
+    return NaiveBayes if name == BASELINE else find(Model, name)
+
+
+def _model(name: str, options: dict[str, Any]) -> Model:
+    with as_settings_error("model"):
+        return (
+            NaiveBayes(**options) if name == BASELINE else choose_model({"type": name, **options})
+        )

@@ -1,0 +1,1 @@
+"""From text to numbered features: the tokenizer and the vocabulary."""

@@ -1,0 +1,1 @@
+"""The numba decorators, intrinsics and array helpers that every kernel is written with."""

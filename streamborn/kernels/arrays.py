@@ -1,0 +1,46 @@
+"""What several kinds of model do with plain arrays."""
+
+import sys
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from streamborn.kernels.jit import Array as Array
+
+Layout = Mapping[str, tuple[type[np.generic], tuple[int, ...]]]
+
+_CACHE_LINE = 64  # bytes
+
+
+def check_layout(arrays: Mapping[str, Array], layout: Layout) -> None:
+    """Raise `ValueError` unless these are just the arrays wanted, and all are finite."""
+    if arrays.keys() != layout.keys():
+        raise ValueError(f"it should hold the arrays {', '.join(layout)}")
+    for name, (dtype, shape) in layout.items():
+        array = arrays[name]
+        if array.dtype != dtype or array.shape != shape or not np.isfinite(array).all():
+            raise ValueError(f"its array {name} has the wrong type, shape or values")
+
+
+def ranked(weights: Array) -> Array:
+    """List the places of the non-zero weights, largest first."""
+    places = np.flatnonzero(weights)
+    return places[np.argsort(-weights[places], kind="stable")]
+
+
+def aligned_zeros(length: int, dtype: DTypeLike) -> Array:
+    """Make an array that starts on a cache line, so that no record or vector lies across two."""
+    size = length * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype)
+
+
+def with_room(array: Array, length: int, at_most: int = sys.maxsize) -> Array:
+    """Return `array` if it has `length` items, or else a copy with room to grow, zero-filled."""
+    if length <= len(array):
+        return array
+    larger = aligned_zeros(max(length, min(2 * len(array), at_most)), array.dtype)
+    larger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)  # records copy slowly as such
+    return larger

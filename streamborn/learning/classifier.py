@@ -1,0 +1,197 @@
+"""A model plugin bound to its estimator. Only here does a document become a model's input."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self, cast, runtime_checkable
+
+from streamborn._errors import RecordError, SettingsError
+from streamborn.documents.document import Document, Outcome, Reject, Result, many
+from streamborn.documents.fields import Fields
+from streamborn.learning.abstention import Evidence
+from streamborn.learning.ranges import LearnedRanges
+from streamborn.plugins import Description, Model, Prediction
+from streamborn.plugins.options import as_settings_error
+from streamborn.plugins.registry import resolve
+from streamborn.storage.model_file import FORMAT_VERSION, ModelFile
+
+DEFAULT_TYPE = "hybrid"
+
+_Step = Callable[[Sequence[str], Sequence[str | None]], Sequence[Prediction] | None]
+_log = logging.getLogger(__name__)
+
+
+@runtime_checkable
+class Compiled(Protocol):
+    """A built-in model plugin, whose kernels run without the interpreter's lock."""
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel that a job can come to need."""
+
+    def wants_thread(self, estimator: Any) -> bool:
+        """Tell whether it would gain from a thread of its own, and may have one."""
+
+    def tokenized(self, estimator: Any, texts: Sequence[str]) -> Sequence[str]:
+        """Give the same texts, with the work done that does not depend on what was learned."""
+
+
+@dataclass
+class Classifier:
+    """A model of any type, with all that its model file says about it."""
+
+    model: Model
+    estimator: Any
+    ranges: LearnedRanges = field(default_factory=LearnedRanges)
+    fields: Fields | None = None  # that it was last taught from
+    evidence: Evidence | None = None
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def new(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(model := choose_model(settings), model.build())
+
+    @classmethod
+    def from_file(cls, file: ModelFile) -> Self:
+        model, (ranges, fields, evidence) = choose_model(file.settings), file.provenance.values()
+        return cls(
+            model,
+            model.restore(file.state),
+            LearnedRanges(ranges),
+            Fields.model_validate(fields) if fields else None,
+            evidence and {key: list(map(float, evidence[key])) for key in ("window", "fresh")},
+            file.format_version,
+        )
+
+    def to_file(self) -> ModelFile:
+        return ModelFile(self.saved_settings(), self.model.dump(self.estimator), self.provenance())
+
+    def provenance(self) -> dict[str, Any]:
+        fields = self.fields and self.fields.model_dump(mode="json")
+        return {"ranges": list(self.ranges), "fields": fields, "evidence": self.evidence}
+
+    def saved_settings(self) -> dict[str, Any]:
+        settings = settings_of(self.model).items()
+        return {key: value for key, value in settings if key not in self.model.unsaved}
+
+    def adjusted(self, settings: Mapping[str, Any]) -> Self:
+        """Go on with these settings in place of the stored ones, or refuse with what differs."""
+        stored = settings_of(self.model)
+        if settings.get("type", stored["type"]) != stored["type"]:
+            refuse_changes("model", {"type": stored["type"]}, settings)
+        model = choose_model({**stored, **settings})
+        wanted = settings_of(model)
+        if wanted == stored:
+            return self
+        fixed = {key: value for key, value in stored.items() if key not in model.adjustable}
+        refuse_changes("model", fixed, wanted)
+        return replace(self, model=model, estimator=model.restore(self.model.dump(self.estimator)))
+
+    def teach_from(self, fields: Fields) -> None:
+        if self.fields and self.fields.meaning() != fields.meaning():
+            _log.warning(
+                "The model was taught from other fields: %s.",
+                _changes("fields", self.fields.meaning(), fields.meaning()),
+            )
+        self.fields = fields
+
+    def predict(
+        self, documents: Sequence[Document], learn: bool, texts: Sequence[str] | None = None
+    ) -> list[Outcome]:
+        """Predict each document and then, with `learn`, learn it. `texts` may be tokenized."""
+
+        def step(texts: Sequence[str], labels: Sequence[str | None]) -> Sequence[Prediction]:
+            taught = labels if learn else [None] * len(texts)
+            return self.model.predict_learn(self.estimator, texts, taught)
+
+        return bisect_rejects(step, documents, texts)
+
+    def learn(self, documents: Sequence[Document]) -> list[Outcome]:
+        return bisect_rejects(lambda *batch: self.model.learn(self.estimator, *batch), documents)
+
+    def explain(self, text: str, label: str | None = None) -> Sequence[tuple[Any, float]]:
+        return self.model.explain(self.estimator, text, label)
+
+    def correct(self, text: str, label: str, age: int) -> None:
+        self.model.correct(self.estimator, text, label, age)
+
+    def forget(self, text: str, label: str, age: int) -> None:
+        self.model.forget(self.estimator, text, label, age)
+
+    def what_forgetting_removes(self) -> str:
+        return self.model.forgets(self.estimator)
+
+    def why_no_sum(self) -> str | None:
+        return self.model.why_no_sum(self.estimator)
+
+    def describe(self) -> Description:
+        return self.model.describe(self.estimator)
+
+    def tick(self) -> bool:
+        return self.model.tick(self.estimator)
+
+    def epochs(self, documents: Sequence[Document]) -> Iterator[None]:
+        texts, labels = [each.text for each in documents], [str(each.label) for each in documents]
+        return self.model.epochs(self.estimator, texts, labels)
+
+    def warm_up(self) -> None:
+        if isinstance(self.model, Compiled):
+            self.model.warm_up()
+
+    def wants_thread(self) -> bool:
+        return isinstance(self.model, Compiled) and self.model.wants_thread(self.estimator)
+
+    def tokenized(self, documents: Sequence[Document]) -> Sequence[str]:
+        texts = [each.text for each in documents]
+        return cast(Compiled, self.model).tokenized(self.estimator, texts)
+
+    def flush(self) -> None:
+        self.model.flush(self.estimator)
+
+    def labels(self) -> Sequence[str]:
+        return self.model.labels(self.estimator)
+
+    def top_words(self, label: str, n: int) -> list[str]:
+        """For people, who gain nothing from seeing a word in two spellings."""
+        words: dict[str, str] = {}
+        for feature, _ in self.model.top_features(self.estimator, label, 3 * n):
+            words.setdefault(str(feature).casefold(), str(feature))
+        return list(words.values())[:n]
+
+
+def bisect_rejects(
+    step: _Step, documents: Sequence[Document], texts: Sequence[str] | None = None
+) -> list[Outcome]:
+    """Give a batch to the model. If it refuses, try each half, down to single documents."""
+    if not (nothing := [None] * len(documents)):
+        return []
+    try:
+        labels = [each.label for each in documents]
+        predictions = step(texts or [each.text for each in documents], labels)
+        return [*many(Result, documents, predictions or nothing, nothing)]
+    except RecordError as error:
+        if len(documents) == 1:
+            return [Reject(documents[0].message, str(error))]
+    half = len(documents) // 2
+    return bisect_rejects(step, documents[:half]) + bisect_rejects(step, documents[half:])
+
+
+def choose_model(settings: Mapping[str, Any]) -> Model:
+    with as_settings_error("model"):
+        return resolve(Model, {"type": DEFAULT_TYPE, **settings})
+
+
+def settings_of(model: Model) -> dict[str, Any]:
+    return model.model_dump(mode="json", by_alias=True)
+
+
+def refuse_changes(table: str, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    if changes := _changes(table, stored, wanted):
+        raise SettingsError(
+            f"{changes}. That would corrupt what has been learned: change it back, or start a new "
+            "model or state folder."
+        )
+
+
+def _changes(table: str, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
+    keys = [key for key in stored if wanted.get(key) != stored[key]]
+    return "; ".join(f"{table}.{k} was {stored[k]!r} and is now {wanted.get(k)!r}" for k in keys)

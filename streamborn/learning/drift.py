@@ -1,0 +1,70 @@
+"""Notices when a job's errors become more frequent."""
+
+import logging
+import zlib
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+from streamborn.learning.labels import LabelOrder
+
+_LONGEST_HISTORY = 50_000
+_RECENT_LABELS = 1000
+_log = logging.getLogger(__name__)
+
+
+class DriftDetector:
+    """River's ADWIN. Only a pickle could save one, so a checkpoint holds what it was fed.
+
+    While the labels are sorted, errors rise with each class that begins, and that is no drift.
+    """
+
+    def __init__(self, state: Mapping[str, Any]) -> None:
+        self._labels = deque(state.get("labels", ()), _RECENT_LABELS)
+        self._start_from(bytearray(map(int, state.get("drift", ""))))
+
+    def state(self) -> dict[str, Any]:
+        return {"drift": "".join(map(str, self._history)), "labels": list(self._labels)}
+
+    def observe(self, errors: Iterable[bool], labels: Sequence[str]) -> int:
+        """Take in which predictions were wrong, and count the rises in errors that they show."""
+        # Checksums keep a checkpoint small.
+        checksums = {each: zlib.crc32(each.encode(errors="replace")) for each in set(labels)}
+        rises = 0
+        for is_wrong, label in zip(errors, labels, strict=True):
+            self._labels.append(checksums[label])
+            self._history.append(is_wrong)
+            self._detector.update(is_wrong)
+            if self._detector.drift_detected:
+                rises += self._report_change()
+            elif len(self._history) >= _LONGEST_HISTORY:
+                self._start_from(self._history[_LONGEST_HISTORY // 2 :])
+        return rises
+
+    def _report_change(self) -> bool:
+        errors, recent, width = sum(self._history), self._detector.total, self._detector.width
+        before, now = (errors - recent) / max(len(self._history) - width, 1), recent / width
+        self._start_from(bytearray())
+        (order := LabelOrder()).note(list(self._labels))
+        if now <= before or order.is_sorted():
+            return False
+        message = "Drift: errors have risen from %.1f%% to %.1f%%, over the last %d labels."
+        _log.warning(message, 100 * before, 100 * now, width)
+        return True
+
+    def _start_from(self, history: bytearray) -> None:
+        self._history, self._detector = history, _adwin_class()()
+        for is_wrong in history:
+            self._detector.update(is_wrong)
+
+
+@cache
+def _adwin_class() -> Any:
+    """Load that one module. Importing `river.drift` takes a second, for the `scipy.stats` in it."""
+    package: Any = find_spec("river.drift")
+    spec: Any = PathFinder.find_spec("river.drift.adwin", package.submodule_search_locations)
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module.ADWIN

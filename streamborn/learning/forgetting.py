@@ -1,0 +1,70 @@
+"""Taking documents out of a model, at their owners' request."""
+
+from collections.abc import Sequence
+
+from streamborn._errors import RecordError
+from streamborn.documents.document import Document, Outcome, Reject, Result
+from streamborn.learning.classifier import Classifier
+from streamborn.learning.processor import Processor
+from streamborn.storage.ledger import Ledger
+from streamborn.storage.requests import Answer
+
+
+class Eraser(Processor):
+    """Takes documents out of a model and, if there is one, out of a job's ledger."""
+
+    def __init__(self, classifier: Classifier, ledger: Ledger | None, clock: int) -> None:
+        super().__init__()
+        self._classifier, self._ledger, self._clock = classifier, ledger, clock
+        self._listed: set[str] = set()  # these may come again, once for each time they were learned
+        self.count = self.already = 0
+
+    def ids(self, ids: list[str]) -> Answer:
+        if not (ledger := self._ledger):
+            return Answer(ids, [])
+        entries = ledger.entries(ids)
+        known = entries.keys() | {id_ for id_, is_done in ledger.forgotten(ids).items() if is_done}
+        # Its document may be yet to come, or may have been learned and have expired since.
+        for id_ in ledger.early_labels(ids):
+            ledger.forget(id_, is_unlearned=False)
+        notes: dict[str, None] = {}
+        for id_ in filter(known.__contains__, ids):
+            for entry in entries.get(id_, []):
+                if entry.label is not None and entry.learned_at is not None:
+                    reason = self._unlearn(entry.text, entry.label, self._clock - entry.learned_at)
+                    note = reason and f"The model is unchanged for {id_!r}: {reason}."
+                    notes[note or self._classifier.what_forgetting_removes()] = None
+            ledger.forget(id_, is_unlearned=True)
+        return Answer([id_ for id_ in ids if id_ not in known], list(notes))
+
+    def classify(self, documents: Sequence[Document]) -> list[Outcome]:
+        reasons = zip(documents, map(self._erase, documents), strict=True)
+        return [Reject(each.message, why) if why else Result(each) for each, why in reasons]
+
+    def _erase(self, document: Document) -> str | None:
+        """Forget a document by its content, or say why it cannot have been learned."""
+        found = self._ledger.id_of(document.text) if self._ledger and not document.has_id else None
+        id_, ledger = found or str(document.id), self._ledger if document.has_id or found else None
+        if ledger and ledger.entries([id_]):  # it knows better how the document was learned
+            self.ids([id_])
+        elif ledger and id_ not in self._listed and ledger.forgotten([id_]).get(id_):
+            self.already += 1
+            return None
+        elif document.label is None:
+            return "it has no label, so it cannot have been learned"
+        elif reason := self._unlearn(document.text, document.label, age=0):
+            return reason
+        elif ledger:
+            ledger.forget(id_, is_unlearned=True)
+            self._listed.add(id_)
+        elif self._ledger:
+            self._ledger.note_unlearning(None)
+        self.count += 1
+        return None
+
+    def _unlearn(self, text: str, label: str, age: int) -> str | None:
+        try:
+            self._classifier.forget(text, label, age)
+        except RecordError as error:
+            return str(error)
+        return None

@@ -1,0 +1,73 @@
+"""What has happened to the records so far."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import compress
+
+RECENT = 1000  # labelled documents
+
+
+@dataclass
+class RunStats:
+    """Counts for one run. A retraining's checkpoint stores them under these names."""
+
+    accepted: int = 0  # documents
+    labels: int = 0  # accepted from their own source
+    rejected: int = 0
+    rejected_labels: int = 0  # those of them that came from the labels' source
+    blank_lines: int = 0  # which are no records
+    unanswered: int = 0
+    unsure: int = 0
+
+    labelled: int = 0  # documents that got their first label
+    blank: int = 0  # labelled, but with no text to learn from
+    corrected: int = 0
+    repeated: int = 0
+    waiting_documents: int = 0
+    waiting_labels: int = 0
+    expired_documents: int = 0
+    expired_labels: int = 0
+
+    scored: int = 0  # both labelled and predicted
+    right: int = 0
+    answered: int = 0  # of those scored
+    answered_right: int = 0
+    drifts: int = 0
+    _recent: deque[tuple[bool, bool]] = field(default_factory=lambda: deque(maxlen=RECENT))
+
+    @property
+    def read(self) -> int:
+        return self.accepted + self.labels + self.rejected
+
+    def counts(self) -> dict[str, int]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, int)}
+
+    def add(self, other: "RunStats") -> None:
+        for name, count in other.counts().items():
+            setattr(self, name, getattr(self, name) + count)
+
+    def score(self, are_right: list[bool], are_answered: list[bool]) -> None:
+        self.scored += len(are_right)
+        self.right += sum(are_right)
+        self.answered += sum(are_answered)
+        self.answered_right += sum(compress(are_right, are_answered))
+        self._recent.extend(zip(are_right, are_answered, strict=True))
+
+    def recent(self) -> dict[str, float | None]:
+        """Give the rolling accuracy, the coverage, and the accuracy of the answers alone."""
+        recent = self._recent.copy()
+        answers = [is_right for is_right, is_answered in recent if is_answered]
+        return {
+            "accuracy": _share(sum(is_right for is_right, _ in recent), len(recent)),
+            "coverage": _share(len(answers), len(recent)),
+            "answered_accuracy": _share(sum(answers), len(answers)),
+        }
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+Watcher = Callable[[RunStats, float | None], None]
+"""Hears the counts after each batch, and of the fraction done if that is known."""

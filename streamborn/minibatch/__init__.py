@@ -1,1 +1,0 @@
-"""What the estimators on torch share: the queue, the upload, and tables on the device."""

@@ -1,0 +1,168 @@
+"""The one loop and the one checkpoint order, for a single job, a replica and a retraining."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from typing import Any
+
+from streamborn._errors import SourceError
+from streamborn.documents.parser import LabelParser, Parser
+from streamborn.learning.classifier import Classifier
+from streamborn.learning.joining import JoiningProcessor
+from streamborn.learning.stats import Watcher
+from streamborn.plugins import Message
+from streamborn.runtime.feeds import Feed
+from streamborn.runtime.inbox import Inbox
+from streamborn.runtime.outputs import JobSinks
+from streamborn.runtime.overlap import Overlap
+from streamborn.runtime.pipeline import Pipeline
+from streamborn.runtime.scheduler import JoinBackpressure, SourceScheduler
+from streamborn.runtime.status import Status
+from streamborn.runtime.stores.base import Store
+from streamborn.settings.job import position_key
+
+_FLUSH_SECONDS = 4.0  # how long a job that must stop waits for its sinks
+_log = logging.getLogger(__name__)
+
+
+class Loop:
+    """Moves batches from a job's sources to its sinks, and has its store save the state."""
+
+    def __init__(self, store: Store, status: Status, opened: ExitStack) -> None:
+        job, processor = store.job, store.processor
+        self._store, self._status = store, status
+        status.stats, status.threshold = processor.stats, processor.scorer.threshold
+        self.sinks = sinks = JobSinks(job, store.predicts, store.positions, opened)
+        self._feeds = {
+            role: Feed(opened.enter_context(closing(store.open(role))), each.codec, self._note_read)
+            for role, each in job.sources().items()
+        }
+        self._keys = {role: position_key(role, each) for role, each in job.sources().items()}
+        self.inbox = Inbox([each.reader for each in self._feeds.values()], opened)
+
+        self._overlap = Overlap(processor, store.may_overlap, opened)
+        self.pipeline = Pipeline(
+            Parser(job.fields, processor.learns),
+            processor,
+            sinks,
+            process=self._overlap.process,
+            holds_rejects=not (job.rejects or store.has_accepted),
+        )
+        self._pipelines, backpressure = {"source": self.pipeline}, None
+        if isinstance(processor, JoiningProcessor):
+            parser, process = LabelParser(job.fields), processor.process_labels
+            self._pipelines["labels"] = Pipeline(parser, processor, sinks, process=process)
+            backpressure = JoinBackpressure(processor.ledger, job.learning.keep_documents)
+        self._scheduler = SourceScheduler(self._feeds, backpressure)
+
+        if store.is_new_run:
+            self.checkpoint()  # so that a crash never cuts what the sinks held before
+        status.connectors = {role: each.reader for role, each in self._feeds.items()}
+        status.connectors |= sinks.by_role
+
+    def run(self, watch: Watcher, stop: threading.Event) -> None:
+        """Go on until every source has ended, or until asked to stop."""
+        try:
+            while any(each.is_live for each in self._feeds.values()) and not stop.is_set():
+                self._turn()
+                watch(self.pipeline.stats, self._progress())
+        except SourceError:  # its position holds
+            self._drain()
+            raise
+        self._drain()
+
+    def _turn(self) -> None:
+        status, settings, processor = self._status, self._store.job.state, self._store.processor
+        lags = [lag for each in self._feeds.values() if (lag := each.reader.lag()) is not None]
+        status.lag = sum(lags) if lags else None
+        is_due = status.is_checkpoint_due(settings)
+        must_pause = (is_due or self.inbox.has_commands()) and self._has_handled_all()
+        if must_pause:
+            self._drain()
+        if not self._sinks_are_ready(to_flush=must_pause):
+            return
+        if must_pause:
+            self.inbox.run_commands()
+            if is_due:
+                self._checkpoint_if_needed()
+        if processor.learns and processor.classifier.tick():
+            self._store.model_has_changed = True
+
+        limit = status.batch_limit(settings)
+        for role, timeout in self._scheduler.turns():
+            timeout = 0 if self._overlap.under_way else timeout
+            self._pipelines[role].move(self._feeds[role], limit, timeout)
+            status.note_written(but_for_last_read=bool(self._overlap.under_way))
+        if isinstance(processor, JoiningProcessor):
+            # After a pause, a backlog may hold what came in good time.
+            processor.expire(by_age=not self._scheduler.is_behind())
+
+    def checkpoint(self) -> None:
+        """A crash before the store has saved leaves the last checkpoint current."""
+        started, store = time.monotonic(), self._store
+        positions = self.sinks.flush() | self.source_positions()  # 1. Make the output durable.
+        self._status.is_saving = True
+        saved = store.save(positions)  # 2. Save the model with those positions, all or nothing.
+        self._status.note_checkpoint(started, store.model_bytes())
+        if saved is not None:
+            self.commit_sources(saved)  # 3. Let the sources drop what is saved.
+
+    def commit_sources(self, positions: dict[str, Any]) -> None:
+        for role, feed in self._feeds.items():
+            feed.reader.commit(positions[self._keys[role]])
+
+    def source_positions(self) -> dict[str, Any]:
+        return {self._keys[role]: feed.reader.position() for role, feed in self._feeds.items()}
+
+    def take_last_checkpoint(self, stop: threading.Event | None) -> None:
+        """Wait for the sinks until asked to stop, and then only a moment longer."""
+        while stop and not (stop.is_set() or self._sinks_are_ready(to_flush=True)):
+            pass
+        # A sink that has long been holding the job back gets no second wait.
+        deadline = (self._status.waiting_for_sinks_since or time.monotonic()) + _FLUSH_SECONDS
+        while not self._sinks_are_ready(to_flush=True):
+            if time.monotonic() >= deadline:
+                _log.warning("A sink could not deliver its output in time for a checkpoint.")
+                return
+        if self._has_handled_all():
+            self._checkpoint_if_needed()
+
+    def swap(self, classifier: Classifier) -> None:
+        """A command: answer with another model from now on."""
+        self._store.swap(classifier)
+        if self._store.job.fields != self.pipeline.parser.fields:
+            self.pipeline.parser = Parser(self._store.job.fields, learns=False)
+        self._status.threshold = self._store.processor.scorer.threshold
+
+    def _checkpoint_if_needed(self) -> None:
+        if self._store.needs_saving(self.source_positions(), self._status):
+            self.checkpoint()
+            self.pipeline.processor.variants.warn()
+        elif not self._status.unsaved:
+            self._status.checkpoint_time = time.monotonic()
+
+    def _has_handled_all(self) -> bool:
+        """No position may be saved that is past a message which waits to be decoded."""
+        return not any(each.held for each in self._feeds.values())
+
+    def _drain(self) -> None:
+        if self._overlap.under_way:
+            self.pipeline.write(self._overlap.drain())
+            self._status.note_written(but_for_last_read=False)
+
+    def _sinks_are_ready(self, to_flush: bool) -> bool:
+        status = self._status
+        status.heartbeat = time.monotonic()
+        is_ready, since = self.sinks.ready(to_flush), status.waiting_for_sinks_since
+        status.waiting_for_sinks_since = None if is_ready else since or status.heartbeat
+        return is_ready
+
+    def _note_read(self, messages: Sequence[Message]) -> None:
+        self._status.note_read(len(messages))
+        self._store.note_read(messages)
+
+    def _progress(self) -> float | None:
+        parts = [each.reader.progress() for each in self._feeds.values()]
+        return None if None in parts else sum(filter(None, parts)) / len(parts)

@@ -1,0 +1,1 @@
+"""Where a single job, a replica and a retraining each keep their state."""

@@ -1,0 +1,179 @@
+"""The state of one of several replicas, which share out a job's source and share its folder."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from typing import Any
+
+import filelock
+
+from streamborn._errors import SettingsError
+from streamborn.learning.abstention import Threshold
+from streamborn.learning.classifier import Classifier, refuse_changes
+from streamborn.learning.loading import read_classifier
+from streamborn.learning.merging import why_no_parts
+from streamborn.learning.scorer import PredictionScorer
+from streamborn.plugins import Member, Message, Reader, Source
+from streamborn.runtime.stores.base import Store
+from streamborn.runtime.stores.resume import first_model
+from streamborn.runtime.stores.shards import ShardProcessor, part_of
+from streamborn.settings.job import Job, position_key
+from streamborn.storage.shards import ReplicaManifest, ShardFolder, has_shards
+from streamborn.storage.state_folder import StateFolder
+
+_log = logging.getLogger(__name__)
+
+
+class ReplicaStore(Store):
+    """Saves each part's shard, with that part's position, in a file of its own."""
+
+    processor: ShardProcessor
+    is_new_run = False  # its sinks are never cut back
+
+    def __init__(self, job: Job, opened: ExitStack) -> None:
+        (self.job, base), self.positions = resume_replica(job), {}
+        self._folder, self._opened = ShardFolder(job.state.path.expanduser()), opened
+        scorer = PredictionScorer(Threshold(job.answers.target_precision, base.evidence), {})
+        self.processor = ShardProcessor(self.job, self._folder, base, scorer)
+        _claim_sink_files(job, opened)
+
+    def open(self, role: str) -> Reader:
+        job, folder, base = self.job, self._folder, self.processor.classifier
+        member = self._opened.enter_context(closing(job.source.join_group()))
+        if not has_shards(folder.path):
+            # Go on from where the first model had got to, and fix once what "latest" means.
+            learns = job.learning.enabled
+            with closing(
+                job.source.open(base.ranges.position_in(job.source) if learns else None)
+            ) as reader:
+                manifest = ReplicaManifest(job.fields.meaning(), learns, reader.position())
+            folder.settle(manifest, base.to_file())
+            resume_replica(job)  # refuses the job if another replica was first, with other settings
+        folder.tidy()
+        self._reader = _PartsReader(job.source, member, self.processor, folder.manifest().start)
+        return self._reader
+
+    def save(self, positions: dict[str, Any]) -> dict[str, Any]:
+        for shard in self.processor.shards.values():
+            self._reader.has_jumped |= shard.catch_up_with_file()
+            shard.save()
+        self._reader.is_sum_stale = True
+        return {position_key("source", self.job.source): self._reader.position_of_shards()}
+
+    def model_bytes(self) -> int:
+        return sum(path.stat().st_size for path in self._folder.model_paths())
+
+
+class _PartsReader(Reader):
+    """Reads the parts that the group has given this replica, each from where its shard stands."""
+
+    def __init__(
+        self, source: Source, member: Member, processor: ShardProcessor, start: Any
+    ) -> None:
+        self._source, self._member, self._processor, self._start = source, member, processor, start
+        self._reader: Reader | None = None
+        self.has_jumped = self.is_sum_stale = False  # both are set by a checkpoint
+
+    def read(self, limit: int, timeout: float) -> Sequence[Message]:
+        if (parts := self._member.parts()) != self._processor.shards.keys():
+            self.position()
+            self._processor.keep(parts)
+            self.has_jumped = True
+            _log.info("This replica now reads %s.", ", ".join(sorted(parts)) or "nothing")
+        if self.has_jumped or self.is_sum_stale:
+            self._processor.add_up(even_if_unchanged=self.has_jumped)
+        if self.has_jumped:
+            self._reopen()
+        self.has_jumped = self.is_sum_stale = False
+        if not self._reader:
+            time.sleep(timeout)
+            return []
+        messages = self._reader.read(limit, timeout) or []
+        for part, count in Counter(map(part_of, messages)).items():
+            self._processor.shards[part].records += count
+        return messages
+
+    def position(self) -> Any:
+        """Also update each shard's own position, unless one has jumped past the reader."""
+        if self._reader and not self.has_jumped:
+            position = self._reader.position()
+            for part, shard in self._processor.shards.items():
+                shard.position = self._member.position_of(part, position)
+        return self.position_of_shards()
+
+    def position_of_shards(self) -> Any:
+        positions = [each.position for each in self._processor.shards.values() if each.position]
+        return self._source.joined([self._start, *positions])
+
+    def commit(self, position: Any) -> None:
+        self._member.commit(position)
+
+    def wake(self) -> None:
+        if reader := self._reader:
+            reader.wake()
+
+    def lag(self) -> int | None:
+        return self._reader.lag() if self._reader else 0
+
+    def silence(self) -> float | None:
+        return self._member.silence()
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.close()
+        self._reader = None
+
+    def _reopen(self) -> None:
+        self.close()
+        if shards := self._processor.shards:
+            self._reader = self._member.open(list(shards), self.position_of_shards())
+            self.has_jumped = False
+            self.position()
+            for shard in shards.values():
+                shard.start = shard.start or shard.position
+
+
+def resume_replica(job: Job) -> tuple[Job, Classifier]:
+    """Settle a job's fields, and give the model that all shards are added to, or refuse the job."""
+    folder, learns = ShardFolder(job.state.path.expanduser()), job.learning.enabled
+    if StateFolder(folder.path).last().model_number:
+        raise SettingsError(
+            f"{folder.path} belongs to a single job. Give the replicas a new state folder, and "
+            "this one as learning.start_from."
+        )
+    manifest = folder.manifest() if has_shards(folder.path) else None
+    if manifest:
+        refuse_changes("learning", {"enabled": manifest.learns}, {"enabled": learns})
+    if manifest and learns:
+        base = read_classifier(folder.base_path).adjusted(job.model)
+    else:
+        base = Classifier.new({}) if job.learning.follow else first_model(job)
+    if job.learning.start_from:
+        job = job.with_fields(job.fields.with_defaults(base.fields))
+    if learns:
+        refuse_changes("fields", manifest.fields if manifest else {}, job.fields.meaning())
+        base.teach_from(job.fields)
+        if reason := why_no_parts(base):
+            raise SettingsError(
+                f"replicas can only learn a model whose shards add up, as a plain `born` does, but "
+                f"{reason}. With learning.enabled = false they can serve any type."
+            )
+    return job, base
+
+
+def _claim_sink_files(job: Job, opened: ExitStack) -> None:
+    for role, sink in job.sinks().items():
+        for file in sink.local_files():
+            if file.exists() and not file.is_file():
+                continue
+            file.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                lock = filelock.FileLock(file.with_name(f".{file.name}.lock"))
+                opened.enter_context(lock.acquire(timeout=0))
+            except filelock.Timeout:
+                raise SettingsError(
+                    f"another replica writes {file}. Give each its own path in [{role}], as with "
+                    "${HOSTNAME}, or use a topic."
+                ) from None

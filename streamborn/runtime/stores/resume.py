@@ -1,0 +1,68 @@
+"""Which model a job goes on with, and from which fields."""
+
+import logging
+from typing import Any
+
+from streamborn._errors import SettingsError
+from streamborn.learning.classifier import Classifier, choose_model, refuse_changes, settings_of
+from streamborn.learning.loading import read_classifier
+from streamborn.settings.job import Job
+from streamborn.storage.state_folder import Checkpoint, StateFolder
+
+_log = logging.getLogger(__name__)
+
+
+def resume(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Job, Classifier, bool]:
+    """Return the job with its fields settled, its model, and whether that is a new one."""
+    start_from, started_from = start_of(job, last), last.settings.get("start_from")
+    if job.learning.follow:  # until that has a model to give
+        stored = read_classifier(folder.path) if last.model_number else None
+        classifier = stored or Classifier.new({})
+    elif last.learned or (start_from and start_from == started_from):
+        stored = read_classifier(folder.path)
+        # Settings that the job leaves out come from the model it started from, or are defaults.
+        classifier = stored.adjusted(
+            job.model if started_from else settings_of(choose_model(job.model))
+        )
+    else:  # the job has learned nothing yet, so nothing is lost by starting over
+        stored, classifier = None, first_model(job)
+
+    if start_from or job.learning.follow:
+        job = job.with_fields(job.fields.with_defaults(classifier.fields))
+    if last.learned and not job.learning.follow:
+        refuse_changes("fields", last.settings["fields"], job.fields.meaning())
+        if start_from != started_from:
+            _log.warning("Ignoring learning.start_from: %s has a model of its own.", folder.path)
+    elif (
+        last.accepted
+        and not job.learning.follow
+        and job.fields.meaning() != last.settings["fields"]
+    ):
+        _log.warning(
+            "The new fields apply to new records. To read all again, use a new state folder."
+        )
+    if job.learning.enabled:
+        classifier.teach_from(job.fields)
+    return job, classifier, classifier is not stored
+
+
+def start_of(job: Job, last: Checkpoint) -> Any:
+    """Name the model that a job starts from, also once its job file no longer does."""
+    start_from = job.learning.start_from
+    return str(start_from) if start_from else last.settings.get("start_from")
+
+
+def first_model(job: Job) -> Classifier:
+    if job.learning.start_from is None:
+        if not job.learning.enabled:
+            _log.warning("Learning is off and there is no learning.start_from: expect no answers.")
+        return Classifier.new(job.model)
+    path = job.learning.start_from.expanduser()
+    if not path.exists():
+        raise SettingsError(f"learning.start_from: there is no model at {path}")
+    classifier = read_classifier(path)
+    try:
+        return classifier.adjusted(job.model)
+    except SettingsError as error:
+        error.add_note(f"The model comes from learning.start_from: {path}")
+        raise

@@ -1,0 +1,1 @@
+"""What a running job answers over HTTP."""

@@ -1,0 +1,78 @@
+"""A job's status as Prometheus metrics."""
+
+import time
+from collections.abc import Iterator
+from itertools import accumulate
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from streamborn.learning.stats import RECENT
+from streamborn.runtime.status import LATENCY_BOUNDS, Status
+
+
+class JobCollector(Collector):
+    """Reads the status when it is asked, so the loop pays nothing for being watched."""
+
+    def __init__(self, status: Status, learns: bool) -> None:
+        self._status, self._learns = status, learns
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._counters()
+        yield from self._gauges()
+        yield self._latency()
+        yield self._contacts()
+
+    def _counters(self) -> Iterator[Metric]:
+        stats = self._status.stats
+        for name, meaning, value in [
+            ("read", "Records read.", stats.read),
+            ("predicted", "Records that got a prediction line.", stats.accepted),
+            ("unanswered", "Prediction lines with no label.", stats.unanswered),
+            ("learned", "Documents learned.", stats.labelled if self._learns else 0),
+            ("rejected", "Records rejected.", stats.rejected),
+            ("unsure", "Prediction lines that only have a guess.", stats.unsure),
+            ("labels", "Records accepted from [labels].", stats.labels),
+            ("corrected", "Labels that replaced another.", stats.corrected),
+            ("repeated", "Labels that changed nothing.", stats.repeated),
+            ("expired_documents", "Documents that waited in vain.", stats.expired_documents),
+            ("expired_labels", "Labels that waited in vain.", stats.expired_labels),
+            ("drifts", "Times that errors were found to have risen.", stats.drifts),
+        ]:
+            yield CounterMetricFamily(f"streamborn_{name}", meaning, value)
+
+    def _gauges(self) -> Iterator[Metric]:
+        status = self._status
+        age, recent = time.monotonic() - status.checkpoint_time, status.stats.recent()
+        threshold = status.threshold.value if status.threshold else None
+        for name, meaning, value in [
+            ("lag_records", "Records that the source holds unread.", status.lag),
+            *(
+                (f"rolling_{name}", f"Over the last {RECENT} labels.", recent[name])
+                for name in recent
+            ),
+            ("answer_threshold", "The probability needed.", threshold),
+            ("waiting_documents", "Kept, and with no label yet.", status.stats.waiting_documents),
+            ("waiting_labels", "Kept, and with no document yet.", status.stats.waiting_labels),
+            ("checkpoint_age_seconds", "Since all that was read was last found saved.", age),
+            ("checkpoint_pause_seconds", "Of the last checkpoint.", status.checkpoint_pause),
+            ("model_size_bytes", "Of the current model file.", status.model_bytes),
+        ]:
+            yield GaugeMetricFamily(f"streamborn_{name}", meaning, value)
+
+    def _latency(self) -> Metric:
+        bounds = [*map(str, LATENCY_BOUNDS), "+Inf"]
+        return HistogramMetricFamily(
+            "streamborn_latency_seconds",
+            "From reading a record to handing its line to the sink.",
+            list(zip(bounds, accumulate(self._status.latency_counts), strict=True)),
+            self._status.latency_sum,
+        )
+
+    def _contacts(self) -> Metric:
+        name = "streamborn_last_broker_contact_timestamp_seconds"
+        contacts = GaugeMetricFamily(name, "When a connector's server answered.", labels=["role"])
+        for role, seconds in self._status.silences().items():
+            contacts.add_metric([role], time.time() - seconds)
+        return contacts

@@ -1,0 +1,1 @@
+"""A job's settings: their tables, reading them, and inferring them for `init`."""

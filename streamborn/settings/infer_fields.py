@@ -1,0 +1,75 @@
+"""Guesses from a few records which fields hold the text, the label and the id."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import mean
+from typing import Any, NamedTuple
+
+from streamborn._errors import SettingsError
+from streamborn.documents.fields import flattened
+
+# Each in order of preference.
+_TEXT_WORDS = ("text", "subject", "title", "summary", "body", "description", "message", "content")
+_LABEL_WORDS = ("label", "class", "category", "intent", "queue", "topic", "tag", "group", "type")
+_ID_WORDS = ("id", "uuid", "key", "number", "no")
+LIKELY_FIELDS = (*_TEXT_WORDS, *_LABEL_WORDS, "id")
+_PROSE_WORDS = 3
+_WORD = re.compile(r"[^\W\d]{2,}(?:\s|$)|[\u2e80-\u9fff]")
+
+
+class Guess(NamedTuple):
+    """The likeliest fields, and all that were found."""
+
+    text: list[str]
+    label: str | None
+    id: str | None
+    found: list[str]
+
+
+def infer_fields(records: Sequence[Mapping[str, Any]]) -> Guess:
+    columns: dict[str, list[str]] = defaultdict(list)
+    for record in records:
+        for name, value in flattened(record):
+            is_usable = isinstance(value, str | int | float) and str(value).strip()
+            columns[name] += [str(value).strip()] if is_usable else []
+    filled = {name: values for name, values in columns.items() if values and name.strip()}
+
+    unique = [name for name, values in filled.items() if len(set(values)) == len(records)]
+    id_ = _named(unique, _ID_WORDS)
+    repeating = [name for name, values in filled.items() if 1 < len(set(values)) <= len(values) / 2]
+    others = [name for name in filled if name != id_]
+    label = _named(repeating, _LABEL_WORDS) or _named(others, _LABEL_WORDS)
+    prose = [
+        name
+        for name in others
+        if name != label
+        and any(re.search(r"[^\W\d]{3}|[^\x00-\x7f]", value) for value in filled[name])
+        and (_named([name], _TEXT_WORDS) or (name not in repeating and _is_prose(filled[name])))
+    ]
+    by_length = sorted(set(others) - {label}, key=lambda name: mean(map(len, filled[name])))
+    text = prose or by_length[-1:]
+    candidates = {name: set(filled[name]) for name in repeating if name not in text}
+    label = label or max(candidates, key=lambda name: _likeness(candidates[name]), default=None)
+    if any(name in filled[name] for name in repeating):
+        raise SettingsError("the first row looks like a record, and not a header; add --columns")
+    return Guess(text, label, id_, list(columns))
+
+
+def _named(names: Sequence[str], words: Sequence[str]) -> str | None:
+    """Find a name that ends in one of the words, as "Ticket ID" and ticketId end in id."""
+    endings = {
+        name: re.split(r"[\W_]+|(?<=[a-z])(?=[A-Z])", name.strip())[-1].lower() for name in names
+    }
+    matching = [name for name in names if endings[name] in words]
+    return min(matching, key=lambda name: (words.index(endings[name]), len(name)), default=None)
+
+
+def _likeness(values: set[str]) -> tuple[bool, int]:
+    """Labels are words, unlike dates, and there are more of them than of states or priorities."""
+    are_words = not any(re.search(r"\d\d|@", each) for each in values)
+    return are_words, len(values) if are_words else -len(values)
+
+
+def _is_prose(values: Sequence[str]) -> bool:
+    return mean(len(_WORD.findall(each)) for each in values) >= _PROSE_WORDS

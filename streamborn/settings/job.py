@@ -1,0 +1,158 @@
+"""A job's settings."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+
+from streamborn.documents.fields import Fields
+from streamborn.plugins import Sink, Source
+from streamborn.plugins.options import LocalPath, Options, as_settings_error
+from streamborn.plugins.registry import by_name, name_of, resolve
+from streamborn.settings.job_file import read_tables
+
+_Source = Annotated[SerializeAsAny[Source], by_name(Source)]
+_Sink = Annotated[SerializeAsAny[Sink], by_name(Sink)]
+
+
+def _file_if_a_path(setting: Any) -> Any:
+    return {"type": "file", "path": setting} if isinstance(setting, str) else setting
+
+
+class Learning(Options):
+    """The `[learning]` table."""
+
+    follow: LocalPath | None = None
+    start_from: LocalPath | None = None
+    skip_learned: bool = False
+    enabled: bool = True
+    dedupe: bool = False
+    keep_documents: int = Field(default=1_000_000, ge=1, le=2**62)
+    keep_days: float = Field(default=30, gt=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_follower_only_predicts(cls, table: Any) -> Any:
+        if not (isinstance(table, dict) and "follow" in table):
+            return table
+        if table.get("enabled") or "start_from" in table:
+            raise ValueError("with `follow` a job only predicts: leave out enabled and start_from")
+        return table | {"enabled": False}
+
+
+class Retraining(Options):
+    """The `[retrain]` table."""
+
+    validation: Annotated[_Source, BeforeValidator(_file_if_a_path)] | None = None
+    max_drop: float = Field(default=0.01, ge=0, le=1)
+    keep_versions: int = Field(default=10, ge=1, le=2**31)
+    workers: int | None = Field(default=None, ge=1, le=4096)
+    scheduler: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.workers and self.scheduler:
+            raise ValueError("set either workers, for a local cluster, or scheduler")
+        if self.scheduler is not None and not re.fullmatch(r"(tcp|tls)://\S+:\d+", self.scheduler):
+            raise ValueError('scheduler must be an address such as "tcp://dask:8786"')
+        if "max_drop" in self.model_fields_set and not self.validation:
+            raise ValueError("max_drop needs a validation file to be measured on")
+        return self
+
+
+class Answers(Options):
+    """The `[answers]` table."""
+
+    target_precision: float | None = Field(default=None, gt=0, lt=1)
+    explain: int = Field(default=0, ge=0)
+
+
+class StateSettings(Options):
+    """The `[state]` table."""
+
+    path: LocalPath
+    checkpoint_seconds: float = Field(default=30, gt=0)
+    checkpoint_documents: int = Field(default=100_000, ge=1)
+    replicas: bool = False
+
+
+class MetricsSettings(Options):
+    """The `[metrics]` table."""
+
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=9464, ge=0, le=65535)
+    stuck_seconds: float = Field(default=60, ge=1)
+
+
+class Job(Options):
+    """A job file. Its paths are relative to its folder, which commands change to."""
+
+    source: _Source
+    state: StateSettings
+    fields: Fields = Field(default_factory=Fields)
+    # Checked once its type is known, which may come from the model in `learning.start_from`.
+    model: dict[str, Any] = Field(default_factory=dict)
+    learning: Learning = Field(default_factory=Learning)
+    sink: _Sink = Field(default_factory=lambda: resolve(Sink, "stdout"))
+    rejects: _Sink | None = None
+    unsure: _Sink | None = None
+    labels: _Source | None = None
+    answers: Answers = Field(default_factory=Answers)
+    metrics: MetricsSettings | None = None
+    retrain: Retraining = Field(default_factory=Retraining)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.learning.follow == self.state.path:
+            raise ValueError("learning.follow names another job's state folder, not this one's")
+        if self.state.replicas and self.keeps_documents():
+            raise ValueError("replicas keep no documents: leave out [labels], dedupe and keep_*")
+        if self.unsure and not self.answers.target_precision:
+            raise ValueError("[unsure] gets nothing unless answers.target_precision is set")
+        if self.unsure and self.unsure in (self.sink, self.rejects):
+            raise ValueError("[unsure] needs a sink of its own")
+        return self
+
+    def sources(self) -> dict[str, Source]:
+        return {"source": self.source} | ({"labels": self.labels} if self.labels else {})
+
+    def sinks(self) -> dict[str, Sink]:
+        """List the sinks by role. Rejects that share the predictions' sink are not listed."""
+        rejects = None if self.rejects == self.sink else self.rejects
+        roles = {"sink": self.sink, "rejects": rejects, "unsure": self.unsure}
+        return {role: sink for role, sink in roles.items() if sink}
+
+    def rejects_role(self) -> str | None:
+        if self.rejects is None:
+            return None
+        return "sink" if self.rejects == self.sink else "rejects"
+
+    def expects_inline_labels(self) -> bool:
+        return self.learning.enabled and not self.labels
+
+    def keeps_documents(self) -> bool:
+        limits = {"keep_documents", "keep_days"} & self.learning.model_fields_set
+        return bool(self.labels or self.learning.dedupe or limits)
+
+    def with_fields(self, fields: Fields) -> Self:
+        """Also tell the sources, which find a table's header by the fields."""
+        sources = {role: each.expecting(fields.names()) for role, each in self.sources().items()}
+        return self.model_copy(update={"fields": fields, **sources})
+
+
+def position_key(role: str, connector: Source | Sink) -> str:
+    """A position means something only to the plugin that gave it."""
+    return f"{role}.{name_of(connector)}"
+
+
+def read_job(path: Path) -> Job:
+    with as_settings_error():
+        job = Job.model_validate(read_tables(path))
+    return job.with_fields(job.fields)
+
+
+def read_state_settings(path: Path) -> StateSettings:
+    """Read only `[state]`, so that a command needs none of the connectors' secrets."""
+    with as_settings_error("state"):
+        return StateSettings.model_validate(read_tables(path, only="state").get("state", {}))

@@ -1,1 +1,0 @@
-"""Logistic regression on the sphere: its geometry, and apart from that its optimiser."""
