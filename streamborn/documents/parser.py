@@ -56,7 +56,8 @@ class Parser:
                 is_short = type(label) is str and len(label) <= _LONGEST_CACHED_LABEL
                 label = (self._known_label if is_short else self._label)(label, label_key)
             if (id_ := None if id_key is None else record[id_key]) is not None:
-                id_ = id_ if type(id_) is int else as_text(id_, str(id_key)) or None
+                is_plain = type(id_) is int or (type(id_) is str and id_)
+                id_ = id_ if is_plain else as_text(id_, str(id_key)) or None
         except ValueError as failure:
             return Reject(message, str(failure))
         # As in `many`: calling the class would take a sixth of this method's time.

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from streamborn._errors import RecordError
@@ -17,11 +18,10 @@ from streamborn.documents.document import (
 from streamborn.learning.classifier import Classifier
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.scorer import PredictionScorer
-from streamborn.plugins import Message, Prediction
+from streamborn.plugins import Message
 from streamborn.storage.ledger import Entry, Ledger
 
 _DAY = 86_400
-_UNSENT = Prediction(None, 0.0)
 _log = logging.getLogger(__name__)
 
 
@@ -34,12 +34,14 @@ class Retention(NamedTuple):
     days: float
 
 
-class _Plan(NamedTuple):
-    """What is to be done with one document."""
+@dataclass
+class _Stretch:
+    """Consecutive documents that can go to the model in one call."""
 
-    document: Document  # with the label that it is to be learned with
-    entry: Entry | None  # if it is to be kept
-    replaces: Sequence[Entry] = ()  # its copies with an older text
+    documents: list[Document] = field(default_factory=list)  # with the labels to be learned
+    inline_labels: dict[int, str | None] = field(default_factory=dict)  # where those differ
+    unkept: set[int] = field(default_factory=set)
+    replaced: dict[int, list[Entry]] = field(default_factory=dict)  # copies with an older text
 
 
 class JoiningProcessor(ModelProcessor):
@@ -74,79 +76,85 @@ class JoiningProcessor(ModelProcessor):
     def _join(self, ids: list[str], documents: Sequence[Document]) -> list[Outcome]:
         """Classify in as few calls as give what one document at a time would."""
         entries, early = self.ledger.entries(ids), self.ledger.early_labels(ids)
-        forgotten, classes = (
-            self.ledger.forgotten(ids),
-            set(self.classifier.labels() if early else ()),
-        )
-        outcomes: list[Outcome] = []
-        plans: list[_Plan] = []
+        forgotten, classes = self.ledger.forgotten(ids), set(self.classifier.labels())
+        known, stretch, outcomes = {*entries, *early, *forgotten}, _Stretch(), list[Outcome]()
         for id_, document in zip(ids, documents, strict=True):
-            copies = self._copies_of(document, entries[id_]) if id_ in entries else []
-            label, last = early.get(id_, document.label), copies[-1] if copies else None
-            is_repeat = last and (self.retention.dedupe or label is None or last.label is None)
-            if id_ in forgotten or (last and is_repeat and not _revises(document, label, last)):
-                plans.append(_Plan(document._replace(label=None), None))
-                if id_ in forgotten or label is None or not last:
+            stretch.documents.append(document)
+            if id_ not in known:
+                continue
+            n, label = len(stretch.documents) - 1, early.get(id_, document.label)
+            copies = (
+                self._copies_of(document, entries[id_], n - len(stretch.unkept))
+                if id_ in entries
+                else []
+            )
+            is_repeat = copies and (self.retention.dedupe or label is None or not copies[-1].label)
+            if id_ in forgotten or (is_repeat and not _revises(document, label, copies[-1])):
+                stretch.documents[n] = document._replace(label=None)
+                stretch.unkept.add(n)
+                if id_ in forgotten or label is None:
                     continue
-                if label == last.inline_label:  # even if a later label has replaced it
+                if label == copies[-1].inline_label:  # even if a later label has replaced it
                     self.stats.repeated += 1
                     continue
-                outcomes, plans = outcomes + self._carry_out(plans, early), []
-                last.inline_label = label
-                if reject := self._relabel([document._replace(label=label)], [copies])[0]:
-                    outcomes[-1] = reject
+                outcomes, stretch = outcomes + self._classify_and_keep(stretch), _Stretch()
+                self.ledger.note_inline_label(copies[-1], label)
+                outcomes[-1] = (
+                    self._relabel([document._replace(label=label)], [copies])[0] or outcomes[-1]
+                )
                 continue
-
-            self.ledger.last_number = number = self.ledger.last_number + 1
-            entry = Entry(number, id_, label, document.label, None, _UNSENT, document.text)
-            if label != document.label:
-                document = Document(document.id, document.text, label, *document[3:])
-            plans.append(_Plan(document, entry, copies if is_repeat else ()))
+            if id_ in early:
+                stretch.documents[n] = Document(document.id, document.text, label, *document[3:])
+                stretch.inline_labels[n] = document.label
+            if is_repeat:
+                stretch.replaced[n] = copies
             # What follows must see an old text taken back, or a refused early label left out.
-            if (is_repeat and last and last.label) or (id_ in early and label not in classes):
-                outcomes, plans = outcomes + self._carry_out(plans, early), []
+            if (is_repeat and copies[-1].label) or (id_ in early and label not in classes):
+                outcomes, stretch = outcomes + self._classify_and_keep(stretch), _Stretch()
                 classes = set(self.classifier.labels())
-        return outcomes + self._carry_out(plans, early)
+        return outcomes + self._classify_and_keep(stretch)
 
-    def _copies_of(self, document: Document, entries: list[Entry]) -> list[Entry]:
+    def _copies_of(self, document: Document, entries: list[Entry], pending: int) -> list[Entry]:
         # Rows are deleted a batch at a time, but what counts as kept must not depend on that.
-        oldest = self.ledger.last_number - self.retention.documents
+        oldest = self.ledger.last_number + pending - self.retention.documents
         kept = [each for each in entries if each.number > oldest]
         # A line number comes round again after a rotation.
         return kept if document.has_id else [each for each in kept if each.text == document.text]
 
-    def _carry_out(self, plans: list[_Plan], early: dict[str, str]) -> list[Outcome]:
-        clock, kept = self._clock(), []
-        outcomes = self._score(self.classify([each.document for each in plans]))
-        for n, (plan, outcome) in enumerate(zip(plans, outcomes, strict=True)):
-            if not (entry := plan.entry):
+    def _classify_and_keep(self, stretch: _Stretch) -> list[Outcome]:
+        clock, number, rows = self._clock(), self.ledger.last_number, list[Entry]()
+        outcomes, inline_labels = self.classify(stretch.documents), stretch.inline_labels
+        for n, inline_label in inline_labels.items():
+            if isinstance(refused := outcomes[n], Reject):
+                outcomes[n] = self._without_early_label(stretch.documents[n], inline_label, refused)
+        for n, outcome in enumerate(outcomes := self._score(outcomes)):
+            if n in stretch.unkept:
                 continue
-            if isinstance(outcome, Reject):
-                if entry.label != entry.inline_label:
-                    outcomes[n] = self._without_early_label(plan, entry, outcome, early)
-                continue
-            entry.prediction = outcome.prediction or _UNSENT
-            if entry.label is not None and self.learns:
-                entry.learned_at, clock = clock, clock + 1
-            for older in plan.replaces:
+            number += 1
+            if type(outcome) is Result:
+                (id_, text, label, _, _), prediction, _ = outcome
+                learned_at = None
+                if label is not None and self.learns:
+                    learned_at, clock = clock, clock + 1
+                inline_label = inline_labels.get(n, label)
+                row = number, str(id_), label, inline_label, learned_at, prediction, text
+                rows.append(tuple.__new__(Entry, row))
+        for n, copies in stretch.replaced.items():
+            for older in copies if type(outcomes[n]) is Result else ():
                 self._take_back(older)
                 self.ledger.replace(older)
-            kept.append(entry)
-        self.ledger.add(kept if self.retention.keeps_new else [], time.time())
-        self.ledger.drop_early_labels([entry.id for entry in kept if entry.id in early])
+        self.ledger.last_number = number
+        self.ledger.add(rows if self.retention.keeps_new else [], time.time())
+        joined = (stretch.documents[n] for n in inline_labels if type(outcomes[n]) is Result)
+        self.ledger.drop_early_labels([str(each.id) for each in joined])
         return outcomes
 
-    def _without_early_label(
-        self, plan: _Plan, entry: Entry, reject: Reject, early: dict[str, str]
-    ) -> Outcome:
+    def _without_early_label(self, document: Document, own: str | None, refused: Reject) -> Outcome:
         """Try a refused document again. If that works, the fault lay with its early label."""
-        label = Message(
-            {"id": entry.id, "label": entry.label}, f"the label of {reject.message.origin}"
-        )
-        entry.label = entry.inline_label
-        plan = plan._replace(document=plan.document._replace(label=entry.label))
-        if isinstance(outcome := self._carry_out([plan], early)[0], Result):
-            self._refused_labels.append(Reject(label, reject.reason))
+        if isinstance(outcome := self.classify([document._replace(label=own)])[0], Result):
+            record = {"id": document.id, "label": document.label}
+            label = Message(record, f"the label of {document.message.origin}")
+            self._refused_labels.append(Reject(label, refused.reason))
         return outcome
 
     def process_labels(self, parsed: Sequence[Parsed]) -> list[Outcome]:
@@ -196,28 +204,29 @@ class JoiningProcessor(ModelProcessor):
         outcomes = self._learn([(entry, new.label, new.message) for _, entry, new in moves])
 
         rejects: list[Reject | None] = [None] * len(labels)
-        firsts, clock = [], self._clock()
+        changes, clock = list[tuple[Entry, Any, int | None]](), self._clock()
         for (n, entry, new), outcome in zip(moves, outcomes, strict=True):
-            if isinstance(outcome, Reject):
-                rejects[n] = outcome
-                if entry.number in taken_back:
-                    [again] = self._learn([(entry, entry.label, new.message)])
-                    entry.learned_at = None if isinstance(again, Reject) else clock
+            if type(outcome) is not Reject:
+                changes.append((entry, new.label, clock + len(changes) if self.learns else None))
                 continue
-            if entry.label is None:
-                firsts.append((entry.prediction, new.label))
-            else:
-                self.stats.corrected += 1
-            entry.label, entry.learned_at = new.label, clock if self.learns else None
-            clock += 1
+            rejects[n] = outcome
+            if entry.number in taken_back:
+                [again] = self._learn([(entry, entry.label, new.message)])
+                self.ledger.relabel(
+                    [(entry, entry.label, None if type(again) is Reject else clock)]
+                )
+        firsts = [(entry.prediction, label) for entry, label, _ in changes if entry.label is None]
         self.stats.labelled += len(firsts)
+        self.stats.corrected += len(changes) - len(firsts)
         self.scorer.score_late(firsts)
-        self.ledger.update([entry for _, entry, _ in moves], were_waiting=len(firsts))
+        self.ledger.relabel(changes)
         return rejects
 
     def _learn(self, lessons: list[tuple[Entry, str | None, Message]]) -> Sequence[Outcome | None]:
         """Learn kept documents, each with a label and the message that brought it."""
-        documents = [Document(e.id, e.text, label, True, message) for e, label, message in lessons]
+        documents = [
+            tuple.__new__(Document, (e.id, e.text, label, True, m)) for e, label, m in lessons
+        ]
         return self.classifier.learn(documents) if self.learns else [None] * len(documents)
 
     def _take_back(self, entry: Entry) -> bool:
@@ -257,7 +266,7 @@ def _revises(document: Document, label: str | None, copy: Entry) -> bool:
 def _distinct_runs(documents: Sequence[Document]) -> Iterator[tuple[list[str], Sequence[Document]]]:
     """Cut where an id repeats. Within a run no record depends on another's row in the ledger."""
     ids, start, seen = [str(each.id) for each in documents], 0, set[str]()
-    for at, id_ in enumerate(ids):
+    for at, id_ in enumerate(ids if len(set(ids)) < len(ids) else ()):
         if id_ in seen:
             yield ids[start:at], documents[start:at]
             start, seen = at, set()

@@ -4,11 +4,10 @@ Its changes gather in one transaction, which the next checkpoint commits.
 """
 
 import sqlite3
-from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
 from streamborn.plugins import Prediction
 from streamborn.storage import ledger_history
@@ -27,12 +26,14 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS forgotten (id BLOB PRIMARY KEY, is_unlearned INTEGER NOT NULL)",
 )
 _MOST_PARAMETERS = 900
+_ROWS_AT_ONCE = 64
+_BATCHES_IN_MEMORY = 8
 # The label of a row whose document came again with another text. A rollback can bring it back.
 _REPLACED = b""
+new = tuple.__new__  # makes a named tuple in half the time that calling its class takes
 
 
-@dataclass(slots=True)
-class Entry:
+class Entry(NamedTuple):
     """A kept document."""
 
     number: int  # in order of arrival
@@ -52,26 +53,31 @@ class Ledger:
         for statement in _SCHEMA:
             database.execute(statement)
         newest = self._value("SELECT ifnull(max(number), 0) FROM documents")
+        # A label often comes soon after its document. Then the row is written once, and never read.
+        self._recent: dict[str, Entry] = {}
+        self._batches: deque[tuple[float, list[str]]] = deque()  # when each came, and its ids
         self.last_number = max(newest, ledger_history.last_marked_document(database))
         self.waiting_documents = self._value("SELECT count(*) FROM documents WHERE label IS NULL")
         self.waiting_labels = self._value("SELECT count(*) FROM early_labels")
 
     def entries(self, ids: Collection[str]) -> dict[str, list[Entry]]:
         """An id has several if it came with a label several times, in a job without `dedupe`."""
-        found = defaultdict(list)
+        found: dict[str, list[Entry]] = {}
         columns = "number, label, inline_label, learned_at, guess, probability, reason, text"
-        for id_, number, label, inline, at, guess, p, reason, text in self._rows(
+        for blob, number, label, inline, at, guess, p, reason, text in self._rows(
             "documents", columns, ids
         ):
-            if label == _REPLACED:
-                continue
-            prediction = Prediction(guess and _text(guess), p, reason)
-            labels = label and _text(label), inline and _text(inline)
-            found[id_].append(Entry(number, id_, *labels, at, prediction, _text(text)))
+            if label != _REPLACED:
+                id_, prediction = _text(blob), new(Prediction, (guess and _text(guess), p, reason))
+                row = number, id_, label and _text(label), inline and _text(inline), at
+                found.setdefault(id_, []).append(new(Entry, (*row, prediction, _text(text))))
+        for id_ in self._recent.keys() & ids:
+            found.setdefault(id_, []).append(self._recent[id_])
         return found
 
     def id_of(self, text: str) -> str | None:
         """Find a document by its text, which takes a pass over them all."""
+        self.write_out()
         row = self._database.execute(
             "SELECT id FROM documents WHERE text = ?", [_blob(text)]
         ).fetchone()
@@ -79,12 +85,13 @@ class Ledger:
 
     def early_labels(self, ids: Collection[str]) -> dict[str, str]:
         rows = self._rows("early_labels", "label", ids if self.waiting_labels else ())
-        return {id_: _text(label) for id_, label in rows}
+        return {_text(id_): _text(label) for id_, label in rows}
 
     def forgotten(self, ids: Collection[str]) -> dict[str, bool]:
         """Also say of each whether its document was found, and so taken out of the model."""
         is_empty = not self._value("SELECT EXISTS (SELECT 1 FROM forgotten)")
-        return dict(self._rows("forgotten", "is_unlearned", () if is_empty else ids))
+        rows = self._rows("forgotten", "is_unlearned", () if is_empty else ids)
+        return {_text(id_): is_unlearned for id_, is_unlearned in rows}
 
     def all_forgotten(self) -> frozenset[str]:
         return frozenset(
@@ -97,44 +104,66 @@ class Ledger:
         for table in ("documents", "early_labels"):
             self._change(f"DELETE FROM {table}", [()])
 
-    def add(self, entries: Collection[Entry], now: float) -> None:
-        rows = [
-            (
-                each.number,
-                now,
-                _blob(each.id),
-                *_labels(each),
-                each.prediction.label and _blob(each.prediction.label),
-                *each.prediction[1:],
-                _blob(each.text),
-            )
-            for each in entries
-        ]
-        self._change("INSERT INTO documents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-        self.waiting_documents += sum(each.label is None for each in entries)
+    def add(self, entries: list[Entry], now: float) -> None:
+        ids = [each.id for each in entries]
+        self.write_out(keep=_BATCHES_IN_MEMORY if self._recent.keys().isdisjoint(ids) else 0)
+        if ids:
+            self._recent.update(zip(ids, entries, strict=True))
+            self._batches.append((now, ids))
+            self.waiting_documents += [each.label for each in entries].count(None)
 
-    def update(self, entries: Collection[Entry], were_waiting: int) -> None:
-        statement = (
-            "UPDATE documents SET label = ?, inline_label = ?, learned_at = ? WHERE number = ?"
+    def write_out(self, keep: int = 0) -> None:
+        """Insert all but so many of the newest batches."""
+        while len(self._batches) > keep:
+            now, ids = self._batches.popleft()
+            entries = zip(*map(self._recent.pop, ids), strict=True)
+            numbers, _, labels, inline_labels, learned_at, predictions, texts = entries
+            guesses, probabilities, reasons = zip(*predictions, strict=True)
+            columns = [numbers, [now] * len(ids), *map(_blobs, (ids, labels, inline_labels))]
+            columns += [_filled(learned_at), _blobs(guesses), probabilities, _filled(reasons)]
+            row = "(?, ?, ?, #, #, #, #, ?, #, ?)".replace("#", "nullif(?, '')")
+            self._insert("documents", row, [*columns, _blobs(texts)])
+
+    def relabel(self, changes: Sequence[tuple[Entry, Any, int | None]]) -> None:
+        """Give each entry a label, and the count of labels that had been learned before it."""
+        rows = []
+        for entry, label, at in changes:
+            number, id_, old, inline_label, _, prediction, text = entry
+            if self._recent.get(id_) is entry:
+                self._recent[id_] = new(
+                    Entry, (number, id_, label, inline_label, at, prediction, text)
+                )
+            else:
+                rows.append((_blob(label), "" if at is None else at, number))
+            if old is None:
+                self.waiting_documents -= 1
+        self._change(
+            "UPDATE documents SET label = ?, learned_at = nullif(?, '') WHERE number = ?", rows
         )
-        self._change(statement, [(*_labels(each), each.number) for each in entries])
-        self.waiting_documents -= were_waiting
+
+    def note_inline_label(self, entry: Entry, label: str) -> None:
+        self.write_out()
+        statement = "UPDATE documents SET inline_label = ? WHERE number = ?"
+        self._change(statement, [(_blob(label), entry.number)])
 
     def replace(self, entry: Entry) -> None:
-        self._change("UPDATE documents SET label = ? WHERE number = ?", [(_REPLACED, entry.number)])
-        if entry.label is None:
-            self.waiting_documents -= 1
+        self.write_out()
+        self.relabel([(entry, "", None)])
 
     def add_early_labels(self, labels: dict[str, str], now: float) -> None:
         self.drop_early_labels(labels)
-        rows = [(now, _blob(id_), _blob(label)) for id_, label in labels.items()]
-        self.waiting_labels += self._change("INSERT INTO early_labels VALUES (NULL, ?, ?, ?)", rows)
+        columns = [[now] * len(labels), _blobs(labels), _blobs(labels.values())]
+        self._insert("early_labels", "(NULL, ?, ?, ?)", columns)
+        self.waiting_labels += len(labels)
 
     def drop_early_labels(self, ids: Iterable[str]) -> None:
-        rows = [(_blob(id_),) for id_ in ids]
-        self.waiting_labels -= self._change("DELETE FROM early_labels WHERE id = ?", rows)
+        for condition, some in _among(ids if self.waiting_labels else ()):
+            self.waiting_labels -= self._change(
+                f"DELETE FROM early_labels WHERE {condition}", [some]
+            )
 
     def forget(self, id_: str, is_unlearned: bool) -> None:
+        self.write_out()
         self.drop_early_labels([id_])
         row = [(_blob(id_),)]
         self.waiting_documents -= self._change(
@@ -153,6 +182,9 @@ class Ledger:
     def expire(self, most: int, before: float) -> tuple[int, int]:
         """Drop the oldest rows. Return how many documents, and how many labels, waited in vain."""
         documents = labels = 0
+        first = next(iter(self._recent.values()), None)
+        if first and (first.number <= self.last_number - most or self._batches[0][0] < before):
+            self.write_out()
         if cut := self._last_expired("documents", self.last_number - most, before):
             waiting = "SELECT count(*) FROM documents WHERE number <= ? AND label IS NULL"
             documents = self._value(waiting, cut)
@@ -176,12 +208,17 @@ class Ledger:
             last = number
         return last
 
-    def _rows(self, table: str, columns: str, ids: Iterable[str]) -> Iterable[tuple[Any, ...]]:
-        blobs = map(_blob, ids)
-        while some := list(islice(blobs, _MOST_PARAMETERS)):
-            query = f"SELECT id, {columns} FROM {table} WHERE id IN ({','.join('?' * len(some))})"
-            for id_, *others in self._database.execute(query, some):
-                yield _text(id_), *others
+    def _rows(self, table: str, columns: str, ids: Iterable[str]) -> list[tuple[Any, ...]]:
+        query, execute = f"SELECT id, {columns} FROM {table} WHERE ", self._database.execute
+        return [row for condition, some in _among(ids) for row in execute(query + condition, some)]
+
+    def _insert(self, table: str, row: str, columns: Sequence[Sequence[Any]]) -> None:
+        """Many rows a statement are faster than one, and OR FAIL needs no journal of its own."""
+        values = list(chain.from_iterable(zip(*columns, strict=True)))
+        size = _ROWS_AT_ONCE * len(columns)
+        for at in range(0, len(values), size):
+            rows = ",".join([row] * (len(some := values[at : at + size]) // len(columns)))
+            self._change(f"INSERT OR FAIL INTO {table} VALUES {rows}", [some])
 
     def _value(self, query: str, *parameters: object) -> int:
         return int(self._database.execute(query, parameters).fetchone()[0])
@@ -197,15 +234,26 @@ class Ledger:
             self._database.execute("BEGIN")
 
 
-def _labels(entry: Entry) -> tuple[Any, ...]:
-    label, inline = entry.label, entry.inline_label
-    return label and _blob(label), inline and _blob(inline), entry.learned_at
+def _among(ids: Iterable[str]) -> Iterator[tuple[str, list[Any]]]:
+    blobs = _blobs(ids)
+    for at in range(0, len(blobs), _MOST_PARAMETERS):
+        yield f"id IN ({','.join('?' * len(some := blobs[at : at + _MOST_PARAMETERS]))})", some
 
 
-def _blob(text: str) -> bytes:
+# sqlite3 binds None and bytes several times more slowly than a str or a bytearray. So a missing
+# value is bound as "", which the statement turns into NULL.
+def _filled(values: Iterable[Any]) -> list[Any]:
+    return ["" if each is None else each for each in values]
+
+
+def _blobs(texts: Iterable[str | None]) -> list[Any]:
     """SQLite's own text cannot hold every string of Python's."""
-    return text.encode(errors="surrogatepass")
+    return ["" if each is None else bytearray(each, "utf-8", "surrogatepass") for each in texts]
+
+
+def _blob(text: str) -> Any:
+    return bytearray(text, "utf-8", "surrogatepass")
 
 
 def _text(blob: bytes) -> str:
-    return blob.decode(errors="surrogatepass")
+    return blob.decode("utf-8", "surrogatepass")

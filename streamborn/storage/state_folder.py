@@ -81,6 +81,7 @@ class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.candidate_path = path, path / "candidate"
         self._held: sqlite3.Connection | None = None  # while a ledger is open
+        self._ledger: Ledger | None = None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -126,6 +127,8 @@ class StateFolder:
         """Make a checkpoint current, in one transaction with the ledger's and the caller's work."""
         row = [*checkpoint[:3], *map(json.dumps, checkpoint[3:])]
         with self._database() as database:
+            if self._ledger:
+                self._ledger.write_out()
             if not database.in_transaction:
                 database.execute("PRAGMA synchronous = EXTRA")
                 database.execute("BEGIN IMMEDIATE")
@@ -166,11 +169,11 @@ class StateFolder:
         with self._database() as database:
             for pragma in _LEDGER_PRAGMAS:
                 database.execute(f"PRAGMA {pragma}")
-            self._held = database
+            self._held, self._ledger = database, Ledger(database)
             try:
-                yield Ledger(database)
+                yield self._ledger
             finally:
-                self._held = None
+                self._held = self._ledger = None
                 with suppress(sqlite3.Error):  # only a reader with no right to write needs this
                     database.rollback()
                     database.execute("PRAGMA busy_timeout = 0")

@@ -13,19 +13,24 @@ from streamborn_connectors.file.paths import shown
 from streamborn_connectors.file.positions.ranges import Range, Ranges
 from streamborn_connectors.file.positions.recognition import unread
 
-Sized = tuple[Message, int]  # with its length in the file
+Sized = tuple[list[Message], int]  # with their length in the file
 
 
 class BatchingReader(Reader):
+    """Fills each batch from a generator, which may ask how many more messages are `wanted`."""
+
     def __init__(self, messages: Generator[Sized]) -> None:
-        self._messages = messages
+        self._messages, self._wanted = messages, 1
+
+    def wanted(self) -> int:
+        return self._wanted
 
     def read(self, limit: int, timeout: float) -> list[Message] | None:
-        batch, size = [], 0
-        for message, length in self._messages:
-            batch.append(message)
-            size += length
-            if len(batch) >= limit or size >= BATCH_BYTES:
+        batch, size, self._wanted = list[Message](), 0, limit
+        for messages, length in self._messages:
+            batch += messages
+            size, self._wanted = size + length, limit - len(batch)
+            if not self._wanted or size >= BATCH_BYTES:
                 break
         return batch or None
 
@@ -34,6 +39,8 @@ class BatchingReader(Reader):
 
 
 class FileReader(BatchingReader):
+    """Reads what is unread in some files."""
+
     def __init__(self, files: list[Path], ranges: Ranges) -> None:
         self._files, self._ranges = files, ranges
         self._bytes_before: dict[Path, int] = {}
@@ -58,7 +65,7 @@ class FileReader(BatchingReader):
             name, self._finished_bytes = shown(path), self._bytes_before[path]
             with reading(name), path.open("rb", BUFFER_BYTES) as file:
                 lines = Lines(file, name, self._ranges.dialect)
-                for each in sized_records(lines, resume):
+                for each in sized_records(lines, resume, self):
                     # Only now, since a header alone would match every file of its kind.
                     self._open = file, lines
                     yield each
@@ -71,8 +78,8 @@ class FileReader(BatchingReader):
         self._ranges.remember(lines.name, Range.of(lines.consumed), whole)
 
 
-def sized_records(lines: Lines, resume: Consumed | None) -> Iterator[Sized]:
+def sized_records(lines: Lines, resume: Consumed | None, reader: BatchingReader) -> Iterator[Sized]:
     before = resume.length if resume else 0
-    for message in read_records(lines, resume):
-        yield message, lines.consumed.length - before
+    for messages in read_records(lines, resume, reader.wanted):
+        yield messages, lines.consumed.length - before
         before = lines.consumed.length

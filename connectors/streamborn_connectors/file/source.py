@@ -3,6 +3,7 @@
 import io
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -54,9 +55,8 @@ class StreamSource(Source):
 
         def messages() -> Iterator[Message]:
             with reading(name), Pipe(file, closefd=isinstance(file, Path)) as raw:
-                yield from read_records(
-                    Lines(io.BufferedReader(raw, BUFFER_BYTES), name, self.dialect())
-                )
+                lines = Lines(io.BufferedReader(raw, BUFFER_BYTES), name, self.dialect())
+                yield from chain.from_iterable(read_records(lines, wanted=lambda: 256))
 
         return PumpedReader(messages())
 

@@ -72,7 +72,8 @@ class Tail:
         self.read_version: Version | None = None  # of the file when it was last read through
         self._dialect = dialect
         self._file = path.open("rb", buffering=0)
-        self._records: Iterator[tuple[Message, Consumed]] = iter(())
+        self._records: Iterator[tuple[list[Message], Consumed]] = iter(())
+        self._wanted = 1  # records, for the batch that is being filled
         self._is_converted: bool | None = None
         self._warned_at: int | None = None
 
@@ -150,13 +151,14 @@ class Tail:
         batch: list[Message] = []
         consumed = self.consumed
         while len(batch) < limit and consumed.length < self.consumed.length + BATCH_BYTES:
-            if (record := next(self._records, None)) is None:
+            self._wanted = limit - len(batch)
+            if (records := next(self._records, None)) is None:
                 break
-            batch.append(record[0])
-            consumed = record[1]
+            batch += records[0]
+            consumed = records[1]
         return batch, consumed
 
-    def _read_through(self, version: Version) -> Iterator[tuple[Message, Consumed]]:
+    def _read_through(self, version: Version) -> Iterator[tuple[list[Message], Consumed]]:
         self.is_drained = False
         marks_its_end = self._bytes_at(0, len(GZIP_MAGIC)) == GZIP_MAGIC
         kind = Lines if self.is_finished or marks_its_end else GrowingLines
@@ -172,8 +174,9 @@ class Tail:
                 if again.sha.digest() != resume.sha.digest():
                     raise Truncated
                 file.seek(0)
-            for message in read_records(lines := kind(file, self.name, self._dialect), resume):
-                yield message, lines.consumed.copy()
+            lines = kind(file, self.name, self._dialect)
+            for messages in read_records(lines, resume, lambda: self._wanted):
+                yield messages, lines.consumed.copy()
         self.read_version, self.is_drained = version, True
 
     def _check_intact(self) -> None:

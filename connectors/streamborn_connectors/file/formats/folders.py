@@ -99,7 +99,7 @@ class DocumentReader(BatchingReader):
 
     def _read(self) -> Generator[Sized]:
         for document, data in self._unread():
-            yield self._message(document, data), len(data)
+            yield [self._message(document, data)], len(data)
 
     def _unread(self) -> Iterator[tuple[TextFile, bytes]]:
         names = {each.name for each in self._documents}

@@ -61,6 +61,14 @@ class Lines:
         self._left -= len(line)
         return line
 
+    def take_several(self, most: int) -> bytes:
+        """Take whole lines that are already buffered, and together not too long; else just one."""
+        if most > 1 and not self._given_back:
+            buffered = self._stream.peek(1)[: min(self.max_record_bytes, self._left)]
+            if length := len(buffered) - len(buffered.split(b"\n", most)[-1]):
+                return self.take_piece(length)
+        return self.take()
+
     def take_piece(self, most: int) -> bytes:
         """Take what there is, up to so many bytes, wherever its lines end."""
         if self._given_back:

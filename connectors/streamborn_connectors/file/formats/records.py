@@ -3,7 +3,7 @@
 import codecs
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from streamborn.plugins import Codec, Message
 from streamborn_connectors.codecs import TEXT_CODECS, JsonCodec, TextCodec
@@ -22,35 +22,40 @@ _BLANK = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r]*+\n")
 _log = logging.getLogger(__name__)
 
 
-def read_records(lines: Lines, resume: Consumed | None = None) -> Iterator[Message]:
-    """Yield each record just after consuming it."""
+def read_records(
+    lines: Lines, resume: Consumed | None = None, wanted: Callable[[], int] = lambda: 1
+) -> Iterator[list[Message]]:
+    """Yield records just after consuming them, at most as many at a time as are `wanted` then."""
     with reading(lines.name):
         # Before guessing, since a caller on a pipe may wait for their answers before it sends more.
         while (messages := lines.blank_line(lines.origin())) and not resume:
             if not (blank := _BLANK.match(lines.sample())):
                 break
             lines.pass_over(blank.end())
-            yield from messages
+            yield messages
         layout, decoder = look_at(lines)
+        records: Iterator[list[Message]]
         if layout is None:
-            records = _length_prefixed(lines)
+            records = ([each] for each in _length_prefixed(lines))
         elif isinstance(layout, Table):
-            records = table_records(lines, layout, decoder, is_resumed=resume is not None)
+            records = ([each] for each in table_records(lines, layout, decoder, bool(resume)))
         elif isinstance(layout, JsonValues):
-            records = _decoded(json_values(lines), JsonCodec(), lines, decoder)
+            records = _decoded(([each] for each in json_values(lines)), JsonCodec(), lines, decoder)
             while resume and lines.consumed.length < resume.length and next(records, None):
                 pass  # a value's origin is its number, which only counting gives
             resume = None
-        elif lines.holds_rows:
-            rows = (checked_row(row, lines.dialect.fields) for row in _one_a_line(lines))
-            records = _decoded(rows, layout.codec, lines, decoder)
         else:
             if isinstance(layout.codec, TextCodec) and not (resume or lines.dialect.codec):
                 _log.info("Reading each line of %s as a document with no label.", lines.name)
-            records = _decoded(_one_a_line(lines), layout.codec, lines, decoder)
+            records = _one_a_line(lines, wanted)
+            if lines.holds_rows:
+                records = (
+                    [checked_row(row, lines.dialect.fields) for row in each] for each in records
+                )
+            records = _decoded(records, layout.codec, lines, decoder)
         if resume and resume.length >= lines.consumed.length:
             lines.jump(resume)
-        yield from records
+        yield from filter(None, records)
 
 
 def look_at(lines: Lines) -> tuple[Layout, Decoder]:
@@ -65,17 +70,23 @@ def look_at(lines: Lines) -> tuple[Layout, Decoder]:
     return layout_of(lines.name, decoder.sample_text(sample), lines.dialect), decoder
 
 
-def _one_a_line(lines: Lines) -> Iterator[Message]:
-    while line := lines.take():
-        origin, record = lines.origin(), line.rstrip(b"\r\n")
-        if len(record) > lines.max_record_bytes:
-            yield skip_long_record(lines, [line], quoted=False)
+def _one_a_line(lines: Lines, wanted: Callable[[], int]) -> Iterator[list[Message]]:
+    name, new = lines.name, tuple.__new__  # which takes half the time of calling Message
+    while block := lines.take_several(wanted()):
+        if len(block.rstrip(b"\r\n")) > lines.max_record_bytes:
+            yield [skip_long_record(lines, [block], quoted=False)]
             continue
-        lines.consume(line)
-        if record and not record.isspace():
-            yield Message(record.removeprefix(codecs.BOM_UTF8), origin)
-        else:
-            yield from lines.blank_line(origin)
+        messages: list[Message] = []
+        for number, line in enumerate(
+            block.removesuffix(b"\n").split(b"\n"), lines.consumed.lines + 1
+        ):
+            if line and not line.isspace():
+                record = line.rstrip(b"\r").removeprefix(codecs.BOM_UTF8)
+                messages.append(new(Message, (record, f"{name}:{number}", None, None, ())))
+            else:
+                messages += lines.blank_line(f"{name}:{number}")
+        lines.consume(block)
+        yield messages
 
 
 def _length_prefixed(lines: Lines) -> Iterator[Message]:
@@ -94,24 +105,31 @@ def _length_prefixed(lines: Lines) -> Iterator[Message]:
 
 
 def _decoded(
-    messages: Iterator[Message], codec: Codec, lines: Lines, decoder: Decoder
-) -> Iterator[Message]:
+    batches: Iterator[list[Message]], codec: Codec, lines: Lines, decoder: Decoder
+) -> Iterator[list[Message]]:
     """Leave to the source's own codec what it would decode the same way."""
     is_the_sources = codec is lines.dialect.codec or (
         lines.dialect.codec is None and isinstance(codec, JsonCodec)
     )
     is_a_guess = lines.dialect.codec is None and isinstance(codec, TextCodec)
     is_text = isinstance(codec, TEXT_CODECS) or lines.dialect.encoding
-    for message in messages:
-        if is_text and isinstance(data := message.payload, bytes) and not message.error:
-            try:
-                data = decoder.utf_8(data)
-                if is_a_guess and data.startswith(b'{"'):  # a feed of JSON that began with junk
-                    message = Message(data, message.origin)
-                elif data is not message.payload or not is_the_sources:
-                    message = Message(
-                        data if is_the_sources else codec.decode(data), message.origin
-                    )
-            except ValueError as error:
-                message = message._replace(error=str(error))
-        yield message
+
+    def decoded(message: Message) -> Message:
+        if not (is_text and isinstance(data := message.payload, bytes)) or message.error:
+            return message
+        try:
+            data = decoder.utf_8(data)
+            is_json = is_a_guess and data.startswith(b'{"')  # in a feed that began with junk
+            return Message(
+                data if is_the_sources or is_json else codec.decode(data), message.origin
+            )
+        except ValueError as error:
+            return message._replace(error=str(error))
+
+    for batch in batches:
+        if is_the_sources and not lines.dialect.encoding:  # then ASCII needs nothing
+            yield [
+                m if type(m.payload) is bytes and m.payload.isascii() else decoded(m) for m in batch
+            ]
+        else:
+            yield list(map(decoded, batch))

@@ -105,19 +105,21 @@ def _fingerprint(file: BinaryIO, size: int) -> int:
 
 
 class PieceReader(BatchingReader):
+    """Reads one piece, and makes sure that its files are those that were cut."""
+
     def __init__(self, piece: Any, dialect: Dialect) -> None:
-        super().__init__(_read_stretches([_Stretch(*each) for each in piece], dialect))
+        super().__init__(self._read(piece, dialect))
 
     def position(self) -> None:
         return None
 
-
-def _read_stretches(stretches: list[_Stretch], dialect: Dialect) -> Generator[Sized]:
-    for path, name, start, lines_before, stop, file_size, fingerprint in stretches:
-        with reading(f"{path} on a worker"), Path(path).open("rb", BUFFER_BYTES) as file:
-            if _fingerprint(file, file_size) != fingerprint:
-                raise SourceError(f"{path} has changed, or a worker has another file at that path")
-            file.seek(0)
-            lines = Lines(file, name, dialect, stop)
-            resume = Consumed(start, lines_before) if start else None
-            yield from sized_records(lines, resume)
+    def _read(self, stretches: list[_Stretch], dialect: Dialect) -> Generator[Sized]:
+        for path, name, start, lines_before, stop, file_size, fingerprint in stretches:
+            with reading(f"{path} on a worker"), Path(path).open("rb", BUFFER_BYTES) as file:
+                if _fingerprint(file, file_size) != fingerprint:
+                    raise SourceError(
+                        f"{path} has changed, or a worker has another file at that path"
+                    )
+                file.seek(0)
+                resume = Consumed(start, lines_before) if start else None
+                yield from sized_records(Lines(file, name, dialect, stop), resume, self)
