@@ -25,12 +25,12 @@ test: $(VENV)/.has-test
 	$(PYTEST)
 
 test-kafka: $(VENV)/.has-test $(JARS)
-	$(PYTEST) tests/kafka --broker=apache
+	$(PYTEST) tests/connectors/kafka --broker=apache
 
 # Kernels normally check no index, so a stray one could pass every test unseen.
 test-bounds: $(VENV)/.has-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m "not long" tests/text tests/estimators \
-		tests/storage/test_fuzzing.py tests/minibatch/test_layer.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m "not long" tests/features tests/estimators \
+		tests/engines/born tests/storage/test_fuzzing.py tests/engines/torch/test_layer.py
 
 test-install:
 	PYTHON=$(PYTHON) .ci/check-install

@@ -14,7 +14,8 @@ from streamborn.settings.job import read_job
 from tests.command_line import cli
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL})]
 
 
 def joined(page, language, containing):
@@ -26,6 +27,14 @@ def blocks(language, containing):
     for page in PAGES:
         if code := joined(page, language, containing):
             yield pytest.param(code, id=page.name)
+
+
+def shell(script):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command, environment = ["sh", "-ec", f"exec 2>&1\n{script}"], os.environ | {"PATH": path}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
 
 
 @pytest.fixture(autouse=True)
@@ -45,13 +54,27 @@ def test_python(code):
     [page for page in PAGES if joined(page, "sh", "^streamborn")],
     ids=lambda page: page.name,
 )
-def test_commands(page, monkeypatch):
+def test_commands(page):
     script = joined(page, "sh", "^streamborn")
     if job := joined(page, "toml", r"\[source\]"):
         Path("job.toml").write_text(job)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    shell(script)
+
+
+def test_the_tutorial_prints_what_it_shows():
+    steps = re.findall(r"```sh\n(.*?)```\n```text\n(.*?)```", TUTORIAL.read_text(), re.S)
+    assert len(steps) == TUTORIAL.read_text().count("```sh") > 5
+    outputs = shell("echo NEXT STEP\n".join(script for script, _ in steps)).split("NEXT STEP")
+    for (_, shown), output in zip(steps, outputs, strict=True):
+        for line in shown.splitlines():
+            assert re.search(".*".join(map(re.escape, line.split("..."))), output), output
+
+
+def test_every_source_file_that_the_manual_names_exists():
+    named = {path for page in PAGES for path in re.findall(r"`([\w/]+/\w+\.py)`", page.read_text())}
+    folders = [ROOT, ROOT / "streamborn", ROOT / "connectors/streamborn_connectors"]
+    assert named
+    assert [path for path in named if not any((each / path).exists() for each in folders)] == []
 
 
 @pytest.mark.parametrize("job", list(blocks("toml", r"\[source\]")))

@@ -43,6 +43,8 @@ class StderrSink(Sink):
 
 
 class _Printer(Writer):
+    """Writes to a standard stream, with control characters escaped."""
+
     def __init__(self, descriptor: int, codec: Codec) -> None:
         self._descriptor, self._encoder = descriptor, RecordEncoder(codec)
         self._is_text = isinstance(codec, TEXT_CODECS)

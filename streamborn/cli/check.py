@@ -65,7 +65,7 @@ def _show(messages: "Sequence[Message]", job: "Job", role: str) -> None:
         raise StreambornError(f"all of {tried} would be rejected, such as {reasons[0]}")
     if reasons:
         warn(f"{len(reasons)} of {tried} would be rejected, such as {reasons[0]}")
-    cause = parser.unseen(job.expects_inline_labels())
+    cause = parser.missing_fields(job.expects_inline_labels())
     if cause and role == "source" and len(reasons) < len(messages):
         warn(f"The records had {cause}.")
 

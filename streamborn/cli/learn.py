@@ -41,7 +41,7 @@ def learn(
     from streamborn.learning.abstention import Threshold
     from streamborn.learning.classifier import Classifier
     from streamborn.learning.labels import LabelOrder
-    from streamborn.learning.processor import Collector, ModelProcessor
+    from streamborn.learning.processor import DocumentCollector, ModelProcessor
     from streamborn.learning.scorer import PredictionScorer
     from streamborn.plugins.registry import name_of
     from streamborn.runtime.inputs import drain
@@ -62,7 +62,9 @@ def learn(
     classifier.teach_from(reading.fields)
 
     scorer = PredictionScorer(Threshold(None, classifier.evidence))
-    processor = Collector(classifier.labels()) if epochs else ModelProcessor(classifier, scorer)
+    processor = (
+        DocumentCollector(classifier.labels()) if epochs else ModelProcessor(classifier, scorer)
+    )
     processor.order, pipeline = (order := LabelOrder()), Pipeline(Parser(reading.fields), processor)
     try:
         with progress("Reading" if epochs else "Learning") as watch:
@@ -75,7 +77,7 @@ def learn(
         return
     pipeline.check_something_was_labelled()
     pipeline.give_warnings(with_label=True)
-    if epochs and isinstance(processor, Collector):
+    if epochs and isinstance(processor, DocumentCollector):
         with progress("Learning") as watch:
             for done, _ in enumerate(islice(classifier.epochs(processor.documents), epochs), 1):
                 watch(pipeline.stats, done / epochs)

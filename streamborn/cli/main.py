@@ -4,23 +4,12 @@ import gc
 import logging
 import os
 import sys
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
 from streamborn._errors import SettingsError, StreambornError
-from streamborn.cli.check import check
-from streamborn.cli.evaluate import evaluate
-from streamborn.cli.forget import forget
-from streamborn.cli.init import init
-from streamborn.cli.inspect import inspect
-from streamborn.cli.learn import learn
-from streamborn.cli.merge import merge
-from streamborn.cli.plugins import plugins
-from streamborn.cli.predict import predict
-from streamborn.cli.retrain import retrain
-from streamborn.cli.rollback import rollback
-from streamborn.cli.run import run
 from streamborn.cli.terminal import log_to_stderr
 
 _log = logging.getLogger(__name__)
@@ -32,22 +21,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, secrets included
 )
-_COMMANDS = (
-    init,
-    check,
-    run,
-    evaluate,
-    learn,
-    predict,
-    inspect,
-    retrain,
-    rollback,
-    merge,
-    forget,
-    plugins,
-)
-for command in _COMMANDS:
-    app.command()(command)
+_COMMANDS = "init check run evaluate learn predict inspect retrain rollback merge forget plugins"
+for name in _COMMANDS.split():  # each is a function in the module of its own name
+    app.command()(getattr(import_module(f"streamborn.cli.{name}"), name))
 
 
 def _print_version(is_asked: bool) -> None:

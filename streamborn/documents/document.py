@@ -14,9 +14,9 @@ class Document(NamedTuple):
 
     id: str | int
     text: str
-    label: str | None
-    has_id: bool  # else `id` is its origin
-    message: Message  # as the source gave it, with its origin
+    label: str | None = None
+    has_id: bool = True  # else `id` is its origin
+    message: Message = Message(None, "")  # as the source gave it, with its origin
 
 
 class Result(NamedTuple):

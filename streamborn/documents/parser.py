@@ -111,7 +111,7 @@ class Parser:
         missing = [name for name in names if name in self._unseen]
         return _describe_missing(missing, self._found) if missing and self._found else None
 
-    def unseen(self, with_label: bool) -> str | None:
+    def missing_fields(self, with_label: bool) -> str | None:
         """Describe the fields that the job relies on and that no record has had."""
         names = [*self.fields.text]
         names += [self.fields.label] if with_label else []
@@ -133,8 +133,8 @@ class LabelParser(Parser):
         return Reject(message, reason)
 
     def _may_stand_in(self, part: str, keys: Iterable[str]) -> bool:
-        """A line that a job wrote has `id` and `label`, whatever the job's fields are called."""
-        return super()._may_stand_in(part, keys) or not {"guess", "probability"}.isdisjoint(keys)
+        """An unsure line has `id` and `label`, whatever the job's fields are called."""
+        return super()._may_stand_in(part, keys) or "guess" in keys
 
 
 def _describe_missing(missing: Iterable[str], found: Iterable[str]) -> str:

@@ -34,14 +34,14 @@ class CommonOptions(Options):
 
 
 class StreamClassifier(base.MiniBatchClassifier):
-    """River's interface to a `Core`. A subclass stores its arguments, and then calls `__init__`."""
+    """River's interface to a `Core`. A subclass is a dataclass of its options."""
 
     _type: ClassVar[str]  # the name of the model plugin
     _Options: ClassVar[type[CommonOptions]]
     _chunk_characters: ClassVar[int]
     _core: Core[AnyEngine]
 
-    def __init__(self) -> None:
+    def __post_init__(self) -> None:
         with as_settings_error():
             arguments = {name: getattr(self, name) for name in self._Options.model_fields}
             options = self._Options.model_validate(arguments)
@@ -119,7 +119,7 @@ class StreamClassifier(base.MiniBatchClassifier):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state["attributes"])
-        StreamClassifier.__init__(self)
+        self.__post_init__()
         self._core.replace_learned(*state["learned"])
         # Released pickles hold only the ranges, among the attributes.
         self._core.provenance = state.get("provenance") or {"ranges": vars(self).pop("_ranges", [])}

@@ -1,8 +1,5 @@
 """The Born classifier."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from streamborn._errors import SettingsError
@@ -74,24 +71,6 @@ class BornClassifier(CountingClassifier):
     _type = "born"
     _Options = BornOptions
     _hybrid = False
-
-    def __init__(
-        self,
-        a: float = 0.5,
-        b: float = 1.0,
-        h: float = 1.0,
-        *,
-        idf: bool | None = None,
-        tokenizer: str | Mapping[str, Any] = "words",
-        max_classes: int = 10_000,
-        max_features: int | None = None,
-        half_life: float | None = None,
-        threads: int | None = None,
-    ) -> None:
-        self.a, self.b, self.h = a, b, h
-        self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
-        self.max_features, self.half_life, self.threads = max_features, half_life, threads
-        super().__init__()
 
     def merge(self, other: "BornClassifier") -> None:
         """Add what `other` has learned, exactly as if this model had learned it too."""

@@ -1,7 +1,8 @@
 """What the Born and hybrid classifiers share."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -28,6 +29,7 @@ class CountingOptions(CommonOptions):
     threads: int | None = Field(default=None, ge=1)
 
 
+@dataclass(eq=False, repr=False)
 class CountingClassifier(StreamClassifier):
     """A classifier that counts words by class."""
 
@@ -35,8 +37,18 @@ class CountingClassifier(StreamClassifier):
     # Enough to make the cost of a call vanish, and little enough that the bags stay in the cache.
     _chunk_characters = 1 << 18
     _hybrid: ClassVar[bool]
-    _core: Core[Engine]
-    threads: int | None = None  # for pickles that are older than this option
+    _core: Core[Engine] = field(init=False)
+
+    a: float = 0.5
+    b: float = 1.0
+    h: float = 1.0
+    _: KW_ONLY
+    idf: bool | None = None
+    tokenizer: str | Mapping[str, Any] = "words"
+    max_classes: int = 10_000
+    max_features: int | None = None
+    half_life: float | None = None
+    threads: int | None = None
 
     def _new_engine(self, options: CountingOptions) -> Engine:
         wanted = {name: value for name, value in options if name in Settings._fields}

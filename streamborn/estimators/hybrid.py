@@ -1,11 +1,12 @@
 """The hybrid Born classifier."""
 
-from collections.abc import Mapping
-from typing import Any, NoReturn
+from dataclasses import KW_ONLY, dataclass
+from typing import NoReturn
 
 from streamborn.estimators.counting import CountingClassifier
 
 
+@dataclass(eq=False, repr=False)
 class HybridBornClassifier(CountingClassifier):
     """The Born classifier, corrected from its own mistakes.
 
@@ -40,23 +41,8 @@ class HybridBornClassifier(CountingClassifier):
     _type = "hybrid"
     _hybrid = True
 
-    def __init__(
-        self,
-        a: float = 0.5,
-        b: float = 1.0,
-        h: float = 1.0,
-        *,
-        idf: bool | None = None,
-        tokenizer: str | Mapping[str, Any] = "words",
-        max_classes: int = 10_000,
-        max_features: int | None = 2_000_000,
-        half_life: float | None = None,
-        threads: int | None = None,
-    ) -> None:
-        self.a, self.b, self.h = a, b, h
-        self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
-        self.max_features, self.half_life, self.threads = max_features, half_life, threads
-        super().__init__()
+    _: KW_ONLY
+    max_features: int | None = 2_000_000
 
     def merge(self, other: object) -> NoReturn:
         """Refuse: corrections that were learned apart do not add up."""

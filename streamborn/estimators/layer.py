@@ -1,7 +1,8 @@
 """The Born Layer as a streaming classifier."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from copy import deepcopy
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ class LayerOptions(SteppingOptions):
     init_scale: float = Field(default=0.005, ge=1e-9, le=1e6)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BornLayerClassifier(SteppingClassifier):
     """Learns a complex weight for each word and class, and classifies by Born's rule.
 
@@ -73,26 +75,9 @@ class BornLayerClassifier(SteppingClassifier):
     _type = "born-layer"
     _Options = LayerOptions
 
-    def __init__(
-        self,
-        *,
-        batch_size: int = 32,
-        lr: float = 0.01,
-        loss: str = "l1",
-        init_scale: float = 0.005,
-        device: str = "auto",
-        seed: int = 0,
-        max_wait: float | None = None,
-        idf: bool | None = None,
-        tokenizer: str | Mapping[str, Any] = "words",
-        max_classes: int = 10_000,
-        max_features: int | None = 2_000_000,
-    ) -> None:
-        self.batch_size, self.lr, self.loss, self.init_scale = batch_size, lr, loss, init_scale
-        self.device, self.seed, self.max_wait = device, seed, max_wait
-        self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
-        self.max_features = max_features
-        super().__init__()
+    lr: float = 0.01
+    loss: str = "l1"
+    init_scale: float = 0.005
 
     @classmethod
     def from_born(cls, classifier: CountingClassifier, **options: Any) -> Self:

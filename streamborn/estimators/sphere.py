@@ -1,6 +1,7 @@
 """Logistic regression on the sphere."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -21,6 +22,7 @@ class SphereOptions(SteppingOptions):
     margin: Literal["exact", "ambient"] = "exact"
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SphereLogisticRegression(SteppingClassifier):
     """Logistic regression on a document's geodesic distance to each class's hyperplane.
 
@@ -63,25 +65,8 @@ class SphereLogisticRegression(SteppingClassifier):
     _type = "sphere"
     _Options = SphereOptions
 
-    def __init__(
-        self,
-        *,
-        batch_size: int = 32,
-        lr: float = 0.5,
-        margin: str = "exact",
-        device: str = "auto",
-        seed: int = 0,
-        max_wait: float | None = None,
-        idf: bool | None = None,
-        tokenizer: str | Mapping[str, Any] = "words",
-        max_classes: int = 10_000,
-        max_features: int | None = 2_000_000,
-    ) -> None:
-        self.batch_size, self.lr, self.margin = batch_size, lr, margin
-        self.device, self.seed, self.max_wait = device, seed, max_wait
-        self.idf, self.tokenizer, self.max_classes = idf, tokenizer, max_classes
-        self.max_features = max_features
-        super().__init__()
+    lr: float = 0.5
+    margin: str = "exact"
 
     def explain_one(self, x: Input, y: Hashable = None) -> list[tuple[Any, float]]:
         """List what each word of `x` adds to ⟨x,u⟩ for `y`, by default the predicted class."""

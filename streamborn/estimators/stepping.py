@@ -1,6 +1,7 @@
 """What the classifiers on torch share. It imports torch only when one of them is made."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -42,12 +43,21 @@ class SteppingOptions(CommonOptions):
         return name
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SteppingClassifier(StreamClassifier):
     """A classifier that queues documents, and takes a gradient step on each full queue."""
 
     _chunk_characters = 1 << 20  # so that a mini-batch is seldom scored in two parts
-    _core: "Core[Trainer]"
-    device: str
+    _core: "Core[Trainer]" = field(init=False)
+
+    batch_size: int = 32
+    device: str = "auto"
+    seed: int = 0
+    max_wait: float | None = None
+    idf: bool | None = None
+    tokenizer: str | Mapping[str, Any] = "words"
+    max_classes: int = 10_000
+    max_features: int | None = 2_000_000
 
     def _new_engine(self, options: SteppingOptions) -> "Trainer":
         require("torch", "torch", f"the model type {self._type!r}")

@@ -19,6 +19,8 @@ _FEWEST_ANSWERS = 10  # a share of fewer is noise
 
 
 class Mistake(NamedTuple):
+    """A wrong guess. The surest sorts last."""
+
     probability: float
     number: int
     text: str
@@ -50,6 +52,8 @@ class LearningCurve:
 
 
 class Details:
+    """One model's curves, confusions and surest mistakes."""
+
     def __init__(self) -> None:
         self.curve = LearningCurve()
         self.confusions: Counter[tuple[str, str]] = Counter()  # by label and guess

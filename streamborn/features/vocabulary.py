@@ -21,6 +21,8 @@ _LEAD = 32  # terms, which take about as long as a load from memory
 
 
 class _Table(NamedTuple):
+    """The hash table's arrays, as kernels take them."""
+
     slots: Array  # open addressing, at most half full: hash << 32 | (j + 1), or 0 if free
     spellings: Array  # by word
     octets: Array  # the long spellings

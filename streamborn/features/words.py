@@ -90,6 +90,8 @@ def _normalized_utf8(text: str) -> str:
 
 
 class _Text(NamedTuple):
+    """One text, as the kernels read it."""
+
     utf8: bytes
     folded: Array  # as `fold_ascii` leaves it
     table: Array  # of characters

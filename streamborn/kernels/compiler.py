@@ -51,11 +51,15 @@ class _LowerWithoutUnrolling(lowering.Lower):  # type: ignore[misc]
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
+    """Numba's lowering pass, without unrolling."""
+
     _name = "streamborn_lowering"
     lowering_class = _LowerWithoutUnrolling
 
 
 class KernelCompiler(compiler.CompilerBase):  # type: ignore[misc]
+    """Numba's pipeline, with the two passes above."""
+
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.add_pass_after(_UnsignedIndices, typed_passes.NopythonRewrites)

@@ -28,6 +28,8 @@ class Lanes(Protocol):
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
+    """Numba's type for an LLVM vector."""
+
     def __init__(self, number: Any, in_llvm: Any) -> None:
         super().__init__(f"Lanes({number})")
         self.number, self.vector = number, ir.VectorType(in_llvm, LANES)

@@ -52,7 +52,8 @@ class Classifier:
 
     @classmethod
     def from_file(cls, file: ModelFile) -> Self:
-        model, (ranges, fields, evidence) = choose_model(file.settings), file.provenance.values()
+        model, known = choose_model(file.settings), file.provenance
+        ranges, fields, evidence = known["ranges"], known["fields"], known["evidence"]
         return cls(
             model,
             model.restore(file.state),
@@ -108,14 +109,14 @@ class Classifier:
     def learn(self, documents: Sequence[Document]) -> list[Outcome]:
         return bisect_rejects(lambda *batch: self.model.learn(self.estimator, *batch), documents)
 
-    def explain(self, text: str, label: str | None = None) -> Sequence[tuple[Any, float]]:
-        return self.model.explain(self.estimator, text, label)
+    def explain(self, document: Document, label: str | None = None) -> Sequence[tuple[Any, float]]:
+        return self.model.explain(self.estimator, document.text, label)
 
-    def correct(self, text: str, label: str, age: int) -> None:
-        self.model.correct(self.estimator, text, label, age)
+    def correct(self, document: Document, age: int) -> None:
+        self.model.correct(self.estimator, document.text, str(document.label), age)
 
-    def forget(self, text: str, label: str, age: int) -> None:
-        self.model.forget(self.estimator, text, label, age)
+    def forget(self, document: Document, age: int) -> None:
+        self.model.forget(self.estimator, document.text, str(document.label), age)
 
     def what_forgetting_removes(self) -> str:
         return self.model.forgets(self.estimator)

@@ -31,7 +31,7 @@ class Eraser(Processor):
         for id_ in filter(known.__contains__, ids):
             for entry in entries.get(id_, []):
                 if entry.label is not None and entry.learned_at is not None:
-                    reason = self._unlearn(entry.text, entry.label, self._clock - entry.learned_at)
+                    reason = self._unlearn(entry.document(), self._clock - entry.learned_at)
                     note = reason and f"The model is unchanged for {id_!r}: {reason}."
                     notes[note or self._classifier.what_forgetting_removes()] = None
             ledger.forget(id_, is_unlearned=True)
@@ -52,7 +52,7 @@ class Eraser(Processor):
             return None
         elif document.label is None:
             return "it has no label, so it cannot have been learned"
-        elif reason := self._unlearn(document.text, document.label, age=0):
+        elif reason := self._unlearn(document, age=0):
             return reason
         elif ledger:
             ledger.forget(id_, is_unlearned=True)
@@ -62,9 +62,9 @@ class Eraser(Processor):
         self.count += 1
         return None
 
-    def _unlearn(self, text: str, label: str, age: int) -> str | None:
+    def _unlearn(self, document: Document, age: int) -> str | None:
         try:
-            self._classifier.forget(text, label, age)
+            self._classifier.forget(document, age)
         except RecordError as error:
             return str(error)
         return None

@@ -1,6 +1,7 @@
 """Joins documents with labels that come at other times, twice, or wrong."""
 
 import logging
+import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from streamborn.plugins import Message
 from streamborn.storage.ledger import Entry, Ledger
 
 _DAY = 86_400
+_ESCAPED = re.compile(r"'\s*[-+=@－＋＝＠]")
 _log = logging.getLogger(__name__)
 
 
@@ -39,9 +41,19 @@ class _Stretch:
     """Consecutive documents that can go to the model in one call."""
 
     documents: list[Document] = field(default_factory=list)  # with the labels to be learned
-    inline_labels: dict[int, str | None] = field(default_factory=dict)  # where those differ
-    unkept: set[int] = field(default_factory=set)
+    own_labels: dict[int, str | None] = field(default_factory=dict)  # by place, where they differ
     replaced: dict[int, list[Entry]] = field(default_factory=dict)  # copies with an older text
+    unkept: set[int] = field(default_factory=set)
+
+    def add(self, document: Document, label: str | None, replaces: list[Entry]) -> None:
+        self.own_labels[n := len(self.documents)] = document.label
+        if replaces:
+            self.replaced[n] = replaces
+        self.documents.append(document._replace(label=label))
+
+    def predict_only(self, document: Document) -> None:
+        self.unkept.add(len(self.documents))
+        self.documents.append(document._replace(label=None))
 
 
 class JoiningProcessor(ModelProcessor):
@@ -59,16 +71,18 @@ class JoiningProcessor(ModelProcessor):
         """`learned` counts the labels of earlier runs."""
         super().__init__(classifier, scorer, **options)
         self.ledger, self.retention, self._learned_before = ledger, retention, learned
-        self._refused_labels: list[Outcome] = []
+        self._refused_labels: dict[str, Reject] = {}  # by their documents' origins
 
     def process(
         self, parsed: Sequence[Parsed], classified: list[Outcome] | None = None
     ) -> list[Outcome]:
-        """After the records' own outcomes come the rejects of early labels."""
-        outcomes = super().process(parsed)
-        refused, self._refused_labels = self._refused_labels, []
+        """The reject of an early label comes right after its document's result."""
+        outcomes, refused = super().process(parsed), self._refused_labels
+        if not refused:
+            return outcomes
         self.stats.rejected += len(refused)
-        return outcomes + refused
+        labels = [refused.pop(each.message.origin, None) for each in parsed]
+        return [each for pair in zip(outcomes, labels, strict=True) for each in pair if each]
 
     def _process(self, documents: Sequence[Document]) -> list[Outcome]:
         return [each for run in _distinct_runs(documents) for each in self._join(*run)]
@@ -79,51 +93,53 @@ class JoiningProcessor(ModelProcessor):
         forgotten, classes = self.ledger.forgotten(ids), set(self.classifier.labels())
         known, stretch, outcomes = {*entries, *early, *forgotten}, _Stretch(), list[Outcome]()
         for id_, document in zip(ids, documents, strict=True):
-            stretch.documents.append(document)
             if id_ not in known:
+                stretch.documents.append(document)
                 continue
-            n, label = len(stretch.documents) - 1, early.get(id_, document.label)
+            label = early.get(id_, document.label)
             copies = (
-                self._copies_of(document, entries[id_], n - len(stretch.unkept))
-                if id_ in entries
-                else []
+                self._repeated(document, label, entries[id_], stretch) if id_ in entries else []
             )
-            is_repeat = copies and (self.retention.dedupe or label is None or not copies[-1].label)
-            if id_ in forgotten or (is_repeat and not _revises(document, label, copies[-1])):
-                stretch.documents[n] = document._replace(label=None)
-                stretch.unkept.add(n)
-                if id_ in forgotten or label is None:
-                    continue
-                if label == copies[-1].inline_label:  # even if a later label has replaced it
-                    self.stats.repeated += 1
-                    continue
+            is_new_label = copies and label not in (None, copies[-1].inline_label)
+            # A stretch ends where what follows must see a correction, or a refused label left out.
+            if id_ in forgotten:
+                stretch.predict_only(document)
+            elif not copies:
+                stretch.add(document, label, replaces=[])
+                if id_ in early and label not in classes:
+                    outcomes += self._classify_and_keep(stretch)
+                    stretch, classes = _Stretch(), set(self.classifier.labels())
+            elif _revises(document, copies[-1]):
+                stretch.add(document, label if is_new_label else copies[-1].label, replaces=copies)
+                if copies[-1].label:
+                    outcomes, stretch = outcomes + self._classify_and_keep(stretch), _Stretch()
+            elif is_new_label and label:
+                stretch.predict_only(document)
                 outcomes, stretch = outcomes + self._classify_and_keep(stretch), _Stretch()
                 self.ledger.note_inline_label(copies[-1], label)
-                outcomes[-1] = (
-                    self._relabel([document._replace(label=label)], [copies])[0] or outcomes[-1]
-                )
-                continue
-            if id_ in early:
-                stretch.documents[n] = Document(document.id, document.text, label, *document[3:])
-                stretch.inline_labels[n] = document.label
-            if is_repeat:
-                stretch.replaced[n] = copies
-            # What follows must see an old text taken back, or a refused early label left out.
-            if (is_repeat and copies[-1].label) or (id_ in early and label not in classes):
-                outcomes, stretch = outcomes + self._classify_and_keep(stretch), _Stretch()
-                classes = set(self.classifier.labels())
+                [reject] = self._relabel([document._replace(label=label)], [copies])
+                outcomes[-1] = reject or outcomes[-1]
+            else:
+                stretch.predict_only(document)
+                if label is not None:
+                    self.stats.repeated += 1
         return outcomes + self._classify_and_keep(stretch)
 
-    def _copies_of(self, document: Document, entries: list[Entry], pending: int) -> list[Entry]:
+    def _repeated(
+        self, document: Document, label: str | None, entries: list[Entry], stretch: _Stretch
+    ) -> list[Entry]:
+        """Give the kept copies of a document, unless it is to be learned anew beside them."""
         # Rows are deleted a batch at a time, but what counts as kept must not depend on that.
-        oldest = self.ledger.last_number + pending - self.retention.documents
-        kept = [each for each in entries if each.number > oldest]
-        # A line number comes round again after a rotation.
-        return kept if document.has_id else [each for each in kept if each.text == document.text]
+        newest = self.ledger.last_number + len(stretch.documents) - len(stretch.unkept)
+        copies = [each for each in entries if each.number > newest - self.retention.documents]
+        if not document.has_id:  # a line number comes round again after a rotation
+            copies = [each for each in copies if each.text == document.text]
+        is_another_example = copies and label and copies[-1].label and not self.retention.dedupe
+        return [] if is_another_example else copies
 
     def _classify_and_keep(self, stretch: _Stretch) -> list[Outcome]:
         clock, number, rows = self._clock(), self.ledger.last_number, list[Entry]()
-        outcomes, inline_labels = self.classify(stretch.documents), stretch.inline_labels
+        outcomes, inline_labels = self.classify(stretch.documents), stretch.own_labels
         for n, inline_label in inline_labels.items():
             if isinstance(refused := outcomes[n], Reject):
                 outcomes[n] = self._without_early_label(stretch.documents[n], inline_label, refused)
@@ -132,13 +148,12 @@ class JoiningProcessor(ModelProcessor):
                 continue
             number += 1
             if type(outcome) is Result:
-                (id_, text, label, _, _), prediction, _ = outcome
-                learned_at = None
+                label, learned_at = (document := outcome.document).label, None
                 if label is not None and self.learns:
                     learned_at, clock = clock, clock + 1
                 inline_label = inline_labels.get(n, label)
-                row = number, str(id_), label, inline_label, learned_at, prediction, text
-                rows.append(tuple.__new__(Entry, row))
+                row = number, str(document.id), label, inline_label, learned_at
+                rows.append(tuple.__new__(Entry, (*row, outcome.prediction, document.text)))
         for n, copies in stretch.replaced.items():
             for older in copies if type(outcomes[n]) is Result else ():
                 self._take_back(older)
@@ -154,12 +169,16 @@ class JoiningProcessor(ModelProcessor):
         if isinstance(outcome := self.classify([document._replace(label=own)])[0], Result):
             record = {"id": document.id, "label": document.label}
             label = Message(record, f"the label of {document.message.origin}")
-            self._refused_labels.append(Reject(label, refused.reason))
+            self._refused_labels[document.message.origin] = Reject(label, refused.reason)
         return outcome
 
     def process_labels(self, parsed: Sequence[Parsed]) -> list[Outcome]:
         """Apply the records of `[labels]`. Only those that are rejected have an outcome."""
-        labels = self._unescaped([each for each in parsed if type(each) is Document])
+        labels = [
+            self._unescaped(each) if "'" in f"{each.id}{each.label}" else each
+            for each in parsed
+            if type(each) is Document
+        ]
         self.variants.note([each.label for each in labels])
         outcomes: list[Any] = []
         for ids, run in _distinct_runs(labels):
@@ -174,18 +193,13 @@ class JoiningProcessor(ModelProcessor):
         self.stats.rejected_labels += len(rejects)
         return rejects
 
-    def _unescaped(self, labels: list[Document]) -> list[Document]:
-        """Drop the ' that a table sink put before a kept id, or a class, such as -Xy9."""
-        for n, (id_, _, label, _, _) in enumerate(labels):
-            if (
-                type(id_) is str
-                and id_[0] == "'"
-                and list(self.ledger.entries([id_, id_[1:]])) == [id_[1:]]
-            ):
-                labels[n] = labels[n]._replace(id=id_[1:])
-            if label and label[0] == "'" and {label, label[1:]} & self.variants.seen == {label[1:]}:
-                labels[n] = labels[n]._replace(label=label[1:])
-        return labels
+    def _unescaped(self, label: Document) -> Document:
+        """Drop the ' that a table sink puts before -Xy9, unless it is part of a known name."""
+        if _ESCAPED.match(id_ := str(label.id)) and not self.ledger.entries([id_]):
+            label = label._replace(id=id_[1:])
+        if _ESCAPED.match(name := str(label.label)) and name not in self.variants.seen:
+            label = label._replace(label=name[1:])
+        return label
 
     def _relabel(
         self, labels: Sequence[Document], copies: Sequence[Sequence[Entry]]
@@ -224,16 +238,14 @@ class JoiningProcessor(ModelProcessor):
 
     def _learn(self, lessons: list[tuple[Entry, str | None, Message]]) -> Sequence[Outcome | None]:
         """Learn kept documents, each with a label and the message that brought it."""
-        documents = [
-            tuple.__new__(Document, (e.id, e.text, label, True, m)) for e, label, m in lessons
-        ]
+        documents = [Document(e.id, e.text, label, True, message) for e, label, message in lessons]
         return self.classifier.learn(documents) if self.learns else [None] * len(documents)
 
     def _take_back(self, entry: Entry) -> bool:
         if entry.label is None or entry.learned_at is None or not self.learns:
             return False
         try:
-            self.classifier.correct(entry.text, entry.label, self._clock() - entry.learned_at)
+            self.classifier.correct(entry.document(), self._clock() - entry.learned_at)
         except RecordError as error:
             _log.warning("Only adding the new label of %.80r: %s", entry.id, error)
             return False
@@ -257,10 +269,10 @@ class JoiningProcessor(ModelProcessor):
         stats.waiting_labels = self.ledger.waiting_labels
 
 
-def _revises(document: Document, label: str | None, copy: Entry) -> bool:
-    """Tell whether a repeat has a new text, and either a new label or one yet to come."""
+def _revises(document: Document, copy: Entry) -> bool:
+    """A new text replaces the kept one, unless only the kept one came with a label."""
     has_new_text = document.text != copy.text and bool(document.text.strip())
-    return has_new_text and (copy.label is None or label not in (None, copy.inline_label))
+    return has_new_text and (document.label is not None or copy.inline_label is None)
 
 
 def _distinct_runs(documents: Sequence[Document]) -> Iterator[tuple[list[str], Sequence[Document]]]:

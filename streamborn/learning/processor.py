@@ -43,7 +43,7 @@ class Processor:
         return outcomes
 
     def classify(self, documents: Sequence[Document]) -> list[Outcome]:
-        """Do the model's part of the work."""
+        """Do the model's part of the work, which subclasses differ in."""
         return [Result(each) for each in documents]
 
     def _process(self, documents: Sequence[Document]) -> list[Outcome]:
@@ -99,13 +99,13 @@ class ModelProcessor(Processor):
     def _predict_one(self, document: Document, learn: bool) -> Outcome:
         words = None
         if self._explain:  # first, because learning the document changes the reasons
-            strongest = self.classifier.explain(document.text)[: self._explain]
+            strongest = self.classifier.explain(document)[: self._explain]
             words = [pair for pair in strongest if pair[1] > 0]
         [outcome] = self.classifier.predict([document], learn)
         return outcome._replace(explanation=words) if isinstance(outcome, Result) else outcome
 
 
-class Collector(Processor):
+class DocumentCollector(Processor):
     """Holds the labelled documents in memory, for a validation or for several passes."""
 
     def __init__(self, labels: Sequence[str] = ()) -> None:
@@ -113,9 +113,6 @@ class Collector(Processor):
         self.documents: list[Document] = []
 
     def classify(self, documents: Sequence[Document]) -> list[Outcome]:
-        self.documents += [
-            each._replace(message=Message(None, each.message.origin))  # which halves their size
-            for each in documents
-            if each.label is not None
-        ]
+        labelled = [each for each in documents if each.label is not None]
+        self.documents += [each._replace(message=Message(None, "")) for each in labelled]  # smaller
         return super().classify(documents)

@@ -9,7 +9,7 @@ from streamborn.documents.document import accepted
 from streamborn.documents.parser import Parser
 from streamborn.learning.abstention import Evidence, Threshold
 from streamborn.learning.classifier import Classifier
-from streamborn.learning.processor import Collector
+from streamborn.learning.processor import DocumentCollector
 from streamborn.learning.scores import Scores
 from streamborn.plugins import Source
 from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Backlog, Feed
@@ -38,14 +38,14 @@ class Gate:
             raise SettingsError(
                 f"retrain.validation: {min(shared)} is also in [source], so it would be learned"
             )
-        parser, collector = Parser(job.fields), Collector()
+        parser, collector = Parser(job.fields), DocumentCollector()
         with closing(Backlog(validation.expecting(job.fields.names()), None)) as reader:
             feed = Feed(reader, validation.codec)
             while feed.is_live:
                 collector.process(parser.parse(feed.read(BATCH_RECORDS, READ_TIMEOUT), feed.codec))
         self._documents = collector.documents
         if not self._documents:
-            cause = parser.unseen(with_label=True)
+            cause = parser.missing_fields(with_label=True)
             hint = f": {cause}" if cause else ""
             raise SettingsError(f"retrain.validation has no labelled document{hint}")
         if unused := collector.stats.read - len(self._documents):

@@ -62,7 +62,7 @@ def read_piece(
         while feed.is_live:
             pipeline.move(feed)
             yield feed.last_batch
-    pipeline.write([])  # lets go of any rejects that it held back
+    pipeline.release_rejects()
 
 
 @contextmanager

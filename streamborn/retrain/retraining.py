@@ -92,7 +92,7 @@ class _Retraining:
             _log.warning("Running serially, since %s.", reason)
         self._loop = loop = Loop(candidate, Status(), self._opened)
         loop.run(watch, stop=threading.Event())
-        loop.pipeline.write([])  # lets go of any rejects that it held back
+        loop.pipeline.release_rejects()
         if loop.pipeline.stats.accepted:
             loop.pipeline.give_warnings(with_label=job.expects_inline_labels())
         return loop.sinks.flush() | loop.source_positions()

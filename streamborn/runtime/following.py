@@ -58,6 +58,7 @@ class ModelWatcher:
             return None
         version = Versions(folder).current()
         classifier, self._seen = read_classifier(path).adjusted(self._settings), found
+        classifier.warm_up()
 
         def command() -> None:
             swap(classifier)

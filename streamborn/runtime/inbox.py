@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
-from streamborn.plugins import Reader
+from streamborn.plugins import Reader, RecordError
 
 _T = TypeVar("_T")
 
@@ -44,7 +44,7 @@ class Inbox:
         return bool(self._commands)
 
     def run_commands(self) -> None:
-        """A command that fails also ends the job, since it may have changed the model."""
+        """A `RecordError` has changed nothing. Any other failure of a command ends the job."""
         for _ in range(len(self._commands)):
             command, future = self._commands.popleft()
             if future.set_running_or_notify_cancel():
@@ -52,7 +52,8 @@ class Inbox:
                     future.set_result(command())
                 except Exception as error:
                     future.set_exception(error)
-                    raise
+                    if not isinstance(error, RecordError):
+                        raise
 
     def _close(self) -> None:
         self._closed.set()

@@ -69,9 +69,9 @@ class Loop:
                 self._turn()
                 watch(self.pipeline.stats, self._progress())
         except SourceError:  # its position holds
-            self._drain()
+            self._finish_batch()
             raise
-        self._drain()
+        self._finish_batch()
 
     def _turn(self) -> None:
         status, settings, processor = self._status, self._store.job.state, self._store.processor
@@ -79,8 +79,8 @@ class Loop:
         status.lag = sum(lags) if lags else None
         is_due = status.is_checkpoint_due(settings)
         must_pause = (is_due or self.inbox.has_commands()) and self._has_handled_all()
-        if must_pause:
-            self._drain()
+        if must_pause or not self._has_handled_all():
+            self._finish_batch()
         if not self._sinks_are_ready(to_flush=must_pause):
             return
         if must_pause:
@@ -132,8 +132,9 @@ class Loop:
     def swap(self, classifier: Classifier) -> None:
         """A command: answer with another model from now on."""
         self._store.swap(classifier)
-        if self._store.job.fields != self.pipeline.parser.fields:
-            self.pipeline.parser = Parser(self._store.job.fields, learns=False)
+        for each in self._pipelines.values():
+            if each.parser.fields != (fields := self._store.job.fields):
+                each.parser = type(each.parser)(fields, each.parser.learns)
         self._status.threshold = self._store.processor.scorer.threshold
 
     def _checkpoint_if_needed(self) -> None:
@@ -147,9 +148,9 @@ class Loop:
         """No position may be saved that is past a message which waits to be decoded."""
         return not any(each.held for each in self._feeds.values())
 
-    def _drain(self) -> None:
+    def _finish_batch(self) -> None:
         if self._overlap.under_way:
-            self.pipeline.write(self._overlap.drain())
+            self.pipeline.write(self._overlap.finish())
             self._status.note_written(but_for_last_read=False)
 
     def _sinks_are_ready(self, to_flush: bool) -> bool:

@@ -29,15 +29,15 @@ class Overlap:
     def process(self, parsed: Sequence[Parsed]) -> list[Outcome]:
         documents = [each for each in parsed if type(each) is Document] if self._helper else []
         if not self._helper or len(documents) < _LEAST_FOR_HELPER:
-            return self.drain() + self._processor.process(parsed)
+            return self.finish() + self._processor.process(parsed)
         classifier, texts = self._processor.classifier, None
         if self.under_way and not self.under_way[1].done():  # this evens out the threads' work
             texts = classifier.tokenized(documents)
         future = self._helper.submit(classifier.predict, documents, self._processor.learns, texts)
-        outcomes, self.under_way = self.drain(), (parsed, future)
+        outcomes, self.under_way = self.finish(), (parsed, future)
         return outcomes
 
-    def drain(self) -> list[Outcome]:
+    def finish(self) -> list[Outcome]:
         """Wait for the batch that is under way, if one is."""
         if not self.under_way:
             return []

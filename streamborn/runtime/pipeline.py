@@ -7,6 +7,7 @@ from streamborn._errors import StreambornError, TryAgain
 from streamborn.documents.document import Outcome, Parsed, Reject
 from streamborn.documents.parser import Parser
 from streamborn.learning.processor import Processor
+from streamborn.plugins import BLANK_LINE
 from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Feed
 from streamborn.runtime.outputs import Outputs
 
@@ -40,7 +41,7 @@ class Pipeline:
     def move(
         self, feed: Feed, limit: int = BATCH_RECORDS, timeout: float = READ_TIMEOUT
     ) -> list[Outcome]:
-        """Take one batch from a source to the sinks."""
+        """Take a batch from a source to the sinks. With an `Overlap`, writing is a batch behind."""
         messages = feed.read(limit, timeout)
         try:
             parsed = self.parser.parse(messages, feed.codec)  # a Document or a Reject for each
@@ -60,7 +61,8 @@ class Pipeline:
         if self._held is not None and (outcomes or self._held):
             self._held += outcomes
             lacking = [each for each in outcomes if isinstance(each, Reject) and each.lacks_text]
-            if outcomes and len(lacking) == len(outcomes):
+            blank = sum(isinstance(each, Reject) and each.reason == BLANK_LINE for each in outcomes)
+            if outcomes and len(lacking) + blank == len(outcomes):
                 self._held_bytes += sum(len(str(each.message.payload)) for each in lacking)
                 if (
                     len(self._held) >= _SURELY_THE_WRONG_FIELD
@@ -70,6 +72,9 @@ class Pipeline:
                 return
             outcomes, self._held = self._held, None
         self._outputs.write(outcomes)
+
+    def release_rejects(self) -> None:
+        self.write([])
 
     def check_something_was_accepted(self) -> None:
         stats, cause = self.stats, self.parser.never_seen(self.parser.fields.text)
@@ -85,7 +90,7 @@ class Pipeline:
 
     def give_warnings(self, with_label: bool) -> None:
         self.processor.variants.warn()
-        if self.stats.accepted and (cause := self.parser.unseen(with_label)):
+        if self.stats.accepted and (cause := self.parser.missing_fields(with_label)):
             _log.warning("The records had %s.", cause)
         if self.parser.learns and (plain := sorted(self.parser.stand_ins - {"id"})):
             names = " and ".join(map(repr, plain))

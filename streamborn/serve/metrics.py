@@ -45,7 +45,7 @@ class JobCollector(Collector):
     def _gauges(self) -> Iterator[Metric]:
         status = self._status
         age, recent = time.monotonic() - status.checkpoint_time, status.stats.recent()
-        threshold = status.threshold.value if status.threshold else None
+        threshold = status.threshold.value if status.threshold and status.threshold.target else None
         for name, meaning, value in [
             ("lag_records", "Records that the source holds unread.", status.lag),
             *(

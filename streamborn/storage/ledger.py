@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
+from streamborn.documents.document import Document
 from streamborn.plugins import Prediction
 from streamborn.storage import ledger_history
 
@@ -43,6 +44,9 @@ class Entry(NamedTuple):
     learned_at: int | None  # how many labels the job had learned before this one
     prediction: Prediction  # as it was sent
     text: str
+
+    def document(self) -> Document:
+        return Document(self.id, self.text, self.label)
 
 
 class Ledger:

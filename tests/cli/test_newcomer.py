@@ -15,7 +15,7 @@ import pytest
 from streamborn import load
 from streamborn.settings.job import read_job
 from tests.command_line import STREAMBORN, cli, cli_process
-from tests.connectors.saved import FORMS, TICKETS, table
+from tests.connectors.file.saved import FORMS, TICKETS, table
 from tests.retrain.support import topical
 from tests.support import JOB, ROOT, append, describe, parse, read
 

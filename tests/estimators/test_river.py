@@ -5,7 +5,7 @@ import pytest
 from river import checks, ensemble, evaluate, feature_extraction, metrics
 
 from streamborn import Tokenizer
-from tests.support import ROOT, read
+from tests.support import ROOT, digest, read, stream
 
 TICKETS = [
     (f"{ticket['subject']} {ticket['body']}", ticket["queue"])
@@ -61,3 +61,21 @@ def test_the_tokenizer_as_a_step_equals_plain_text(estimator):
         assert pipeline.predict_proba_one(text) == pytest.approx(plain.predict_proba_one(text))
         pipeline.learn_one(text, label)
         plain.learn_one(text, label)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", None])
+@pytest.mark.parametrize("on", [None, "body"])
+def test_the_tokenizer_works_on_batches_in_a_pipeline(estimator, library, on):
+    texts, labels = stream(60)
+    texts[7] = ""
+    rows = [{"body": text} for text in texts] if on else texts
+    X = rows
+    if library:
+        module = pytest.importorskip(library)
+        X = module.DataFrame(rows) if on else module.Series(texts)
+    batched, single = (Tokenizer(on=on) | estimator() for _ in range(2))
+    batched.learn_many(X, labels)
+    for row, label in zip(rows, labels, strict=True):
+        single.learn_one(row, label)
+    assert digest(batched[-1]) == digest(single[-1])
+    assert list(batched.predict_many(X)) == list(map(single.predict_one, rows))

@@ -46,6 +46,8 @@ class FileSink(Sink):
 
 
 class _FileWriter(Writer):
+    """An open file, which it opens anew after a rotation."""
+
     def __init__(self, path: Path, codec: Codec, position: Any) -> None:
         self._path, self._codec = path.absolute(), codec
         self._name, self._gzipped = shown(path), path.suffix.lower() == ".gz"

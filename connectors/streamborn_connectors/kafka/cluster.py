@@ -13,12 +13,16 @@ Offsets = Mapping[TopicPartition, int]
 
 
 class TopicFacts(NamedTuple):
+    """What the brokers say of a topic."""
+
     id: str | None  # changes when a topic is recreated; brokers before 2.8 give none
     partitions: list[TopicPartition]
     leaderless: list[TopicPartition]
 
 
 class Cluster:
+    """Asks the brokers about topics, offsets and groups."""
+
     def __init__(self, options: ClientOptions, where: str) -> None:
         self._options, self._where = options, where
         greet(options)

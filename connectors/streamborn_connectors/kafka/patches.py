@@ -41,6 +41,8 @@ def _receive(transport: Any) -> tuple[bytes, Exception | None]:
 
 
 class _LenientBytes(bytearray):
+    """Bytes that decode whatever they hold."""
+
     def __getitem__(self, at: Any) -> Any:
         found = super().__getitem__(at)
         return _LenientBytes(found) if isinstance(at, slice) else found
@@ -139,6 +141,8 @@ def _open(client: Any, options: ClientOptions) -> Any:
 
 
 class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+    """The library's fetched records, with a repair."""
+
     def _contains_abort_marker(self, batch: Any) -> bool:
         # Compaction can empty a marker's batch, and the library never gets past such a one.
         return bool(batch.records_count and super()._contains_abort_marker(batch))

@@ -51,12 +51,16 @@ OneOrSeveral = BeforeValidator(_as_list)
 
 
 class Sasl(Options):
+    """The `sasl` table."""
+
     mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
     username: str
     password: SecretStr
 
 
 class Tls(Options):
+    """The `tls` table."""
+
     ca_file: Path | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
@@ -78,6 +82,8 @@ class Tls(Options):
 
 
 class KafkaSettings(Options):
+    """The settings that sources and sinks share."""
+
     _library_defaults: ClassVar[Mapping[str, Any]]
     _fixed: ClassVar[Mapping[str, Any]]
     """Options of kafka-python on which the guarantees rest."""

@@ -14,6 +14,8 @@ _NONE = np.zeros(0)
 
 
 class MiniBatch(NamedTuple):
+    """Some documents' points, on the device."""
+
     words: Tensor  # the distinct ones
     places: Tensor  # by term: where its word is in `words`
     documents: Tensor

@@ -20,6 +20,8 @@ _LARGEST_GRADIENT = 1e12  # a row's sum of squares is then still a float32
 
 
 class Layer(Parameters):
+    """The Born Layer's complex weights, and their Adam step."""
+
     idf_power = 2
     by_word = ("weights", "first_moments", "second_moments", "word_steps")
 

@@ -11,6 +11,8 @@ from streamborn.kernels.jit import Array
 
 
 class Examples(NamedTuple):
+    """Labelled documents, as flat arrays."""
+
     rows: Rows
     classes: Array
     weights: Array
@@ -30,6 +32,8 @@ class Examples(NamedTuple):
 
 
 class Queue:
+    """The documents that wait for the next step."""
+
     def __init__(self) -> None:
         self._parts: list[Examples] = []
         self._length, self._since = 0, 0.0

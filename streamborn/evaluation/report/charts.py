@@ -14,12 +14,16 @@ _NAMED_WORDS = 10
 
 
 class Chart(NamedTuple):
+    """Lines and ticks, in the SVG's coordinates."""
+
     lines: list[list[Point]]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
 
 
 class Arrow(NamedTuple):
+    """A word's complex weight, in the SVG's coordinates."""
+
     word: str
     x: float
     y: float

@@ -14,6 +14,8 @@ _INSIDE_A_WORD = rf"(?<=[\w--[{_UNSPACED}]])(?=[\w--[{_UNSPACED}]])"
 
 
 class Passage(NamedTuple):
+    """A stretch of text with one highlight."""
+
     text: str
     strength: float = 0.0  # 1 for the strongest word
 

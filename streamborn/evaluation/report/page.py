@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 
 from streamborn._errors import RecordError, SettingsError
+from streamborn.documents.document import Document
 from streamborn.estimators.layer import BornLayerClassifier
 from streamborn.evaluation.comparison import ModelRun
 from streamborn.evaluation.details import Details, Mistake
@@ -74,7 +75,7 @@ def _top_words(run: ModelRun, label: str) -> list[str]:
 def _passages(run: ModelRun, mistake: Mistake) -> list[Passage]:
     weights: Sequence[tuple[Any, float]] = ()
     with suppress(SettingsError, RecordError):  # a type that cannot explain; a class that has faded
-        weights = run.classifier.explain(mistake.text, mistake.guess)
+        weights = run.classifier.explain(Document(mistake.number, mistake.text), mistake.guess)
     return highlighted(mistake.text, weights)
 
 

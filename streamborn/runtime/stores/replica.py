@@ -56,6 +56,7 @@ class ReplicaStore(Store):
         return self._reader
 
     def save(self, positions: dict[str, Any]) -> dict[str, Any]:
+        self._reader.follow_group()  # so that no shard is saved that is no longer this replica's
         for shard in self.processor.shards.values():
             self._reader.has_jumped |= shard.catch_up_with_file()
             shard.save()
@@ -76,12 +77,15 @@ class _PartsReader(Reader):
         self._reader: Reader | None = None
         self.has_jumped = self.is_sum_stale = False  # both are set by a checkpoint
 
-    def read(self, limit: int, timeout: float) -> Sequence[Message]:
+    def follow_group(self) -> None:
         if (parts := self._member.parts()) != self._processor.shards.keys():
             self.position()
             self._processor.keep(parts)
             self.has_jumped = True
             _log.info("This replica now reads %s.", ", ".join(sorted(parts)) or "nothing")
+
+    def read(self, limit: int, timeout: float) -> Sequence[Message]:
+        self.follow_group()
         if self.has_jumped or self.is_sum_stale:
             self._processor.add_up(even_if_unchanged=self.has_jumped)
         if self.has_jumped:

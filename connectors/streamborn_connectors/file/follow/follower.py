@@ -31,6 +31,8 @@ _log = logging.getLogger(__name__)
 
 
 class _Candidate(NamedTuple):
+    """A file that may have to be opened."""
+
     path: Path
     is_rotated: bool
     must_hold: Range | None = None  # if only a search for this range has found it

@@ -18,6 +18,8 @@ _log = logging.getLogger(__name__)
 
 
 class Verdict(Enum):
+    """What to do with a file that has turned up."""
+
     READ = auto()
     NOTHING_NEW = auto()
     ASK_AGAIN = auto()
@@ -31,6 +33,8 @@ class _Cut(NamedTuple):
 
 
 class Resumption:
+    """Compares a file that has turned up with all that was read."""
+
     def __init__(self, ranges: Ranges) -> None:
         self._ranges = ranges
         self._cuts: dict[str, _Cut] = {}

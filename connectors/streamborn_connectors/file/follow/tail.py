@@ -31,6 +31,8 @@ _log = logging.getLogger(__name__)
 
 
 class Version(NamedTuple):
+    """Tells one state of a file from another."""
+
     identity: tuple[int, int]
     size: int
     modified: int

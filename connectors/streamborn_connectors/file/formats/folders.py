@@ -29,6 +29,8 @@ _log = logging.getLogger(__name__)
 
 
 class TextFile(NamedTuple):
+    """A file that is one document."""
+
     path: str
     name: str
     label: str | None

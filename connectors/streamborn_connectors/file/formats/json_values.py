@@ -70,6 +70,8 @@ def _take(lines: Lines) -> bytes:
 
 
 class _Scanner:
+    """Follows the brackets and strings of one value."""
+
     def __init__(self) -> None:
         self.depth, self._is_in_string = 0, False
         self._is_a_word: bool | None = None

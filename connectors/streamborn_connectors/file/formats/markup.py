@@ -18,6 +18,8 @@ _OVERLAP_BYTES = 16
 
 
 class _Merged(NamedTuple):
+    """A cell that reaches down into later rows."""
+
     last_row: int
     value: Any
     is_valueless: bool

@@ -20,13 +20,15 @@ _log = logging.getLogger(__name__)
 
 
 class _Row(NamedTuple):
+    """A row's cells, and the bytes that they came from."""
+
     cells: list[str]
     raw: bytes
     origin: str
 
 
 class _TooLong(Exception):
-    pass
+    """A row has passed the limit on a record."""
 
 
 def table_records(
@@ -43,6 +45,8 @@ def table_records(
 
 
 class _Rows:
+    """Parses rows, and recovers from those that are broken."""
+
     def __init__(self, lines: Lines, delimiter: str, decoder: Decoder) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), min(lines.max_record_bytes, 2**31 - 1)))
         self._lines, self._delimiter, self._decoder = lines, delimiter, decoder

@@ -45,6 +45,8 @@ class KafkaSink(Sink, KafkaSettings):
 
 
 class _KafkaWriter(Writer):
+    """Encodes records, and hands them to the sender's thread."""
+
     def __init__(self, sender: Sender, codec: Codec) -> None:
         self._sender, self._codec = sender, codec
 

@@ -9,6 +9,8 @@ _SHORTEST_CUT = 64  # characters
 
 
 class EncodedMessage(NamedTuple):
+    """A message, with the record from which it can be made again, shorter."""
+
     key: bytes
     value: bytes
     record: Mapping[str, Any]

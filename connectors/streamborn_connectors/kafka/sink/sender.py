@@ -33,6 +33,8 @@ _DEFAULTS = {
 
 
 class Sender(ReconnectingWorker):
+    """The thread that owns the producer."""
+
     def __init__(self, sink: "KafkaSink") -> None:
         options = sink.client_options(compression_type=sink.compression, **_DEFAULTS)
         super().__init__(sink, [sink.topic], options)

@@ -18,6 +18,8 @@ _OUTAGE_SECONDS = 300  # a job that is meant to end must not wait for ever
 
 
 class BacklogFetcher(Fetcher):
+    """Fetches up to fixed end offsets."""
+
     def __init__(
         self, source: "KafkaSource", bookmark: Bookmark, stops: Offsets | None = None
     ) -> None:
@@ -50,6 +52,8 @@ class BacklogFetcher(Fetcher):
 
 
 class BacklogReader(KafkaReader):
+    """Ends once it has reached its fetcher's end offsets."""
+
     _fetcher: BacklogFetcher
 
     def read(self, limit: int, timeout: float) -> list[Message] | None:

@@ -18,6 +18,8 @@ class Gap(NamedTuple):
 
 @dataclass(frozen=True)
 class Bookmark:
+    """The next offset of each partition, and the id of each topic."""
+
     topic_ids: Mapping[str, str | None]
     offsets: Offsets  # of the next message to read
     epochs: Offsets = field(default_factory=dict)  # the leader's, of the message before that

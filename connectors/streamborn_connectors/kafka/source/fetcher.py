@@ -34,6 +34,8 @@ _log = logging.getLogger(__name__)
 
 
 class Fetched(NamedTuple):
+    """Records, and where the source stands after them."""
+
     records: list[Any]
     after: Bookmark
 

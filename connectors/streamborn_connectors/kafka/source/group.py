@@ -26,6 +26,8 @@ _REBALANCING = (errors.InvalidRequestError, errors.NoOffsetForPartitionError)
 
 
 class GroupMember(Member):
+    """The thread that keeps a replica in its consumer group."""
+
     def __init__(self, source: "KafkaSource") -> None:
         self._source, self._link = source, _Membership(source)
         self._link.start()
@@ -53,6 +55,8 @@ class GroupMember(Member):
 
 
 class _ShardFetcher(Fetcher):
+    """Fetches a replica's own partitions."""
+
     def _cross(self, gap: Gap) -> None:
         if gap.beyond.topic_ids != self.bookmark.topic_ids:  # the shards could not agree on when
             raise SourceError(f"there is a gap: {gap.description}. Use a new state folder.")

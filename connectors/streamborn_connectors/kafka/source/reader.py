@@ -9,6 +9,8 @@ from streamborn_connectors.oversize import too_long
 
 
 class KafkaReader(Reader):
+    """Turns what its fetcher's thread has fetched into messages."""
+
     def __init__(self, fetcher: Fetcher, max_record_bytes: int) -> None:
         self._fetcher, self._bookmark = fetcher, fetcher.bookmark
         self._max_record_bytes = max_record_bytes

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from streamborn.plugins import SettingsError, StreambornError
 from streamborn_connectors.file.source import FileSource
-from tests.connectors.support import contents, drain
+from tests.connectors.file.support import contents, drain
 from tests.support import append, as_lines, records
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -9,8 +9,8 @@ import pytest
 from streamborn.plugins import StreambornError
 from streamborn.testing import check_source
 from streamborn_connectors.file.formats.content import opened
-from tests.connectors.saved import parquet, workbook
-from tests.connectors.support import documents, drain, source_of
+from tests.connectors.file.saved import parquet, workbook
+from tests.connectors.file.support import documents, drain, source_of
 
 pytestmark = pytest.mark.usefixtures("here")
 NO_VALUE = "holds a formula that failed or has no saved value"

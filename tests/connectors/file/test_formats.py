@@ -10,8 +10,8 @@ import pytest
 
 from streamborn.plugins import SettingsError, SourceError, StreambornError
 from streamborn.testing import check_source
-from tests.connectors.saved import FORMS, TICKETS, json_lines, objects, table
-from tests.connectors.support import contents, documents, drain, source_of
+from tests.connectors.file.saved import FORMS, TICKETS, json_lines, objects, table
+from tests.connectors.file.support import contents, documents, drain, source_of
 from tests.support import eventually
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -11,7 +11,7 @@ from kafka import KafkaProducer, TopicPartition
 from streamborn.plugins import Message, Sink, SourceError, StreambornError
 from streamborn_connectors.kafka.cluster import TopicFacts
 from streamborn_connectors.kafka.source.bookmark import Bookmark
-from tests.kafka.support import opened, reach_the_end, reading, take, values
+from tests.connectors.kafka.support import opened, reach_the_end, reading, take, values
 from tests.support import eventually
 
 

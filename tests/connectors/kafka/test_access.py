@@ -11,7 +11,7 @@ from streamborn.plugins import SettingsError, Source, StreambornError
 from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import resolve
 from tests.command_line import cli
-from tests.kafka.support import deliver, reading, values
+from tests.connectors.kafka.support import deliver, reading, values
 from tests.support import records, toml
 
 

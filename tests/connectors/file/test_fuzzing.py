@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamborn.plugins import StreambornError
-from tests.connectors.saved import FORMS, TICKETS, grouped_workbook
-from tests.connectors.support import documents, drain, source_of
+from tests.connectors.file.saved import FORMS, TICKETS, grouped_workbook
+from tests.connectors.file.support import documents, drain, source_of
 from tests.support import drained
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from streamborn.plugins import Message, Sink
-from tests.kafka.support import deliver, opened
+from tests.connectors.kafka.support import deliver, opened
 from tests.support import eventually
 
 
