@@ -13,6 +13,7 @@ from tests.support import ROOT, as_lines, parse
 
 RELEASE = "4ccbf67"
 COPIES = 20
+ROUNDS = 3  # each takes minutes
 LATE_LABELS = 'labels = { type = "file", path = "labels.jsonl" }'
 
 
@@ -25,15 +26,15 @@ def install_release(scratch):
 
 
 def jobs_on(rows, folder):
-    """Make one job with the labels inline, and one with them shuffled on a second source."""
+    """Make jobs with the labels inline, and on a second source: in order, and shuffled."""
     folder.mkdir()
-    inline = Job(folder / "inline", as_lines(rows).encode())
-    documents = as_lines({"id": row["id"], "text": row["text"]} for row in rows)
-    late = Job(folder / "late", documents.encode(), LATE_LABELS)
-    shuffled = random.Random(0).sample(rows, len(rows))
-    labels = as_lines({"id": row["id"], "label": row["label"]} for row in shuffled)
-    Path(late.folder, "labels.jsonl").write_text(labels)
-    return {"inline": inline, "late": late}
+    jobs = {"inline": Job(folder / "inline", as_lines(rows).encode())}
+    documents = as_lines({"id": row["id"], "text": row["text"]} for row in rows).encode()
+    for name, order in (("late", rows), ("shuffled", random.Random(0).sample(rows, len(rows)))):
+        jobs[name] = Job(folder / name, documents, LATE_LABELS)
+        labels = as_lines({"id": row["id"], "label": row["label"]} for row in order)
+        Path(folder, name, "labels.jsonl").write_text(labels)
+    return jobs
 
 
 def short_texts(scratch):
@@ -48,8 +49,9 @@ def short_texts(scratch):
             for version, environment in versions.items()
             for size, each in (("whole", job), ("start-up", empty[labels]))
         }
-        median_seconds(contenders, rounds=1)  # compiles
-        seconds = median_seconds(contenders)
+        for version in versions:
+            contenders[version, "start-up"]()  # compiles
+        seconds = median_seconds(contenders, ROUNDS)
         then, now = (seconds[each, "whole"] - seconds[each, "start-up"] for each in versions)
         peaks = [job.peak_megabytes(env=environment) for environment in versions.values()]
         yield {

@@ -27,14 +27,14 @@ def check(job_file: arguments.JobFile) -> None:
 
     job = read_job(job_file)
     with chdir(job_file.parent):
-        job, tables = try_state(job)
+        job, positions, tables = try_state(job)
         for table, found in tables.items():
             print(f"{table:<9}{printable(found)}", flush=True)
         for role, sink in job.sinks().items():
             found = "can be written to" if sink.check() else "not tried, as its plugin has no check"
             print(f"{role:<9}{name_of(sink)}, {found}", flush=True)
         for role, source in job.sources().items():
-            messages, are_unread = sample(job, role)
+            messages, are_unread = sample(job, role, positions)
             found = "its next records" if are_unread else "all read; its first records"
             print(f"{role:<9}{name_of(source)}, {found if messages else 'no record to show'}")
             if messages:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from streamborn._errors import SettingsError, StreambornError
+from streamborn.cli.arguments import check_output
 from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import printable, say, warn
 
@@ -83,7 +84,7 @@ def init(
         rejects=_spelled(f"{out}/rejects.jsonl"),
         state=_spelled(f"{out}/state"),
     )
-    output.parent.mkdir(parents=True, exist_ok=True)
+    check_output(output)
     output.write_text(job, encoding="utf-8", errors="backslashreplace")
 
     if "label" not in fields:

@@ -12,6 +12,7 @@ from streamborn.documents.fields import ABSENT, Fields, as_text, flattened, fold
 from streamborn.plugins import Codec, Message, field_key
 
 _LISTED_FIELDS = 30
+_UNSURE_FIELDS = ("id", "label", "probability", "explanation", "reason", "guess", "text")
 _LONGEST_CACHED_LABEL = 200  # characters
 _SPELLED_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""")  # as a data frame saves one in a CSV
 
@@ -48,9 +49,11 @@ class Parser:
                 parts = {name: nested(record, name) for name in self._dotted}
                 record = {name: v for name, v in parts.items() if v is not ABSENT} | dict(record)
             text_keys, label_key, id_key = self._keys(tuple(record))
-            if len(text_keys) != 1 or type(text := record[text_keys[0]]) is not str:
-                if self._needs_text and not text_keys:
+            if not text_keys:
+                if self._needs_text:
                     return self._lacking_text(message, record)
+                text = ""
+            elif len(text_keys) > 1 or type(text := record[text_keys[0]]) is not str:
                 text = "\n".join([as_text(record[key], key) for key in text_keys])
             if (label := None if label_key is None else record[label_key]) is not None:
                 is_short = type(label) is str and len(label) <= _LONGEST_CACHED_LABEL
@@ -84,17 +87,14 @@ class Parser:
             found = {name: name if name in keys else loose.get(field_key(name)) for name in names}
             own = [key for name in names if (key := found[name]) is not None]
             self._unseen -= {name for name in names if found[name] is not None}
-            if len(own) < len(names) and part in loose and self._may_stand_in(part, loose):
+            if len(own) < len(names) and part in loose and part in fields.left_unnamed():
                 self._unseen -= set(names)
                 self.stand_ins.add(part)
                 return list(dict.fromkeys([*own, loose[part]]))
             return own
 
         label, id_ = ([*match(part, [getattr(fields, part)]), None][0] for part in ("label", "id"))
-        return match("text", fields.text) if self._needs_text else [], label, id_
-
-    def _may_stand_in(self, part: str, keys: Iterable[str]) -> bool:
-        return part in self.fields.left_unnamed()
+        return match("text", fields.text), label, id_
 
     def _lacking_text(self, message: Message, record: Mapping[str, Any]) -> Reject:
         self._note_found(found := dict(flattened(record)))
@@ -132,9 +132,15 @@ class LabelParser(Parser):
         reason = self.never_seen([name]) or f"a label needs a value in the field {name!r}"
         return Reject(message, reason)
 
-    def _may_stand_in(self, part: str, keys: Iterable[str]) -> bool:
+    def _match_keys(self, keys: tuple[str, ...]) -> tuple[list[str], str | None, str | None]:
         """An unsure line has `id` and `label`, whatever the job's fields are called."""
-        return super()._may_stand_in(part, keys) or "guess" in keys
+        _, label, id_ = super()._match_keys(keys)
+        own = {field_key(key): key for key in keys if field_key(key) in _UNSURE_FIELDS}
+        if own.keys() >= {"id", "label", "guess"}:
+            label = own["label"] if label in (None, *own.values()) else label
+            id_ = own["id"] if id_ in (None, *own.values()) else id_
+            self._unseen.clear()
+        return [], label, id_
 
 
 def _describe_missing(missing: Iterable[str], found: Iterable[str]) -> str:

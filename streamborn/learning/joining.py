@@ -134,8 +134,10 @@ class JoiningProcessor(ModelProcessor):
         copies = [each for each in entries if each.number > newest - self.retention.documents]
         if not document.has_id:  # a line number comes round again after a rotation
             copies = [each for each in copies if each.text == document.text]
-        is_another_example = copies and label and copies[-1].label and not self.retention.dedupe
-        return [] if is_another_example else copies
+        if copies and label and copies[-1].label and not self.retention.dedupe:
+            was_placeholder = not copies[-1].inline_label and _revises(document, copies[-1])
+            return copies if was_placeholder else []
+        return copies
 
     def _classify_and_keep(self, stretch: _Stretch) -> list[Outcome]:
         clock, number, rows = self._clock(), self.ledger.last_number, list[Entry]()

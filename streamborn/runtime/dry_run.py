@@ -11,7 +11,7 @@ from streamborn.runtime.feeds import READ_TIMEOUT
 from streamborn.runtime.following import ModelWatcher
 from streamborn.runtime.outputs import refuse_loops
 from streamborn.runtime.stores.replica import resume_replica
-from streamborn.runtime.stores.resume import resume
+from streamborn.runtime.stores.resume import resume, start_positions
 from streamborn.settings.job import Job, position_key
 from streamborn.storage.shards import has_shards
 from streamborn.storage.state_folder import StateFolder
@@ -20,28 +20,29 @@ _SAMPLE_RECORDS = 100
 _SAMPLE_SECONDS = 3.0
 
 
-def try_state(job: Job) -> tuple[Job, dict[str, str]]:
-    """Give the job as `run` would settle it, and what was found, or raise what `run` would."""
+def try_state(job: Job) -> tuple[Job, dict[str, Any], dict[str, str]]:
+    """Give the job and its positions as `run` would settle them, and what was found."""
     refuse_loops(job)
     folder = StateFolder(job.state.path.expanduser())
     check_writable(folder.path, as_folder=True)
+    last = folder.last()
     if job.state.replicas:
         job, classifier = resume_replica(job)
         state = "shared by replicas" if has_shards(folder.path) else "new, for replicas"
     else:
-        job, classifier, _ = resume(job, folder, last := folder.last())
+        job, classifier, _ = resume(job, folder, last)
         state = f"{last.learned:,} labels learned" if last.model_number else "new"
     if job.learning.follow:
         ModelWatcher(job).swap_if_ready((followed := [classifier]).append)
         job = job.with_fields(job.fields.with_defaults((classifier := followed[-1]).fields))
     if job.answers.explain:
         classifier.model.require_support("explain")
-    return job, {"state": state, "model": name_of(classifier.model)}
+    positions = start_positions(job, last, classifier, job.learning.skip_learned)
+    return job, positions, {"state": state, "model": name_of(classifier.model)}
 
 
-def sample(job: Job, role: str) -> tuple[Sequence[Message], bool]:
+def sample(job: Job, role: str, positions: dict[str, Any]) -> tuple[Sequence[Message], bool]:
     """Return a source's next records and True or, if it has read all, its first ones and False."""
-    positions = StateFolder(job.state.path.expanduser()).last().positions
     position = positions.get(position_key(role, source := job.sources()[role]))
     if (messages := _read_some(source, position)) or position is None:
         return messages, True

@@ -28,6 +28,10 @@ _SCHEMA = (
 )
 _MOST_PARAMETERS = 900
 _ROWS_AT_ONCE = 64
+# sqlite3 binds None and bytes several times more slowly than a str. So a missing value is bound as
+# "", and the statement makes the NULLs and the blobs.
+_BLOB, _OPTIONAL, _LABEL = "CAST(? AS BLOB)", "nullif(?, '')", "CAST(nullif(?, '') AS BLOB)"
+_DOCUMENT = f"(?, ?, {_BLOB}, {_LABEL}, {_LABEL}, {_OPTIONAL}, {_LABEL}, ?, {_OPTIONAL}, {_BLOB})"
 _BATCHES_IN_MEMORY = 8
 # The label of a row whose document came again with another text. A rollback can bring it back.
 _REPLACED = b""
@@ -123,10 +127,10 @@ class Ledger:
             entries = zip(*map(self._recent.pop, ids), strict=True)
             numbers, _, labels, inline_labels, learned_at, predictions, texts = entries
             guesses, probabilities, reasons = zip(*predictions, strict=True)
-            columns = [numbers, [now] * len(ids), *map(_blobs, (ids, labels, inline_labels))]
-            columns += [_filled(learned_at), _blobs(guesses), probabilities, _filled(reasons)]
-            row = "(?, ?, ?, #, #, #, #, ?, #, ?)".replace("#", "nullif(?, '')")
-            self._insert("documents", row, [*columns, _blobs(texts)])
+            label, inline, guess = (_blobs(_filled(c)) for c in (labels, inline_labels, guesses))
+            columns = [numbers, [now] * len(ids), _blobs(ids), label, inline, _filled(learned_at)]
+            columns += [guess, probabilities, _filled(reasons), _blobs(texts)]
+            self._insert("documents", _DOCUMENT, columns)
 
     def relabel(self, changes: Sequence[tuple[Entry, Any, int | None]]) -> None:
         """Give each entry a label, and the count of labels that had been learned before it."""
@@ -141,9 +145,8 @@ class Ledger:
                 rows.append((_blob(label), "" if at is None else at, number))
             if old is None:
                 self.waiting_documents -= 1
-        self._change(
-            "UPDATE documents SET label = ?, learned_at = nullif(?, '') WHERE number = ?", rows
-        )
+        statement = f"UPDATE documents SET label = ?, learned_at = {_OPTIONAL} WHERE number = ?"
+        self._change(statement, rows)
 
     def note_inline_label(self, entry: Entry, label: str) -> None:
         self.write_out()
@@ -156,8 +159,8 @@ class Ledger:
 
     def add_early_labels(self, labels: dict[str, str], now: float) -> None:
         self.drop_early_labels(labels)
-        columns = [[now] * len(labels), _blobs(labels), _blobs(labels.values())]
-        self._insert("early_labels", "(NULL, ?, ?, ?)", columns)
+        columns = [[now] * len(labels), _blobs([*labels]), _blobs([*labels.values()])]
+        self._insert("early_labels", f"(NULL, ?, {_BLOB}, {_BLOB})", columns)
         self.waiting_labels += len(labels)
 
     def drop_early_labels(self, ids: Iterable[str]) -> None:
@@ -238,24 +241,28 @@ class Ledger:
             self._database.execute("BEGIN")
 
 
-def _among(ids: Iterable[str]) -> Iterator[tuple[str, list[Any]]]:
-    blobs = _blobs(ids)
+def _among(ids: Iterable[str]) -> Iterator[tuple[str, Sequence[Any]]]:
+    blobs = _blobs(list(ids))
     for at in range(0, len(blobs), _MOST_PARAMETERS):
-        yield f"id IN ({','.join('?' * len(some := blobs[at : at + _MOST_PARAMETERS]))})", some
+        some = blobs[at : at + _MOST_PARAMETERS]
+        yield f"id IN ({','.join([_BLOB] * len(some))})", some
 
 
-# sqlite3 binds None and bytes several times more slowly than a str or a bytearray. So a missing
-# value is bound as "", which the statement turns into NULL.
-def _filled(values: Iterable[Any]) -> list[Any]:
-    return ["" if each is None else each for each in values]
+def _filled(values: Sequence[Any]) -> Sequence[Any]:
+    return ["" if each is None else each for each in values] if None in values else values
 
 
-def _blobs(texts: Iterable[str | None]) -> list[Any]:
-    """SQLite's own text cannot hold every string of Python's."""
-    return ["" if each is None else bytearray(each, "utf-8", "surrogatepass") for each in texts]
+def _blobs(texts: Sequence[str]) -> Sequence[Any]:
+    """Leave the encoding to sqlite3, which is faster, unless a text has half a surrogate pair."""
+    try:
+        "".join(texts).encode()
+    except UnicodeEncodeError:
+        return [each and _blob(each) for each in texts]
+    return texts
 
 
 def _blob(text: str) -> Any:
+    """SQLite's own text cannot hold every string of Python's."""
     return bytearray(text, "utf-8", "surrogatepass")
 
 

@@ -224,7 +224,7 @@ def test_what_was_never_learned_cannot_be_forgotten(estimator, x, y, w):
 
 
 def test_what_cannot_merge_says_why():
-    with pytest.raises(ValueError, match=r"different settings \(a: 0.5 and 1.0\)"):
+    with pytest.raises(ValueError, match=r"settings differ \(a is 0.5 and 1.0\)"):
         BornClassifier().merge(BornClassifier(a=1))
     with pytest.raises(TypeError, match="only a BornClassifier"):
         BornClassifier().merge(HybridBornClassifier())

@@ -105,6 +105,10 @@ def test_a_job_can_skip_what_its_first_model_has_learned():
     cli("learn", "in.jsonl", "-m", "model", "--type", "born")
     run(rows[20:], learning={"start_from": "model", "skip_learned": True})
     assert [line["id"] for line in read("out.jsonl")] == [row["id"] for row in rows[20:]]
+    Path("state").rename("skipped")
+    shown = cli("check", "job.toml").stdout
+    assert ("0-20" in shown, "0-0" in shown) == (True, False)
+    Path("skipped").rename("state")
     cli("learn", "in.jsonl", "-m", "model")
     assert digest(load("state")) == digest(load("model"))
 
@@ -127,4 +131,5 @@ def test_an_address_is_no_path(tables, here):
         run(records(3), **tables)
     assert "local or mounted" in cli("check", "job.toml", code=2).stderr
     assert "local or mounted" in cli("learn", "in.jsonl", "-m", "s3://model", code=2).stderr
+    assert "local or mounted" in cli("init", "-o", "s3://bucket/job.toml", code=2).stderr
     assert not list(here.glob("*:"))

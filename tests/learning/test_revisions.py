@@ -1,11 +1,15 @@
 """Documents that come again with another text, and labels that come back in a job's own lines."""
 
 import csv
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from streamborn import BornClassifier, load
+from streamborn.plugins import Prediction
+from streamborn.storage.ledger import Entry, Ledger
 from tests.command_line import cli
 from tests.runtime.support import document, file, label, run
 from tests.support import append, describe, digest, read, trained
@@ -70,12 +74,11 @@ def test_an_early_label_that_is_refused_does_not_cost_its_document(own):
     assert describe(load("state")).classes == {"a": 2, "b": 1}
 
 
-def test_an_unsure_line_comes_back_through_a_spreadsheet_under_any_field_names():
-    job = {"fields": {"id": "ticket", "label": "queue"}, "answers": {"target_precision": 0.9}}
+@pytest.mark.parametrize("field", ["queue", "reason", "probability"])
+def test_an_unsure_line_comes_back_through_a_spreadsheet_under_any_field_names(field):
+    job = {"fields": {"id": "ticket", "label": field}, "answers": {"target_precision": 0.9}}
     rows = [{"ticket": each, "text": "fee"} for each in ("-Xy9", "=1+1", "'-a", "T7")]
-    run(
-        [{"ticket": 0, "text": "fee", "queue": "-neg"}, *rows], [], **job, unsure=file("unsure.csv")
-    )
+    run([{"ticket": 0, "text": "fee", field: "-neg"}, *rows], [], **job, unsure=file("unsure.csv"))
     Path("job.toml").write_text(
         Path("job.toml").read_text().replace("labels.jsonl", "reviewed.csv")
     )
@@ -89,9 +92,10 @@ def test_an_unsure_line_comes_back_through_a_spreadsheet_under_any_field_names()
     assert describe(load("state")).classes == {"-neg": 5}
 
 
+@pytest.mark.parametrize("own", [{}, {"label": "a"}])
 @pytest.mark.parametrize("batch", [1, 2, 100])
-def test_it_does_not_matter_whether_the_label_or_the_new_text_comes_first(batch):
-    rows = [document(1, "placeholder"), document(2), document(1, REAL)]
+def test_it_does_not_matter_whether_the_label_or_the_new_text_comes_first(batch, own):
+    rows = [document(1, "placeholder"), document(2), document(1, REAL, **own)]
     run(rows, [label(1, "a")], state={"path": "state", "checkpoint_documents": batch})
     assert has_learned((REAL, "a"))
 
@@ -115,3 +119,21 @@ def test_a_jobs_own_answer_is_no_label():
     answer = {"id": 1, "label": "its own", "probability": 0.9}
     stats = run([document(1)], [answer, {"id": 1, "queue": "a"}], fields={"label": "queue"})
     assert (stats.rejected, stats.corrected) == (1, 0)
+
+
+def test_any_string_comes_back_from_the_ledger_as_it_went_in():
+    odd = ["nul\0inside", "half \ud83d a pair", "déjà 中文", "", "0"]
+    entries = [
+        Entry(n, f"id {text}", None, text or None, n or None, Prediction(text or None, 0.5), text)
+        for n, text in enumerate(odd)
+    ]
+    with closing(sqlite3.connect(":memory:")) as database:
+        ledger = Ledger(database)
+        for some in (entries[:2], entries[2:]):
+            ledger.add(some, now=0)
+        ledger.write_out()
+        ledger.add_early_labels(early := {text: text for text in odd if text}, now=0)
+        assert ledger.entries([each.id for each in entries]) == {
+            each.id: [each] for each in entries
+        }
+        assert {text: ledger.early_labels([text])[text] for text in early} == early

@@ -11,7 +11,7 @@ from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.plugins import Message, Reader
 from streamborn.runtime.status import Status
-from streamborn.runtime.stores.resume import start_of
+from streamborn.runtime.stores.resume import start_of, start_positions
 from streamborn.settings.job import Job, position_key
 from streamborn.storage.ledger import Ledger
 from streamborn.storage.state_folder import Checkpoint
@@ -61,15 +61,9 @@ class FolderStore(Store):
     def __init__(
         self, job: Job, base: Checkpoint, classifier: Classifier, skips_learned: bool
     ) -> None:
-        self.job, self.base, self.positions = job, base, dict(base.positions)
-        self.source_key, self.has_accepted = position_key("source", job.source), base.accepted > 0
-        if (
-            skips_learned
-            and not base.accepted
-            and (seen := classifier.ranges.position_in(job.source))
-        ):
-            stored = self.positions.get(self.source_key)
-            self.positions[self.source_key] = job.source.joined([seen, stored]) if stored else seen
+        self.job, self.base, self.has_accepted = job, base, base.accepted > 0
+        self.positions = start_positions(job, base, classifier, skips_learned)
+        self.source_key = position_key("source", job.source)
 
     def joining(
         self, classifier: Classifier, scorer: PredictionScorer, ledger: Ledger, **options: Any

@@ -6,7 +6,7 @@ from typing import Any
 from streamborn._errors import SettingsError
 from streamborn.learning.classifier import Classifier, choose_model, refuse_changes, settings_of
 from streamborn.learning.loading import read_classifier
-from streamborn.settings.job import Job
+from streamborn.settings.job import Job, position_key
 from streamborn.storage.state_folder import Checkpoint, StateFolder
 
 _log = logging.getLogger(__name__)
@@ -44,6 +44,15 @@ def resume(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Job, Classi
     if job.learning.enabled:
         classifier.teach_from(job.fields)
     return job, classifier, classifier is not stored
+
+
+def start_positions(
+    job: Job, last: Checkpoint, classifier: Classifier, skips_learned: bool
+) -> dict[str, Any]:
+    positions, key = dict(last.positions), position_key("source", job.source)
+    if skips_learned and not last.accepted and (seen := classifier.ranges.position_in(job.source)):
+        positions[key] = job.source.joined([seen, positions[key]]) if positions.get(key) else seen
+    return positions
 
 
 def start_of(job: Job, last: Checkpoint) -> Any:

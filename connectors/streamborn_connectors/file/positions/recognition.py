@@ -31,7 +31,8 @@ def unread(files: list[Path], ranges: Ranges) -> Iterator[tuple[Path, Consumed |
         if match and match.is_whole_file and match.range == expected:
             unchanged.append(name)
         elif match:
-            part = "all" if match.is_whole_file else f"up to line {match.consumed.lines:,}"
+            part = f"up to line {match.consumed.lines:,}" if match.consumed.lines else "the start"
+            part = "all" if match.is_whole_file else part
             where = "" if match.range == expected else " under another name"
             _log.info("Skipping %s of %s: already read%s.", part, name, where)
         if match and match.is_whole_file:
