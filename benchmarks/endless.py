@@ -74,7 +74,7 @@ def write_soak_feeds(folder):
         (folder / "labels.jsonl").open("w") as labels,
     ):
         # The job reads its sources in step, so this many repeats keep the labels that late.
-        labels.writelines(f'{{"id": "early {n % 1024}", "label": "0"}}\n' for n in range(LATENESS))
+        labels.writelines(f'{{"id": "early {n % 2048}", "label": "0"}}\n' for n in range(LATENESS))
         for start in range(0, SOAK_DOCUMENTS, 100_000):
             draws = generator.integers([10, 50, 50, 50, 50, 99, 99, 99], size=(100_000, 8))
             for n, (k, *words) in enumerate(draws.tolist(), start):

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from benchmarks import corpora
 from benchmarks.jobs import Job, call
-from benchmarks.timing import against, median_seconds
+from benchmarks.timing import ROUNDS, against, median_seconds
 from tests.support import ROOT, as_lines, parse
 
 RELEASE = "4ccbf67"
 COPIES = 20
-ROUNDS = 3  # each takes minutes
 LATE_LABELS = 'labels = { type = "file", path = "labels.jsonl" }'
 
 
@@ -51,7 +50,7 @@ def short_texts(scratch):
         }
         for version in versions:
             contenders[version, "start-up"]()  # compiles
-        seconds = median_seconds(contenders, ROUNDS)
+        seconds = median_seconds(contenders, ROUNDS if labels == "inline" else 3)
         then, now = (seconds[each, "whole"] - seconds[each, "start-up"] for each in versions)
         peaks = [job.peak_megabytes(env=environment) for environment in versions.values()]
         yield {

@@ -2,42 +2,35 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
-from streamborn.documents.document import Reject, Result, many
+from streamborn.documents.document import Reject, Result
 from streamborn.plugins import Message
 
 
 def answer_lines(results: Sequence[Result], may_abstain: bool) -> list[Message]:
     optional = ("reason", "guess") if may_abstain else ("reason",)
-    return many(
-        Message,
-        list(map(_answer, results)),
-        [each.document.message.origin for each in results],
-        [str(each.document.id) for each in results],
-        [None] * len(results),
-        [optional] * len(results),
-    )
-
-
-def _answer(result: Result) -> dict[str, Any]:
-    document, prediction, explanation = result
-    label, probability, reason = prediction or (None, None, None)
-    record: dict[str, Any] = {"id": document.id, "label": label, "probability": probability}
-    if explanation is not None:
-        record["explanation"] = explanation if reason in (None, "unsure") else []
-    if reason == "unsure":
-        record |= {"label": None, "reason": reason, "guess": label}
-    elif reason:
-        record |= {"label": None, "probability": None, "reason": reason}
-    return record
+    lines = []
+    for result in results:
+        document = result.document
+        label, probability, reason = result.prediction or (None, None, None)
+        record: dict[str, Any] = {"id": document.id, "label": label, "probability": probability}
+        if result.explanation is not None:
+            record["explanation"] = result.explanation if reason in (None, "unsure") else []
+        if reason == "unsure":
+            record |= {"label": None, "reason": reason, "guess": label}
+        elif reason:
+            record |= {"label": None, "probability": None, "reason": reason}
+        line = record, document.message.origin, str(document.id), None, optional
+        lines.append(tuple.__new__(Message, line))  # as in `many`
+    return lines
 
 
 def unsure_lines(results: Sequence[Result]) -> list[Message]:
     """Each has its text, so that whoever fills in the label can send the line back as it is."""
     unsure = [each for each in results if each.prediction and each.prediction.reason == "unsure"]
     return [
-        line._replace(payload=_answer(result) | {"text": result.document.text})
+        line._replace(payload={**cast(Any, line.payload), "text": result.document.text})
         for line, result in zip(answer_lines(unsure, may_abstain=True), unsure, strict=True)
     ]
 

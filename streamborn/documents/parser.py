@@ -1,7 +1,7 @@
 """From a source's message to a document, or to the reason why it is rejected."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -15,8 +15,6 @@ _LISTED_FIELDS = 30
 _UNSURE_FIELDS = ("id", "label", "probability", "explanation", "reason", "guess", "text")
 _LONGEST_CACHED_LABEL = 200  # characters
 _SPELLED_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""")  # as a data frame saves one in a CSV
-
-_Decode = Callable[[bytes], Mapping[str, Any]]
 
 
 class Parser:
@@ -35,37 +33,41 @@ class Parser:
         self._known_label = lru_cache(maxsize=4096)(self._label)
 
     def parse(self, messages: Sequence[Message], codec: Codec) -> list[Parsed]:
-        parse, decode = self._parse, codec.decode
-        return [parse(message, decode) for message in messages]
+        """This loop is a sixth of a job's time on short texts, so usual values take no call."""
+        parsed: list[Parsed] = []
+        decode, keys_of, known_label = codec.decode, self._keys, self._known_label
+        for message in messages:
+            record = message.payload
+            try:
+                if message.error is not None or record is None:
+                    raise ValueError(message.error or "the message is null")
+                if isinstance(record, bytes):
+                    record = decode(record)
+                if self._dotted:
+                    record = self._with_nested_fields(record)
+                text_keys, label_key, id_key = keys_of(tuple(record))
+                if not text_keys and self._needs_text:
+                    parsed.append(self._lacking_text(message, record))
+                    continue
+                text = record[text_keys[0]] if text_keys else ""
+                if type(text) is not str or len(text_keys) > 1:
+                    text = "\n".join([as_text(record[key], key) for key in text_keys])
+                if (label := None if label_key is None else record[label_key]) is not None:
+                    is_short = type(label) is str and len(label) <= _LONGEST_CACHED_LABEL
+                    label = (known_label if is_short else self._label)(label, label_key)
+                id_ = "" if id_key is None else record[id_key]
+                if type(id_) is not str and type(id_) is not int:
+                    id_ = as_text(id_, str(id_key))
+            except ValueError as failure:
+                parsed.append(Reject(message, str(failure)))
+                continue
+            values = id_ if (has_id := id_ != "") else message.origin, text, label, has_id, message
+            parsed.append(tuple.__new__(Document, values))  # as in `many`
+        return parsed
 
-    def _parse(self, message: Message, decode: _Decode) -> Parsed:
-        record, origin, _, error, _ = message
-        if error is not None or record is None:
-            return Reject(message, error or "the message is null")
-        try:
-            if isinstance(record, bytes):
-                record = decode(record)
-            if self._dotted:
-                parts = {name: nested(record, name) for name in self._dotted}
-                record = {name: v for name, v in parts.items() if v is not ABSENT} | dict(record)
-            text_keys, label_key, id_key = self._keys(tuple(record))
-            if not text_keys:
-                if self._needs_text:
-                    return self._lacking_text(message, record)
-                text = ""
-            elif len(text_keys) > 1 or type(text := record[text_keys[0]]) is not str:
-                text = "\n".join([as_text(record[key], key) for key in text_keys])
-            if (label := None if label_key is None else record[label_key]) is not None:
-                is_short = type(label) is str and len(label) <= _LONGEST_CACHED_LABEL
-                label = (self._known_label if is_short else self._label)(label, label_key)
-            if (id_ := None if id_key is None else record[id_key]) is not None:
-                is_plain = type(id_) is int or (type(id_) is str and id_)
-                id_ = id_ if is_plain else as_text(id_, str(id_key)) or None
-        except ValueError as failure:
-            return Reject(message, str(failure))
-        # As in `many`: calling the class would take a sixth of this method's time.
-        values = origin if id_ is None else id_, text, label, id_ is not None, message
-        return tuple.__new__(Document, values)
+    def _with_nested_fields(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
+        parts = {name: nested(record, name) for name in self._dotted}
+        return {name: value for name, value in parts.items() if value is not ABSENT} | dict(record)
 
     def _label(self, value: Any, key: Any) -> str | None:
         with suppress(*[] if self.learns else [ValueError]):
@@ -124,13 +126,14 @@ class LabelParser(Parser):
 
     _needs_text = False
 
-    def _parse(self, message: Message, decode: _Decode) -> Parsed:
-        parsed = Parser._parse(self, message, decode)
-        if isinstance(parsed, Reject) or (parsed.has_id and parsed.label is not None):
-            return parsed
-        name = self.fields.label if parsed.has_id else self.fields.id
-        reason = self.never_seen([name]) or f"a label needs a value in the field {name!r}"
-        return Reject(message, reason)
+    def parse(self, messages: Sequence[Message], codec: Codec) -> list[Parsed]:
+        parsed = super().parse(messages, codec)
+        for n, each in enumerate(parsed):
+            if type(each) is Document and not (each.has_id and each.label):
+                name = self.fields.label if each.has_id else self.fields.id
+                reason = self.never_seen([name]) or f"a label needs a value in the field {name!r}"
+                parsed[n] = Reject(each.message, reason)
+        return parsed
 
     def _match_keys(self, keys: tuple[str, ...]) -> tuple[list[str], str | None, str | None]:
         """An unsure line has `id` and `label`, whatever the job's fields are called."""

@@ -231,10 +231,12 @@ class JoiningProcessor(ModelProcessor):
                 self.ledger.relabel(
                     [(entry, entry.label, None if type(again) is Reject else clock)]
                 )
-        firsts = [(entry.prediction, label) for entry, label, _ in changes if entry.label is None]
+        firsts = [change for change in changes if change[0].label is None]
         self.stats.labelled += len(firsts)
         self.stats.corrected += len(changes) - len(firsts)
-        self.scorer.score_late(firsts)
+        self.scorer.score_late(
+            [each[0].prediction for each in firsts], [each[1] for each in firsts]
+        )
         self.ledger.relabel(changes)
         return rejects
 

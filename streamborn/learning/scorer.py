@@ -1,9 +1,11 @@
 """Decides which predictions are answers, and scores each when its label comes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from itertools import compress
+from operator import eq, not_
 from typing import Any
 
-from streamborn.learning.abstention import Feedback, Threshold
+from streamborn.learning.abstention import Threshold
 from streamborn.learning.drift import DriftDetector
 from streamborn.learning.stats import RunStats
 from streamborn.plugins import Prediction
@@ -26,16 +28,15 @@ class PredictionScorer:
         reasons = [each.reason for each in predictions]
         self.stats.unanswered += len(reasons) - reasons.count(None)
         self.stats.unsure += reasons.count("unsure")
-        self._score([pair for pair in zip(predictions, labels, strict=True) if pair[1] is not None])
+        self._score(list(compress(predictions, labels)), list(filter(None, labels)))
         return predictions
 
-    def score_late(self, feedback: Sequence[Feedback]) -> None:
-        self.threshold.observe(feedback)
-        self._score(feedback)
+    def score_late(self, predictions: list[Prediction], labels: list[str]) -> None:
+        self.threshold.observe(zip(predictions, labels, strict=True))
+        self._score(predictions, labels)
 
-    def _score(self, feedback: Sequence[tuple[Prediction, Any]]) -> None:
-        are_right = [prediction.label == label for prediction, label in feedback]
-        self.stats.score(are_right, [prediction.reason is None for prediction, _ in feedback])
+    def _score(self, predictions: list[Prediction], labels: list[str]) -> None:
+        are_right = list(map(eq, [each.label for each in predictions], labels))
+        self.stats.score(are_right, [each.reason is None for each in predictions])
         if self._drift:
-            errors = [not each for each in are_right]
-            self.stats.drifts += self._drift.observe(errors, [label for _, label in feedback])
+            self.stats.drifts += self._drift.observe(map(not_, are_right), labels)

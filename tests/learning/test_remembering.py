@@ -107,7 +107,7 @@ def test_a_job_can_skip_what_its_first_model_has_learned():
     assert [line["id"] for line in read("out.jsonl")] == [row["id"] for row in rows[20:]]
     Path("state").rename("skipped")
     shown = cli("check", "job.toml").stdout
-    assert ("0-20" in shown, "0-0" in shown) == (True, False)
+    assert ("\n0-20 " in shown, "\n0-0 " in shown) == (True, False)
     Path("skipped").rename("state")
     cli("learn", "in.jsonl", "-m", "model")
     assert digest(load("state")) == digest(load("model"))
