@@ -3,7 +3,7 @@
 import logging
 import zlib
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -29,19 +29,25 @@ class DriftDetector:
     def state(self) -> dict[str, Any]:
         return {"drift": "".join(map(str, self._history)), "labels": list(self._labels)}
 
-    def observe(self, errors: Iterable[bool], labels: Sequence[str]) -> int:
+    def observe(self, errors: Sequence[bool], labels: Sequence[str]) -> int:
         """Take in which predictions were wrong, and count the rises in errors that they show."""
         # Checksums keep a checkpoint small.
         checksums = {each: zlib.crc32(each.encode(errors="replace")) for each in set(labels)}
-        rises = 0
-        for is_wrong, label in zip(errors, labels, strict=True):
-            self._labels.append(checksums[label])
-            self._history.append(is_wrong)
-            self._detector.update(is_wrong)
-            if self._detector.drift_detected:
+        recent, rises, start = list(map(checksums.__getitem__, labels)), 0, 0
+        while start < len(errors):
+            detector, stop = self._detector, start
+            for is_wrong in errors[start : start + _LONGEST_HISTORY - len(self._history)]:
+                detector.update(is_wrong)
+                stop += 1
+                if detector.drift_detected:
+                    break
+            self._history.extend(errors[start:stop])
+            self._labels.extend(recent[start:stop])
+            if detector.drift_detected:
                 rises += self._report_change()
             elif len(self._history) >= _LONGEST_HISTORY:
                 self._start_from(self._history[_LONGEST_HISTORY // 2 :])
+            start = stop
         return rises
 
     def _report_change(self) -> bool:

@@ -184,7 +184,7 @@ class JoiningProcessor(ModelProcessor):
         self.variants.note([each.label for each in labels])
         outcomes: list[Any] = []
         for ids, run in _distinct_runs(labels):
-            entries, forgotten = self.ledger.entries(ids), self.ledger.forgotten(ids)
+            entries, forgotten = self.ledger.to_label(ids), self.ledger.forgotten(ids)
             pairs = zip(ids, run, strict=True)
             early = {i: str(d.label) for i, d in pairs if i not in entries and i not in forgotten}
             self.ledger.add_early_labels(early, time.time())
@@ -242,7 +242,8 @@ class JoiningProcessor(ModelProcessor):
 
     def _learn(self, lessons: list[tuple[Entry, str | None, Message]]) -> Sequence[Outcome | None]:
         """Learn kept documents, each with a label and the message that brought it."""
-        documents = [Document(e.id, e.text, label, True, message) for e, label, message in lessons]
+        rows = [(entry.id, entry.text, label, True, message) for entry, label, message in lessons]
+        documents = [tuple.__new__(Document, row) for row in rows]  # as in `many`
         return self.classifier.learn(documents) if self.learns else [None] * len(documents)
 
     def _take_back(self, entry: Entry) -> bool:

@@ -39,4 +39,4 @@ class PredictionScorer:
         are_right = list(map(eq, [each.label for each in predictions], labels))
         self.stats.score(are_right, [each.reason is None for each in predictions])
         if self._drift:
-            self.stats.drifts += self._drift.observe(map(not_, are_right), labels)
+            self.stats.drifts += self._drift.observe(list(map(not_, are_right)), labels)

@@ -83,6 +83,14 @@ class Ledger:
             found.setdefault(id_, []).append(self._recent[id_])
         return found
 
+    def to_label(self, ids: Collection[str]) -> dict[str, list[Entry]]:
+        """Give the entries that a label is for: the newest if that waits for one, or else all."""
+        recent = filter(None, map(self._recent.get, ids))
+        found = {each.id: [each] for each in recent if each.label is None}
+        for id_, copies in self.entries([each for each in ids if each not in found]).items():
+            found[id_] = copies if copies[-1].label else copies[-1:]
+        return found
+
     def id_of(self, text: str) -> str | None:
         """Find a document by its text, which takes a pass over them all."""
         self.write_out()

@@ -137,3 +137,12 @@ def test_any_string_comes_back_from_the_ledger_as_it_went_in():
             each.id: [each] for each in entries
         }
         assert {text: ledger.early_labels([text])[text] for text in early} == early
+
+
+def test_a_label_for_a_line_number_that_came_round_again_goes_to_the_waiting_document():
+    job = {"source": file("in*.jsonl"), "learning": {"keep_days": 9}}
+    run([{"text": "old", "label": "a"}], [], **job)
+    Path("in.jsonl").rename("in-1.jsonl")
+    run([{"text": "new"}], [], **job)
+    run([], [label("in.jsonl:1", "b")], **job)
+    assert has_learned(("old", "a"), ("new", "b"))

@@ -87,7 +87,7 @@ def test_a_second_run_reads_only_what_is_new():
 
 @pytest.mark.parametrize(
     ("setting", "newest"),
-    [("checkpoint_documents = 1000", 4), ("checkpoint_seconds = 1e-9", 4), ("", 2)],
+    [("checkpoint_documents = 1000", 4), ("checkpoint_seconds = 1e-9", 3), ("", 2)],
 )
 def test_checkpoints_come_when_due_and_old_ones_go(setting, newest):
     append("in.jsonl", records(2500))

@@ -24,7 +24,11 @@ class RecordEncoder:
             return b"\n".join(
                 [*self._table(self._codec, records, messages[0].optional_fields), b""]
             )
-        return b"\n".join([*map(self._codec.encode, records), b""])
+        data = bytearray()  # a list of orjson's results would hold 4 KiB for each
+        for line in map(self._codec.encode, records):
+            data += line
+            data += b"\n"
+        return bytes(data)
 
     def _table(
         self, codec: CsvCodec, records: list[Mapping[str, Any]], optional: Sequence[str]
