@@ -29,7 +29,7 @@ BENCHMARKS = {
     "dask": retraining.on_dask,
     "client": retraining.client_memory,
 }
-ON_ALL_CORES = ("cores", "dask", "client")
+ON_ALL_CORES = ("cores", "short", "dask", "client")
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 
 

@@ -13,6 +13,7 @@ from tests.support import ROOT, as_lines, parse
 
 RELEASE = "4ccbf67"
 COPIES = 20
+CASES = [("inline", 1), ("inline", 2), ("late", 1), ("shuffled", 1)]  # the labels, and the cores
 LATE_LABELS = 'labels = { type = "file", path = "labels.jsonl" }'
 
 
@@ -42,7 +43,10 @@ def short_texts(scratch):
     rows = [row | {"id": f"{copy}-{row['id']}"} for copy in range(COPIES) for row in rows]
     jobs, empty = jobs_on(rows, scratch / "whole"), jobs_on(rows[:10], scratch / "start-up")
     versions = {"release": install_release(scratch), "now": os.environ}
-    for labels, job in jobs.items():
+    cores = sorted(os.sched_getaffinity(0))
+    for labels, count in CASES:
+        os.sched_setaffinity(0, used := cores[-count:])
+        job = jobs[labels]
         contenders = {
             (version, size): partial(each.run, env=environment)
             for version, environment in versions.items()
@@ -55,6 +59,7 @@ def short_texts(scratch):
         peaks = [job.peak_megabytes(env=environment) for environment in versions.values()]
         yield {
             "labels": labels,
+            "cores": str(len(used)),
             "release docs/s": f"{len(rows) / then:,.0f}",
             "now docs/s": f"{len(rows) / now:,.0f}",
             "ratio (floor)": against(then / now, 2, "{:.2f}×"),
