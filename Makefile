@@ -29,8 +29,9 @@ test-kafka: $(VENV)/.has-test $(JARS)
 
 # Kernels normally check no index, so a stray one could pass every test unseen.
 test-bounds: $(VENV)/.has-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m "not long" tests/features tests/estimators \
-		tests/engines/born tests/storage/test_fuzzing.py tests/engines/torch/test_layer.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses=2 --dist=worksteal -m "not long" \
+		tests/features tests/estimators tests/engines/born tests/storage/test_fuzzing.py \
+		tests/engines/torch/test_layer.py
 
 test-install:
 	PYTHON=$(PYTHON) .ci/check-install
