@@ -102,12 +102,12 @@ class CandidateStore(FolderStore):
         self.inputs.note(messages)
 
     def needs_saving(self, positions: dict[str, Any], status: Status) -> bool:
-        worked = time.monotonic() - status.checkpoint_time
-        is_cheap = not self._folder.last().model_number or (
-            status.checkpoint_pause <= _MOST_TIME_IN_CHECKPOINTS * worked
-        )
         # A ledger's changes can be committed only with the promotion.
-        return is_cheap and self.processor.stats.accepted > 0 and not self.job.keeps_documents()
+        if self.job.keeps_documents() or not self.processor.stats.accepted:
+            return False
+        worked = time.monotonic() - status.checkpoint_time
+        is_cheap = status.checkpoint_pause <= _MOST_TIME_IN_CHECKPOINTS * worked
+        return is_cheap or not self._folder.last().model_number
 
     def save(self, positions: dict[str, Any]) -> None:
         stats = self.processor.stats
