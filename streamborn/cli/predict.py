@@ -52,7 +52,7 @@ def predict(
     writer = resolve(Sink, {"type": "stdout", "codec": format_}).open(None)
     outputs = LineForLine(writer, explain) if every_line else Outputs({"sink": writer})
     parser = Parser(reading.fields, learns=False)
-    pipeline = Pipeline(parser, processor, outputs, holds_rejects=not every_line)
+    pipeline = Pipeline(parser, processor, outputs.write, holds_rejects=not every_line)
     if not inputs and sys.stdin.isatty():
         say("Type one document a line, and Ctrl-D to end.")
     with progress("Predicting", show=not sys.stdout.isatty()) as watch:

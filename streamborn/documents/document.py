@@ -1,15 +1,16 @@
-"""What goes in, and what comes out."""
+"""What goes in, and what comes out.
+
+These are structs, because a job makes several for each record, and named tuples cost far more.
+"""
 
 from collections.abc import Iterable, Sequence
-from itertools import repeat
-from typing import Any, NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from streamborn.plugins import Message, Prediction
 
-_Tuple = TypeVar("_Tuple", bound=tuple[Any, ...])
 
-
-class Document(NamedTuple):
+class Document(Struct, frozen=True, gc=False):
     """A parsed record. Every stage passes it on whole, and only the classifier takes it apart."""
 
     id: str | int
@@ -19,7 +20,7 @@ class Document(NamedTuple):
     message: Message = Message(None, "")  # as the source gave it, with its origin
 
 
-class Result(NamedTuple):
+class Result(Struct, frozen=True, gc=False):
     """An accepted document. It has no prediction if nobody wanted one."""
 
     document: Document
@@ -27,7 +28,7 @@ class Result(NamedTuple):
     explanation: list[tuple[object, float]] | None = None
 
 
-class Reject(NamedTuple):
+class Reject(Struct, frozen=True, gc=False):
     """A record that cannot be used, and that has changed nothing. Later stages pass it on."""
 
     message: Message
@@ -49,8 +50,3 @@ def around_rejects(records: Sequence[Parsed | Result], outcomes: list[Outcome]) 
         return outcomes
     following = iter(outcomes)
     return [each if isinstance(each, Reject) else next(following) for each in records]
-
-
-def many(kind: type[_Tuple], *columns: Sequence[Any]) -> list[_Tuple]:
-    """Make named tuples from a column for each field, at half the cost of calling their class."""
-    return list(map(tuple.__new__, repeat(kind), zip(*columns, strict=True)))

@@ -22,7 +22,7 @@ def answer_lines(results: Sequence[Result], may_abstain: bool) -> list[Message]:
         elif reason:
             record |= {"label": None, "probability": None, "reason": reason}
         line = record, document.message.origin, str(document.id), None, optional
-        lines.append(tuple.__new__(Message, line))  # as in `many`
+        lines.append(tuple.__new__(Message, line))  # twice as fast as calling the class
     return lines
 
 

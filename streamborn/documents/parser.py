@@ -37,10 +37,10 @@ class Parser:
         parsed: list[Parsed] = []
         decode, keys_of, known_label = codec.decode, self._keys, self._known_label
         for message in messages:
-            record = message.payload
+            record, origin, _, error, _ = message
             try:
-                if message.error is not None or record is None:
-                    raise ValueError(message.error or "the message is null")
+                if error is not None or record is None:
+                    raise ValueError(error or "the message is null")
                 if isinstance(record, bytes):
                     record = decode(record)
                 if self._dotted:
@@ -61,8 +61,8 @@ class Parser:
             except ValueError as failure:
                 parsed.append(Reject(message, str(failure)))
                 continue
-            values = id_ if (has_id := id_ != "") else message.origin, text, label, has_id, message
-            parsed.append(tuple.__new__(Document, values))  # as in `many`
+            has_id = id_ != ""
+            parsed.append(Document(id_ if has_id else origin, text, label, has_id, message))
         return parsed
 
     def _with_nested_fields(self, record: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -4,12 +4,11 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from streamborn.documents.document import many
 from streamborn.engines.born import snapshot
 from streamborn.estimators.base import StreamClassifier, core_of
 from streamborn.estimators.born import BornClassifier, BornOptions, add_counts
@@ -51,7 +50,8 @@ class _BuiltInModel(Model):
             np.where(is_trained, tasks["probability"], 0.0),
             _REASONS[is_trained * (1 + tasks["any_known"])],
         )
-        return many(Prediction, *(column.tolist() for column in columns))
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return list(map(tuple.__new__, repeat(Prediction), rows))  # faster than calling the class
 
     def learn(
         self, estimator: StreamClassifier, texts: Sequence[str], labels: Sequence[str | None]

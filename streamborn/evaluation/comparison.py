@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, repeat
 from typing import Any
 
+from msgspec.structs import replace
+
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.documents.document import (
     Document,
@@ -56,7 +58,8 @@ class ModelRun:
         if not (predictions := [each.prediction for each in results if each.prediction]):
             return outcomes
         decided = self._threshold.decide(predictions, [self._feedback(r, learn) for r in results])
-        for (document, _, _), prediction in zip(results, decided, strict=True):
+        for result, prediction in zip(results, decided, strict=True):
+            document = result.document
             if (label := document.label) is not None and learn and self.details:
                 self.details.curve.add(prediction.label == label)
             if label is not None and score:
@@ -77,8 +80,8 @@ class ModelRun:
         self._waiting.append(result)
         if len(self._waiting) <= self._delay:
             return result.prediction, None
-        document, prediction, _ = self._waiting.popleft()
-        return prediction, document.label if learn else None
+        oldest = self._waiting.popleft()
+        return oldest.prediction, oldest.document.label if learn else None
 
     def _with_late_labels(self, documents: Sequence[Document]) -> _Outcomes:
         """After each document is predicted, learn the one that came `delay` before it."""
@@ -87,7 +90,7 @@ class ModelRun:
         steps = [
             step
             for now, late in zip(documents, earlier, strict=False)
-            for step in (now._replace(label=None), late or now._replace(text="", label=None))
+            for step in (replace(now, label=None), late or replace(now, text="", label=None))
         ]
         outcomes = self.all_or_nothing(self.classifier.predict(steps, learn=True))
         return [Result(d, r.prediction) for d, r in zip(documents, outcomes[::2], strict=True)]

@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any, Protocol, Self, cast, runtime_checkable
 
 from streamborn._errors import RecordError, SettingsError
-from streamborn.documents.document import Document, Outcome, Reject, Result, many
+from streamborn.documents.document import Document, Outcome, Reject, Result
 from streamborn.documents.fields import Fields
 from streamborn.learning.abstention import Evidence
 from streamborn.learning.ranges import LearnedRanges
@@ -163,12 +164,12 @@ def bisect_rejects(
     step: _Step, documents: Sequence[Document], texts: Sequence[str] | None = None
 ) -> list[Outcome]:
     """Give a batch to the model. If it refuses, try each half, down to single documents."""
-    if not (nothing := [None] * len(documents)):
+    if not documents:
         return []
     try:
         labels = [each.label for each in documents]
         predictions = step(texts or [each.text for each in documents], labels)
-        return [*many(Result, documents, predictions or nothing, nothing)]
+        return list(map(Result, documents, predictions or repeat(None)))
     except RecordError as error:
         if len(documents) == 1:
             return [Reject(documents[0].message, str(error))]

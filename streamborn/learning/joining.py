@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from streamborn._errors import RecordError
 from streamborn.documents.document import (
     Document,
@@ -49,11 +51,11 @@ class _Stretch:
         self.own_labels[n := len(self.documents)] = document.label
         if replaces:
             self.replaced[n] = replaces
-        self.documents.append(document._replace(label=label))
+        self.documents.append(replace(document, label=label))
 
     def predict_only(self, document: Document) -> None:
         self.unkept.add(len(self.documents))
-        self.documents.append(document._replace(label=None))
+        self.documents.append(replace(document, label=None))
 
 
 class JoiningProcessor(ModelProcessor):
@@ -117,7 +119,7 @@ class JoiningProcessor(ModelProcessor):
                 stretch.predict_only(document)
                 outcomes, stretch = outcomes + self._classify_and_keep(stretch), _Stretch()
                 self.ledger.note_inline_label(copies[-1], label)
-                [reject] = self._relabel([document._replace(label=label)], [copies])
+                [reject] = self._relabel([replace(document, label=label)], [copies])
                 outcomes[-1] = reject or outcomes[-1]
             else:
                 stretch.predict_only(document)
@@ -149,13 +151,13 @@ class JoiningProcessor(ModelProcessor):
             if n in stretch.unkept:
                 continue
             number += 1
-            if type(outcome) is Result:
+            if type(outcome) is Result and outcome.prediction:
                 label, learned_at = (document := outcome.document).label, None
                 if label is not None and self.learns:
                     learned_at, clock = clock, clock + 1
                 inline_label = inline_labels.get(n, label)
-                row = number, str(document.id), label, inline_label, learned_at
-                rows.append(tuple.__new__(Entry, (*row, outcome.prediction, document.text)))
+                facts = label, inline_label, learned_at, outcome.prediction
+                rows.append(Entry(number, str(document.id), *facts, document.text))
         for n, copies in stretch.replaced.items():
             for older in copies if type(outcomes[n]) is Result else ():
                 self._take_back(older)
@@ -168,7 +170,7 @@ class JoiningProcessor(ModelProcessor):
 
     def _without_early_label(self, document: Document, own: str | None, refused: Reject) -> Outcome:
         """Try a refused document again. If that works, the fault lay with its early label."""
-        if isinstance(outcome := self.classify([document._replace(label=own)])[0], Result):
+        if isinstance(outcome := self.classify([replace(document, label=own)])[0], Result):
             record = {"id": document.id, "label": document.label}
             label = Message(record, f"the label of {document.message.origin}")
             self._refused_labels[document.message.origin] = Reject(label, refused.reason)
@@ -198,9 +200,9 @@ class JoiningProcessor(ModelProcessor):
     def _unescaped(self, label: Document) -> Document:
         """Drop the ' that a table sink puts before -Xy9, unless it is part of a known name."""
         if _ESCAPED.match(id_ := str(label.id)) and not self.ledger.entries([id_]):
-            label = label._replace(id=id_[1:])
+            label = replace(label, id=id_[1:])
         if _ESCAPED.match(name := str(label.label)) and name not in self.variants.seen:
-            label = label._replace(label=name[1:])
+            label = replace(label, label=name[1:])
         return label
 
     def _relabel(
@@ -242,8 +244,7 @@ class JoiningProcessor(ModelProcessor):
 
     def _learn(self, lessons: list[tuple[Entry, str | None, Message]]) -> Sequence[Outcome | None]:
         """Learn kept documents, each with a label and the message that brought it."""
-        rows = [(entry.id, entry.text, label, True, message) for entry, label, message in lessons]
-        documents = [tuple.__new__(Document, row) for row in rows]  # as in `many`
+        documents = [Document(e.id, e.text, label, True, message) for e, label, message in lessons]
         return self.classifier.learn(documents) if self.learns else [None] * len(documents)
 
     def _take_back(self, entry: Entry) -> bool:

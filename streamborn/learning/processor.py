@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from streamborn.documents.document import (
     Document,
     Outcome,
@@ -89,7 +91,7 @@ class ModelProcessor(Processor):
 
     def classify(self, documents: Sequence[Document]) -> list[Outcome]:
         if forgotten := self._forgotten:
-            documents = [d._replace(label=None) if str(d.id) in forgotten else d for d in documents]
+            documents = [replace(d, label=None) if str(d.id) in forgotten else d for d in documents]
         if not self._predicts:
             return self.classifier.learn(documents)
         if self._explain:
@@ -102,7 +104,7 @@ class ModelProcessor(Processor):
             strongest = self.classifier.explain(document)[: self._explain]
             words = [pair for pair in strongest if pair[1] > 0]
         [outcome] = self.classifier.predict([document], learn)
-        return outcome._replace(explanation=words) if isinstance(outcome, Result) else outcome
+        return replace(outcome, explanation=words) if isinstance(outcome, Result) else outcome
 
 
 class DocumentCollector(Processor):
@@ -114,5 +116,5 @@ class DocumentCollector(Processor):
 
     def classify(self, documents: Sequence[Document]) -> list[Outcome]:
         labelled = [each for each in documents if each.label is not None]
-        self.documents += [each._replace(message=Message(None, "")) for each in labelled]  # smaller
+        self.documents += [replace(each, message=Message(None, "")) for each in labelled]  # smaller
         return super().classify(documents)

@@ -1,7 +1,7 @@
 """Scores models on the validation file, to keep a worse one from being promoted."""
 
 import logging
-from contextlib import closing
+from collections import deque
 from typing import NamedTuple
 
 from streamborn._errors import SettingsError
@@ -12,8 +12,9 @@ from streamborn.learning.classifier import Classifier
 from streamborn.learning.processor import DocumentCollector
 from streamborn.learning.scores import Scores
 from streamborn.plugins import Source
-from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Backlog, Feed
+from streamborn.runtime.feeds import Backlog, Feed
 from streamborn.runtime.inputs import files_of
+from streamborn.runtime.pipeline import Pipeline
 from streamborn.settings.job import Job
 
 _ROUNDING = 1e-12
@@ -39,10 +40,9 @@ class Gate:
                 f"retrain.validation: {min(shared)} is also in [source], so it would be learned"
             )
         parser, collector = Parser(job.fields), DocumentCollector()
-        with closing(Backlog(validation.expecting(job.fields.names()), None)) as reader:
-            feed = Feed(reader, validation.codec)
-            while feed.is_live:
-                collector.process(parser.parse(feed.read(BATCH_RECORDS, READ_TIMEOUT), feed.codec))
+        pipeline = Pipeline(parser, collector, write=len, holds_rejects=False)  # writes nothing
+        reader = Backlog(validation.expecting(job.fields.names()), None)
+        deque(pipeline.drain(Feed(reader, validation.codec)), maxlen=0)
         self._documents = collector.documents
         if not self._documents:
             cause = parser.missing_fields(with_label=True)
@@ -64,8 +64,8 @@ class Gate:
 
     def score(self, classifier: Classifier) -> tuple[Scores, Evidence]:
         scores, threshold = Scores(), Threshold(None)
-        for document, prediction, _ in accepted(classifier.predict(self._documents, learn=False)):
-            if prediction and document.label:
-                scores.add(document.label, prediction)
-                threshold.observe([(prediction, document.label)])
+        for result in accepted(classifier.predict(self._documents, learn=False)):
+            if result.prediction and (label := result.document.label):
+                scores.add(label, result.prediction)
+                threshold.observe([(result.prediction, label)])
         return scores, threshold.evidence()

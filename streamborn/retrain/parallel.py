@@ -54,9 +54,8 @@ def teach_on(
             _log.log(level, notice)
         sinks.wait_for_room()
         if report.rejects is None:  # they were too many to be held, so find them again
-            for _ in read_piece(
-                assignment._replace(holds_rejects=False), piece, Processor(), sinks
-            ):
+            again = assignment._replace(holds_rejects=False)
+            for _ in read_piece(again, piece, Processor(), sinks.write):
                 sinks.wait_for_room()
         else:
             sinks.write(report.rejects)

@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from streamborn.documents.document import Outcome, Reject
@@ -14,7 +14,6 @@ from streamborn.learning.processor import ModelProcessor, Processor
 from streamborn.learning.stats import RunStats
 from streamborn.plugins import Message, Model, Source, State
 from streamborn.runtime.feeds import Feed
-from streamborn.runtime.outputs import Outputs
 from streamborn.runtime.pipeline import Pipeline
 from streamborn.runtime.stores.origins import NewInputs
 
@@ -46,22 +45,19 @@ def learn_piece(assignment: Assignment, piece: Any) -> tuple[State, Report]:
     processor = ModelProcessor(classifier, predicts=False, forgotten=assignment.forgotten)
     inputs, outputs = NewInputs(), _RejectsInMemory()
     with _noting(assignment.source) as notices:
-        for messages in read_piece(assignment, piece, processor, outputs):
+        for messages in read_piece(assignment, piece, processor, outputs.write):
             inputs.note(messages)
     return classifier.to_file().state, Report(processor.stats, inputs, outputs.rejects, notices)
 
 
 def read_piece(
-    assignment: Assignment, piece: Any, processor: Processor, outputs: Outputs
+    assignment: Assignment, piece: Any, processor: Processor, write: Callable[..., None]
 ) -> Iterator[Sequence[Message]]:
     """Send a piece down a pipeline, and yield each batch afterwards."""
     source, fields, _, _, holds_rejects = assignment
-    pipeline = Pipeline(Parser(fields), processor, outputs, holds_rejects=holds_rejects)
-    with closing(source.open_piece(piece)) as reader:
-        feed = Feed(reader, source.codec)
-        while feed.is_live:
-            pipeline.move(feed)
-            yield feed.last_batch
+    pipeline = Pipeline(Parser(fields), processor, write, holds_rejects=holds_rejects)
+    for _ in pipeline.drain(feed := Feed(source.open_piece(piece), source.codec)):
+        yield feed.last_batch
     pipeline.release_rejects()
 
 
@@ -85,7 +81,7 @@ def _noting(source: Source) -> Iterator[list[tuple[int, str]]]:
         logger.removeHandler(noter)
 
 
-class _RejectsInMemory(Outputs):
+class _RejectsInMemory:
     """Keeps the rejects for the client to write, unless they grow too large."""
 
     def __init__(self) -> None:

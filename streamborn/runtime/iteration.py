@@ -5,15 +5,14 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
-from streamborn.documents.document import accepted
+from streamborn.documents.document import Outcome, Reject, accepted
 from streamborn.documents.fields import Fields
 from streamborn.documents.parser import Parser
 from streamborn.learning.processor import Processor
-from streamborn.plugins import Message, Source, Writer
+from streamborn.plugins import BLANK_LINE, Source
 from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import resolve
 from streamborn.runtime.feeds import Feed
-from streamborn.runtime.outputs import Outputs
 from streamborn.runtime.pipeline import Pipeline
 
 _Pair = tuple[str, str | None]
@@ -50,24 +49,16 @@ def iter_source(
 
 
 def _pairs(source: Source, fields: Fields, labelled_only: bool) -> Generator[_Pair, None, None]:
-    pipeline = Pipeline(Parser(fields), Processor(), Outputs({"rejects": _Warnings()}))
-    with closing(source.open(None)) as reader:
-        feed = Feed(reader, source.codec)
-        while feed.is_live:
-            for document, _, _ in accepted(pipeline.move(feed)):
-                if document.label is not None or not labelled_only:
-                    yield document.text, document.label
+    pipeline = Pipeline(Parser(fields), Processor(), _log_rejects)
+    with closing(pipeline.drain(Feed(source.open(None), source.codec))) as batches:
+        for document in (each.document for batch in batches for each in accepted(batch)):
+            if document.label is not None or not labelled_only:
+                yield document.text, document.label
     pipeline.check_something_was_accepted()
     pipeline.give_warnings(with_label=True)
 
 
-class _Warnings(Writer):
-    """Logs each reject."""
-
-    def write(self, messages: Sequence[Message]) -> None:
-        for message in messages:
-            if isinstance(reject := message.payload, Mapping):
-                _log.warning("Rejected %s: %s", reject["origin"], reject["reason"])
-
-    def flush(self) -> None:
-        return None
+def _log_rejects(outcomes: Sequence[Outcome]) -> None:
+    for each in outcomes:
+        if isinstance(each, Reject) and each.reason != BLANK_LINE:
+            _log.warning("Rejected %s: %s", each.message.origin, each.reason)

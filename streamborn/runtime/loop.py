@@ -46,14 +46,14 @@ class Loop:
         self.pipeline = Pipeline(
             Parser(job.fields, processor.learns),
             processor,
-            sinks,
+            sinks.write,
             process=self._overlap.process,
             holds_rejects=not (job.rejects or store.has_accepted),
         )
         self._pipelines, backpressure = {"source": self.pipeline}, None
         if isinstance(processor, JoiningProcessor):
             parser, process = LabelParser(job.fields), processor.process_labels
-            self._pipelines["labels"] = Pipeline(parser, processor, sinks, process=process)
+            self._pipelines["labels"] = Pipeline(parser, processor, sinks.write, process=process)
             backpressure = JoinBackpressure(processor.ledger, job.learning.keep_documents)
         self._scheduler = SourceScheduler(self._feeds, backpressure)
 

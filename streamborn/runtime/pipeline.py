@@ -1,7 +1,8 @@
 """The path of a record, which every job and every command sends its records down."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 
 from streamborn._errors import StreambornError, TryAgain
 from streamborn.documents.document import Outcome, Parsed, Reject
@@ -21,20 +22,20 @@ _log = logging.getLogger(__name__)
 
 
 class Pipeline:
-    """A parser, a processor and the outputs. It also explains input that none of them can use."""
+    """A parser, a processor and a writer. It also explains input that none of them can use."""
 
     def __init__(
         self,
         parser: Parser,
         processor: Processor,
-        outputs: Outputs | None = None,
+        write: Callable[[Sequence[Outcome]], object] | None = None,
         *,
         process: Callable[[Sequence[Parsed]], list[Outcome]] | None = None,
         holds_rejects: bool = True,
     ) -> None:
         """`process` stands in for the processor's own method, as for labels."""
         self.parser, self.processor, self.stats = parser, processor, processor.stats
-        self._process, self._outputs = process or processor.process, outputs or Outputs({})
+        self._process, self._write = process or processor.process, write or Outputs({}).write
         self._held: list[Outcome] | None = [] if holds_rejects else None
         self._held_bytes = 0
 
@@ -52,6 +53,12 @@ class Pipeline:
         if feed.is_live or outcomes:
             self.write(outcomes)  # a line for each
         return outcomes
+
+    def drain(self, feed: Feed) -> Generator[list[Outcome]]:
+        """Move batches until the source ends, and then close it."""
+        with closing(feed.reader):
+            while feed.is_live:
+                yield self.move(feed)
 
     def write(self, outcomes: list[Outcome]) -> None:
         """A misnamed text field deserves one message, and not a reject for each record.
@@ -71,7 +78,7 @@ class Pipeline:
                     self.check_something_was_accepted()
                 return
             outcomes, self._held = self._held, None
-        self._outputs.write(outcomes)
+        self._write(outcomes)
 
     def release_rejects(self) -> None:
         self.write([])

@@ -7,7 +7,10 @@ import sqlite3
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from streamborn.documents.document import Document
 from streamborn.plugins import Prediction
@@ -35,10 +38,9 @@ _DOCUMENT = f"(?, ?, {_BLOB}, {_LABEL}, {_LABEL}, {_OPTIONAL}, {_LABEL}, ?, {_OP
 _BATCHES_IN_MEMORY = 8
 # The label of a row whose document came again with another text. A rollback can bring it back.
 _REPLACED = b""
-new = tuple.__new__  # makes a named tuple in half the time that calling its class takes
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True, gc=False):
     """A kept document."""
 
     number: int  # in order of arrival
@@ -76,9 +78,9 @@ class Ledger:
             "documents", columns, ids
         ):
             if label != _REPLACED:
-                id_, prediction = _text(blob), new(Prediction, (guess and _text(guess), p, reason))
+                id_, prediction = _text(blob), Prediction(guess and _text(guess), p, reason)
                 row = number, id_, label and _text(label), inline and _text(inline), at
-                found.setdefault(id_, []).append(new(Entry, (*row, prediction, _text(text))))
+                found.setdefault(id_, []).append(Entry(*row, prediction, _text(text)))
         for id_ in self._recent.keys() & ids:
             found.setdefault(id_, []).append(self._recent[id_])
         return found
@@ -132,7 +134,7 @@ class Ledger:
         """Insert all but so many of the newest batches."""
         while len(self._batches) > keep:
             now, ids = self._batches.popleft()
-            entries = zip(*map(self._recent.pop, ids), strict=True)
+            entries = zip(*map(astuple, map(self._recent.pop, ids)), strict=True)
             numbers, _, labels, inline_labels, learned_at, predictions, texts = entries
             guesses, probabilities, reasons = zip(*predictions, strict=True)
             label, inline, guess = (_blobs(_filled(c)) for c in (labels, inline_labels, guesses))
@@ -144,14 +146,11 @@ class Ledger:
         """Give each entry a label, and the count of labels that had been learned before it."""
         rows = []
         for entry, label, at in changes:
-            number, id_, old, inline_label, _, prediction, text = entry
-            if self._recent.get(id_) is entry:
-                self._recent[id_] = new(
-                    Entry, (number, id_, label, inline_label, at, prediction, text)
-                )
+            if self._recent.get(entry.id) is entry:
+                self._recent[entry.id] = replace(entry, label=label, learned_at=at)
             else:
-                rows.append((_blob(label), "" if at is None else at, number))
-            if old is None:
+                rows.append((_blob(label), "" if at is None else at, entry.number))
+            if entry.label is None:
                 self.waiting_documents -= 1
         statement = f"UPDATE documents SET label = ?, learned_at = {_OPTIONAL} WHERE number = ?"
         self._change(statement, rows)

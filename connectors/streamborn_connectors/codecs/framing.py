@@ -2,10 +2,12 @@
 
 import csv
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from streamborn.plugins import Codec, Message, SettingsError
 from streamborn_connectors.codecs import CsvCodec
+from streamborn_connectors.codecs.json import JsonCodec, json_lines
 
 
 class RecordEncoder:
@@ -24,11 +26,10 @@ class RecordEncoder:
             return b"\n".join(
                 [*self._table(self._codec, records, messages[0].optional_fields), b""]
             )
-        data = bytearray()  # a list of orjson's results would hold 4 KiB for each
-        for line in map(self._codec.encode, records):
-            data += line
-            data += b"\n"
-        return bytes(data)
+        if type(self._codec) is JsonCodec:
+            with suppress(TypeError):  # which the codec itself can deal with
+                return json_lines(records)
+        return b"".join(line + b"\n" for line in map(self._codec.encode, records))
 
     def _table(
         self, codec: CsvCodec, records: list[Mapping[str, Any]], optional: Sequence[str]

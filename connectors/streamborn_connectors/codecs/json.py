@@ -1,6 +1,8 @@
+import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 import orjson
@@ -30,3 +32,10 @@ class JsonCodec(Codec):
             return orjson.dumps(record)
         except TypeError:  # such as half of a surrogate pair, which only an escape can carry
             return json.dumps(dict(record), separators=(",", ":")).encode()
+
+
+def json_lines(records: Iterable[Mapping[str, Any]]) -> bytes:
+    """Encode many records with no Python for each. In a list, each would take up 4 KiB."""
+    data = io.BytesIO()
+    data.writelines(map(orjson.dumps, records, repeat(None), repeat(orjson.OPT_APPEND_NEWLINE)))
+    return data.getvalue()

@@ -76,13 +76,12 @@ def _one_a_line(lines: Lines, wanted: Callable[[], int]) -> Iterator[list[Messag
         if len(block.rstrip(b"\r\n")) > lines.max_record_bytes:
             yield [skip_long_record(lines, [block], quoted=False)]
             continue
-        messages: list[Message] = []
-        for number, line in enumerate(
-            block.removesuffix(b"\n").split(b"\n"), lines.consumed.lines + 1
-        ):
-            if line and not line.isspace():
-                record = line.rstrip(b"\r").removeprefix(codecs.BOM_UTF8)
-                messages.append(new(Message, (record, f"{name}:{number}", None, None, ())))
+        messages, rows = list[Message](), block.removesuffix(b"\n").split(b"\n")
+        if b"\r" in block or codecs.BOM_UTF8 in block:
+            rows = [row.rstrip(b"\r").removeprefix(codecs.BOM_UTF8) for row in rows]
+        for number, row in enumerate(rows, lines.consumed.lines + 1):
+            if row.strip():
+                messages.append(new(Message, (row, f"{name}:{number}", None, None, ())))
             else:
                 messages += lines.blank_line(f"{name}:{number}")
         lines.consume(block)
