@@ -4,24 +4,14 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from streamborn.estimators.born import BornClassifier
-    from streamborn.estimators.hybrid import HybridBornClassifier
-    from streamborn.estimators.layer import BornLayerClassifier
-    from streamborn.estimators.sphere import SphereLogisticRegression
-    from streamborn.estimators.transformer import Tokenizer
-    from streamborn.learning.loading import load, save
-    from streamborn.runtime.iteration import iter_source
-
-__all__ = [
-    "BornClassifier",
-    "BornLayerClassifier",
-    "HybridBornClassifier",
-    "SphereLogisticRegression",
-    "Tokenizer",
-    "iter_source",
-    "load",
-    "save",
-]
+    from streamborn.estimators.born import BornClassifier as BornClassifier
+    from streamborn.estimators.hybrid import HybridBornClassifier as HybridBornClassifier
+    from streamborn.estimators.layer import BornLayerClassifier as BornLayerClassifier
+    from streamborn.estimators.sphere import SphereLogisticRegression as SphereLogisticRegression
+    from streamborn.estimators.transformer import Tokenizer as Tokenizer
+    from streamborn.learning.loading import load as load
+    from streamborn.learning.loading import save as save
+    from streamborn.runtime.iteration import iter_source as iter_source
 
 # Exports load on first use, so that the command line starts without numba or River.
 _HOMES = {
@@ -34,6 +24,7 @@ _HOMES = {
     "load": "learning.loading",
     "save": "learning.loading",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:

@@ -52,7 +52,7 @@ class RunStats:
         self.right += sum(are_right)
         self.answered += sum(are_answered)
         self.answered_right += sum(compress(are_right, are_answered))
-        self._recent.extend(zip(are_right, are_answered, strict=True))
+        self._recent.extend(zip(are_right[-RECENT:], are_answered[-RECENT:], strict=True))
 
     def recent(self) -> dict[str, float | None]:
         """Give the rolling accuracy, the coverage, and the accuracy of the answers alone."""

@@ -34,7 +34,7 @@ def try_state(job: Job) -> tuple[Job, dict[str, Any], dict[str, str]]:
         state = f"{last.learned:,} labels learned" if last.model_number else "new"
     if job.learning.follow:
         ModelWatcher(job).swap_if_ready((followed := [classifier]).append)
-        job = job.with_fields(job.fields.with_defaults((classifier := followed[-1]).fields))
+        job = job.with_defaults((classifier := followed[-1]).fields)
     if job.answers.explain:
         classifier.model.require_support("explain")
     positions = start_positions(job, last, classifier, job.learning.skip_learned)

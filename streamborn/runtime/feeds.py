@@ -8,7 +8,7 @@ from typing import Any
 from streamborn._errors import TryAgain
 from streamborn.plugins import Codec, Message, Reader, Source
 
-BATCH_RECORDS = 2048
+BATCH_RECORDS = 4096
 READ_TIMEOUT = 0.2  # seconds; how long a stop request or a due checkpoint may wait
 
 _IDLE_SECONDS = 5.0

@@ -135,8 +135,9 @@ class Job(Options):
         limits = {"keep_documents", "keep_days"} & self.learning.model_fields_set
         return bool(self.labels or self.learning.dedupe or limits)
 
-    def with_fields(self, fields: Fields) -> Self:
-        """Also tell the sources, which find a table's header by the fields."""
+    def with_defaults(self, taught: Fields | None) -> Self:
+        """Fill in a model's fields, and tell the sources, which find a table's header by them."""
+        fields = self.fields.with_defaults(taught)
         sources = {role: each.expecting(fields.names()) for role, each in self.sources().items()}
         return self.model_copy(update={"fields": fields, **sources})
 
@@ -149,7 +150,7 @@ def position_key(role: str, connector: Source | Sink) -> str:
 def read_job(path: Path) -> Job:
     with as_settings_error():
         job = Job.model_validate(read_tables(path))
-    return job.with_fields(job.fields)
+    return job.with_defaults(None)
 
 
 def read_state_settings(path: Path) -> StateSettings:

@@ -35,7 +35,7 @@ _ROWS_AT_ONCE = 64
 # "", and the statement makes the NULLs and the blobs.
 _BLOB, _OPTIONAL, _LABEL = "CAST(? AS BLOB)", "nullif(?, '')", "CAST(nullif(?, '') AS BLOB)"
 _DOCUMENT = f"(?, ?, {_BLOB}, {_LABEL}, {_LABEL}, {_OPTIONAL}, {_LABEL}, ?, {_OPTIONAL}, {_BLOB})"
-_BATCHES_IN_MEMORY = 8
+_BATCHES_IN_MEMORY = 4
 # The label of a row whose document came again with another text. A rollback can bring it back.
 _REPLACED = b""
 

@@ -75,16 +75,20 @@ def loading(path: Path) -> Iterator[None]:
         raise ModelFileError(f"{path} is damaged, or is not a model file ({error})") from None
 
 
+def refuse_newer(path: Path, version: int, newest: int) -> None:
+    if version > newest:
+        raise ModelFileError(
+            f"{path} has format version {version}, and this streamborn reads up to version "
+            f"{newest}. Upgrade streamborn."
+        )
+
+
 def _read_checked(path: Path) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     with safetensors.safe_open(path, framework="np") as file:
         if _HEADER_KEY not in (metadata := file.metadata() or {}):
             raise ValueError("it has no streamborn header")
         header = dict(json.loads(metadata[_HEADER_KEY]))
-        if header["format_version"] > FORMAT_VERSION:
-            raise ModelFileError(
-                f"{path} has format version {header['format_version']}, and this streamborn reads "
-                f"up to version {FORMAT_VERSION}. Upgrade streamborn."
-            )
+        refuse_newer(path, header["format_version"], FORMAT_VERSION)
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     if header.pop("checksum") != _checksum(header, arrays):
         raise ValueError("its checksum does not match")

@@ -15,7 +15,7 @@ from streamborn._errors import SettingsError, StreambornError
 from streamborn.storage.atomic import sync_folder
 from streamborn.storage.ledger import Ledger
 from streamborn.storage.ledger_history import has_table
-from streamborn.storage.model_file import ModelFile, read_model, write_model
+from streamborn.storage.model_file import ModelFile, read_model, refuse_newer, write_model
 from streamborn.storage.shards import has_shards
 
 FORMAT_VERSION = 3
@@ -226,11 +226,7 @@ class StateFolder:
 
     def _format_version(self, database: sqlite3.Connection) -> int:
         version: int = database.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT_VERSION:
-            raise StreambornError(
-                f"{self.path} has format version {version}, and this streamborn reads up to "
-                f"version {FORMAT_VERSION}. Upgrade streamborn."
-            )
+        refuse_newer(self.path, version, FORMAT_VERSION)
         return version
 
     @contextmanager

@@ -11,7 +11,8 @@ def parse(payload, **fields):
 
 
 def test_fields_match_without_regard_to_case_or_spaces():
-    assert parse({" ID ": 0, "Text": "a", "LABEL ": "b"})[:4] == (0, "a", "b", True)
+    document = parse({" ID ": 0, "Text": "a", "LABEL ": "b"})
+    assert (document.id, document.text, document.label, document.has_id) == (0, "a", "b", True)
     assert parse({"TEXT": "loose", "text": "exact"}).text == "exact"
 
 

@@ -49,7 +49,7 @@ class Store(ABC):
 
     def swap(self, classifier: Classifier) -> None:
         self.processor.classifier, self.model_has_changed = classifier, True
-        self.job = self.job.with_fields(self.job.fields.with_defaults(classifier.fields))
+        self.job = self.job.with_defaults(classifier.fields)
         if classifier.evidence:
             target = self.job.answers.target_precision
             self.processor.scorer.threshold = Threshold(target, classifier.evidence)

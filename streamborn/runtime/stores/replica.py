@@ -155,7 +155,7 @@ def resume_replica(job: Job) -> tuple[Job, Classifier]:
     else:
         base = Classifier.new({}) if job.learning.follow else first_model(job)
     if job.learning.start_from:
-        job = job.with_fields(job.fields.with_defaults(base.fields))
+        job = job.with_defaults(base.fields)
     if learns:
         refuse_changes("fields", manifest.fields if manifest else {}, job.fields.meaning())
         base.teach_from(job.fields)

@@ -28,7 +28,7 @@ def resume(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Job, Classi
         stored, classifier = None, first_model(job)
 
     if start_from or job.learning.follow:
-        job = job.with_fields(job.fields.with_defaults(classifier.fields))
+        job = job.with_defaults(classifier.fields)
     if last.learned and not job.learning.follow:
         refuse_changes("fields", last.settings["fields"], job.fields.meaning())
         if start_from != started_from:

@@ -77,7 +77,7 @@ def _one_a_line(lines: Lines, wanted: Callable[[], int]) -> Iterator[list[Messag
             yield [skip_long_record(lines, [block], quoted=False)]
             continue
         messages, rows = list[Message](), block.removesuffix(b"\n").split(b"\n")
-        if b"\r" in block or codecs.BOM_UTF8 in block:
+        if b"\r" in block or not block.isascii():
             rows = [row.rstrip(b"\r").removeprefix(codecs.BOM_UTF8) for row in rows]
         for number, row in enumerate(rows, lines.consumed.lines + 1):
             if row.strip():
