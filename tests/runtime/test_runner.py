@@ -87,10 +87,10 @@ def test_a_second_run_reads_only_what_is_new():
 
 @pytest.mark.parametrize(
     ("setting", "newest"),
-    [("checkpoint_documents = 1000", 4), ("checkpoint_seconds = 1e-9", 3), ("", 2)],
+    [("checkpoint_documents = 2000", 4), ("checkpoint_seconds = 1e-9", 3), ("", 2)],
 )
 def test_checkpoints_come_when_due_and_old_ones_go(setting, newest):
-    append("in.jsonl", records(2500))
+    append("in.jsonl", records(5000))
     run(JOB + setting)
     kept = sorted(path.name for path in Path("state").glob("model*"))
     assert kept == [f"model-{number:06}.safetensors" for number in (newest - 1, newest)]
