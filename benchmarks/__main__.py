@@ -9,7 +9,19 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, corpora, endless, jobs, release, retraining, speed, steps, topics
+from benchmarks import (
+    accuracy,
+    corpora,
+    encoding,
+    endless,
+    jobs,
+    release,
+    retraining,
+    semantic,
+    speed,
+    steps,
+    topics,
+)
 
 BENCHMARKS = {
     "batch": speed.against_vowpal_wabbit,
@@ -21,6 +33,12 @@ BENCHMARKS = {
     "start": jobs.start_up,
     "accuracy": accuracy.against_peers,
     "sorted": accuracy.sorted_streams,
+    "semantic": semantic.accuracy,
+    "names": semantic.few_examples,
+    "cleaning": semantic.cleaning,
+    "cascade": encoding.cascade,
+    "spreading": encoding.on_dask,
+    "encoders": encoding.encoders,
     "feeds": endless.accuracy,
     "joining": endless.joining,
     "soak": endless.soak,
@@ -29,7 +47,7 @@ BENCHMARKS = {
     "dask": retraining.on_dask,
     "client": retraining.client_memory,
 }
-ON_ALL_CORES = ("cores", "short", "dask", "client")
+ON_ALL_CORES = ("cores", "short", "dask", "client", "semantic", "names", "spreading", "encoders")
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 
 

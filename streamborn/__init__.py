@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from streamborn.estimators.born import BornClassifier as BornClassifier
     from streamborn.estimators.hybrid import HybridBornClassifier as HybridBornClassifier
     from streamborn.estimators.layer import BornLayerClassifier as BornLayerClassifier
+    from streamborn.estimators.semantic import SemanticBornClassifier as SemanticBornClassifier
     from streamborn.estimators.sphere import SphereLogisticRegression as SphereLogisticRegression
     from streamborn.estimators.transformer import Tokenizer as Tokenizer
     from streamborn.learning.loading import load as load
@@ -18,6 +19,7 @@ _HOMES = {
     "BornClassifier": "estimators.born",
     "BornLayerClassifier": "estimators.layer",
     "HybridBornClassifier": "estimators.hybrid",
+    "SemanticBornClassifier": "estimators.semantic",
     "SphereLogisticRegression": "estimators.sphere",
     "Tokenizer": "estimators.transformer",
     "iter_source": "runtime.iteration",

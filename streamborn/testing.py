@@ -10,10 +10,30 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
-from streamborn.plugins import Codec, Message, Model, Reader, Sink, Source, State, Tokenizer
+import numpy as np
+
+from streamborn.documents.vectors import MAX_VECTOR_LENGTH
+from streamborn.plugins import (
+    Codec,
+    Encoder,
+    Message,
+    Model,
+    Reader,
+    Sink,
+    Source,
+    State,
+    Tokenizer,
+)
 from streamborn.runtime.feeds import Backlog
 
-__all__ = ["check_codec", "check_model", "check_sink", "check_source", "check_tokenizer"]
+__all__ = [
+    "check_codec",
+    "check_encoder",
+    "check_model",
+    "check_sink",
+    "check_source",
+    "check_tokenizer",
+]
 
 _TEXTS = [
     "card charged twice",
@@ -108,6 +128,26 @@ def check_tokenizer(tokenizer: Tokenizer) -> None:
     _require(
         all(0 <= each < math.inf for each in weights), "weights must be finite and not negative"
     )
+
+
+def check_encoder(encoder: Encoder) -> None:
+    """Check that each text has one finite vector, whatever its batch and whenever it is loaded."""
+    texts = [*filter(None, _TEXTS), "a word " * 5000, "half a pair \ud83d"]
+    loaded, again = encoder.load(), encoder.load()
+    rule = "each load must give the same fingerprint, which is a text"
+    _require(
+        isinstance(loaded.fingerprint, str) and "" != loaded.fingerprint == again.fingerprint, rule
+    )
+    _require(loaded.batch_size >= 1, "its batch size must be at least 1")
+    vectors = np.asarray(loaded.encode(texts))
+    rule = f"it must give each text a row of 1 to {MAX_VECTOR_LENGTH:,} numbers"
+    _require(vectors.ndim == 2 and len(vectors) == len(texts), rule)
+    _require(1 <= vectors.shape[1] <= MAX_VECTOR_LENGTH, rule)
+    _require(bool(np.isfinite(vectors).all()), "its vectors must be finite")
+    _require(len(np.unique(vectors, axis=0)) > 1, "other texts must get other vectors")
+    alone = np.concatenate([again.encode([text]) for text in reversed(texts)])[::-1]
+    rule = "a vector must not depend on the other texts of its batch, nor on earlier calls"
+    _require(np.allclose(alone, vectors, rtol=0, atol=1e-4 * abs(vectors).max()), rule)
 
 
 def check_model(model: Model) -> None:

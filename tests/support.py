@@ -7,6 +7,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from streamborn.learning.classifier import choose_model
@@ -52,6 +53,23 @@ def stream(n, seed=0, classes=5):
 def records(n, seed=0):
     pairs = enumerate(zip(*stream(n, seed), strict=True))
     return [{"id": f"{seed}-{i}", "text": text, "label": label} for i, (text, label) in pairs]
+
+
+def tickets():
+    """The example tickets that have a label."""
+    rows = [each for each in read(ROOT / "examples/tickets.jsonl") if "queue" in each]
+    return [
+        {"id": each["id"], "text": f"{each['subject']} {each['body']}", "label": each["queue"]}
+        for each in rows
+    ]
+
+
+def clouds(n, seed=0, classes=4, length=12):
+    """Signed vectors around a point for each class, and their labels."""
+    rng = np.random.default_rng(seed)
+    centres = np.random.default_rng(0).normal(size=(classes, length))
+    ks = rng.integers(classes, size=n)
+    return centres[ks] + 0.6 * rng.normal(size=(n, length)), [f"class {k}" for k in ks]
 
 
 def as_lines(rows):

@@ -7,7 +7,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.accuracy import held_out_by_order
 from streamborn import BornClassifier, HybridBornClassifier, load
+from streamborn.documents.mail import text_of_mail
+from streamborn.documents.markup import text_of_html
 from tests.command_line import cli
+from tests.documents.wrappings import PAGES, WRAPPINGS
 from tests.runtime.support import run
 from tests.support import JOB, digest, parse, read, trained
 
@@ -43,6 +46,25 @@ def test_a_sorted_stream_is_learned_nearly_as_well_and_is_no_drift(real, here, n
     assert min(accuracy["sorted"], accuracy["runs of 50"]) >= accuracy["shuffled"] - 4
     rows = parse(real.content(*real.files(name)).decode())
     assert run(sorted(rows, key=lambda row: row["label"]), model={}).drifts == 0
+
+
+def test_runs_of_letters_help_on_short_texts(real):
+    done = cli("evaluate", *real.files("banking77"), "--set", "tokenizer=letters", "--json")
+    assert json.loads(done.stdout)[0]["accuracy"] >= 0.854
+
+
+def test_a_semantic_job_classifies_and_learns_the_banking_questions(real, here):
+    rows = parse(real.content(*real.files("banking77")).decode())
+    stats = run(rows, model={"type": "semantic"})
+    assert stats.labelled == len(read("out.jsonl")) == 13_083
+    assert stats.right / stats.scored >= 0.9
+
+
+@pytest.mark.parametrize("wrap", WRAPPINGS)
+def test_cleaning_gives_back_the_banking_questions(real, wrap):
+    texts = real.read(real.files("banking77")[1])[0][::5]
+    clean = text_of_html if wrap in PAGES else text_of_mail
+    assert [text.split() for text in texts] == [clean(wrap(text)).split() for text in texts]
 
 
 def test_hold_out_accuracy(real):

@@ -11,6 +11,7 @@ from streamborn._errors import SettingsError
 
 if TYPE_CHECKING:
     from streamborn.learning.classifier import Classifier
+    from streamborn.runtime.inputs import InputOptions
     from streamborn.storage.state_folder import StateFolder
 
 INPUT_HELP = "Files (CSV, JSON, xlsx, Parquet, text), folders, globs, or - for standard input."
@@ -21,24 +22,41 @@ Inputs = Annotated[list[str], Argument(metavar="INPUT", help=INPUT_HELP)]
 ModelOptions = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model option; repeatable.")
 ]
+Classes = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Class names, one a line; a tab and a description may follow."),
+]
 Shuffle = Annotated[bool, Option("--shuffle", help="Shuffle the records first, in memory.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def options_from(assignments: list[str] | None) -> dict[str, Any]:
-    """A value is JSON where it parses as such, and otherwise text."""
-    options = {}
+    """A value is JSON where it parses as such, and otherwise text. A dot goes into a table."""
+    options: dict[str, Any] = {}
     for assignment in assignments or ():
         key, equals, value = map(str.strip, assignment.partition("="))
         if not (key and equals):
             raise SettingsError("--set takes KEY=VALUE, as in --set a=1")
         if key == "type":
             raise SettingsError("choose the model's type with --type, and not with --set")
+        table, (outer, dot, inner) = options, key.partition(".")
+        if dot:
+            held = options.get(outer, {})
+            table = options[outer] = held if isinstance(held, dict) else {"type": held}
         try:
-            options[key] = json.loads(value)
+            table[inner or key] = json.loads(value)
         except ValueError:
-            options[key] = value
+            table[inner or key] = value
     return options
+
+
+def model_settings(
+    assignments: list[str] | None, reading: "InputOptions", classes: Path | None = None
+) -> dict[str, Any]:
+    from streamborn.cli.classes_file import read_classes
+
+    named = {"classes": read_classes(classes, reading)} if classes else {}
+    return reading.fields.model_settings(options_from(assignments) | named)
 
 
 def state_folder_of(job_file: Path) -> "StateFolder":

@@ -33,8 +33,13 @@ def evaluate(
     reading: "InputOptions",
     inputs: arguments.Inputs,
     types: Annotated[
-        str, Option("--type", metavar="TYPE,TYPE", help="Model types, or the baseline naive-bayes.")
-    ] = "hybrid",
+        str | None,
+        Option(
+            "--type",
+            metavar="TYPE,TYPE",
+            help="Model types, or the baseline naive-bayes.  [default: hybrid]",
+        ),
+    ] = None,
     test: Annotated[
         str | None, Option(metavar="FILE", help="Learn the inputs first, and score only this file.")
     ] = None,
@@ -52,6 +57,7 @@ def evaluate(
         float | None, Option(metavar="P", help="Abstain as a job with this setting would.")
     ] = None,
     options: arguments.ModelOptions = None,
+    classes: arguments.Classes = None,
     as_json: arguments.AsJson = False,
 ) -> None:
     """Measure how well new models would do on labelled documents.
@@ -61,6 +67,7 @@ def evaluate(
     from streamborn.cli.progress import progress
     from streamborn.documents.parser import Parser
     from streamborn.evaluation.comparison import ComparingProcessor, ModelComparison
+    from streamborn.learning.classifier import default_type
     from streamborn.learning.labels import LabelOrder
     from streamborn.runtime.inputs import drain, files_of
     from streamborn.runtime.pipeline import Pipeline
@@ -72,10 +79,9 @@ def evaluate(
     training, testing = reading.sources(inputs), reading.sources([] if test is None else [test])
     if report:
         arguments.check_output(report, files_of([*training, *testing]))
-    names = [name.strip() for name in types.split(",")]
-    comparison = ModelComparison(
-        names, arguments.options_from(options), delay, target_precision, bool(report)
-    )
+    settings = arguments.model_settings(options, reading, classes)
+    names = [name.strip() for name in (types or default_type(settings)).split(",")]
+    comparison = ModelComparison(names, settings, delay, target_precision, bool(report))
 
     order, labels = LabelOrder(), list[str]()
     read = rejected = unlabelled = 0

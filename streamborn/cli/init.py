@@ -33,7 +33,7 @@ $source
 $fields
 
 [model]
-type = "hybrid"          # or "born", which can merge and forget exactly
+$model
 
 [sink]                   # the predictions; a name that ends in .csv gives a table
 type = "file"
@@ -53,6 +53,9 @@ path = $state
 # [retrain]
 # validation = "validation.csv"    # refuse a model that does worse on this file
 """)
+_ON_WORDS = 'type = "hybrid"          # "semantic" is more accurate; "born" can merge and forget'
+_ON_VECTORS = 'type = "semantic"        # or "born-layer" or "sphere"'
+_HINTS = {"clean": "Many texts seem to be wrapped", "vector": "A field seems to hold vectors"}
 _MOST_LISTED = 40
 
 
@@ -69,8 +72,12 @@ def init(
         raise SettingsError(f"{output} already exists; delete it, or name another file with -o")
     if file == "-" or (file and file.lower().endswith(".toml")):
         raise SettingsError("FILE is the file of documents; name the job file with -o")
-    fields, found = _fields_of(file, reading) if file else ({"text": "text", "label": "label"}, [])
+    fields, found, hints = (
+        _fields_of(file, reading) if file else ({"text": "text", "label": "label"}, [], {})
+    )
     fields |= reading.fields.model_dump(exclude_unset=True)
+    hints = {key: value for key, value in hints.items() if key not in fields}
+    unset = ({} if "label" in fields else {"label": "label"}) | hints
 
     path = Path(file or "documents.csv")
     path = path if path.is_absolute() else Path(os.path.relpath(path, output.parent))
@@ -79,7 +86,8 @@ def init(
     job = _JOB.substitute(
         source=_settings({"path": path.as_posix(), **reading.options}),
         found=f"\n# Guessed from: {printable(listed)}" if found else "",
-        fields=_settings(fields) + ("" if "label" in fields else '\n# label = "label"'),
+        fields=_settings(fields | {f"# {key}": value for key, value in unset.items()}),
+        model=_ON_VECTORS if "vector" in fields else _ON_WORDS,
         predictions=_spelled(f"{out}/predictions.jsonl"),
         rejects=_spelled(f"{out}/rejects.jsonl"),
         state=_spelled(f"{out}/state"),
@@ -94,19 +102,24 @@ def init(
         f"Wrote {output}"
         + (f", with {chosen}." if file else ". Set source.path and [fields] in it.")
     )
+    for key, value in hints.items():
+        say(f"{_HINTS[key]}: try {_settings({key: value})} in [fields], or --{key} {value}.")
     say(f"Next: streamborn check {shlex.quote(str(output))}")
 
 
-def _fields_of(file: str, reading: "InputOptions") -> tuple[dict[str, Any], list[str]]:
+def _fields_of(
+    file: str, reading: "InputOptions"
+) -> tuple[dict[str, Any], list[str], dict[str, str]]:
+    """Give the guessed fields, all that were found, and settings that are only suggested."""
     from streamborn.runtime.inputs import first_records
-    from streamborn.settings.infer_fields import LIKELY_FIELDS, infer_fields
+    from streamborn.settings.infer_fields import LIKELY_FIELDS, infer_fields, suggestions
 
     records = first_records(reading.sources([file])[0].expecting(LIKELY_FIELDS))
     text, label, id_, found = infer_fields(records)
-    if not text:
+    if not (text or reading.fields.vector):
         raise StreambornError(f"{file} has no record with text; `streamborn evaluate` will say why")
     fields = {"text": text[0] if len(text) == 1 else text, "label": label, "id": id_}
-    return {key: name for key, name in fields.items() if name}, found
+    return {key: name for key, name in fields.items() if name}, found, suggestions(records, text)
 
 
 def _settings(table: dict[str, Any]) -> str:

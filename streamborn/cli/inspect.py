@@ -29,6 +29,7 @@ def inspect(
     classifier = arguments.model_from(path)
     options, learned = classifier.saved_settings(), classifier.describe()
     facts = {"type": options.pop("type"), "format_version": classifier.format_version}
+    options.pop("classes", None)  # the table has them
     facts |= learned._asdict()
     versions = _versions_in(path)
     if as_json:

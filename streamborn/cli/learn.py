@@ -5,9 +5,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from streamborn._errors import SourceError
+from streamborn._errors import SettingsError, SourceError
 from streamborn.cli import arguments
 from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import say, warn
@@ -19,13 +19,16 @@ if TYPE_CHECKING:
 @reads_files
 def learn(
     reading: "InputOptions",
-    inputs: arguments.Inputs,
     path: Annotated[Path, Option("--model", "-m", metavar="MODEL", help="The model file.")],
+    inputs: Annotated[
+        list[str] | None, Argument(metavar="INPUT", help=arguments.INPUT_HELP)
+    ] = None,
     type_: Annotated[
         str | None,
         Option("--type", metavar="TYPE", help="The type of a new model.  [default: hybrid]"),
     ] = None,
     options: arguments.ModelOptions = None,
+    classes: arguments.Classes = None,
     epochs: Annotated[
         int | None,
         Option(metavar="N", min=1, help="For born-layer and sphere: make N shuffled passes."),
@@ -35,7 +38,7 @@ def learn(
         bool, Option("--again", help="Also learn the rows that the model has learned before.")
     ] = False,
 ) -> None:
-    """Create a model, or teach one the documents that are new."""
+    """Create a model, or teach one the documents and the class names that are new."""
     from streamborn.cli.progress import progress, summarize
     from streamborn.documents.parser import Parser
     from streamborn.learning.abstention import Threshold
@@ -49,17 +52,19 @@ def learn(
     from streamborn.storage.model_file import write_model
 
     started = time.monotonic()
-    settings = arguments.options_from(options) | ({"type": type_} if type_ else {})
+    if not (inputs or classes):
+        raise SettingsError("give some INPUT to learn, or the names of the classes with --classes")
     arguments.check_output(path)
-    existed = path.exists()
-    classifier = (
-        arguments.model_from(path).adjusted(settings) if existed else Classifier.new(settings)
-    )
+    stored = arguments.model_from(path) if (existed := path.exists()) else None
+    reading = reading.with_defaults(stored.fields if stored else None)
+    sources = reading.sources(inputs or [], copies="read" if again else "skip")
+    settings = arguments.model_settings(options, reading, classes)
+    settings |= {"type": type_} if type_ else {}
+    classifier = stored.adjusted(settings) if stored else Classifier.new(settings)
     for method in ("dump", "epochs") if epochs else ("dump",):
         classifier.model.require_support(method)
-    reading = reading.with_defaults(classifier.fields)
-    sources = reading.sources(inputs, copies="read" if again else "skip")
     classifier.teach_from(reading.fields)
+    outcome = f"{'Updated' if existed else 'Created'} {path}, a {name_of(classifier.model)} model"
 
     scorer = PredictionScorer(Threshold(None, classifier.evidence))
     processor = (
@@ -72,6 +77,13 @@ def learn(
     except SourceError as error:
         error.add_note("--again learns all of it, on top of what the model has.")
         raise
+    if classes and classifier is not stored and not pipeline.stats.read:
+        classifier.flush()
+        write_model(path, classifier.to_file())
+        if not classifier.embedder():
+            warn("Words learn little from names alone. The type semantic knows what they mean.")
+        say(f"{outcome}, from the names of {len(settings['classes']):,} classes.")
+        return
     if existed and not pipeline.stats.read:
         say(f"Nothing new, so {path} is unchanged. --again learns the inputs once more.")
         return
@@ -88,4 +100,4 @@ def learn(
     classifier.flush()
     write_model(path, classifier.to_file())
     summarize(pipeline.stats, started, predicted=False, learned=True)
-    say(f"{'Updated' if existed else 'Created'} {path}, a {name_of(classifier.model)} model.")
+    say(f"{outcome}.")

@@ -24,7 +24,9 @@ def predict(
     inputs: Annotated[
         list[str] | None, Argument(metavar="INPUT", help=arguments.INPUT_HELP)
     ] = None,
-    explain: Annotated[bool, Option("--explain", help="Add the words that decided.")] = False,
+    explain: Annotated[
+        bool, Option("--explain", help="Add the words that decided, and any nearest examples.")
+    ] = False,
     format_: Annotated[Literal["json", "csv"], Option("--format", help="What to print.")] = "json",
     every_line: Annotated[
         bool, Option("--every-line", help="Also print a line for each bad or blank one.")
@@ -45,12 +47,12 @@ def predict(
     from streamborn.runtime.pipeline import Pipeline
 
     started = time.monotonic()
-    classifier = arguments.model_from(path).adjusted(arguments.options_from(options))
+    classifier = arguments.model_from(path).adjusted(arguments.model_settings(options, reading))
     reading = reading.with_defaults(classifier.fields)
     sources = reading.sources(inputs or ["-"], blank_lines="count")
     processor = ModelProcessor(classifier, learns=False, explain=_EXPLAINED_WORDS if explain else 0)
     writer = resolve(Sink, {"type": "stdout", "codec": format_}).open(None)
-    outputs = LineForLine(writer, explain) if every_line else Outputs({"sink": writer})
+    outputs = LineForLine(writer, processor.reasons) if every_line else Outputs({"sink": writer})
     parser = Parser(reading.fields, learns=False)
     pipeline = Pipeline(parser, processor, outputs.write, holds_rejects=not every_line)
     if not inputs and sys.stdin.isatty():

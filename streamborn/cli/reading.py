@@ -29,6 +29,13 @@ def _reading_from(
     id_: Annotated[
         _Text, Option("--id", metavar="FIELD", help="The id's field.  [default: id]")
     ] = None,
+    vector: Annotated[
+        _Text, Option(metavar="FIELD", help="A field with each document's own vector.")
+    ] = None,
+    clean: Annotated[
+        list[str] | None,
+        Option(metavar="html|email", help="Take the text out of markup, or out of a mail."),
+    ] = None,
     fold_labels: Annotated[
         bool, Option("--fold-labels", help="Join labels that differ only in case.")
     ] = False,
@@ -53,6 +60,7 @@ def _reading_from(
     ] = None,
 ) -> "InputOptions":
     from streamborn.documents.fields import Fields
+    from streamborn.plugins.options import as_settings_error
     from streamborn.runtime.inputs import InputOptions
 
     table = _given(
@@ -62,6 +70,7 @@ def _reading_from(
     if table and codec not in (None, "csv"):
         raise SettingsError("--delimiter and --columns go only with the codec csv")
     fields = _given(text=text or None, label=label, id=id_, fold_labels=fold_labels or None)
+    fields |= _given(vector=vector, clean=clean or None)
     options = _given(
         codec={"type": "csv", **table} if table else codec,
         encoding=encoding,
@@ -69,7 +78,8 @@ def _reading_from(
         within=within,
         max_record_bytes=max_record_bytes,
     )
-    return InputOptions(Fields.model_validate(fields), options)
+    with as_settings_error():
+        return InputOptions(Fields.model_validate(fields), options)
 
 
 def _given(**settings: Any) -> dict[str, Any]:

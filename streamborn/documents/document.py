@@ -18,6 +18,7 @@ class Document(Struct, frozen=True, gc=False):
     label: str | None = None
     has_id: bool = True  # else `id` is its origin
     message: Message = Message(None, "")  # as the source gave it, with its origin
+    vector: bytes | None = None  # its own: float32, of unit length
 
 
 class Result(Struct, frozen=True, gc=False):
@@ -26,6 +27,7 @@ class Result(Struct, frozen=True, gc=False):
     document: Document
     prediction: Prediction | None = None
     explanation: list[tuple[object, float]] | None = None
+    examples: list[tuple[str, float]] | None = None  # the nearest, with their similarities
 
 
 class Reject(Struct, frozen=True, gc=False):

@@ -2,9 +2,10 @@
 
 import json
 import math
+import operator
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from unicodedata import normalize
 
 from pydantic import BeforeValidator, Field
@@ -13,20 +14,34 @@ from streamborn.plugins import Options, field_key
 
 ABSENT = object()
 _WHOLE_NUMBER = re.compile(r"\A(-?\d+)\.0\Z")
+_ONE_OR_MORE = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+
+
+def _optional(default: Any) -> Any:
+    """A setting that is saved and shown only if it is used."""
+    return Field(default=default, exclude_if=operator.not_)
 
 
 class Fields(Options):
     """The `[fields]` table. Case and spacing do not count in its names."""
 
-    text: Annotated[
-        tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
-    ] = Field(default=("text",), min_length=1)
+    text: Annotated[tuple[str, ...], _ONE_OR_MORE] = Field(default=("text",), min_length=1)
     label: str = "label"
     id: str = "id"
     fold_labels: bool = False
+    vector: str | None = _optional(None)
+    clean: Annotated[tuple[Literal["html", "email"], ...], _ONE_OR_MORE] = _optional(())
+
+    def required(self) -> tuple[str, ...]:
+        """A record must have one of these. Beside a vector, it needs no text."""
+        return (self.vector,) if self.vector else self.text
+
+    def model_settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Add what these fields imply to a model's settings."""
+        return {"encoder": "given", **settings} if self.vector else dict(settings)
 
     def names(self) -> list[str]:
-        return [*self.text, self.label, self.id, *self.left_unnamed()]
+        return [*self.text, self.label, self.id, *self.left_unnamed(), *filter(None, [self.vector])]
 
     def left_unnamed(self) -> set[str]:
         """For these, a record's plain `text`, `label` or `id` can stand in for a model's field."""
@@ -34,7 +49,9 @@ class Fields(Options):
 
     def with_defaults(self, taught: "Fields | None") -> "Fields":
         """Take what the user left out from the fields that a model was taught from."""
-        values = dict(taught or Fields()) | self.model_dump(exclude_unset=True)
+        values = dict(taught or Fields()) | {
+            key: getattr(self, key) for key in self.model_fields_set
+        }
         return Fields.model_construct(_fields_set=self.model_fields_set, **values)
 
     def meaning(self) -> dict[str, Any]:

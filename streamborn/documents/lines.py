@@ -17,6 +17,8 @@ def answer_lines(results: Sequence[Result], may_abstain: bool) -> list[Message]:
         record: dict[str, Any] = {"id": document.id, "label": label, "probability": probability}
         if result.explanation is not None:
             record["explanation"] = result.explanation if reason in (None, "unsure") else []
+        if result.examples is not None:
+            record["examples"] = result.examples if reason in (None, "unsure") else []
         if reason == "unsure":
             record |= {"label": None, "reason": reason, "guess": label}
         elif reason:
@@ -44,8 +46,8 @@ def reject_line(reject: Reject) -> Message:
     return Message({"origin": origin, "reason": reject.reason, "raw": raw}, origin, key)
 
 
-def no_answer_line(reject: Reject, explains: bool) -> Message:
+def no_answer_line(reject: Reject, reasons: Sequence[str]) -> Message:
     """Stand in for a prediction, for a caller that expects a line for each of its own."""
     record: dict[str, Any] = {"id": reject.message.origin, "label": None, "probability": None}
-    record |= {"explanation": []} if explains else {}
+    record |= {name: [] for name in reasons}
     return Message(record | {"reason": reject.reason}, reject.message.origin)

@@ -1,26 +1,45 @@
 """From a source's message to a document, or to the reason why it is rejected."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from streamborn.documents.document import Document, Parsed, Reject
 from streamborn.documents.fields import ABSENT, Fields, as_text, flattened, folded, nested
+from streamborn.documents.markup import text_of_html
+from streamborn.documents.vectors import unit_vector
 from streamborn.plugins import Codec, Message, field_key
 
 _LISTED_FIELDS = 30
-_UNSURE_FIELDS = ("id", "label", "probability", "explanation", "reason", "guess", "text")
+_UNSURE_FIELDS = (
+    "id",
+    "label",
+    "probability",
+    "explanation",
+    "examples",
+    "reason",
+    "guess",
+    "text",
+)
 _LONGEST_CACHED_LABEL = 200  # characters
 _SPELLED_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""")  # as a data frame saves one in a CSV
 
 
+class _Keys(NamedTuple):
+    """A record's own spelling of the fields."""
+
+    text: list[str]
+    label: str | None
+    id: str | None
+    vector: str | None = None
+    is_complete: bool = True
+
+
 class Parser:
     """Parses messages, and notes which fields they had. Unless `learns`, a bad label is none."""
-
-    _needs_text = True
 
     def __init__(self, fields: Fields, learns: bool = True) -> None:
         self.fields, self.learns = fields, learns
@@ -36,6 +55,7 @@ class Parser:
         """This loop is a sixth of a job's time on short texts, so usual values take no call."""
         parsed: list[Parsed] = []
         decode, keys_of, known_label = codec.decode, self._keys, self._known_label
+        clean = _cleaner(self.fields.clean)
         for message in messages:
             record, origin, _, error, _ = message
             try:
@@ -45,13 +65,15 @@ class Parser:
                     record = decode(record)
                 if self._dotted:
                     record = self._with_nested_fields(record)
-                text_keys, label_key, id_key = keys_of(tuple(record))
-                if not text_keys and self._needs_text:
+                text_keys, label_key, id_key, vector_key, is_complete = keys_of(tuple(record))
+                if not is_complete:
                     parsed.append(self._lacking_text(message, record))
                     continue
                 text = record[text_keys[0]] if text_keys else ""
-                if type(text) is not str or len(text_keys) > 1:
-                    text = "\n".join([as_text(record[key], key) for key in text_keys])
+                if type(text) is not str or len(text_keys) > 1 or clean:
+                    texts = [as_text(record[key], key) for key in text_keys]
+                    text = "\n".join(map(clean, texts) if clean else texts)
+                vector = None if vector_key is None else _vector(record[vector_key], vector_key)
                 if (label := None if label_key is None else record[label_key]) is not None:
                     is_short = type(label) is str and len(label) <= _LONGEST_CACHED_LABEL
                     label = (known_label if is_short else self._label)(label, label_key)
@@ -62,7 +84,7 @@ class Parser:
                 parsed.append(Reject(message, str(failure)))
                 continue
             has_id = id_ != ""
-            parsed.append(Document(id_ if has_id else origin, text, label, has_id, message))
+            parsed.append(Document(id_ if has_id else origin, text, label, has_id, message, vector))
         return parsed
 
     def _with_nested_fields(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -80,8 +102,7 @@ class Parser:
             return (folded(label) if self.fields.fold_labels else label) or None
         return None
 
-    def _match_keys(self, keys: tuple[str, ...]) -> tuple[list[str], str | None, str | None]:
-        """Give a record's own spelling of its text fields, its label field and its id field."""
+    def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
         loose, fields = {field_key(key): key for key in reversed(keys)}, self.fields
         self._note_found(keys)
 
@@ -96,13 +117,18 @@ class Parser:
             return own
 
         label, id_ = ([*match(part, [getattr(fields, part)]), None][0] for part in ("label", "id"))
-        return match("text", fields.text), label, id_
+        text, vector = match("text", fields.text), match("vector", fields.required())
+        if fields.vector:
+            return _Keys(text, label, id_, next(iter(vector), None), bool(vector))
+        return _Keys(text, label, id_, is_complete=bool(text))
 
     def _lacking_text(self, message: Message, record: Mapping[str, Any]) -> Reject:
         self._note_found(found := dict(flattened(record)))
         self.advice = _advice(record)
         hint = f". {self.advice}" if self.advice else ""
-        return Reject(message, _describe_missing(self.fields.text, found) + hint, lacks_text=True)
+        return Reject(
+            message, _describe_missing(self.fields.required(), found) + hint, lacks_text=True
+        )
 
     def _note_found(self, names: Iterable[str]) -> None:
         if len(self._found) <= _LISTED_FIELDS:
@@ -115,7 +141,12 @@ class Parser:
 
     def missing_fields(self, with_label: bool) -> str | None:
         """Describe the fields that the job relies on and that no record has had."""
-        names = [*self.fields.text]
+        names = [*self.fields.required()]
+        names += (
+            self.fields.text
+            if self.fields.vector and "text" in self.fields.model_fields_set
+            else []
+        )
         names += [self.fields.label] if with_label else []
         names += [self.fields.id] if "id" in self.fields.model_fields_set else []
         return self.never_seen(names)
@@ -123,8 +154,6 @@ class Parser:
 
 class LabelParser(Parser):
     """Parses the records of `[labels]`, each to a document with an id, a label and no text."""
-
-    _needs_text = False
 
     def parse(self, messages: Sequence[Message], codec: Codec) -> list[Parsed]:
         parsed = super().parse(messages, codec)
@@ -135,15 +164,28 @@ class LabelParser(Parser):
                 parsed[n] = Reject(each.message, reason)
         return parsed
 
-    def _match_keys(self, keys: tuple[str, ...]) -> tuple[list[str], str | None, str | None]:
+    def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
         """An unsure line has `id` and `label`, whatever the job's fields are called."""
-        _, label, id_ = super()._match_keys(keys)
+        _, label, id_, _, _ = super()._match_keys(keys)
         own = {field_key(key): key for key in keys if field_key(key) in _UNSURE_FIELDS}
         if own.keys() >= {"id", "label", "guess"}:
             label = own["label"] if label in (None, *own.values()) else label
             id_ = own["id"] if id_ in (None, *own.values()) else id_
             self._unseen.clear()
-        return [], label, id_
+        return _Keys([], label, id_)
+
+
+def _cleaner(kinds: Sequence[str]) -> Callable[[str], str] | None:
+    """A mail's cleaning includes that of its HTML."""
+    if "email" in kinds:
+        from streamborn.documents.mail import text_of_mail
+
+        return text_of_mail
+    return text_of_html if kinds else None
+
+
+def _vector(value: Any, key: str) -> bytes:
+    return unit_vector(value, f"the vector in {key!r}")
 
 
 def _describe_missing(missing: Iterable[str], found: Iterable[str]) -> str:

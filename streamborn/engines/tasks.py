@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from streamborn.kernels.arrays import Array
+
 NO_CLASS = -1
 NO_PROBABILITIES = np.zeros((0, 0))
 
@@ -16,3 +18,9 @@ TASK = np.dtype(
     ],
     align=True,
 )
+
+
+def single_task(k: int, weight: float) -> Array:
+    task = np.zeros(1, TASK)
+    task["k"], task["weight"] = k, weight
+    return task

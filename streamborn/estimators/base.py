@@ -1,6 +1,7 @@
 """What all the classifiers share: River's interface on top of an engine that knows only numbers."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -10,10 +11,11 @@ from river import base
 from streamborn.engines.tasks import NO_CLASS
 from streamborn.estimators.core import AnyEngine, Core
 from streamborn.estimators.labels import checked_weight, required_label
+from streamborn.estimators.names import ClassNames, teach_names
 from streamborn.features.featurizer import Featurizer, Input
-from streamborn.plugins import Tokenizer
+from streamborn.plugins import Encoder, Tokenizer
 from streamborn.plugins.options import Options, as_settings_error
-from streamborn.plugins.registry import by_name, resolve
+from streamborn.plugins.registry import by_name, installed, resolve
 
 # TOML has no null, so 0 also means no cap.
 MaxFeatures = Annotated[
@@ -22,9 +24,21 @@ MaxFeatures = Annotated[
 ]
 
 
+def _as_encoder(setting: Any) -> Any:
+    """What names no plugin is a model for the default one."""
+    if isinstance(setting, str) and setting not in installed("encoder"):
+        is_model = "/" in setting or Path(setting).is_dir()
+        return {"type": "onnx", "model": setting} if is_model else setting
+    return {"type": "onnx", **setting} if isinstance(setting, Mapping) else setting
+
+
+EncoderSetting = Annotated[SerializeAsAny[Encoder], by_name(Encoder), BeforeValidator(_as_encoder)]
+
+
 class CommonOptions(Options):
     """The options that every estimator has."""
 
+    classes: ClassNames = None
     idf: bool | None = None
     tokenizer: Annotated[SerializeAsAny[Tokenizer], by_name(Tokenizer)] = Field(
         default_factory=lambda: resolve(Tokenizer, "words")
@@ -42,13 +56,20 @@ class StreamClassifier(base.MiniBatchClassifier):
     _core: Core[AnyEngine]
 
     def __post_init__(self) -> None:
+        self._make_core()
+        teach_names(self._core)
+
+    def _make_core(self) -> None:
         with as_settings_error():
             arguments = {name: getattr(self, name) for name in self._Options.model_fields}
             options = self._Options.model_validate(arguments)
-        featurizer = Featurizer(options.tokenizer, options.idf, self._chunk_characters)
-        self._core = Core(self._type, options, featurizer, self._new_engine(options))
+        featurizer = self._new_featurizer(options)
+        self._core = Core(self._type, options, featurizer, self._new_engine(options, featurizer))
 
-    def _new_engine(self, options: Any) -> AnyEngine:
+    def _new_featurizer(self, options: Any) -> Featurizer:
+        return Featurizer(options.tokenizer, options.idf, self._chunk_characters)
+
+    def _new_engine(self, options: Any, featurizer: Featurizer) -> AnyEngine:
         raise NotImplementedError
 
     def learn_one(self, x: Input, y: Hashable, w: float = 1.0) -> None:
@@ -119,7 +140,7 @@ class StreamClassifier(base.MiniBatchClassifier):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state["attributes"])
-        self.__post_init__()
+        self._make_core()
         self._core.replace_learned(*state["learned"])
         # Released pickles hold only the ranges, among the attributes.
         self._core.provenance = state.get("provenance") or {"ranges": vars(self).pop("_ranges", [])}
@@ -130,6 +151,14 @@ class StreamClassifier(base.MiniBatchClassifier):
 
     def _more_tags(self) -> set[str]:
         return {base.tags.POSITIVE_INPUT}
+
+
+def blank(kind: type[StreamClassifier], options: Mapping[str, Any]) -> StreamClassifier:
+    """Make an estimator that has learned nothing, not even the names of its classes."""
+    estimator = kind.__new__(kind)
+    vars(estimator).update(options)
+    estimator._make_core()
+    return estimator
 
 
 def core_of(estimator: StreamClassifier) -> Core[Any]:

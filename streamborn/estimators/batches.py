@@ -21,6 +21,8 @@ class Inputs:
         self._featurizer = featurizer
         self._documents: list[Any] = []
         self._table: Bags | None = None
+        if featurizer.embedder and featurizer.embedder.is_given:
+            X = self._rows(X)
         if numbers := self._numbers(X):
             self._table = bags_of_matrix(*numbers)
             self.size = len(self._table.bounds) - 1
@@ -34,13 +36,19 @@ class Inputs:
             return bool(self._featurizer.one(self._documents[d]).bags.bounds[1])
         return bool(self._table.bounds[d + 1] > self._table.bounds[d])
 
+    def _rows(self, X: Any) -> list[Any]:
+        """A table holds a vector a row. Its columns are sorted, as the keys of a dict are."""
+        if self._frame is not None and len(getattr(self._frame, "columns", ())) > 1:
+            X = self._frame.to_numpy()[:, np.argsort(self._frame.columns)]
+        return list(X) if isinstance(X, np.ndarray) else self._list(X)
+
     def _numbers(self, X: Any) -> tuple[Any, Sequence[Any] | None] | None:
         """Return a table of numbers as a sparse matrix and its column names."""
         if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
             return X, None
         if isinstance(X, np.ndarray) and X.ndim == 2:
             return _matrix(X, range(X.shape[1])), None
-        if self._frame is None or _is_one_column_of_documents(self._frame):
+        if isinstance(X, list) or self._frame is None or _is_one_column_of_documents(self._frame):
             return None
         columns = self._frame.columns
         if columns and hasattr(X, "sparse"):  # as River's vectorisers give
@@ -48,7 +56,7 @@ class Inputs:
         return _matrix(self._frame.to_numpy() if columns else np.zeros(X.shape), columns), columns
 
     def _list(self, X: Any) -> list[Any]:
-        if self._frame is not None:
+        if self._frame is not None and not isinstance(X, list):
             column = self._frame[:, 0] if hasattr(self._frame, "columns") else self._frame
             return list(column.to_list())
         if isinstance(X, str | bytes | Mapping) or not isinstance(X, Iterable):

@@ -34,6 +34,8 @@ class BornClassifier(CountingClassifier):
         How far class sizes are evened out, from 0 (not at all) to 4; 1 evens them exactly.
     h
         The exponent of the entropy weights, which mute words that all classes share.
+    classes
+        Names, or a dict of names and descriptions. Each is learned as a first document.
     idf
         Whether to weigh words by inverse document frequency when predicting. By default texts are
         weighed, and dicts and tables are taken as they come.

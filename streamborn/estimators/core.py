@@ -101,9 +101,17 @@ class Core(Generic[_Engine]):
 
     def learned(self) -> Learned:
         with self.lock:
-            return self.classes.labels, self.engine.snapshot()
+            embedder = self.featurizer.embedder
+            own = embedder.snapshot() if embedder else {}
+            return self.classes.labels, {**self.engine.snapshot(), **own}
 
-    def replace_learned(self, labels: list[Hashable], snapshot: Mapping[str, Array]) -> None:
+    def replace_learned(
+        self, labels: list[Hashable], snapshot: Mapping[str, Array], check: bool = False
+    ) -> None:
         with self.lock:
+            if embedder := self.featurizer.embedder:
+                snapshot = embedder.restore(snapshot)
+            if check:
+                self.engine.check(snapshot, len(labels))
             self.engine.restore(snapshot)
             self.classes = Classes(labels, self.options.max_classes)

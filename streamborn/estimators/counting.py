@@ -1,7 +1,7 @@
 """What the Born and hybrid classifiers share."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from streamborn.engines.tasks import NO_CLASS
 from streamborn.estimators.base import CommonOptions, StreamClassifier
 from streamborn.estimators.core import Core
 from streamborn.estimators.labels import checked_weight, required_label
-from streamborn.features.featurizer import Input
+from streamborn.features.featurizer import Featurizer, Input
 from streamborn.features.mappings import unspell
 
 
@@ -43,6 +43,7 @@ class CountingClassifier(StreamClassifier):
     b: float = 1.0
     h: float = 1.0
     _: KW_ONLY
+    classes: Sequence[str] | Mapping[str, str] | None = None
     idf: bool | None = None
     tokenizer: str | Mapping[str, Any] = "words"
     max_classes: int = 10_000
@@ -50,7 +51,7 @@ class CountingClassifier(StreamClassifier):
     half_life: float | None = None
     threads: int | None = None
 
-    def _new_engine(self, options: CountingOptions) -> Engine:
+    def _new_engine(self, options: CountingOptions, featurizer: Featurizer) -> Engine:
         wanted = {name: value for name, value in options if name in Settings._fields}
         return Engine(Settings(hybrid=self._hybrid, **wanted))
 

@@ -18,7 +18,7 @@ class HybridBornClassifier(CountingClassifier):
 
     Parameters
     ----------
-    a, b, h, idf, tokenizer, max_classes, max_features, half_life, threads
+    a, b, h, classes, idf, tokenizer, max_classes, max_features, half_life, threads
         As for `BornClassifier`, but the words are capped by default.
 
     Examples

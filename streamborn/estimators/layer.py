@@ -53,7 +53,9 @@ class BornLayerClassifier(SteppingClassifier):
         Decides the phases.
     max_wait
         Once a document has been queued for so many seconds, the next call steps on what is there.
-    idf, tokenizer, max_classes, max_features
+    encoder
+        As for `SemanticBornClassifier`. With one, it learns from vectors in place of words.
+    classes, idf, tokenizer, max_classes, max_features
         As for `BornClassifier`.
 
     Examples
@@ -90,6 +92,8 @@ class BornLayerClassifier(SteppingClassifier):
         inherited = {
             name: getattr(classifier, name) for name in ("tokenizer", "idf", "max_classes")
         }
+        if options.get("encoder") or core_of(classifier).featurizer.embedder:
+            raise SettingsError("from_born goes from words to words, and takes no encoder")
         model = cls(**inherited | options)
         if (core := core_of(model)).options.tokenizer != (
             born := core_of(classifier)

@@ -9,19 +9,24 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
+from streamborn._errors import SettingsError
 from streamborn.engines.born import snapshot
-from streamborn.estimators.base import StreamClassifier, core_of
+from streamborn.estimators.base import CommonOptions, StreamClassifier, blank, core_of
 from streamborn.estimators.born import BornClassifier, BornOptions, add_counts
 from streamborn.estimators.counting import CountingClassifier, CountingOptions, subtract
 from streamborn.estimators.hybrid import HybridBornClassifier
 from streamborn.estimators.labels import label_as_json, label_as_text
 from streamborn.estimators.layer import BornLayerClassifier, LayerOptions
+from streamborn.estimators.names import teach_names
+from streamborn.estimators.semantic import SemanticBornClassifier, SemanticOptions
 from streamborn.estimators.sphere import SphereLogisticRegression, SphereOptions
 from streamborn.estimators.stepping import SteppingClassifier, epochs
+from streamborn.features.embedding import Embedder
 from streamborn.features.mappings import as_tuples
+from streamborn.features.tokenizer import compiled
 from streamborn.features.vocabulary import Vocabulary
 from streamborn.features.words import tokenize
-from streamborn.kernels.arrays import Array
+from streamborn.kernels.arrays import Array, digest_in_order
 from streamborn.kernels.threads import has_spare_core
 from streamborn.plugins import Description, Model, Prediction, State
 from streamborn.plugins.registry import name_of
@@ -35,9 +40,20 @@ class _BuiltInModel(Model):
     _estimator: ClassVar[type[StreamClassifier]]
 
     def build(self) -> StreamClassifier:
-        options: dict[str, Any] = self.model_dump()
-        del options["type"]
-        return self._estimator(**options)
+        return self._estimator(**self._arguments())
+
+    def _arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in self.model_dump().items() if name != "type"}
+
+    def take_over(self, previous: Any, estimator: StreamClassifier) -> StreamClassifier:
+        if (getattr(self, "encoder", None) is None) != (getattr(previous, "encoder", None) is None):
+            raise SettingsError("model.encoder: a model cannot change between words and vectors")
+        estimator = self.restore(previous.dump(estimator))
+        teach_names(core_of(estimator), previous.classes)
+        return estimator
+
+    def embedder(self, estimator: StreamClassifier) -> Embedder | None:
+        return core_of(estimator).featurizer.embedder
 
     def predict_learn(
         self, estimator: StreamClassifier, texts: Sequence[str], labels: Sequence[str | None]
@@ -70,6 +86,8 @@ class _BuiltInModel(Model):
         vocabulary = Vocabulary(np.zeros(0, np.uint8), np.zeros(0, np.uint32))
         vocabulary.number(tokenize(["é"], max_token_bytes=2), adds=np.ones(1, np.bool_))
         vocabulary.export(np.ones(1, np.bool_))
+        if tokenize_many := compiled(cast(CommonOptions, self).tokenizer):
+            tokenize_many(["a"])
 
     def explain(
         self, estimator: StreamClassifier, text: str, label: str | None = None
@@ -88,11 +106,11 @@ class _BuiltInModel(Model):
         return _state(*core_of(estimator).learned())
 
     def restore(self, state: State) -> StreamClassifier:
-        estimator, labels = self.build(), list(map(as_tuples, state.json["labels"]))
+        estimator = blank(self._estimator, self._arguments())
+        labels = list(map(as_tuples, state.json["labels"]))
         if None in labels or len(set(labels)) < len(labels):
             raise ValueError("its labels are not distinct")
-        core_of(estimator).engine.check(state.arrays, len(labels))
-        core_of(estimator).replace_learned(labels, state.arrays)
+        core_of(estimator).replace_learned(labels, state.arrays, check=True)
         return estimator
 
     def describe(self, estimator: StreamClassifier) -> Description:
@@ -104,13 +122,13 @@ class _BuiltInModel(Model):
         return Description(classes.total(), dict(classes), len(arrays["spelling_lengths"]), digest)
 
     def _digest(self, arrays: Mapping[str, Array], class_names: Sequence[str]) -> str:
-        return snapshot.digest(arrays, class_names)
+        return digest_in_order(arrays, class_names)
 
 
 class _CountingModel(_BuiltInModel):
     """What the plugins of `born` and `hybrid` share."""
 
-    adjustable = frozenset({"half_life", "max_classes", "max_features", "threads"})
+    adjustable = frozenset({"classes", "half_life", "max_classes", "max_features", "threads"})
     unsaved = frozenset({"threads"})
 
     def wants_thread(self, estimator: CountingClassifier) -> bool:
@@ -130,6 +148,9 @@ class _CountingModel(_BuiltInModel):
         if reason := core_of(estimator).engine.why_inexact():
             return f"The counts were reduced only approximately, since {reason}."
         return "The counts are exactly as if it had never been learned."
+
+    def _digest(self, arrays: Mapping[str, Array], class_names: Sequence[str]) -> str:
+        return snapshot.digest(arrays, class_names)
 
 
 class BornModel(_CountingModel, BornOptions):
@@ -152,7 +173,7 @@ class BornModel(_CountingModel, BornOptions):
 class HybridModel(_CountingModel, CountingOptions):
     """The Born classifier with a logistic correction that learns from its mistakes."""
 
-    _estimator = HybridBornClassifier
+    _estimator: ClassVar[type[StreamClassifier]] = HybridBornClassifier
 
     def forgets(self, estimator: CountingClassifier) -> str:
         return (
@@ -161,11 +182,42 @@ class HybridModel(_CountingModel, CountingOptions):
         )
 
 
+class SemanticModel(HybridModel, SemanticOptions):
+    """The hybrid on words, pooled with experts on an encoder's vectors."""
+
+    _estimator = SemanticBornClassifier
+    adjustable = HybridModel.adjustable | {"encode_below", "encoder"}
+
+    def wants_thread(self, estimator: Any) -> bool:
+        return False  # its encoder has the other cores
+
+    def nearest(self, estimator: Any, text: str, n: int) -> Sequence[tuple[str, float]]:
+        return cast(SemanticBornClassifier, estimator).nearest_one(text, n=n)
+
+    def forgets(self, estimator: CountingClassifier) -> str:
+        return (
+            f"{super().forgets(estimator)} Its vector has left the memory and the class means, but "
+            "the pool's step stays too."
+        )
+
+    def _digest(self, arrays: Mapping[str, Array], class_names: Sequence[str]) -> str:
+        return digest_in_order(arrays, class_names)
+
+
 class _SteppingModel(_BuiltInModel):
     """What the plugins of `born-layer` and `sphere` share."""
 
     adjustable = frozenset(
-        {"batch_size", "device", "lr", "max_classes", "max_features", "max_wait"}
+        {
+            "batch_size",
+            "classes",
+            "device",
+            "encoder",
+            "lr",
+            "max_classes",
+            "max_features",
+            "max_wait",
+        }
     )
     unsaved = frozenset({"device"})
 
@@ -194,11 +246,6 @@ class _SteppingModel(_BuiltInModel):
 
     def flush(self, estimator: SteppingClassifier) -> None:
         estimator.flush()
-
-    def _digest(self, arrays: Mapping[str, Array], class_names: Sequence[str]) -> str:
-        from streamborn.engines.torch.snapshot import digest
-
-        return digest(arrays, class_names)
 
 
 class LayerModel(_SteppingModel, LayerOptions):

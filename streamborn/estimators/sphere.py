@@ -38,11 +38,12 @@ class SphereLogisticRegression(SteppingClassifier):
         The length of a normal's first step. AdaGrad shortens the later ones.
     margin
         `"exact"` measures within the positive orthant, and `"ambient"` over the whole sphere.
+        Vectors are signed, so theirs is always the ambient one.
     seed
         Decides the direction in which a new normal starts.
-    device, max_wait
+    device, encoder, max_wait
         As for `BornLayerClassifier`.
-    idf, tokenizer, max_classes, max_features
+    classes, idf, tokenizer, max_classes, max_features
         As for `BornClassifier`.
 
     Examples
@@ -81,4 +82,5 @@ class SphereLogisticRegression(SteppingClassifier):
     def _new_parameters(self, device: "torch.device", options: SphereOptions) -> "Normals":
         from streamborn.engines.torch.sphere import Normals
 
-        return Normals(device, options.lr, options.margin, options.seed)
+        margin = "ambient" if options.encoder else options.margin
+        return Normals(device, options.lr, margin, options.seed)

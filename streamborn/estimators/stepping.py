@@ -5,17 +5,20 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from streamborn._errors import SettingsError, require
 from streamborn.engines.tasks import NO_CLASS
-from streamborn.estimators.base import CommonOptions, StreamClassifier, core_of
+from streamborn.estimators.base import CommonOptions, EncoderSetting, StreamClassifier, core_of
 from streamborn.estimators.batches import Inputs
 from streamborn.estimators.core import Core
 from streamborn.estimators.labels import plain_labels
-from streamborn.features.featurizer import Input
+from streamborn.features.embedding import Embedder
+from streamborn.features.featurizer import Featurizer, Input
 from streamborn.features.mappings import unspell
+from streamborn.features.vector_featurizers import Coordinates
 from streamborn.kernels.arrays import Array, ranked
+from streamborn.plugins.options import Device
 
 if TYPE_CHECKING:
     import torch
@@ -28,19 +31,10 @@ class SteppingOptions(CommonOptions):
     """The options that both classifiers on torch have."""
 
     batch_size: int = Field(default=32, ge=1, le=2**31)
-    device: str = "auto"
+    encoder: EncoderSetting | None = Field(default=None, exclude_if=lambda each: each is None)
+    device: Device = "auto"
     seed: int = Field(default=0, ge=0)
     max_wait: float | None = Field(default=None, ge=0)
-
-    @field_validator("device", mode="before")
-    @classmethod
-    def _known_device(cls, device: object) -> str:
-        kind, colon, index = (name := str(device)).partition(":")
-        if name not in ("auto", "cpu") and not (
-            kind == "cuda" and (index.isdecimal() or not colon)
-        ):
-            raise ValueError('must be "auto", "cpu", "cuda", or a numbered one such as "cuda:1"')
-        return name
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -54,18 +48,31 @@ class SteppingClassifier(StreamClassifier):
     device: str = "auto"
     seed: int = 0
     max_wait: float | None = None
+    encoder: str | Mapping[str, Any] | None = None
+    classes: Sequence[str] | Mapping[str, str] | None = None
     idf: bool | None = None
     tokenizer: str | Mapping[str, Any] = "words"
     max_classes: int = 10_000
     max_features: int | None = 2_000_000
 
-    def _new_engine(self, options: SteppingOptions) -> "Trainer":
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.flush()  # so that it can answer from the names of its classes
+
+    def _new_featurizer(self, options: SteppingOptions) -> Featurizer:
+        if not options.encoder:
+            return super()._new_featurizer(options)
+        return Coordinates(options.tokenizer, False, 0, Embedder(options.encoder))
+
+    def _new_engine(self, options: SteppingOptions, featurizer: Featurizer) -> "Trainer":
         require("torch", "torch", f"the model type {self._type!r}")
         from streamborn.engines.torch.devices import choose_device
         from streamborn.engines.torch.trainer import Trainer
 
         parameters = self._new_parameters(choose_device(options.device), options)
-        return Trainer(parameters, options.batch_size, options.max_wait, options.max_features)
+        is_dense = options.encoder is not None
+        cap = None if is_dense else options.max_features
+        return Trainer(parameters, options.batch_size, options.max_wait, cap, is_dense)
 
     def _new_parameters(self, device: "torch.device", options: Any) -> "Parameters":
         raise NotImplementedError

@@ -20,7 +20,7 @@ from streamborn.documents.document import (
 from streamborn.evaluation.baseline import NaiveBayes
 from streamborn.evaluation.details import Details
 from streamborn.learning.abstention import Threshold
-from streamborn.learning.classifier import Classifier, choose_model
+from streamborn.learning.classifier import NO_VECTORS, Classifier, choose_model
 from streamborn.learning.processor import Processor
 from streamborn.learning.scores import Scores
 from streamborn.plugins import Model
@@ -108,7 +108,12 @@ class ComparingProcessor(Processor):
 
     def __init__(self, runs: list[ModelRun], learn: bool, score: bool, labels: list[str]) -> None:
         super().__init__(labels=labels)
-        self._runs, self._learn, self._score_them = runs, learn, score
+        # Only the first can reject a document, and those with vectors have the most cause to.
+        self._runs = sorted(runs, key=lambda run: run.classifier.embedder() is None)
+        self._learn, self._score_them = learn, score
+
+    def batch_limit(self) -> int | None:
+        return self._runs[0].classifier.load_encoder()
 
     def classify(self, documents: Sequence[Document]) -> _Outcomes:
         outcomes = self._runs[0].run(documents, self._learn, self._score_them)
@@ -132,6 +137,8 @@ class ModelComparison:
         known = {name: _class_of(name).model_fields for name in types}
         for key in options:
             if not any(key in fields for fields in known.values()):
+                if key == "encoder":
+                    raise SettingsError(NO_VECTORS.format(types[0]))
                 valid = {each for fields in known.values() for each in fields}
                 raise SettingsError(f"model.{key}: unknown setting; {suggest(key, valid)}")
         self.runs = [

@@ -10,8 +10,9 @@ import numpy as np
 from streamborn._errors import RecordError
 from streamborn.features import words
 from streamborn.features.bags import Bags
+from streamborn.features.embedding import Embedder
 from streamborn.features.mappings import bags_of_mappings
-from streamborn.features.tokenizer import WordsTokenizer
+from streamborn.features.tokenizer import WordsTokenizer, compiled
 from streamborn.plugins import Tokenizer
 
 Input = str | Mapping[Any, Any]
@@ -25,9 +26,10 @@ class Chunk(NamedTuple):
 
     bags: Bags
     use_idf: bool
+    texts: Sequence[str] = ()  # only for an engine that may encode them
 
     def part(self, start: int, stop: int) -> "Chunk":
-        return Chunk(self.bags.part(start, stop), self.use_idf)
+        return Chunk(self.bags.part(start, stop), self.use_idf, self.texts[start:stop])
 
 
 class Tokenized(list[str]):
@@ -52,11 +54,18 @@ _last = _LastText()
 class Featurizer:
     """Unless `idf` decides for both, texts are weighed by IDF and other documents are not."""
 
-    def __init__(self, tokenizer: Tokenizer, idf: bool | None, chunk_characters: int) -> None:
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        idf: bool | None,
+        chunk_characters: int,
+        embedder: Embedder | None = None,
+    ) -> None:
         self._tokenizer, self._chunk_characters = tokenizer, chunk_characters
+        self.embedder = embedder
         self._idf_for_text, self._idf_for_others = idf is not False, idf is True
-        # Not isinstance: a subclass may tokenize in its own way.
-        self._compiled = tokenizer if type(tokenizer) is WordsTokenizer else None
+        self._compiled = compiled(tokenizer)
+        self._words = tokenizer if type(tokenizer) is WordsTokenizer and not embedder else None
 
     @property
     def is_compiled(self) -> bool:
@@ -64,9 +73,9 @@ class Featurizer:
 
     def one(self, document: Input) -> Chunk:
         """The chunk is good until this thread's next call, whose text may take over its arrays."""
-        if not (self._compiled and isinstance(document, str) and len(document) < _LONGEST_KEPT):
+        if not (self._words and isinstance(document, str) and len(document) < _LONGEST_KEPT):
             return next(self.many([document]))
-        key, last = (document, self._compiled.max_token_bytes, self._idf_for_text), _last
+        key, last = (document, self._words.max_token_bytes, self._idf_for_text), _last
         if last.key != key:
             last.key = None  # in case of a Ctrl-C in between
             last.chunk = Chunk(words.tokenize_into(last.bags, document, key[1]), key[2])
@@ -110,9 +119,6 @@ class Featurizer:
         pages = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) // chunk_characters
         cuts = [0, *(np.flatnonzero(np.diff(pages)) + 1).tolist(), len(texts)]
         return (
-            Chunk(
-                words.tokenize(texts[start:stop], self._compiled.max_token_bytes),
-                self._idf_for_text,
-            )
+            Chunk(self._compiled(texts[start:stop]), self._idf_for_text)
             for start, stop in pairwise(cuts)
         )

@@ -77,9 +77,18 @@ class Lexicon:
         np.add.at(self._frequencies, rows.words, 1)
         self.n_documents += len(rows.use_idf)
 
+    def signed_points(self, rows: Rows) -> Rows:
+        """Do as `points` does, for vectors that need only be given the length 1."""
+        lengths = np.sqrt(np.bincount(documents := rows.documents(), rows.values**2))
+        return rows._replace(values=rows.values / lengths[documents]).where(self._is_known(rows))
+
+    def _is_known(self, rows: Rows) -> Array:
+        is_known: Array = (rows.words != UNKNOWN) & (rows.words < self.n_known)
+        return is_known
+
     def points(self, rows: Rows, idf_power: float) -> Rows:
         """Map documents to the positive unit sphere, and keep the coordinates of known words."""
-        is_known = (rows.words != UNKNOWN) & (rows.words < self.n_known)
+        is_known = self._is_known(rows)
         documents, values = rows.documents(), rows.values
         if rows.use_idf.any():
             frequencies = self._frequencies[rows.words * is_known] * is_known

@@ -1,8 +1,12 @@
-"""The `words` tokenizer as a plugin."""
+"""The built-in tokenizers as plugins."""
+
+from collections.abc import Callable, Sequence
+from typing import cast
 
 from pydantic import Field
 
-from streamborn.features import words
+from streamborn.features import letters, words
+from streamborn.features.bags import Bags
 from streamborn.plugins import Tokenizer
 
 
@@ -16,7 +20,28 @@ class WordsTokenizer(Tokenizer):
     max_token_bytes: int = Field(default=256, ge=1, le=2**31)
 
     def tokenize(self, text: str) -> dict[str, float]:
-        bags = words.tokenize([text], self.max_token_bytes)
+        bags = self._bags([text])
         own = slice(bags.bounds[1])
         names = map(bytes.decode, bags.spellings(own))
         return dict(zip(names, bags.terms["value"][own].tolist(), strict=True))
+
+    def _bags(self, texts: Sequence[str]) -> Bags:
+        return words.tokenize(texts, self.max_token_bytes)
+
+
+class LettersTokenizer(WordsTokenizer):
+    """Also the runs of 3 to 5 letters in each word, which link `cancelled` with `cancelling`.
+
+    >>> LettersTokenizer().tokenize("fee")
+    {'fee': 1.0, '#<fe': 0.25, '#<fee': 0.25, '#<fee>': 0.25, '#fee': 0.25, '#fee>': 0.25, \
+'#ee>': 0.25}
+    """
+
+    def _bags(self, texts: Sequence[str]) -> Bags:
+        return letters.with_runs(super()._bags(texts))
+
+
+def compiled(tokenizer: Tokenizer) -> Callable[[Sequence[str]], Bags] | None:
+    """Give a built-in tokenizer's way with many texts. A subclass may tokenize in its own way."""
+    is_built_in = type(tokenizer) in (WordsTokenizer, LettersTokenizer)
+    return cast(WordsTokenizer, tokenizer)._bags if is_built_in else None

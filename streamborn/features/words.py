@@ -97,7 +97,7 @@ class _Text(NamedTuple):
     table: Array  # of characters
 
 
-class _Tokens(NamedTuple):
+class Tokens(NamedTuple):
     """One document's tokens, repeats included."""
 
     heads: Array
@@ -118,8 +118,8 @@ def _tokenize(utf8: bytes, bags: Bags, table: Array, max_token_bytes: int, key: 
     for d in range(len(bounds)):
         most_tokens = max(most_tokens, bounds[d] + SHORT_DOCUMENT + 2)
     text = _Text(utf8, np.empty(len(utf8), np.uint8), table)
-    lines, slots = np.empty((6, most_tokens), np.int64), np.empty(_slots_for(most_tokens), np.int32)
-    tokens = _Tokens(
+    lines, slots = np.empty((6, most_tokens), np.int64), np.empty(slots_for(most_tokens), np.int32)
+    tokens = Tokens(
         lines[0], lines[1], lines[2], lines[3], lines[4], lines[5], bags.octets, max_token_bytes
     )
     fold_ascii(utf8, text.folded)
@@ -127,12 +127,12 @@ def _tokenize(utf8: bytes, bags: Bags, table: Array, max_token_bytes: int, key: 
     for d in range(len(bounds) - 1):
         end, terms = at + bounds[d + 1], bags.terms[bounds[d] :]
         n_tokens = _spell_document(text, at, end, tokens)
-        bounds[d + 1] = bounds[d] + _count_tokens(tokens, n_tokens, terms, slots, key)
+        bounds[d + 1] = bounds[d] + count_tokens(tokens, n_tokens, terms, slots, key)
         at = end + 1
 
 
 @kernel
-def _spell_document(text: _Text, start: int, end: int, tokens: _Tokens) -> int:
+def _spell_document(text: _Text, start: int, end: int, tokens: Tokens) -> int:
     """Spell the tokens of `utf8[start:end]`, and return how many there are."""
     n = words = 0
     for block in range(start, end, _BLOCK):
@@ -147,7 +147,7 @@ def _spell_document(text: _Text, start: int, end: int, tokens: _Tokens) -> int:
 
 
 @inline_kernel
-def _spell_run(text: _Text, at: int, tokens: _Tokens, words: int, n: int) -> tuple[int, int]:
+def _spell_run(text: _Text, at: int, tokens: Tokens, words: int, n: int) -> tuple[int, int]:
     """Spell a run as tokens `n` and up. Return the new numbers of words and of tokens."""
     length = trailing_zeros(~nonzero_of_16(text.folded, at))
     if length <= min(LONGEST_INLINE, tokens.max_bytes):
@@ -163,7 +163,7 @@ def _spell_run(text: _Text, at: int, tokens: _Tokens, words: int, n: int) -> tup
 
 
 @kernel
-def _spell_characters(text: _Text, at: int, tokens: _Tokens, words: int, n: int) -> tuple[int, int]:
+def _spell_characters(text: _Text, at: int, tokens: Tokens, words: int, n: int) -> tuple[int, int]:
     while text.folded[at]:
         kind, after = _look(text, at)
         if kind == LETTER:
@@ -176,7 +176,7 @@ def _spell_characters(text: _Text, at: int, tokens: _Tokens, words: int, n: int)
 
 @inline_kernel
 def _spell_compound(
-    text: _Text, at: int, tokens: _Tokens, words: int, n: int
+    text: _Text, at: int, tokens: Tokens, words: int, n: int
 ) -> tuple[int, int, int]:
     """Spell each word of a compound case-folded, and then the whole as written if it differs."""
     begin, differs = at, False
@@ -212,7 +212,7 @@ def _fold_word(text: _Text, at: int, octets: Array, stop: int) -> tuple[int, int
 
 @inline_kernel
 def _spell_symbol(
-    text: _Text, at: int, after: int, kind: int, tokens: _Tokens, n: int
+    text: _Text, at: int, after: int, kind: int, tokens: Tokens, n: int
 ) -> tuple[int, int]:
     """Spell an emoji, or a character of a script without spaces and its pair with the next."""
     next_kind, after_next = _look(text, after)
@@ -225,7 +225,7 @@ def _spell_symbol(
 
 
 @inline_kernel
-def _spell_pair(tokens: _Tokens, first: int, second: int, n: int) -> int:
+def _spell_pair(tokens: Tokens, first: int, second: int, n: int) -> int:
     if first == _SKIPPED or second == _SKIPPED:
         return n
     heads, tails, octets = tokens.heads, tokens.tails, tokens.octets
@@ -235,13 +235,13 @@ def _spell_pair(tokens: _Tokens, first: int, second: int, n: int) -> int:
 
 
 @inline_kernel
-def _spell_as_written(text: _Text, begin: int, end: int, tokens: _Tokens, n: int) -> int:
+def _spell_as_written(text: _Text, begin: int, end: int, tokens: Tokens, n: int) -> int:
     stop = copy_octets(text.utf8, begin, end - begin, tokens.octets, tokens.used[0])
     return _keep_token(tokens, n, stop)
 
 
 @inline_kernel
-def _keep_token(tokens: _Tokens, n: int, stop: int) -> int:
+def _keep_token(tokens: Tokens, n: int, stop: int) -> int:
     """Make token `n` of the new octets up to `stop`, unless it is too long."""
     start = tokens.used[0]
     if stop - start > tokens.max_bytes:
@@ -260,7 +260,7 @@ def _look(text: _Text, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _slots_for(tokens: int) -> int:
+def slots_for(tokens: int) -> int:
     """Few collisions matter more than size, until the table outgrows the cache."""
     slots = 256
     while slots < max(min(8 * tokens, 1 << 14), 2 * tokens):
@@ -269,10 +269,10 @@ def _slots_for(tokens: int) -> int:
 
 
 @kernel
-def _count_tokens(tokens: _Tokens, n_tokens: int, terms: Array, slots: Array, key: int) -> int:
+def count_tokens(tokens: Tokens, n_tokens: int, terms: Array, slots: Array, key: int) -> int:
     """Merge equal tokens into terms, in order of appearance. Return how many there are."""
     heads, tails, octets, repeats = tokens.heads, tokens.tails, tokens.octets, tokens.repeats
-    hashes, mask = tokens.hashes, _slots_for(n_tokens) - 1
+    hashes, mask = tokens.hashes, slots_for(n_tokens) - 1
     for slot in range(mask + 1):
         slots[slot] = _FREE
     for i in range(n_tokens):

@@ -1,7 +1,8 @@
 """What several kinds of model do with plain arrays."""
 
+import hashlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,6 +22,15 @@ def check_layout(arrays: Mapping[str, Array], layout: Layout) -> None:
         array = arrays[name]
         if array.dtype != dtype or array.shape != shape or not np.isfinite(array).all():
             raise ValueError(f"its array {name} has the wrong type, shape or values")
+
+
+def digest_in_order(arrays: Mapping[str, Array], class_names: Sequence[str]) -> str:
+    """Hash a model whose every weight the order of arrival has shaped, so sort nothing."""
+    sha = hashlib.sha256("\n".join(class_names).encode())
+    for name, array in sorted(arrays.items()):
+        sha.update(f"\n{name} {array.shape}\n".encode())
+        sha.update(array.tobytes())
+    return sha.hexdigest()
 
 
 def ranked(weights: Array) -> Array:

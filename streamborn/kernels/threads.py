@@ -8,12 +8,13 @@ from contextlib import contextmanager
 _helpers: set[Executor] = set()
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def has_spare_core(most_threads: int | None) -> bool:
     """Tell whether one more helper would keep within the limit, and the cores it may use."""
-    if hasattr(os, "sched_getaffinity"):
-        cores = len(os.sched_getaffinity(0))
-    else:
-        cores = os.cpu_count() or 1
+    cores = usable_cores()
     return 1 + len(_helpers) < min(cores, most_threads or cores)
 
 

@@ -9,6 +9,8 @@ from typing import Any, Protocol, Self, cast, runtime_checkable
 from streamborn._errors import RecordError, SettingsError
 from streamborn.documents.document import Document, Outcome, Reject, Result
 from streamborn.documents.fields import Fields
+from streamborn.documents.vectors import embedded
+from streamborn.features.embedding import Embedder
 from streamborn.learning.abstention import Evidence
 from streamborn.learning.ranges import LearnedRanges
 from streamborn.plugins import Description, Model, Prediction
@@ -16,14 +18,17 @@ from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import resolve
 from streamborn.storage.model_file import FORMAT_VERSION, ModelFile
 
-DEFAULT_TYPE = "hybrid"
+NO_VECTORS = (
+    "a model of type {!r} counts words, and takes no encoder and no vectors. The types semantic, "
+    "born-layer and sphere do."
+)
 
 _Step = Callable[[Sequence[str], Sequence[str | None]], Sequence[Prediction] | None]
 _log = logging.getLogger(__name__)
 
 
 @runtime_checkable
-class Compiled(Protocol):
+class BuiltIn(Protocol):
     """A built-in model plugin, whose kernels run without the interpreter's lock."""
 
     def warm_up(self) -> None:
@@ -34,6 +39,12 @@ class Compiled(Protocol):
 
     def tokenized(self, estimator: Any, texts: Sequence[str]) -> Sequence[str]:
         """Give the same texts, with the work done that does not depend on what was learned."""
+
+    def take_over(self, previous: Model, estimator: Any) -> Any:
+        """Go on from an estimator that had other adjustable options."""
+
+    def embedder(self, estimator: Any) -> Embedder | None:
+        """Give what makes its vectors, if it has any."""
 
 
 @dataclass
@@ -80,12 +91,17 @@ class Classifier:
         stored = settings_of(self.model)
         if settings.get("type", stored["type"]) != stored["type"]:
             refuse_changes("model", {"type": stored["type"]}, settings)
-        model = choose_model({**stored, **settings})
+        merged = {**stored, **settings}
+        if isinstance(table := settings.get("encoder"), dict) and "type" not in table:
+            merged["encoder"] = stored.get("encoder", {}) | table
+        model = choose_model(merged)
         wanted = settings_of(model)
         if wanted == stored:
             return self
         fixed = {key: value for key, value in stored.items() if key not in model.adjustable}
         refuse_changes("model", fixed, wanted)
+        if isinstance(model, BuiltIn):
+            return replace(self, model=model, estimator=model.take_over(self.model, self.estimator))
         return replace(self, model=model, estimator=model.restore(self.model.dump(self.estimator)))
 
     def teach_from(self, fields: Fields) -> None:
@@ -111,13 +127,16 @@ class Classifier:
         return bisect_rejects(lambda *batch: self.model.learn(self.estimator, *batch), documents)
 
     def explain(self, document: Document, label: str | None = None) -> Sequence[tuple[Any, float]]:
-        return self.model.explain(self.estimator, document.text, label)
+        return self.model.explain(self.estimator, model_input(document), label)
+
+    def nearest(self, document: Document, n: int) -> Sequence[tuple[str, float]]:
+        return self.model.nearest(self.estimator, model_input(document), n)
 
     def correct(self, document: Document, age: int) -> None:
-        self.model.correct(self.estimator, document.text, str(document.label), age)
+        self.model.correct(self.estimator, model_input(document), str(document.label), age)
 
     def forget(self, document: Document, age: int) -> None:
-        self.model.forget(self.estimator, document.text, str(document.label), age)
+        self.model.forget(self.estimator, model_input(document), str(document.label), age)
 
     def what_forgetting_removes(self) -> str:
         return self.model.forgets(self.estimator)
@@ -132,19 +151,27 @@ class Classifier:
         return self.model.tick(self.estimator)
 
     def epochs(self, documents: Sequence[Document]) -> Iterator[None]:
-        texts, labels = [each.text for each in documents], [str(each.label) for each in documents]
+        texts, labels = model_inputs(documents), [str(each.label) for each in documents]
         return self.model.epochs(self.estimator, texts, labels)
 
     def warm_up(self) -> None:
-        if isinstance(self.model, Compiled):
+        if isinstance(self.model, BuiltIn):
             self.model.warm_up()
+        self.load_encoder()
+
+    def embedder(self) -> Embedder | None:
+        return self.model.embedder(self.estimator) if isinstance(self.model, BuiltIn) else None
+
+    def load_encoder(self) -> int | None:
+        """Also give how many records it should get at a time."""
+        return embedder.load().batch_size if (embedder := self.embedder()) else None
 
     def wants_thread(self) -> bool:
-        return isinstance(self.model, Compiled) and self.model.wants_thread(self.estimator)
+        return isinstance(self.model, BuiltIn) and self.model.wants_thread(self.estimator)
 
     def tokenized(self, documents: Sequence[Document]) -> Sequence[str]:
-        texts = [each.text for each in documents]
-        return cast(Compiled, self.model).tokenized(self.estimator, texts)
+        texts = model_inputs(documents)
+        return cast(BuiltIn, self.model).tokenized(self.estimator, texts)
 
     def flush(self) -> None:
         self.model.flush(self.estimator)
@@ -160,6 +187,16 @@ class Classifier:
         return list(words.values())[:n]
 
 
+def model_input(document: Document) -> str:
+    if document.vector is None:
+        return document.text
+    return embedded(document.text, document.vector, str(document.id))
+
+
+def model_inputs(documents: Sequence[Document]) -> list[str]:
+    return [each.text if each.vector is None else model_input(each) for each in documents]
+
+
 def bisect_rejects(
     step: _Step, documents: Sequence[Document], texts: Sequence[str] | None = None
 ) -> list[Outcome]:
@@ -168,7 +205,7 @@ def bisect_rejects(
         return []
     try:
         labels = [each.label for each in documents]
-        predictions = step(texts or [each.text for each in documents], labels)
+        predictions = step(texts or model_inputs(documents), labels)
         return list(map(Result, documents, predictions or repeat(None)))
     except RecordError as error:
         if len(documents) == 1:
@@ -178,8 +215,15 @@ def bisect_rejects(
 
 
 def choose_model(settings: Mapping[str, Any]) -> Model:
+    settings = {"type": default_type(settings), **settings}
     with as_settings_error("model"):
-        return resolve(Model, {"type": DEFAULT_TYPE, **settings})
+        if "encoder" in settings and settings["type"] in ("born", "hybrid"):
+            raise SettingsError(NO_VECTORS.format(settings["type"]))
+        return resolve(Model, settings)
+
+
+def default_type(settings: Mapping[str, Any]) -> str:
+    return "semantic" if "encoder" in settings else "hybrid"
 
 
 def settings_of(model: Model) -> dict[str, Any]:

@@ -43,7 +43,7 @@ class Eraser(Processor):
 
     def _erase(self, document: Document) -> str | None:
         """Forget a document by its content, or say why it cannot have been learned."""
-        found = self._ledger.id_of(document.text) if self._ledger and not document.has_id else None
+        found = self._ledger.id_of(document) if self._ledger and not document.has_id else None
         id_, ledger = found or str(document.id), self._ledger if document.has_id or found else None
         if ledger and ledger.entries([id_]):  # it knows better how the document was learned
             self.ids([id_])

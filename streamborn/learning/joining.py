@@ -135,7 +135,7 @@ class JoiningProcessor(ModelProcessor):
         newest = self.ledger.last_number + len(stretch.documents) - len(stretch.unkept)
         copies = [each for each in entries if each.number > newest - self.retention.documents]
         if not document.has_id:  # a line number comes round again after a rotation
-            copies = [each for each in copies if each.text == document.text]
+            copies = [each for each in copies if each.is_copy_of(document)]
         if copies and label and copies[-1].label and not self.retention.dedupe:
             was_placeholder = not copies[-1].inline_label and _revises(document, copies[-1])
             return copies if was_placeholder else []
@@ -157,7 +157,7 @@ class JoiningProcessor(ModelProcessor):
                     learned_at, clock = clock, clock + 1
                 inline_label = inline_labels.get(n, label)
                 facts = label, inline_label, learned_at, outcome.prediction
-                rows.append(Entry(number, str(document.id), *facts, document.text))
+                rows.append(Entry(number, str(document.id), *facts, document.text, document.vector))
         for n, copies in stretch.replaced.items():
             for older in copies if type(outcomes[n]) is Result else ():
                 self._take_back(older)
@@ -244,7 +244,7 @@ class JoiningProcessor(ModelProcessor):
 
     def _learn(self, lessons: list[tuple[Entry, str | None, Message]]) -> Sequence[Outcome | None]:
         """Learn kept documents, each with a label and the message that brought it."""
-        documents = [Document(e.id, e.text, label, True, message) for e, label, message in lessons]
+        documents = [Document(e.id, e.text, label, True, m, e.vector) for e, label, m in lessons]
         return self.classifier.learn(documents) if self.learns else [None] * len(documents)
 
     def _take_back(self, entry: Entry) -> bool:
@@ -277,7 +277,7 @@ class JoiningProcessor(ModelProcessor):
 
 def _revises(document: Document, copy: Entry) -> bool:
     """A new text replaces the kept one, unless only the kept one came with a label."""
-    has_new_text = document.text != copy.text and bool(document.text.strip())
+    has_new_text = not copy.is_copy_of(document) and bool(document.text.strip() or document.vector)
     return has_new_text and (document.label is not None or copy.inline_label is None)
 
 

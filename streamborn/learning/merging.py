@@ -5,8 +5,9 @@ from itertools import combinations
 from typing import TypeVar
 
 from streamborn._errors import SettingsError
-from streamborn.learning.classifier import Classifier, choose_model, settings_of
+from streamborn.learning.classifier import BuiltIn, Classifier, choose_model, settings_of
 from streamborn.learning.ranges import shared_records
+from streamborn.plugins import Model
 from streamborn.plugins.options import why_settings_differ
 from streamborn.storage.model_file import ModelFile
 
@@ -33,6 +34,11 @@ def why_no_parts(classifier: Classifier) -> str | None:
     """Say why parts that are learned apart might not add up to what one process would learn."""
     has_cap = settings_of(classifier.model).get("max_features")
     return classifier.why_no_sum() or ("it has max_features" if has_cap else None)
+
+
+def without_names(model: Model) -> Model:
+    """Give the model for a part. The names of the classes must be in the sum only once."""
+    return model.model_copy(update={"classes": None}) if isinstance(model, BuiltIn) else model
 
 
 def merged(named: Sequence[tuple[str, Classifier]]) -> ModelFile:

@@ -1,10 +1,12 @@
 """The stage between parsing and writing: documents in, results out."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
+from streamborn._errors import RecordError
 from streamborn.documents.document import (
     Document,
     Outcome,
@@ -19,6 +21,9 @@ from streamborn.learning.classifier import Classifier
 from streamborn.learning.labels import LabelOrder, LabelVariants
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.plugins import BLANK_LINE, Message
+from streamborn.plugins.learning import supports
+
+_MOST_EXAMPLES = 3
 
 
 class Processor:
@@ -44,6 +49,10 @@ class Processor:
         self.stats.rejected += len(reasons) - blank_lines
         return outcomes
 
+    def batch_limit(self) -> int | None:
+        """With an encoder, a batch of the usual size would hold a job up for a minute."""
+        return None
+
     def classify(self, documents: Sequence[Document]) -> list[Outcome]:
         """Do the model's part of the work, which subclasses differ in."""
         return [Result(each) for each in documents]
@@ -54,8 +63,8 @@ class Processor:
     def _score(self, outcomes: list[Outcome]) -> list[Outcome]:
         results = accepted(outcomes)
         labels = [each.document.label for each in results]
-        texts = [each.document.text for each in results if each.document.label is not None]
-        self.stats.labelled += len(texts)
+        texts = [d.text for r in results if (d := r.document).label is not None and not d.vector]
+        self.stats.labelled += len(labels) - labels.count(None)
         self.stats.blank += texts.count("") + sum(map(str.isspace, texts))
         self.variants.note(labels)
         if self.order:
@@ -66,7 +75,7 @@ class Processor:
         if (decided := self.scorer.decide(predictions, labels)) is predictions:
             return outcomes
         pairs = zip(results, decided, strict=True)
-        return around_rejects(outcomes, [Result(r.document, p, r.explanation) for r, p in pairs])
+        return around_rejects(outcomes, [replace(r, prediction=p) for r, p in pairs])
 
 
 class ModelProcessor(Processor):
@@ -89,6 +98,15 @@ class ModelProcessor(Processor):
         if explain:
             classifier.model.require_support("explain")
 
+    @property
+    def reasons(self) -> list[str]:
+        """Name the fields in which it explains a result."""
+        has_examples = supports(self.classifier.model, "nearest")
+        return ["explanation", *(["examples"] if has_examples else [])] if self._explain else []
+
+    def batch_limit(self) -> int | None:
+        return self.classifier.load_encoder()
+
     def classify(self, documents: Sequence[Document]) -> list[Outcome]:
         if forgotten := self._forgotten:
             documents = [replace(d, label=None) if str(d.id) in forgotten else d for d in documents]
@@ -99,12 +117,16 @@ class ModelProcessor(Processor):
         return self.classifier.predict(documents, self.learns)
 
     def _predict_one(self, document: Document, learn: bool) -> Outcome:
-        words = None
-        if self._explain:  # first, because learning the document changes the reasons
-            strongest = self.classifier.explain(document)[: self._explain]
-            words = [pair for pair in strongest if pair[1] > 0]
+        reasons: dict[str, Any] = {}
+        with suppress(RecordError):  # first, because learning the document changes the reasons
+            if self._explain:
+                strongest = self.classifier.explain(document)[: self._explain]
+                reasons["explanation"] = [pair for pair in strongest if pair[1] > 0]
+            if "examples" in self.reasons:
+                n = min(self._explain, _MOST_EXAMPLES)
+                reasons["examples"] = self.classifier.nearest(document, n)
         [outcome] = self.classifier.predict([document], learn)
-        return replace(outcome, explanation=words) if isinstance(outcome, Result) else outcome
+        return replace(outcome, **reasons) if isinstance(outcome, Result) else outcome
 
 
 class DocumentCollector(Processor):

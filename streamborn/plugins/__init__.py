@@ -1,7 +1,7 @@
-"""The contracts for sources, sinks, codecs, tokenizers and models.
+"""The contracts for sources, sinks, codecs, tokenizers, encoders and models.
 
 A plugin is a frozen pydantic model of its own options, registered in one of the entry-point groups
-`streamborn.sources`, `.sinks`, `.codecs`, `.tokenizers` and `.models`.
+`streamborn.sources`, `.sinks`, `.codecs`, `.tokenizers`, `.encoders` and `.models`.
 """
 
 from streamborn._errors import (
@@ -25,7 +25,15 @@ from streamborn.plugins.connectors import (
     Writer,
     field_key,
 )
-from streamborn.plugins.learning import Description, Model, Prediction, State, Tokenizer
+from streamborn.plugins.learning import (
+    Description,
+    Encoder,
+    LoadedEncoder,
+    Model,
+    Prediction,
+    State,
+    Tokenizer,
+)
 from streamborn.plugins.options import LocalPath, Options, check_writable, suggest
 from streamborn.plugins.registry import by_name
 
@@ -33,6 +41,8 @@ __all__ = [
     "BLANK_LINE",
     "Codec",
     "Description",
+    "Encoder",
+    "LoadedEncoder",
     "LocalPath",
     "Member",
     "Message",

@@ -1,7 +1,7 @@
-"""What a tokenizer and a model must do."""
+"""What a tokenizer, an encoder and a model must do."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from streamborn._errors import SettingsError
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _REFUSALS = {
     "explain": "cannot explain its predictions",
+    "nearest": "keeps no examples",
     "epochs": "learns in one pass, with no epochs",
     "dump": "cannot be saved",
     "restore": "cannot be loaded",
@@ -27,6 +28,27 @@ class Tokenizer(Plugin):
     @abstractmethod
     def tokenize(self, text: str) -> Mapping[str, float]:
         """Return each feature of `text` with its non-negative weight."""
+
+
+class LoadedEncoder(NamedTuple):
+    """An encoder that is ready for use."""
+
+    encode: "Callable[[Sequence[str]], NDArray[Any]]"
+    """Gives a row of finite numbers for each text. No row may depend on the other texts."""
+    fingerprint: str
+    """A hash of all that decides the vectors. A model refuses any other than it learned with."""
+    batch_size: int = 64
+    """How many records a job should read at a time, so that a batch takes about a second."""
+
+
+class Encoder(Plugin):
+    """Turns a text into a vector of its meaning. Only the vector's direction counts."""
+
+    _kind = "encoder"
+
+    @abstractmethod
+    def load(self) -> LoadedEncoder:
+        """Do what is slow, such as a download. If that fails, raise a `StreambornError`."""
 
 
 class Prediction(NamedTuple):
@@ -104,6 +126,10 @@ class Model(Plugin):
         """List a text's features by their weight for a class, by default the predicted one."""
         raise _refusal(self, "explain")
 
+    def nearest(self, estimator: Any, text: str, n: int) -> Sequence[tuple[str, float]]:
+        """List the examples of the predicted class that are most like a text, and how much so."""
+        raise _refusal(self, "nearest")
+
     def labels(self, estimator: Any) -> Sequence[str]:
         """List the classes, if that is quick. New labels are compared with them."""
         return []
@@ -159,8 +185,12 @@ class Model(Plugin):
 
     def require_support(self, method: str) -> None:
         """Raise now, before any work, if `explain`, `epochs` or `dump` would refuse later."""
-        if getattr(type(self), method) is getattr(Model, method):
+        if not supports(self, method):
             raise _refusal(self, method)
+
+
+def supports(model: Model, method: str) -> bool:
+    return getattr(type(model), method) is not getattr(Model, method)
 
 
 def _refusal(model: Model, method: str) -> SettingsError:

@@ -8,7 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from streamborn._errors import SettingsError, StreambornError
@@ -47,7 +54,7 @@ def suggest(name: str, valid: Iterable[str]) -> str:
 
 def why_settings_differ(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str | None:
     """Name the options, other than limits, that keep two models from being merged."""
-    shaping = [key for key in ours if not key.startswith(("max_", "threads"))]
+    shaping = [key for key in ours if not key.startswith(("max_", "threads", "classes"))]
     keys = [key for key in shaping if ours[key] != theirs.get(key)]
     details = ", ".join(f"{key} is {ours[key]!r} and {theirs.get(key)!r}" for key in keys)
     return f"their settings differ ({details})" if keys else None
@@ -63,6 +70,15 @@ def _local_path(path: Path) -> Path:
 
 
 LocalPath = Annotated[Path, AfterValidator(_local_path)]
+
+
+def _known_device(device: object) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name := str(device)):
+        raise ValueError('must be "auto", "cpu", "cuda", or a numbered one such as "cuda:1"')
+    return name
+
+
+Device = Annotated[str, BeforeValidator(_known_device)]
 
 
 def check_writable(path: Path, as_folder: bool) -> None:

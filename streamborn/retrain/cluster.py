@@ -1,13 +1,17 @@
 """Starts or reaches a Dask cluster, and waits for its results."""
 
+import hashlib
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import dask
-from distributed import Client, KilledWorker, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster, get_worker
 
 from streamborn._errors import StreambornError
 from streamborn.settings.job import Retraining
@@ -37,6 +41,11 @@ class Cluster:
             time.sleep(0.2)
         return count
 
+    def submit(self, function: Callable[..., Any], *arguments: Any, priority: int = 0) -> Any:
+        """Each task checks its worker's code, since a worker may join at any time."""
+        task = partial(_with_same_code, _code_hash(), function, *arguments)
+        return self.client.submit(task, key=f"{function.__name__}-{uuid4().hex}", priority=priority)
+
     def result(self, future: Any) -> Any:
         while True:
             with suppress(TimeoutError):
@@ -49,6 +58,22 @@ class Cluster:
         elif time.monotonic() - self._staffed_at > _PATIENCE_SECONDS:
             raise StreambornError("the Dask cluster has had no worker for two minutes")
         return int(count)
+
+
+@cache
+def _code_hash() -> str:
+    """A version number would not tell two commits apart."""
+    paths = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256("".join(path.read_text("utf-8") for path in paths).encode()).hexdigest()
+
+
+def _with_same_code(code_hash: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    if code_hash != _code_hash():
+        raise StreambornError(
+            f"the Dask worker {get_worker().address} has other code than this machine: install "
+            "the same streamborn there as here"
+        )
+    return function(*arguments)
 
 
 @contextmanager

@@ -2,13 +2,11 @@
 
 import logging
 from contextlib import ExitStack
-from functools import partial
 from operator import getitem
 from typing import TYPE_CHECKING, Any
-from uuid import uuid4
 
 from streamborn._errors import StreambornError
-from streamborn.learning.merging import tree_sum, why_no_parts
+from streamborn.learning.merging import tree_sum, why_no_parts, without_names
 from streamborn.learning.processor import Processor
 from streamborn.learning.stats import Watcher
 from streamborn.plugins import Source, Splits
@@ -45,8 +43,10 @@ def teach_on(
     if not splits.pieces:
         return sinks.flush() | {candidate.source_key: splits.span.end}
     model, holds_rejects = classifier.model, not (job.rejects or candidate.has_accepted)
-    assignment = Assignment(job.source, job.fields, model, candidate.forgotten, holds_rejects)
-    total, reports = _submit(cluster.client, assignment, splits)
+    assignment = Assignment(
+        job.source, job.fields, without_names(model), candidate.forgotten, holds_rejects
+    )
+    total, reports = _submit(cluster, assignment, splits)
 
     for done, piece in enumerate(splits.pieces, 1):  # in the order of one reader's rejects
         report = cluster.result(reports.pop(0))
@@ -73,12 +73,11 @@ def teach_on(
     return sinks.flush() | {candidate.source_key: splits.span.end}
 
 
-def _submit(client: Any, assignment: Assignment, splits: Splits) -> tuple[Any, list[Any]]:
+def _submit(cluster: "Cluster", assignment: Assignment, splits: Splits) -> tuple[Any, list[Any]]:
     """Keep only the futures that are needed, so that the cluster frees each term once added."""
-    states, reports = [], []
+    client, states, reports = cluster.client, [], []
     for number, piece in enumerate(splits.pieces):
-        task = partial(learn_piece, assignment, piece)
-        both = client.submit(task, key=f"learn-{uuid4().hex}", priority=-number)
+        both = cluster.submit(learn_piece, assignment, piece, priority=-number)
         states.append(client.submit(getitem, both, 0))
         reports.append(client.submit(getitem, both, 1))
         assignment = assignment._replace(holds_rejects=False)  # the first piece will tell

@@ -2,13 +2,14 @@
 
 import logging
 import threading
-from contextlib import ExitStack
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, ExitStack
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from streamborn._errors import SettingsError, SourceError, StreambornError, require
 from streamborn.learning.loading import read_classifier
 from streamborn.learning.scores import Scores
 from streamborn.learning.stats import RunStats, Watcher
+from streamborn.retrain.encoding import encoder_on
 from streamborn.retrain.gate import Gate, Verdict
 from streamborn.retrain.parallel import teach_on, why_not_parallel
 from streamborn.retrain.undoing import with_refusal, without_refusal
@@ -20,6 +21,9 @@ from streamborn.settings.job import Job
 from streamborn.storage.requests import pending_requests
 from streamborn.storage.state_folder import StateFolder
 from streamborn.storage.versions import Versions
+
+if TYPE_CHECKING:
+    from streamborn.retrain.cluster import Cluster
 
 _log = logging.getLogger(__name__)
 
@@ -52,6 +56,13 @@ def retrain(job: Job, from_scratch: bool, watch: Watcher) -> Conclusion:
             raise
 
 
+def _cluster_for(job: Job) -> "AbstractContextManager[Cluster]":
+    require("distributed", "dask", "retrain.workers or retrain.scheduler")
+    from streamborn.retrain.cluster import cluster_for
+
+    return cluster_for(job.retrain)
+
+
 class _Retraining:
     """A candidate on its way through the gate."""
 
@@ -80,16 +91,22 @@ class _Retraining:
         """Return the positions that the sources and the rejects have reached."""
         job, candidate = self._job, self._candidate
         if job.retrain.workers or job.retrain.scheduler:
+            embedder = candidate.processor.classifier.embedder()
+            if embedder and not embedder.is_given:
+                embedder.load()  # so that only one process downloads it
+                with _cluster_for(job) as cluster, embedder.using(encoder_on(cluster, embedder)):
+                    return self._teach_here(watch)
             if not (reason := why_not_parallel(candidate)):
-                require("distributed", "dask", "retrain.workers or retrain.scheduler")
-                from streamborn.retrain.cluster import cluster_for
-
-                with cluster_for(job.retrain) as cluster:
+                with _cluster_for(job) as cluster:
                     start = candidate.positions.get(candidate.source_key)
                     if splits := job.source.split(start, cluster.threads()):
                         return teach_on(cluster, splits, candidate, watch, self._opened)
                 reason = "a pipe or a followed file cannot be split"
             _log.warning("Running serially, since %s.", reason)
+        return self._teach_here(watch)
+
+    def _teach_here(self, watch: Watcher) -> dict[str, Any]:
+        job, candidate = self._job, self._candidate
         self._loop = loop = Loop(candidate, Status(), self._opened)
         loop.run(watch, stop=threading.Event())
         loop.pipeline.release_rejects()

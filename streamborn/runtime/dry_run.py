@@ -37,6 +37,7 @@ def try_state(job: Job) -> tuple[Job, dict[str, Any], dict[str, str]]:
         job = job.with_defaults((classifier := followed[-1]).fields)
     if job.answers.explain:
         classifier.model.require_support("explain")
+    classifier.load_encoder()
     positions = start_positions(job, last, classifier, job.learning.skip_learned)
     return job, positions, {"state": state, "model": name_of(classifier.model)}
 

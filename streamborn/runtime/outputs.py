@@ -41,13 +41,14 @@ class Outputs:
 class LineForLine(Outputs):
     """Also gives a rejected or blank line a line among the predictions."""
 
-    def __init__(self, writer: Writer, explains: bool) -> None:
+    def __init__(self, writer: Writer, reasons: Sequence[str]) -> None:
+        """`reasons` are the fields that explain the other lines."""
         super().__init__({"sink": writer})
-        self._explains = explains
+        self._reasons = reasons
 
     def _write_rejects(self, rejects: list[Any]) -> None:
         super()._write_rejects(rejects)
-        self.writers["sink"].write([lines.no_answer_line(each, self._explains) for each in rejects])
+        self.writers["sink"].write([lines.no_answer_line(each, self._reasons) for each in rejects])
 
 
 class JobSinks(Outputs):

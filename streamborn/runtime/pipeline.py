@@ -18,6 +18,7 @@ _TEXT_HINT = (
     "Name the text with --text or fields.text. A table with no header needs --columns, and plain "
     "lines that look like one --codec text."
 )
+_VECTOR_HINT = "Name the vectors' field with --vector or fields.vector."
 _log = logging.getLogger(__name__)
 
 
@@ -43,7 +44,7 @@ class Pipeline:
         self, feed: Feed, limit: int = BATCH_RECORDS, timeout: float = READ_TIMEOUT
     ) -> list[Outcome]:
         """Take a batch from a source to the sinks. With an `Overlap`, writing is a batch behind."""
-        messages = feed.read(limit, timeout)
+        messages = feed.read(min(limit, self.processor.batch_limit() or limit), timeout)
         try:
             parsed = self.parser.parse(messages, feed.codec)  # a Document or a Reject for each
         except TryAgain as excuse:
@@ -84,9 +85,10 @@ class Pipeline:
         self.write([])
 
     def check_something_was_accepted(self) -> None:
-        stats, cause = self.stats, self.parser.never_seen(self.parser.fields.text)
+        stats, cause = self.stats, self.parser.never_seen((fields := self.parser.fields).required())
         if stats.rejected and not stats.accepted and (cause or not stats.labels):
-            hint = f": {cause}. {self.parser.advice or _TEXT_HINT}" if cause else ""
+            advice = self.parser.advice or (_VECTOR_HINT if fields.vector else _TEXT_HINT)
+            hint = f": {cause}. {advice}" if cause else ""
             raise StreambornError(f"every record was rejected ({stats.rejected:,} read){hint}")
 
     def check_something_was_labelled(self) -> None:

@@ -2,12 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from statistics import mean
 from typing import Any, NamedTuple
 
 from streamborn._errors import SettingsError
 from streamborn.documents.fields import flattened
+from streamborn.documents.mail import is_mail
+from streamborn.documents.markup import has_markup
+from streamborn.documents.vectors import unit_vector
 
 # Each in order of preference.
 _TEXT_WORDS = ("text", "subject", "title", "summary", "body", "description", "message", "content")
@@ -15,6 +19,8 @@ _LABEL_WORDS = ("label", "class", "category", "intent", "queue", "topic", "tag",
 _ID_WORDS = ("id", "uuid", "key", "number", "no")
 LIKELY_FIELDS = (*_TEXT_WORDS, *_LABEL_WORDS, "id")
 _PROSE_WORDS = 3
+_INSPECTED, _COMMON = 200, 0.1  # records, and the share of them
+_SHORTEST_VECTOR = 8
 _WORD = re.compile(r"[^\W\d]{2,}(?:\s|$)|[\u2e80-\u9fff]")
 
 
@@ -33,7 +39,11 @@ def infer_fields(records: Sequence[Mapping[str, Any]]) -> Guess:
         for name, value in flattened(record):
             is_usable = isinstance(value, str | int | float) and str(value).strip()
             columns[name] += [str(value).strip()] if is_usable else []
-    filled = {name: values for name, values in columns.items() if values and name.strip()}
+    filled = {
+        name: values
+        for name, values in columns.items()
+        if values and name.strip() and not _is_vector(values[0])
+    }
 
     unique = [name for name, values in filled.items() if len(set(values)) == len(records)]
     id_ = _named(unique, _ID_WORDS)
@@ -54,6 +64,30 @@ def infer_fields(records: Sequence[Mapping[str, Any]]) -> Guess:
     if any(name in filled[name] for name in repeating):
         raise SettingsError("the first row looks like a record, and not a header; add --columns")
     return Guess(text, label, id_, list(columns))
+
+
+def suggestions(records: Sequence[Mapping[str, Any]], text: Sequence[str]) -> dict[str, str]:
+    """Settings that drop text, or change the model, are left for the user to take up."""
+    sample = [dict(flattened(record)) for record in records[:_INSPECTED]]
+    texts = [[str(record.get(name) or "") for name in text] for record in sample]
+
+    def is_common(has_it: Callable[[str], bool]) -> bool:
+        count = 0
+        for parts in texts:
+            with suppress(ValueError):
+                count += any(map(has_it, parts))
+        return count > _COMMON * len(texts)
+
+    kinds = (kind for kind, test in (("email", is_mail), ("html", has_markup)) if is_common(test))
+    vectors = (name for record in sample for name, value in record.items() if _is_vector(value))
+    found = {"clean": next(kinds, None), "vector": next(vectors, None)}
+    return {key: value for key, value in found.items() if value}
+
+
+def _is_vector(value: Any) -> bool:
+    with suppress(ValueError):
+        return len(unit_vector(value)) // 4 >= _SHORTEST_VECTOR
+    return False
 
 
 def _named(names: Sequence[str], words: Sequence[str]) -> str | None:

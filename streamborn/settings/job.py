@@ -139,7 +139,8 @@ class Job(Options):
         """Fill in a model's fields, and tell the sources, which find a table's header by them."""
         fields = self.fields.with_defaults(taught)
         sources = {role: each.expecting(fields.names()) for role, each in self.sources().items()}
-        return self.model_copy(update={"fields": fields, **sources})
+        model = self.fields.model_settings(self.model)
+        return self.model_copy(update={"fields": fields, "model": model, **sources})
 
 
 def position_key(role: str, connector: Source | Sink) -> str:

@@ -38,6 +38,7 @@ _DOCUMENT = f"(?, ?, {_BLOB}, {_LABEL}, {_LABEL}, {_OPTIONAL}, {_LABEL}, ?, {_OP
 _BATCHES_IN_MEMORY = 4
 # The label of a row whose document came again with another text. A rollback can bring it back.
 _REPLACED = b""
+_AFTER_TEXT = b"\xff"  # which no UTF-8 holds; a document's own vector follows it
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -50,9 +51,13 @@ class Entry(Struct, frozen=True, gc=False):
     learned_at: int | None  # how many labels the job had learned before this one
     prediction: Prediction  # as it was sent
     text: str
+    vector: bytes | None
 
     def document(self) -> Document:
-        return Document(self.id, self.text, self.label)
+        return Document(self.id, self.text, self.label, vector=self.vector)
+
+    def is_copy_of(self, document: Document) -> bool:
+        return self.text == document.text and self.vector == document.vector
 
 
 class Ledger:
@@ -80,7 +85,7 @@ class Ledger:
             if label != _REPLACED:
                 id_, prediction = _text(blob), Prediction(guess and _text(guess), p, reason)
                 row = number, id_, label and _text(label), inline and _text(inline), at
-                found.setdefault(id_, []).append(Entry(*row, prediction, _text(text)))
+                found.setdefault(id_, []).append(Entry(*row, prediction, *_unpacked(text)))
         for id_ in self._recent.keys() & ids:
             found.setdefault(id_, []).append(self._recent[id_])
         return found
@@ -93,11 +98,11 @@ class Ledger:
             found[id_] = copies if copies[-1].label else copies[-1:]
         return found
 
-    def id_of(self, text: str) -> str | None:
-        """Find a document by its text, which takes a pass over them all."""
+    def id_of(self, document: Document) -> str | None:
+        """Find a document by its content, which takes a pass over them all."""
         self.write_out()
         row = self._database.execute(
-            "SELECT id FROM documents WHERE text = ?", [_blob(text)]
+            "SELECT id FROM documents WHERE text = ?", [_packed(document.text, document.vector)]
         ).fetchone()
         return _text(row[0]) if row else None
 
@@ -135,11 +140,12 @@ class Ledger:
         while len(self._batches) > keep:
             now, ids = self._batches.popleft()
             entries = zip(*map(astuple, map(self._recent.pop, ids)), strict=True)
-            numbers, _, labels, inline_labels, learned_at, predictions, texts = entries
+            numbers, _, labels, inline_labels, learned_at, predictions, texts, vectors = entries
             guesses, probabilities, reasons = zip(*predictions, strict=True)
             label, inline, guess = (_blobs(_filled(c)) for c in (labels, inline_labels, guesses))
             columns = [numbers, [now] * len(ids), _blobs(ids), label, inline, _filled(learned_at)]
-            columns += [guess, probabilities, _filled(reasons), _blobs(texts)]
+            contents = list(map(_packed, texts, vectors)) if any(vectors) else _blobs(texts)
+            columns += [guess, probabilities, _filled(reasons), contents]
             self._insert("documents", _DOCUMENT, columns)
 
     def relabel(self, changes: Sequence[tuple[Entry, Any, int | None]]) -> None:
@@ -271,6 +277,15 @@ def _blobs(texts: Sequence[str]) -> Sequence[Any]:
 def _blob(text: str) -> Any:
     """SQLite's own text cannot hold every string of Python's."""
     return bytearray(text, "utf-8", "surrogatepass")
+
+
+def _packed(text: str, vector: bytes | None) -> Any:
+    return _blob(text) + _AFTER_TEXT + vector if vector else _blob(text)
+
+
+def _unpacked(content: bytes) -> tuple[str, bytes | None]:
+    text, _, vector = content.partition(_AFTER_TEXT)
+    return _text(text), vector or None
 
 
 def _text(blob: bytes) -> str:

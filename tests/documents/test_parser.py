@@ -60,3 +60,37 @@ def test_text_fields_are_joined_and_need_not_all_be_there():
 )
 def test_bad_records_get_a_reason(payload, reason):
     assert reason in parse(payload).reason
+
+
+@pytest.mark.parametrize(
+    "value",
+    [[3, -4], [3e300, -4e300], "[0.3, -0.4]", "[ 3.\n -4.]", "{3,-4}", "3 -4", "0,3; -0,4"],
+    ids=repr,
+)
+def test_a_vector_is_a_list_or_a_cell_and_needs_no_text(value):
+    document = parse({" Vec": value}, vector="vec")
+    assert (document.text, list(memoryview(document.vector).cast("f"))) == (
+        "",
+        pytest.approx([0.6, -0.8]),
+    )
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [
+        ([0, 0.0], "all zeros"),
+        ([1, None], "a NaN"),
+        ("[1, nan]", "a NaN"),
+        (None, "is empty"),
+        ([], "is empty"),
+        (7, "not a list of numbers"),
+        ({"a": 1}, "not a list of numbers"),
+        ([[1, 2]], "holds lists"),
+        ("[1. 2. ... 9.]", "middle left out"),
+        ([1] * 4097, "more than 4,096"),
+        ("1 " * 4097, "more than 4,096"),
+    ],
+    ids=range(11),
+)
+def test_bad_vectors_get_a_reason(value, reason):
+    assert reason in parse({"text": "a", "vec": value}, vector="vec").reason

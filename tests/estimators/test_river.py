@@ -5,13 +5,9 @@ import pytest
 from river import checks, ensemble, evaluate, feature_extraction, metrics
 
 from streamborn import Tokenizer
-from tests.support import ROOT, digest, read, stream
+from tests.support import digest, stream, tickets
 
-TICKETS = [
-    (f"{ticket['subject']} {ticket['body']}", ticket["queue"])
-    for ticket in read(ROOT / "examples/tickets.jsonl")
-    if "queue" in ticket
-]
+TICKETS = [(each["text"], each["label"]) for each in tickets()]
 TEXTS, LABELS = zip(*TICKETS, strict=True)
 
 

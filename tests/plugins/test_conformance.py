@@ -40,9 +40,14 @@ def test_the_codecs_and_the_tokenizer():
     testing.check_codec(resolve(Codec, "json"))
     testing.check_codec(resolve(Codec, {"type": "csv", "columns": ["text", "label"]}))
     testing.check_tokenizer(resolve(Tokenizer, "words"))
+    testing.check_tokenizer(resolve(Tokenizer, "letters"))
 
 
-@pytest.mark.parametrize("type_", ["born", "hybrid", "born-layer", "sphere"])
+@pytest.mark.parametrize(
+    "type_",
+    ["born", "hybrid", "semantic", "born-layer", "sphere", {"type": "sphere", "encoder": "onnx"}],
+    ids=str,
+)
 def test_the_models(type_):
     testing.check_model(resolve(Model, type_))
 

@@ -6,6 +6,8 @@ given by its coordinates on the batch's words, and two more: the signed lengths 
 each part. In that small basis everything is the ordinary, dense formula.
 """
 
+from collections.abc import Callable
+from itertools import count
 from typing import NamedTuple
 
 import torch
@@ -20,28 +22,27 @@ _NEGLIGIBLE = 1e-6  # a squared length below which a slope would be too steep to
 class Margin(NamedTuple):
     """Signed distances by document and normal, and their gradient with respect to the normal.
 
-    That gradient is `by_term` on the document's words, plus multiples of u⁺ and of u⁻.
+    That gradient has a part on the document's words, plus multiples of u⁺ and of u⁻.
     """
 
     distance: Tensor
-    by_term: Tensor
+    on_words: Callable[[Tensor], Tensor]  # sums the first part over documents, each times a slope
     of_positive: Tensor
     of_negative: Tensor
 
-    def gradient(self, batch: MiniBatch, u: Tensor, slopes: Tensor) -> tuple[Tensor, Tensor]:
+    def gradient(self, u: Tensor, slopes: Tensor) -> tuple[Tensor, Tensor]:
         """Sum over documents, each times its slope. Also give the multiples of the two parts."""
         parts = torch.stack([slopes * self.of_positive, slopes * self.of_negative]).sum(1)
         gradient = torch.where(u > 0, parts[0], parts[1]) * u
-        gradient[:-2] += batch.sum_by_word(self.by_term * slopes.index_select(0, batch.documents))
+        gradient[:-2] += self.on_words(slopes)
         return gradient, parts
 
 
 def ambient_margin(batch: MiniBatch, u: Tensor) -> Margin:
     """The distance to the hyperplane over the whole sphere: arcsin⟨x,u⟩."""
-    x = batch.values[:, None]
-    sine = batch.sum_by_document(x * u.index_select(0, batch.places)).clamp(-1, 1)
+    sine = batch.times(u).clamp(-1, 1)
     slope, zero = _cosine(sine).reciprocal(), torch.zeros_like(sine)
-    return Margin(sine.asin(), x * slope.index_select(0, batch.documents), zero, zero)
+    return Margin(sine.asin(), lambda slopes: batch.transposed_times(slope * slopes), zero, zero)
 
 
 def exact_margin(batch: MiniBatch, u: Tensor) -> Margin:
@@ -63,11 +64,12 @@ def exact_margin(batch: MiniBatch, u: Tensor) -> Margin:
 
     along, squares = x * v, v.clamp(min=0).square()
     kept = torch.ones_like(v)  # 0 on the boundary. A float mask is several times faster on a CPU.
-    while True:
+    # A round after the last changes nothing. So a GPU does several before each wait for the host.
+    for round_ in count(1):
         q = batch.sum_by_document(squares * kept) + opposite
         lam = (batch.sum_by_document(along * kept) / q).nan_to_num(0, 0, 0).clamp(min=0)
         dropped = kept * (v * by_term(lam) - x).sign_().clamp_(min=0)
-        if not devices.any_of(dropped):
+        if round_ % devices.rounds_between_waits(u.device) == 0 and not devices.any_of(dropped):
             break
         kept -= dropped
 
@@ -78,9 +80,14 @@ def exact_margin(batch: MiniBatch, u: Tensor) -> Margin:
     # With nothing on the other side, the distance has no slope to learn from. Lend the ambient one.
     is_flat = opposite < _NEGLIGIBLE
     slope, lam = torch.where(is_flat, 1, ratio / _cosine(sine)), lam * ~is_flat
-    y = (x - by_term(lam) * v.clamp(min=0)).clamp_(min=0)
+    y = (x - by_term(lam) * v.clamp(min=0)).clamp_(min=0) * by_term(slope)
     outside = -side * lam * slope
-    return Margin(side * sine.asin(), y * by_term(slope), outside * ~is_above, outside * is_above)
+    return Margin(
+        side * sine.asin(),
+        lambda slopes: batch.sum_by_word(y * by_term(slopes)),
+        outside * ~is_above,
+        outside * is_above,
+    )
 
 
 def project(u: Tensor, vector: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from streamborn.engines.torch.batch import MiniBatch
 from streamborn.engines.torch.parameters import Parameters
@@ -62,8 +61,7 @@ class Layer(Parameters):
             losses = self._losses(_probabilities(amplitudes), batch.classes)
             (slopes,) = torch.autograd.grad(losses, amplitudes, batch.weights)
         slopes = slopes.nan_to_num().clamp(-_LARGEST_GRADIENT, _LARGEST_GRADIENT).flatten(1)
-        by_term = slopes.index_select(0, batch.documents).mul_(batch.values[:, None])
-        self._adam(batch, rows, batch.sum_by_word(by_term).view_as(rows))
+        self._adam(batch, rows, batch.transposed_times(slopes).view_as(rows))
 
     def _losses(self, probabilities: Tensor, classes: Tensor) -> Tensor:
         right = probabilities.gather(1, classes[:, None])[:, 0]
@@ -101,10 +99,7 @@ def warm_start(born_weights: Array) -> dict[str, Array]:
 
 
 def _amplitudes(batch: MiniBatch, rows: Tensor) -> Tensor:
-    sums = embedding_bag(
-        batch.places, rows.flatten(1), batch.starts, mode="sum", per_sample_weights=batch.values
-    )
-    return sums.view(len(batch.starts), -1, 2)
+    return batch.times(rows.flatten(1)).view(-1, *rows.shape[1:])
 
 
 def _probabilities(amplitudes: Tensor) -> Tensor:

@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from streamborn.engines.torch.batch import MiniBatch
+from streamborn.engines.torch.devices import growth
 from streamborn.kernels.arrays import Layout
 from streamborn.kernels.jit import Array
 
 _LOW_32 = 0xFFFFFFFF
+_COPIED_AT_ONCE = 1 << 20  # numbers
 
 
 class Parameters(ABC):
@@ -71,15 +73,22 @@ class Parameters(ABC):
         self._set_size(n_words, n_classes)
 
     def arrays(self) -> dict[str, Array]:
-        return {name: self[name].to("cpu", copy=True).contiguous().numpy() for name in self.tensors}
+        """Copy in blocks, because a view with gaps is first made whole on its own device."""
+        copies = {
+            name: torch.empty(self[name].shape, dtype=self[name].dtype) for name in self.tensors
+        }
+        for name, copy in copies.items():
+            rows = max(_COPIED_AT_ONCE // max(copy[:1].numel(), 1), 1)
+            for target, source in zip(copy.split(rows), self[name].split(rows), strict=True):
+                target.copy_(source)
+        return {name: copy.numpy() for name, copy in copies.items()}
 
     def reserve(self, n_words: int, n_classes: int) -> None:
         """Make room, which is the one thing in a step that can fail."""
         for name, (_, shape) in self.layout(n_words, n_classes).items():
             tensor = self.tensors[name]
             if any(needed > has for needed, has in zip(shape, tensor.shape, strict=True)):
-                # Spare rows are never touched, but spare columns widen every row.
-                factors = (2, 1.25, 1)
+                factors = (*growth(self.device), 1)
                 room = [
                     has if needed <= has else max(needed, int(factor * has))
                     for needed, has, factor in zip(shape, tensor.shape, factors, strict=False)

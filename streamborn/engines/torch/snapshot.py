@@ -1,7 +1,6 @@
 """The arrays that a trainer is saved as, beside those of its parameters."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -51,7 +50,7 @@ def of_words(snapshot: Snapshot, is_kept: Array, parameters: Parameters) -> dict
     }
 
 
-def check(snapshot: Snapshot, n_classes: int, parameters: Parameters) -> None:
+def check(snapshot: Snapshot, n_classes: int, parameters: Parameters, is_dense: bool) -> None:
     """Raise `ValueError` unless the arrays fit each other."""
     lengths = {
         "octet": snapshot["spelling_lengths"].sum(),
@@ -66,7 +65,7 @@ def check(snapshot: Snapshot, n_classes: int, parameters: Parameters) -> None:
     stepped = int(snapshot["stepped_classes"][0])
     check_layout(snapshot, {**layout, **parameters.layout(lengths["known word"], stepped)})
     for name in _OWN:
-        if (snapshot[name] < 0).any():
+        if (snapshot[name] < 0).any() and not (is_dense and name == "queue_values"):
             raise ValueError(f"its array {name} has negative values")
     if not (
         stepped <= n_classes
@@ -74,14 +73,6 @@ def check(snapshot: Snapshot, n_classes: int, parameters: Parameters) -> None:
         and (snapshot["queue_words"] < lengths["word"]).all()
         and (snapshot["queue_classes"] < n_classes).all()
         and snapshot["queue_lengths"].all()
+        and not (is_dense and (snapshot["queue_lengths"] != lengths["word"]).any())
     ):
         raise ValueError("its queue does not match its words and classes")
-
-
-def digest(snapshot: Snapshot, class_names: Sequence[str]) -> str:
-    """Nothing is sorted, since the order of arrival has shaped every weight."""
-    sha = hashlib.sha256("\n".join(class_names).encode())
-    for name, array in sorted(snapshot.items()):
-        sha.update(f"\n{name} {array.shape}\n".encode())
-        sha.update(array.tobytes())
-    return sha.hexdigest()

@@ -77,7 +77,7 @@ class Normals(Parameters):
         # By distance. The factor θ is left out, since AdaGrad sets each step's length anyway.
         slopes = errors[:, :1] - errors[:, 1:] if self.n_classes == 2 else errors
 
-        gradient, parts = margin.gradient(batch, u, slopes)
+        gradient, parts = margin.gradient(u, slopes)
         tangent = project(u, gradient)
         shrinkage = parts - (u * gradient).sum(0)
         rate = self._lr * _adagrad(self["accumulators"], tangent.double().square().sum(0))

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import torch
 
-from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, TASK
+from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, single_task
 from streamborn.engines.torch import snapshot as stored
 from streamborn.engines.torch.answers import answer
-from streamborn.engines.torch.batch import upload
+from streamborn.engines.torch.batch import upload, upload_dense
 from streamborn.engines.torch.devices import working_on
 from streamborn.engines.torch.parameters import Parameters
 from streamborn.engines.torch.queue import Examples, Queue
@@ -33,9 +33,16 @@ class Trainer:
     _unplaced: tuple[dict[str, Array], int] | None  # arrays of parameters, and their classes
 
     def __init__(
-        self, parameters: Parameters, batch_size: int, max_wait: float | None, cap: int | None
+        self,
+        parameters: Parameters,
+        batch_size: int,
+        max_wait: float | None,
+        cap: int | None,
+        is_dense: bool,
     ) -> None:
-        self._cap = cap
+        """If `is_dense`, its words are the coordinates of signed unit vectors."""
+        self._cap, self._is_dense = cap, is_dense
+        self._upload = upload_dense if is_dense else upload
         self._parameters, self._batch_size, self._max_wait = parameters, batch_size, max_wait
         self.restore(stored.empty(parameters))
 
@@ -50,12 +57,12 @@ class Trainer:
         return total
 
     def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
-        task = _task(NO_CLASS, 0)
+        task = single_task(NO_CLASS, 0)
         self.run_many([chunk], task, True, probabilities)
         return int(task["best"][0])
 
     def learn_one(self, chunk: Chunk, k: int, weight: float) -> None:
-        self.run_many([chunk], _task(k, weight), False, NO_PROBABILITIES)
+        self.run_many([chunk], single_task(k, weight), False, NO_PROBABILITIES)
 
     def run_many(
         self, chunks: Iterable[Chunk], tasks: Array, predict: bool, probabilities: Array
@@ -166,15 +173,20 @@ class Trainer:
 
     def _step(self, examples: Examples) -> None:
         parameters = self._placed()
-        points = self.lexicon.points(examples.rows, parameters.idf_power)
+        points = self._points(examples.rows)
         weights = examples.weights / self._batch_size
         with working_on(parameters.device):
-            batch = upload(points, parameters.device, examples.classes, weights)
+            batch = self._upload(points, parameters.device, examples.classes, weights)
             parameters.grow(batch, self.lexicon.n_known, self.n_classes)
             parameters.step(batch)
 
+    def _points(self, rows: Rows) -> Rows:
+        if self._is_dense:
+            return self.lexicon.signed_points(rows)
+        return self.lexicon.points(rows, self._parameters.idf_power)
+
     def _answer(self, rows: Rows, learns: Array, tasks: Array, probabilities: Array) -> None:
-        points = self.lexicon.points(rows, self._parameters.idf_power)
+        points = self._points(rows)
         tasks["any_known"] = points.lengths() > 0
         logits = self._logits(points) if len(points.words) else None
         shares = answer(tasks, learns, logits, self._class_weights)
@@ -184,12 +196,12 @@ class Trainer:
     def _logits(self, points: Rows) -> Array:
         parameters = self._placed()
         with working_on(parameters.device):
-            logits = parameters.logits(upload(points, parameters.device))
+            logits = parameters.logits(self._upload(points, parameters.device))
         return logits.cpu().numpy().astype(np.float64)
 
     def contributions(self, chunk: Chunk, k: int) -> tuple[Array, Array]:
         """List a document's known words, and each one's coordinate times its weight for a class."""
-        points = self.lexicon.points(self._looked_up([chunk]), self._parameters.idf_power)
+        points = self._points(self._looked_up([chunk]))
         return points.words, points.values * self.weights(points.words, k)
 
     def weights(self, words: Array, k: int) -> Array:
@@ -212,7 +224,8 @@ class Trainer:
         self._drop_unused_words()
         vocabulary, (rows, classes, weights) = self.lexicon.vocabulary, self._queue.contents()
         spellings, spelling_lengths = vocabulary.export(np.ones(len(vocabulary), np.bool_))
-        arrays, stepped = self._unplaced or (self._parameters.arrays(), self._parameters.n_classes)
+        with working_on((parameters := self._parameters).device):
+            arrays, stepped = self._unplaced or (parameters.arrays(), parameters.n_classes)
         return arrays | {
             "spellings": spellings,
             "spelling_lengths": spelling_lengths,
@@ -230,7 +243,7 @@ class Trainer:
         }
 
     def check(self, snapshot: stored.Snapshot, n_classes: int) -> None:
-        stored.check(snapshot, n_classes, self._parameters)
+        stored.check(snapshot, n_classes, self._parameters, self._is_dense)
 
     def restore(self, snapshot: stored.Snapshot) -> None:
         self._evicted_words = int(snapshot["evicted_words"][0])
@@ -247,12 +260,6 @@ class Trainer:
         counted = int(self._class_documents.sum()) - len(self._queue)
         self.lexicon = Lexicon(vocabulary, snapshot["word_documents"], counted)
         self._unplaced = stored.of_parameters(snapshot), int(snapshot["stepped_classes"][0])
-
-
-def _task(k: int, weight: float) -> Array:
-    task = np.zeros(1, TASK)
-    task["k"], task["weight"] = k, weight
-    return task
 
 
 def _examples(rows: Rows, tasks: Array, learns: Array) -> Examples:

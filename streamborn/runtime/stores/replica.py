@@ -151,7 +151,10 @@ def resume_replica(job: Job) -> tuple[Job, Classifier]:
     if manifest:
         refuse_changes("learning", {"enabled": manifest.learns}, {"enabled": learns})
     if manifest and learns:
-        base = read_classifier(folder.base_path).adjusted(job.model)
+        base = (first := read_classifier(folder.base_path)).adjusted(job.model)
+        refuse_changes(
+            "model", {"classes": first.saved_settings().get("classes")}, base.saved_settings()
+        )
     else:
         base = Classifier.new({}) if job.learning.follow else first_model(job)
     if job.learning.start_from:

@@ -9,7 +9,7 @@ from typing import Any, cast
 from streamborn.documents.document import Document, Outcome, Reject, accepted, around_rejects
 from streamborn.learning.classifier import Classifier, settings_of
 from streamborn.learning.loading import read_classifier
-from streamborn.learning.merging import tree_sum
+from streamborn.learning.merging import tree_sum, without_names
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.ranges import LearnedRanges
 from streamborn.learning.scorer import PredictionScorer
@@ -30,7 +30,7 @@ class Shard:
 
     def __init__(self, job: Job, path: Path, model: Model) -> None:
         self._path, self._type = path, name_of(job.source)
-        self._model = model if job.learning.enabled else None
+        self._model = without_names(model) if job.learning.enabled else None
         self._load()
 
     def _load(self) -> None:

@@ -9,11 +9,22 @@ from pathlib import Path
 
 import pytest
 
-from streamborn import BornClassifier, iter_source, load
+from streamborn import BornClassifier, SemanticBornClassifier, iter_source, load
 from streamborn.storage.state_folder import StateFolder
 from tests.command_line import cli
 from tests.late_labels import survive_kills
-from tests.support import ROOT, digest, eventually, parse, read, records, stream, toml, trained
+from tests.support import (
+    ROOT,
+    digest,
+    eventually,
+    parse,
+    read,
+    records,
+    stream,
+    tickets,
+    toml,
+    trained,
+)
 
 
 class Topics:
@@ -32,6 +43,17 @@ def learned():
 
 def has_learned_once(count):
     return digest(load("state")) == digest(trained(BornClassifier(), *stream(count)))
+
+
+def test_a_semantic_daemon_learns_what_a_batch_does(broker, daemon):
+    topics, rows = Topics(broker), tickets()[:60]
+    broker.send(topics.input, rows)
+    state = {"path": "state", "checkpoint_seconds": 0.2}
+    daemon(**topics.job | {"model": {"type": "semantic"}}, state=state).until(
+        lambda: learned() == 60
+    )
+    texts, labels = [row["text"] for row in rows], [row["label"] for row in rows]
+    assert digest(load("state")) == digest(trained(SemanticBornClassifier(), texts, labels))
 
 
 def survive(broker, daemon, rows, kills):

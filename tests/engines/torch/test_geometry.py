@@ -33,7 +33,7 @@ def measure(margin, x, u):
     places, zero = torch.arange(len(words)), torch.zeros(1, dtype=torch.int64)
     batch = MiniBatch(places, places, 0 * places, zero, zero, torch.tensor(x[words]), zero)
     found = margin(batch, small)
-    on_words, parts = found.gradient(batch, small, torch.ones_like(found.distance))
+    on_words, parts = found.gradient(small, torch.ones_like(found.distance))
     gradient = np.where(u > 0, parts[0].item(), parts[1].item()) * u
     gradient[words] = on_words[:-2, 0]
     return found.distance.item(), gradient

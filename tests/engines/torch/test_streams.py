@@ -153,14 +153,15 @@ class Transfers(TorchFunctionMode):
 
 
 def test_a_step_makes_one_upload_and_leaves_nothing_on_the_cpu(estimator, monkeypatch):
-    answers = iter([True, False, False] * 10)  # the meta device has no values to branch on
-    monkeypatch.setattr(devices, "any_of", lambda flags: next(answers))
+    waits = []
+    monkeypatch.setattr(devices, "any_of", waits.append)  # the meta device has no values
     monkeypatch.setattr(devices, "choose_device", lambda name: torch.device("meta"))
     texts, labels = stream(320)
     model = trained(estimator(), texts[:32], labels[:32])
     with Transfers() as transfers:
         model.learn_many(texts[32:], labels[32:])  # words and classes keep arriving
     assert transfers.calls == ["to"] * 9
+    assert len(waits) <= 2 * 10  # a step has one for Newton's method, and one for the scales
     assert all(tensor.is_meta for tensor in model._core.engine._parameters.tensors.values())
 
 

@@ -1,0 +1,113 @@
+"""`clean = "email"`: what the sender wrote, with no greeting, signature or quoted reply."""
+
+import email
+import email.policy
+import re
+
+import quotequail
+
+from streamborn.documents.markup import has_markup, text_of_html
+
+_MOST_CHARACTERS = 20_000  # of a body; what is new in a mail is at its top
+_MOST_FORWARDS = 3
+_SIGNATURES = ".gmail_signature, .moz-signature, #Signature, #ms-outlook-mobile-signature"
+_QUOTES = "blockquote, .gmail_quote, .yahoo_quoted, .protonmail_quote, .moz-cite-prefix"
+
+_HEADERS = re.compile(r"(?:From .*\n)?(?:[\w-]+:.*\n(?:[ \t].*\n)*){2,}\n")
+_SENDER = re.compile(r"^(?:from|content-type):", re.I | re.M)
+_REPLY_SUBJECT = re.compile(r"\s*(?:re|aw|sv|antw)\s*:", re.I)
+_FORWARD = re.compile(r"forwarded message|weitergeleitete|message (?:transféré|réexpédié)", re.I)
+_LONG_LINE = re.compile(r"(.{300}\S{0,100})(?=.)")  # quotequail's patterns are slow on those
+_GREETING = re.compile(
+    r"(?:hi|hello|hey|dear|greetings|good (?:morning|afternoon|evening|day)|to whom it may|hallo"
+    r"|guten \w+|sehr geehrte\w*|liebe\w*|bonjour|hola|estimad\w+|buenos días)"
+    r"(?:(?: [^\s,?]+){0,4} ?[,:]|(?: [^\s,?]+){0,2} ?[!.]?)",
+    re.I,
+)
+_FAREWELL = re.compile(
+    r"(?i:(?:with )?(?:(?:many )?thanks (?:and|&) )?(?:best|kind(?:est)?|warm(?:est)?)? ?"
+    r"(?:regards|wishes)|(?:many )?thank(?:s| you)(?: again| in advance| (?:very|so) much| a lot)?"
+    r"(?: for your (?:help|time))?|(?:yours )?(?:sincerely|faithfully|truly)(?: yours)?|cheers"
+    r"|(?:all the )?best|br|thx|(?:mit )?(?:\w+ )?gr(?:ü|ue|u)(?:ß|ss)\w{0,2}"
+    r"|(?:bien )?cordialement|(?:un )?saludos?|atentamente|met vriendelijke groet\w{0,2})"
+    r"(?:[,.!]*|,(?: [A-Z][\w.'-]*){1,3})"
+)
+_FOOTER = re.compile(
+    r"(?:--|[-_=*]{5,})$|(?:sent (?:from|with|via)|get outlook for|von meinem|envoyé de|enviado "
+    r"desde) .{0,60}(?:phone|ipad|android|ios|mail|outlook|mobile|galaxy|device|windows|gesendet)"
+    r"|(?:disclaimer|confidentiality notice)\b|(?:this|the (?:information|contents?) .{0,30}this) "
+    r"(?:e-?mail|message|communication)\b.{0,120}"
+    r"\b(?:confidential|privileged|intended (?:only|solely))",
+    re.I,
+)
+_CONTACT = re.compile(r"\w@\w|www\.|https?://|\+\d|\b(?:tel|phone|mobile|fax)\b", re.I)
+_NAME_WORDS, _CONTACT_LINE = 5, 70  # the most in a name, and the most characters
+
+
+def is_mail(text: str) -> bool:
+    """Tell whether cleaning would drop whole lines, and not only tags."""
+    plain = text_of_html(text) if has_markup(text) else text
+    return len(text_of_mail(text).split()) < len(plain.split())
+
+
+def text_of_mail(text: str) -> str:
+    """Take a body in plain text or HTML, or a whole message with its headers."""
+    subject, body = _subject_and_body(text.replace("\r\n", "\n"))
+    if has_markup(body):
+        own = "" if _FORWARD.search(body) else text_of_html(body, f"{_SIGNATURES}, {_QUOTES}")
+        body = own or text_of_html(body, _SIGNATURES)
+    body = _LONG_LINE.sub("\\1\n", body[:_MOST_CHARACTERS])
+    return f"{subject}\n{_own_words(body, _MOST_FORWARDS) or body}".strip()
+
+
+def _subject_and_body(text: str) -> tuple[str, str]:
+    """A reply's subject is a quotation too."""
+    if not ((headers := _HEADERS.match(text)) and _SENDER.search(headers[0])):
+        return "", text
+    try:
+        message = email.message_from_bytes(
+            text.encode(errors="replace"), policy=email.policy.default
+        )
+        subject, part = str(message["subject"] or ""), message.get_body(("plain", "html"))
+        if part and not part.get_content_charset():
+            part.set_param("charset", "utf-8")
+        body = part.get_content().replace("\r\n", "\n") if part else ""
+    except Exception as error:  # the library has no one error for a broken message
+        raise ValueError(f"it is a mail that cannot be decoded: {error}") from None
+    return "" if _REPLY_SUBJECT.match(subject) else subject, body
+
+
+def _own_words(body: str, forwards: int) -> str:
+    """A mail that was forwarded, or quoted with no word of comment, is the message itself."""
+    parts = quotequail.unwrap(body) or {"text_top": body}
+    is_forward = parts.get("type") == "forward" and _FORWARD.search(body)
+    texts = [_unsigned(parts.get(place, "")) for place in ("text_top", "text_bottom")]
+    if (is_forward or not any(texts)) and forwards and "text" in parts:
+        texts.append(_own_words(parts["text"], forwards - 1))
+    return "\n".join(filter(None, texts))
+
+
+def _unsigned(text: str) -> str:
+    lines = [line.strip() for line in text.split("\n") if not line.lstrip().startswith(">")]
+    filled = [n for n, line in enumerate(lines) if line]
+    if filled and _GREETING.fullmatch(lines[filled[0]]):
+        del filled[0]
+    for place, n in enumerate(filled):
+        following = lines[filled[place + 1]] if place + 1 < len(filled) else ""
+        is_signed = len(following.split()) <= _NAME_WORDS or _FOOTER.match(following)
+        is_rule = lines[n][0] in "-_=*" and not place
+        if (_FOOTER.match(lines[n]) and not is_rule) or (
+            place and is_signed and _FAREWELL.fullmatch(lines[n])
+        ):
+            del filled[place:]
+            break
+    paragraphs = "\n".join(lines[filled[0] : filled[-1] + 1] if filled else []).split("\n\n")
+    if len(paragraphs) > 1 and _is_business_card(paragraphs[-1].strip().split("\n")):
+        del paragraphs[-1]
+    return "\n\n".join(paragraphs).strip()
+
+
+def _is_business_card(lines: list[str]) -> bool:
+    are_short = all(len(line) <= _CONTACT_LINE and not line.endswith("?") for line in lines)
+    has_name = len(lines[0].split()) <= _NAME_WORDS and lines[0].istitle()
+    return len(lines) > 1 and are_short and has_name and any(map(_CONTACT.search, lines))

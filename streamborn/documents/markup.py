@@ -1,0 +1,42 @@
+"""`clean = "html"`: the text that a browser would show."""
+
+import re
+
+_TAG = re.compile(
+    r"<(?:!doctype|/?(?:html|body|div|p|br|span|table|td|a|b|i|em|strong|font|li|h\d))[\s/>]", re.I
+)
+_UNSEEN = (
+    "head, script, style, template, noscript, svg, [hidden], "
+    '[style*="display:none" i], [style*="display: none" i]'
+)
+_BLOCKS = (
+    "address, article, aside, blockquote, br, caption, dd, div, dt, figcaption, footer, form, h1, "
+    "h2, h3, h4, h5, h6, header, hr, li, main, nav, option, p, pre, section, table, td, th, tr"
+)
+_BREAK, _END = "\ue000", "\ue001"  # private characters, which outlive the collapse of white space
+_EDGES = re.compile(f"{_BREAK}?(?: ?{_END})+ ?|{_BREAK}")
+_MOST_TAGS = 20_000  # the parser's time grows with the square of their depth
+
+
+def has_markup(text: str) -> bool:
+    return bool(_TAG.search(text))
+
+
+def text_of_html(markup: str, without: str = "") -> str:
+    """Each block gets a line. `without` selects further elements to leave out."""
+    from selectolax.lexbor import LexborHTMLParser
+
+    if markup.count("<") > _MOST_TAGS:
+        raise ValueError(f"it has more than {_MOST_TAGS:,} tags, which is too many to clean")
+    page = LexborHTMLParser(markup.encode(errors="replace"))
+    for node in reversed(page.css(", ".join(filter(None, [_UNSEEN, without])))):
+        if node.tag not in ("html", "body"):
+            node.decompose()
+    for node in page.css(_BLOCKS):
+        if node.tag == "br":
+            node.insert_after(_BREAK)
+        else:
+            node.insert_before(_END)
+            node.insert_after(_END)
+    text = " ".join(page.body.text().split()) if page.body else ""
+    return "\n".join(line.strip() for line in _EDGES.split(text)).strip()

@@ -1,0 +1,62 @@
+"""A document's own vector: how it is read from a field, and how it travels with its text."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from streamborn._errors import RecordError
+
+MAX_VECTOR_LENGTH = 4096
+_LONGEST_NUMBER = 32  # characters, with its separator
+_BRACKETED = re.compile(r"\s*[\[({](.*)[\])}]\s*", re.DOTALL)
+
+
+class Embedded(str):
+    """A text with its own vector. A model that has no use for that can take it as a plain text."""
+
+    vector: bytes  # float32, of unit length
+    name: str  # stands in for the text, if that is blank
+
+
+class ClassName(str):
+    """A class's name and description, as a document that a memory must never drop."""
+
+
+def embedded(text: str, vector: bytes, name: str = "") -> Embedded:
+    document = Embedded(text)
+    document.vector, document.name = vector, name
+    return document
+
+
+def unit_vector(value: Any, what: str = "the vector") -> bytes:
+    """Take a list of numbers, or one that is spelled out as in a table's cell."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        raise RecordError(f"{what} is empty")
+    try:
+        most = MAX_VECTOR_LENGTH * (_LONGEST_NUMBER if isinstance(value, str) else 1)
+        if is_short := len(value) <= most:
+            numbers = np.array(_cut(value) if isinstance(value, str) else value, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        cause = " was saved with its middle left out" if "..." in str(value) else ""
+        raise RecordError(f"{what}{cause or ' is not a list of numbers'}: {value!r:.60}") from None
+    if not is_short or numbers.size > MAX_VECTOR_LENGTH:
+        raise RecordError(f"{what} has more than {MAX_VECTOR_LENGTH:,} numbers")
+    if numbers.ndim != 1 or not numbers.size:
+        raise RecordError(
+            f"{what} {'holds lists, and not numbers' if numbers.size else 'is empty'}"
+        )
+    if not np.isfinite(largest := abs(numbers).max()):
+        raise RecordError(f"{what} holds a NaN, a null or an infinity")
+    if not largest:
+        raise RecordError(f"{what} is all zeros")
+    numbers /= largest  # so that no square overflows
+    return bytes((numbers / np.sqrt((numbers**2).sum())).astype("<f4").tobytes())
+
+
+def _cut(spelled: str) -> list[str]:
+    """Between semicolons, a comma is a decimal one."""
+    inside = match[1] if (match := _BRACKETED.fullmatch(spelled)) else spelled
+    if ";" in inside:
+        return inside.replace(",", ".").split(";")
+    return inside.split("," if "," in inside else None)

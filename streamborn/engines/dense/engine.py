@@ -1,0 +1,155 @@
+"""The words answer first, and only what they leave in doubt is encoded."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from streamborn.documents.vectors import ClassName
+from streamborn.engines.born.engine import Engine
+from streamborn.engines.dense import experts
+from streamborn.engines.dense.cascade import Choice
+from streamborn.engines.dense.experts import Experts
+from streamborn.engines.dense.memory import Example
+from streamborn.engines.dense.pool import softmax
+from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, single_task
+from streamborn.features.embedding import Embedder, key_of
+from streamborn.features.featurizer import Chunk
+from streamborn.kernels.arrays import Array
+
+_MOST_CELLS = 1 << 21  # documents times classes, in one piece
+
+
+class Settings(NamedTuple):
+    """The options that the cascade and the experts go by."""
+
+    encode_below: float
+    max_examples: int
+    keep_excerpts: bool
+    half_life: float | None
+
+
+class SemanticEngine:
+    """The words never depend on the vectors. So they do a whole piece, and then all is encoded."""
+
+    def __init__(self, words: Engine, embedder: Embedder, settings: Settings) -> None:
+        self.words, self._embedder, self._settings = words, embedder, settings
+        self.class_weight, self.added_weight = words.class_weight, words.added_weight
+        self.why_inexact, self.top_words = words.why_inexact, words.top_words
+        self.explain = words.explain
+        self._experts = Experts(settings.encode_below, settings.max_examples, settings.half_life)
+
+    @property
+    def n_classes(self) -> int:
+        return self.words.n_classes
+
+    def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
+        self.run_many([chunk], task := single_task(NO_CLASS, 0), True, probabilities)
+        return int(task["best"][0])
+
+    def learn_one(self, chunk: Chunk, k: int, weight: float) -> None:
+        self.run_many([chunk], single_task(k, weight), False, NO_PROBABILITIES)
+
+    def run_many(
+        self, chunks: Iterable[Chunk], tasks: Array, predict: bool, probabilities: Array
+    ) -> None:
+        """It predicts even if nobody asks, since that decides what is encoded."""
+        width = max(self.n_classes, tasks["k"].max(initial=0) + 1)
+        for span, piece in _pieces(chunks, max(_MOST_CELLS // width, 1)):
+            shares = np.zeros((span.stop - span.start, width))
+            self.words.run_many([piece], tasks[span], True, shares)
+            self._consult_experts(piece, tasks[span], shares)
+            if probabilities.size:
+                probabilities[span] = shares
+
+    def _consult_experts(self, piece: Chunk, tasks: Array, shares: Array) -> None:
+        """Learn from the vectors, and put the pool's answers in place of the words'."""
+        own = self._experts
+        own.cascade.grow(classes=self.n_classes)
+        choices = list(own.cascade.choose(piece.texts, tasks, np.diff(piece.bags.bounds) > 0))
+        if not choices:
+            return
+        vectors = self._embedder.vectors([piece.texts[each.d] for each in choices])
+        with _one_thread():
+            for choice, x in zip(choices, vectors, strict=True):
+                task = tasks[choice.d]
+                own.grow(task["n_classes"], len(x))
+                if choice.answers:
+                    self._answer(choice, task, shares[choice.d, : task["n_classes"]], x)
+                if choice.is_sorted:
+                    own.pool.lean_on_words()
+                if choice.keeps:
+                    own.grow(task["k"] + 1, len(x))
+                    own.keep(self._example(piece.texts[choice.d], x, task), choice.elapsed)
+
+    def _answer(self, choice: Choice, task: Any, shares: Array, x: Array) -> None:
+        pool, opinions = self._experts.pool, self._experts.opinions(shares, x)
+        shares[:] = softmax(logits := pool.logits(opinions, x))
+        task["best"], task["probability"], task["any_known"] = shares.argmax(), shares.max(), True
+        if choice.corrects:
+            pool.step(opinions, x, logits, task["k"], task["weight"], choice.last_class)
+
+    def _example(self, text: str, x: Array, task: Any) -> Example:
+        shown = " ".join(text[:1000].split()) or getattr(text, "name", "")
+        excerpt = shown.encode(errors="replace") if self._settings.keep_excerpts else b""
+        k, weight = int(task["k"]), float(task["weight"])
+        return Example(x, k, weight, key_of(text), excerpt, isinstance(text, ClassName))
+
+    def nearest(self, chunk: Chunk, k: int, n: int) -> list[tuple[str, float]]:
+        if not (chunk.texts and chunk.bags.bounds[1] and self._experts.memory.keys.size):
+            return []
+        return self._experts.memory.nearest(self._embedder.vectors(chunk.texts)[0], k, n)
+
+    def forget(self, chunk: Chunk, k: int, weight: float, age: int) -> bool:
+        """As the words do. What can fail, which is the encoder, comes before any change."""
+        own, n_classes = self._experts, self.n_classes
+        key = key_of(chunk.texts[0]) if chunk.texts else -1
+        receipt = own.receipts.find(key, k)
+        x = None if receipt is None else self._embedder.vectors(chunk.texts)[0]
+        if not self.words.forget(chunk, k, weight, age):
+            return False
+        own.grow(n_classes, self._embedder.length)
+        own.memory.remove(key, k)
+        if receipt is not None and x is not None:
+            with _one_thread():
+                own.subtract(receipt, x, k)
+        if self.n_classes < n_classes:
+            own.remove_class(k)
+        return True
+
+    def snapshot(self) -> Mapping[str, Array]:
+        self._experts.grow(self.n_classes, self._embedder.length)
+        with _one_thread():
+            return {**self.words.snapshot(), **self._experts.snapshot()}
+
+    def check(self, snapshot: Mapping[str, Array], n_classes: int) -> None:
+        of_words, own = experts.split(snapshot)
+        self.words.check(of_words, n_classes)
+        experts.check(own, n_classes, self._embedder.length)
+
+    def restore(self, snapshot: Mapping[str, Array]) -> None:
+        of_words, own = experts.split(snapshot)
+        self.words.restore(of_words)
+        self._experts.restore(own)
+
+
+def _pieces(chunks: Iterable[Chunk], most: int) -> Iterator[tuple[slice, Chunk]]:
+    offset = 0
+    for chunk in chunks:
+        size = len(chunk.bags.bounds) - 1
+        for start in range(0, size, most):
+            stop = min(start + most, size)
+            yield slice(offset + start, offset + stop), chunk.part(start, stop)
+        offset += size
+
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def _one_thread() -> AbstractContextManager[Any]:
+    """These products are too small for more, and the number of threads would move their bits."""
+    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
+    return limit

@@ -1,0 +1,79 @@
+"""All that the semantic model learns from vectors."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from streamborn.engines.dense.cascade import Cascade
+from streamborn.engines.dense.means import ClassMeans
+from streamborn.engines.dense.memory import Example, Memory
+from streamborn.engines.dense.pool import Pool
+from streamborn.engines.dense.receipts import MOST_RECEIPTS, Receipts
+from streamborn.kernels.arrays import Array, check_layout
+
+_FLOOR, _MEMORY_FLOOR = 1e-6, 1e-3  # of an expert's probabilities, so that none has a veto
+_PARTS = Cascade, ClassMeans, Memory, Pool, Receipts
+
+
+class Experts:
+    """The class means, the memory, the pool of those two and the words, and their cascade."""
+
+    def __init__(self, encode_below: float, max_examples: int, half_life: float | None) -> None:
+        self.cascade, self._half_life = Cascade(encode_below), half_life
+        self.means, self.memory = ClassMeans(), Memory(max_examples)
+        self.pool, self.receipts = Pool(), Receipts()
+        self._parts = self.cascade, self.means, self.memory, self.pool, self.receipts
+
+    def grow(self, n_classes: int, length: int) -> None:
+        """The length of a vector is known only once one has come."""
+        if n_classes > len(self.means.centres) or length > len(self.means.scatter):
+            for part in self._parts:
+                part.grow(classes=n_classes, length=length)
+
+    def opinions(self, by_words: Array, x: Array) -> Array:
+        """Give each expert's log-probabilities."""
+        near = self.memory.probabilities(x, len(by_words)) + _MEMORY_FLOOR
+        return np.log(np.maximum([by_words, self.means.probabilities(x), near], _FLOOR))
+
+    def keep(self, example: Example, elapsed: int) -> None:
+        if self._half_life:
+            for part in (self.means, self.memory, self.pool, self.receipts):
+                part.fade(max(0.5 ** (elapsed / self._half_life), _FLOOR))
+        self.means.add(example.vector, example.k, example.weight)
+        self.memory.add(example)
+        self.receipts.add(example)
+
+    def subtract(self, receipt: int, x: Array, k: int) -> None:
+        self.means.subtract(x, k, self.receipts.redeem(receipt))
+        self.cascade.kept[k] -= 1
+
+    def remove_class(self, k: int) -> None:
+        for part in self._parts:
+            part.remove_class(k)
+
+    def snapshot(self) -> dict[str, Array]:
+        self.means.invert_if_due()
+        return {name: array for part in self._parts for name, array in part.snapshot().items()}
+
+    def restore(self, snapshot: Mapping[str, Array]) -> None:
+        for part in self._parts:
+            part.restore(snapshot)
+
+
+def split(snapshot: Mapping[str, Array]) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Part a semantic model's arrays into the words' and the experts'."""
+    prefixes = tuple(part.prefix for part in _PARTS)
+    own = {name: array for name, array in snapshot.items() if name.startswith(prefixes)}
+    return {name: array for name, array in snapshot.items() if name not in own}, own
+
+
+def check(snapshot: Mapping[str, Array], n_classes: int, length: int) -> None:
+    """Raise `ValueError` unless the arrays fit each other."""
+    sizes = {"classes": n_classes, "length": length}
+    sizes |= {"slots": snapshot["memory_keys"].size, "receipts": snapshot["receipts_keys"].size}
+    check_layout(snapshot, {k: v for part in _PARTS for k, v in part.layout(sizes).items()})
+    names = "memory_classes", "receipts_classes", "cascade_last_class"
+    classes = np.concatenate([snapshot[name] for name in names])
+    has_room = 0 <= min(snapshot["receipts_issued"][0], MOST_RECEIPTS) <= sizes["receipts"]
+    if not (has_room and classes.min() >= 0 and classes.max() < max(n_classes, 1)):
+        raise ValueError("its vectors do not match its classes")

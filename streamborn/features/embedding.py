@@ -1,0 +1,152 @@
+"""From documents to unit vectors, through an encoder plugin."""
+
+import hashlib
+import json
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from streamborn._errors import RecordError, SettingsError, StreambornError
+from streamborn.documents.vectors import MAX_VECTOR_LENGTH, Embedded, embedded, unit_vector
+from streamborn.kernels.arrays import Array, Layout, check_layout
+from streamborn.plugins import Encoder, LoadedEncoder
+from streamborn.plugins.registry import resolve
+
+_CACHED_VECTORS = 8192  # so that a label which comes a little late costs no second encoding
+_GIVEN = "given"
+_OWN_ARRAYS = ("encoder_fingerprint", "vector_length")
+
+
+class GivenVectors(Encoder):
+    """Stands for the vectors that documents bring with them. `length` is by default the first's."""
+
+    length: int | None = Field(default=None, ge=1, le=MAX_VECTOR_LENGTH)
+
+    def load(self) -> LoadedEncoder:
+        def encode(texts: Any) -> Array:
+            return np.array([np.frombuffer(each.vector, "<f4") for each in texts])
+
+        return LoadedEncoder(encode, _GIVEN, batch_size=1024)
+
+
+@lru_cache(maxsize=2)
+def load_encoder(settings: str) -> LoadedEncoder:
+    """The models of one process share an encoder, which is named here by its settings as JSON."""
+    return resolve(Encoder, json.loads(settings)).load()
+
+
+def key_of(text: str) -> int:
+    """Give 63 bits by which a document can be found again."""
+    content = text.encode(errors="surrogatepass") + getattr(text, "vector", b"")
+    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest()) >> 1
+
+
+class Embedder:
+    """One model's use of an encoder. It sees to it that all of that model's vectors are alike."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder, self.is_given = encoder, isinstance(encoder, GivenVectors)
+        self._stated_length = (encoder.length if isinstance(encoder, GivenVectors) else 0) or 0
+        self.length, self._fingerprint = self._stated_length, ""
+        self._loaded: LoadedEncoder | None = None
+        self._cache: OrderedDict[int, Array] = OrderedDict()
+
+    def load(self) -> LoadedEncoder:
+        """This waits for the first use, so that a model can be inspected without its encoder."""
+        loaded = self._loaded or load_encoder(self.encoder.model_dump_json())
+        if self._fingerprint not in ("", loaded.fingerprint):
+            raise SettingsError(_why_refused(self._fingerprint, loaded.fingerprint))
+        self._loaded = loaded
+        return loaded
+
+    @contextmanager
+    def using(self, stand_in: LoadedEncoder) -> Iterator[None]:
+        own, self._loaded = self._loaded, stand_in
+        try:
+            yield
+        finally:
+            self._loaded = own
+
+    def checked(self, documents: Sequence[Any]) -> Sequence[Any]:
+        """Raise now whatever can be foreseen, so that no model learns half of a batch."""
+        if any(isinstance(each, str) for each in documents) or self.is_given:
+            self.load()
+        if not self.is_given:
+            if any(isinstance(each, Embedded) for each in documents):
+                raise SettingsError('to use the vectors in a field, set the encoder to "given"')
+            return documents
+        documents = list(map(_with_vector, documents))
+        lengths = [len(each.vector) // 4 for each in documents]
+        expected = self.length or next(iter(lengths), 0)
+        if wrong := [length for length in lengths if length != expected]:
+            raise RecordError(f"the vector has {wrong[0]:,} numbers, and must have {expected:,}")
+        self.length, self._fingerprint = expected, _GIVEN
+        return documents
+
+    def vectors(self, texts: Sequence[str]) -> Array:
+        if self.is_given:
+            return self._encoded(texts)
+        keys, cache = list(map(key_of, texts)), self._cache
+        found = {key: cache[key] for key in keys if key in cache}
+        if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
+            found |= zip(new, map(np.array, self._encoded([*new.values()])), strict=True)
+            cache.update(found)
+            while len(cache) > _CACHED_VECTORS:
+                cache.popitem(last=False)
+        return np.array([found[key] for key in keys])
+
+    def _encoded(self, texts: Sequence[str]) -> Array:
+        loaded = self.load()
+        vectors = np.asarray(loaded.encode(texts), np.float32)
+        length = self.length or min(vectors.shape[-1], MAX_VECTOR_LENGTH)
+        if vectors.shape != (len(texts), length) or not np.isfinite(vectors).all():
+            raise StreambornError(f"the encoder must give each text {length:,} finite numbers")
+        self.length, self._fingerprint = length, loaded.fingerprint
+        norms = np.sqrt(np.square(vectors).sum(1, keepdims=True))
+        return vectors / np.where(norms > 0, norms, np.float32(1))
+
+    def snapshot(self) -> dict[str, Array]:
+        arrays = np.frombuffer(self._fingerprint.encode(), np.uint8), np.array([self.length])
+        return dict(zip(_OWN_ARRAYS, arrays, strict=True))
+
+    def restore(self, snapshot: Mapping[str, Array]) -> dict[str, Array]:
+        """Take this one's arrays out of a model's snapshot, and return the engine's."""
+        fingerprint, length = (snapshot[name] for name in _OWN_ARRAYS)
+        layout: Layout
+        layout = {"fingerprint": (np.uint8, (fingerprint.size,)), "length": (np.int64, (1,))}
+        check_layout({"fingerprint": fingerprint, "length": length}, layout)
+        self._fingerprint = fingerprint.tobytes().decode()
+        self.length = int(length[0]) or self._stated_length
+        return {name: array for name, array in snapshot.items() if name not in _OWN_ARRAYS}
+
+
+def _with_vector(document: Any) -> Embedded:
+    if isinstance(document, Embedded):
+        return document
+    if isinstance(document, str):
+        raise RecordError(
+            "this model takes its documents' own vectors: name their field with --vector or "
+            "fields.vector, or in Python pass a vector or a pair (text, vector)"
+        )
+    is_pair = isinstance(document, tuple) and len(document) == 2 and isinstance(document[0], str)
+    text, values = document if is_pair else ("", document)
+    if isinstance(values, Mapping):  # as River's transformers give
+        values = [values[name] for name in sorted(values)]
+    return embedded(text, unit_vector(values))
+
+
+def _why_refused(learned: str, found: str) -> str:
+    if learned == _GIVEN:
+        return "this model learned from its documents' own vectors, and can take no encoder"
+    if found == _GIVEN:
+        return "this model learned with an encoder, and can take no other vectors: drop --vector"
+    return (
+        "model.encoder: its weights or settings are not those that the model learned with (their "
+        f"fingerprint is {found:.12}, and was {learned:.12}), so its vectors would mean nothing. "
+        "Name the old encoder, or start a new model."
+    )

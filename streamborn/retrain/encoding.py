@@ -1,0 +1,41 @@
+"""Spreads the encoding over a Dask cluster. The learning stays here, so its result is the same."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streamborn._errors import StreambornError
+from streamborn.features.embedding import Embedder, load_encoder
+from streamborn.kernels.arrays import Array
+from streamborn.plugins import LoadedEncoder
+
+if TYPE_CHECKING:
+    from streamborn.retrain.cluster import Cluster
+
+_RECORDS_A_THREAD = 512  # in a batch; the workers rest while it is learned
+_MOST_TEXTS_A_TASK = 256
+
+
+def encoder_on(cluster: "Cluster", embedder: Embedder) -> LoadedEncoder:
+    """Dask has the threads, so each task asks its encoder for one."""
+    encoder, fingerprint = embedder.encoder, embedder.load().fingerprint
+    single = {"threads": 1} if "threads" in type(encoder).model_fields else {}
+    settings = encoder.model_copy(update=single).model_dump_json()
+
+    def encode(texts: Sequence[str]) -> Array:
+        threads = cluster.threads()
+        n = min(threads * math.ceil(len(texts) / (threads * _MOST_TEXTS_A_TASK)), len(texts))
+        shares = [list(texts[first::n]) for first in range(n)]  # of like length
+        futures = [cluster.submit(_encode, settings, fingerprint, each) for each in shares]
+        vectors = np.concatenate(list(map(cluster.result, futures)))
+        return vectors[np.argsort(np.argsort(np.arange(len(texts)) % n, kind="stable"))]
+
+    return LoadedEncoder(encode, fingerprint, _RECORDS_A_THREAD * cluster.threads())
+
+
+def _encode(settings: str, fingerprint: str, texts: list[str]) -> Array:
+    if (loaded := load_encoder(settings)).fingerprint != fingerprint:
+        raise StreambornError("a Dask worker has other weights for the encoder than this machine")
+    return np.asarray(loaded.encode(texts))
