@@ -9,7 +9,7 @@ INSTALL := $(if $(shell command -v uv),uv pip install --compile-bytecode --pytho
 WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count(), 8))')
 PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal
 
-.PHONY: demo demo-kafka kafka-jars test test-kafka test-bounds test-install lint format bench bench-kafka reproduce
+.PHONY: demo demo-kafka kafka-jars test test-exhaustive test-kafka test-bounds test-install lint format bench bench-kafka reproduce
 
 demo: $(VENV)/.has-core
 	rm -rf examples/out
@@ -22,14 +22,17 @@ demo-kafka: $(VENV)/.has-demo $(JARS)
 	$(BIN)/python -m brokers.demo
 
 test: $(VENV)/.has-test
-	$(PYTEST)
+	$(PYTEST) -m "not exhaustive"
+
+test-exhaustive: $(VENV)/.has-test
+	$(PYTEST) -m exhaustive
 
 test-kafka: $(VENV)/.has-test $(JARS)
 	$(PYTEST) tests/connectors/kafka --broker=apache
 
 # Kernels normally check no index, so a stray one could pass every test unseen.
 test-bounds: $(VENV)/.has-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses=2 --dist=worksteal -m "not long" \
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses=2 --dist=worksteal -m "not long and not exhaustive" \
 		tests/features tests/estimators tests/engines/born tests/storage/test_fuzzing.py \
 		tests/engines/torch/test_layer.py
 

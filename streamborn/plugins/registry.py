@@ -28,9 +28,16 @@ _P = TypeVar("_P", bound=Plugin)
 
 
 def installed(kind: str) -> Mapping[str, metadata.EntryPoint]:
-    """List the plugins of one kind by name, importing none of them."""
+    """List the plugins of one kind by name, importing none of them.
+
+    Another package's outranks a built-in one, so that a new built-in takes no name from its users.
+    """
     points = _entry_points().select(group=f"streamborn.{kind}s")
-    return {point.name: point for point in sorted(points, key=lambda point: point.name)}
+    return {point.name: point for point in sorted(points, key=_rank)}
+
+
+def _rank(point: metadata.EntryPoint) -> tuple[str, bool]:
+    return point.name, point.module.partition(".")[0] not in ("streamborn", "streamborn_connectors")
 
 
 _entry_points = cache(metadata.entry_points)  # each call reads every installed package

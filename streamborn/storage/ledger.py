@@ -51,7 +51,7 @@ class Entry(Struct, frozen=True, gc=False):
     learned_at: int | None  # how many labels the job had learned before this one
     prediction: Prediction  # as it was sent
     text: str
-    vector: bytes | None
+    vector: bytes | None = None
 
     def document(self) -> Document:
         return Document(self.id, self.text, self.label, vector=self.vector)

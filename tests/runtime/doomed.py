@@ -10,26 +10,31 @@ import signal
 import sys
 
 from streamborn.cli.main import main
+from streamborn.runtime.pipeline import Pipeline
 
 DISK_STEPS = {"fsync", "write", "replace", "execute", "unlink", "link"}
 SAVERS = {"checkpoint": ("Loop.checkpoint",), "promotion": ("Versions.promote",)}
 
 
 def die_at(moment, countdown):
-    started = in_checkpoint = False
+    in_checkpoint, move = False, Pipeline.move
 
     def count(frame, event, called):
-        nonlocal countdown, started, in_checkpoint
+        nonlocal countdown, in_checkpoint
         name = frame.f_code.co_qualname
-        started |= name == "Pipeline.move" and event == "return"
         if name in SAVERS.get(moment, ()) and event in ("call", "return"):
             in_checkpoint = event == "call"
         on_disk = event.startswith("c_") and called.__name__ in DISK_STEPS
-        countdown -= started and (moment == "anywhere" or (in_checkpoint and on_disk))
+        countdown -= moment == "anywhere" or (in_checkpoint and on_disk)
         if countdown == 0:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    sys.setprofile(count)
+    def move_and_start_counting(*arguments):
+        outcomes, Pipeline.move = move(*arguments), move
+        sys.setprofile(count)  # only now, since it would slow the imports
+        return outcomes
+
+    Pipeline.move = move_and_start_counting
 
 
 if __name__ == "__main__":

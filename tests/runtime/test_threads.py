@@ -26,7 +26,8 @@ def result():
     return digest(load("state")), Path("out.jsonl").read_bytes(), Path("rejects.jsonl").read_bytes()
 
 
-def test_neither_the_helper_nor_a_stop_under_way_changes_anything(two_cores):
+def test_neither_the_helper_nor_a_stop_under_way_changes_anything(two_cores, monkeypatch):
+    monkeypatch.setattr("streamborn.runtime.status.BATCH_RECORDS", 1000)
     Path("alone").mkdir()
     with chdir("alone"):
         run(ROWS, state=STATE, model={"max_classes": 5, "threads": 1})

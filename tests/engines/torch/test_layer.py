@@ -79,7 +79,9 @@ def test_explanations_add_up_to_each_classes_amplitude():
     assert polar == pytest.approx(dict(model.explain_one(text)))
 
 
-@pytest.mark.parametrize("name", born.CORPORA)
+@pytest.mark.parametrize(
+    "name", ["r8", *(pytest.param(name, marks=pytest.mark.exhaustive) for name in ("r52", "20ng"))]
+)
 @pytest.mark.long
 def test_ten_epochs_are_within_half_a_point_of_the_paper(real, name):
     found = dict(born.accuracies(name, most_epochs=10))

@@ -73,7 +73,8 @@ def test_the_sparse_step_equals_a_dense_one(margin, seed, n_classes):
         assert normals(model) == pytest.approx(U, abs=2e-5)
 
 
-def test_normals_keep_unit_length_through_100_000_steps():
+@pytest.mark.parametrize("thousands", [10, pytest.param(100, marks=pytest.mark.exhaustive)])
+def test_normals_keep_unit_length_through_many_steps(thousands):
     random, cpu = np.random.default_rng(0), torch.device("cpu")
 
     def batch(n_words):
@@ -86,7 +87,7 @@ def test_normals_keep_unit_length_through_100_000_steps():
     parameters.grow(batch(200), 200, 3)
     batches = [batch(200) for _ in range(1000)]
     with torch.inference_mode():
-        for _ in range(100):
+        for _ in range(thousands):
             for each in batches:
                 parameters.step(each)
             lengths = [parameters.weights(torch.arange(200), k).norm().item() for k in range(3)]
