@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streamborn._errors import SettingsError
+from streamborn.cli.terminal import say
 
 if TYPE_CHECKING:
     from streamborn.runtime.inputs import InputOptions
@@ -22,15 +23,16 @@ def read_classes(path: Path, reading: "InputOptions") -> dict[str, Any]:
     source = {"type": "file", "path": str(path), "codec": "text"}
     source |= {key: value for key, value in reading.options.items() if key == "encoding"}
     lines = [text for text, _ in iter_source(source)]
-    rows = [
-        list(map(str.strip, row)) for row in csv.reader(lines, delimiter=_delimiter(path, lines))
-    ]
+    delimiter = _delimiter(path, lines)
+    cells = (next(csv.reader([line], delimiter=delimiter), []) for line in lines)
+    rows = [list(map(str.strip, row)) for row in cells]
     rows = [row for row in rows if any(row)]
     if (
         rows
         and rows[0][0].lower() in _HEADERS
         and rows[0][-1].lower() in (*_HEADERS, "description")
     ):
+        say(f"Taking the first line of {path} for a header, and not for a class.")
         del rows[0]
     if not rows:
         raise SettingsError(f"{path} names no class: {_FORM}")

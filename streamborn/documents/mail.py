@@ -3,45 +3,35 @@
 import email
 import email.policy
 import re
+from email.headerregistry import HeaderRegistry
+from typing import Any
 
 import quotequail
 
+from streamborn.documents.courtesies import without_courtesies
 from streamborn.documents.markup import has_markup, text_of_html
 
 _MOST_CHARACTERS = 20_000  # of a body; what is new in a mail is at its top
+_LONGEST_MESSAGE = 500_000  # with its headers; the body comes before the attachments
 _MOST_FORWARDS = 3
 _SIGNATURES = ".gmail_signature, .moz-signature, #Signature, #ms-outlook-mobile-signature"
 _QUOTES = "blockquote, .gmail_quote, .yahoo_quoted, .protonmail_quote, .moz-cite-prefix"
 
 _HEADERS = re.compile(r"(?:From .*\n)?(?:[\w-]+:.*\n(?:[ \t].*\n)*){2,}\n")
-_SENDER = re.compile(r"^(?:from|content-type):", re.I | re.M)
+_SENDER = re.compile(r"^(?:from:.*@|content-type:)", re.I | re.M)
 _REPLY_SUBJECT = re.compile(r"\s*(?:re|aw|sv|antw)\s*:", re.I)
 _FORWARD = re.compile(r"forwarded message|weitergeleitete|message (?:transféré|réexpédié)", re.I)
 _LONG_LINE = re.compile(r"(.{300}\S{0,100})(?=.)")  # quotequail's patterns are slow on those
-_GREETING = re.compile(
-    r"(?:hi|hello|hey|dear|greetings|good (?:morning|afternoon|evening|day)|to whom it may|hallo"
-    r"|guten \w+|sehr geehrte\w*|liebe\w*|bonjour|hola|estimad\w+|buenos días)"
-    r"(?:(?: [^\s,?]+){0,4} ?[,:]|(?: [^\s,?]+){0,2} ?[!.]?)",
-    re.I,
-)
-_FAREWELL = re.compile(
-    r"(?i:(?:with )?(?:(?:many )?thanks (?:and|&) )?(?:best|kind(?:est)?|warm(?:est)?)? ?"
-    r"(?:regards|wishes)|(?:many )?thank(?:s| you)(?: again| in advance| (?:very|so) much| a lot)?"
-    r"(?: for your (?:help|time))?|(?:yours )?(?:sincerely|faithfully|truly)(?: yours)?|cheers"
-    r"|(?:all the )?best|br|thx|(?:mit )?(?:\w+ )?gr(?:ü|ue|u)(?:ß|ss)\w{0,2}"
-    r"|(?:bien )?cordialement|(?:un )?saludos?|atentamente|met vriendelijke groet\w{0,2})"
-    r"(?:[,.!]*|,(?: [A-Z][\w.'-]*){1,3})"
-)
-_FOOTER = re.compile(
-    r"(?:--|[-_=*]{5,})$|(?:sent (?:from|with|via)|get outlook for|von meinem|envoyé de|enviado "
-    r"desde) .{0,60}(?:phone|ipad|android|ios|mail|outlook|mobile|galaxy|device|windows|gesendet)"
-    r"|(?:disclaimer|confidentiality notice)\b|(?:this|the (?:information|contents?) .{0,30}this) "
-    r"(?:e-?mail|message|communication)\b.{0,120}"
-    r"\b(?:confidential|privileged|intended (?:only|solely))",
-    re.I,
-)
-_CONTACT = re.compile(r"\w@\w|www\.|https?://|\+\d|\b(?:tel|phone|mobile|fax)\b", re.I)
-_NAME_WORDS, _CONTACT_LINE = 5, 70  # the most in a name, and the most characters
+
+
+class _ShortHeaders(HeaderRegistry):
+    """The time that the library takes over a header grows with the square of its length."""
+
+    def __call__(self, name: str, value: Any) -> Any:
+        return super().__call__(name, value[: 1000 if name.lower() == "subject" else 300])
+
+
+_POLICY = email.policy.default.clone(header_factory=_ShortHeaders())
 
 
 def is_mail(text: str) -> bool:
@@ -66,7 +56,7 @@ def _subject_and_body(text: str) -> tuple[str, str]:
         return "", text
     try:
         message = email.message_from_bytes(
-            text.encode(errors="replace"), policy=email.policy.default
+            text[:_LONGEST_MESSAGE].encode(errors="replace"), policy=_POLICY
         )
         subject, part = str(message["subject"] or ""), message.get_body(("plain", "html"))
         if part and not part.get_content_charset():
@@ -81,33 +71,7 @@ def _own_words(body: str, forwards: int) -> str:
     """A mail that was forwarded, or quoted with no word of comment, is the message itself."""
     parts = quotequail.unwrap(body) or {"text_top": body}
     is_forward = parts.get("type") == "forward" and _FORWARD.search(body)
-    texts = [_unsigned(parts.get(place, "")) for place in ("text_top", "text_bottom")]
+    texts = [without_courtesies(parts.get(place, "")) for place in ("text_top", "text_bottom")]
     if (is_forward or not any(texts)) and forwards and "text" in parts:
         texts.append(_own_words(parts["text"], forwards - 1))
     return "\n".join(filter(None, texts))
-
-
-def _unsigned(text: str) -> str:
-    lines = [line.strip() for line in text.split("\n") if not line.lstrip().startswith(">")]
-    filled = [n for n, line in enumerate(lines) if line]
-    if filled and _GREETING.fullmatch(lines[filled[0]]):
-        del filled[0]
-    for place, n in enumerate(filled):
-        following = lines[filled[place + 1]] if place + 1 < len(filled) else ""
-        is_signed = len(following.split()) <= _NAME_WORDS or _FOOTER.match(following)
-        is_rule = lines[n][0] in "-_=*" and not place
-        if (_FOOTER.match(lines[n]) and not is_rule) or (
-            place and is_signed and _FAREWELL.fullmatch(lines[n])
-        ):
-            del filled[place:]
-            break
-    paragraphs = "\n".join(lines[filled[0] : filled[-1] + 1] if filled else []).split("\n\n")
-    if len(paragraphs) > 1 and _is_business_card(paragraphs[-1].strip().split("\n")):
-        del paragraphs[-1]
-    return "\n\n".join(paragraphs).strip()
-
-
-def _is_business_card(lines: list[str]) -> bool:
-    are_short = all(len(line) <= _CONTACT_LINE and not line.endswith("?") for line in lines)
-    has_name = len(lines[0].split()) <= _NAME_WORDS and lines[0].istitle()
-    return len(lines) > 1 and are_short and has_name and any(map(_CONTACT.search, lines))

@@ -1,10 +1,11 @@
 """`clean = "html"`: the text that a browser would show."""
 
+import html
 import re
 
-_TAG = re.compile(
-    r"<(?:!doctype|/?(?:html|body|div|p|br|span|table|td|a|b|i|em|strong|font|li|h\d))[\s/>]", re.I
-)
+_ANY_TAG = re.compile(r"<[a-z!/][^<>]*+>", re.I)
+_SURE_MARKUP = re.compile(r"</[a-z]\w*>|<!doctype|<(?:br|p|div)\b[^<]*+<(?:br|p|div)\b", re.I)
+_CROWDED_TAG = re.compile(r"<[a-z](?:[^<>\s]*+\s++){2000}", re.I)
 _UNSEEN = (
     "head, script, style, template, noscript, svg, [hidden], "
     '[style*="display:none" i], [style*="display: none" i]'
@@ -19,15 +20,18 @@ _MOST_TAGS = 20_000  # the parser's time grows with the square of their depth
 
 
 def has_markup(text: str) -> bool:
-    return bool(_TAG.search(text))
+    """A text that only mentions a tag has none."""
+    return bool(_SURE_MARKUP.search(text))
 
 
 def text_of_html(markup: str, without: str = "") -> str:
     """Each block gets a line. `without` selects further elements to leave out."""
     from selectolax.lexbor import LexborHTMLParser
 
-    if markup.count("<") > _MOST_TAGS:
-        raise ValueError(f"it has more than {_MOST_TAGS:,} tags, which is too many to clean")
+    if not _ANY_TAG.search(markup):  # as in amount<limit
+        return html.unescape(markup)
+    if markup.count("<") > _MOST_TAGS or _CROWDED_TAG.search(markup):
+        raise ValueError(f"it has over {_MOST_TAGS:,} tags, or a tag of over 2,000 words, to clean")
     page = LexborHTMLParser(markup.encode(errors="replace"))
     for node in reversed(page.css(", ".join(filter(None, [_UNSEEN, without])))):
         if node.tag not in ("html", "body"):

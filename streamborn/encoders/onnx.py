@@ -4,7 +4,6 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -82,25 +81,24 @@ class OnnxEncoder(PretrainedEncoder):
 
     def _find(self, names: Sequence[str]) -> Path:
         """Give the first of these files that the model has. Once it is here, ask no server."""
-        from huggingface_hub import errors, hf_hub_download
+        for name in names:
+            folder = Path(self.model)
+            if (path := folder / name if folder.is_dir() else self._fetch(name)) and path.is_file():
+                return path
+        raise SettingsError(f"the encoder {self.model!r} has no file {' or '.join(names)}")
 
-        if (folder := Path(self.model)).is_dir():
-            found = [folder / name for name in names if (folder / name).is_file()]
-        else:
-            fetch, found = partial(hf_hub_download, self.model, revision=self.revision), []
-            try:
-                for name in names:
-                    with suppress(errors.LocalEntryNotFoundError):
-                        return Path(str(fetch(name, local_files_only=True)))
-                _log.info("Downloading %s of the encoder %s, once.", names[0], self.model)
-                for name in names:
-                    with suppress(errors.RemoteEntryNotFoundError):
-                        return Path(str(fetch(name)))
-            except Exception as error:  # those of its HTTP client come through too
-                raise self._unavailable(error) from None
-        if not found:
-            raise SettingsError(f"the encoder {self.model!r} has no file {' or '.join(names)}")
-        return found[0]
+    def _fetch(self, name: str) -> Path | None:
+        import huggingface_hub as hub
+
+        try:
+            if known := hub.try_to_load_from_cache(self.model, name, revision=self.revision):
+                return Path(known) if isinstance(known, str) else None  # or known to be missing
+            _log.info("Downloading %s of the encoder %s, once.", name, self.model)
+            return Path(hub.hf_hub_download(self.model, name, revision=self.revision))
+        except hub.errors.RemoteEntryNotFoundError:
+            return None
+        except Exception as error:  # those of its HTTP client come through too
+            raise self._unavailable(error) from None
 
 
 def _session(path: Path) -> Any:
@@ -113,8 +111,8 @@ def _session(path: Path) -> Any:
 
 
 def _contents(paths: Sequence[Path]) -> Iterator[bytes]:
-    """A large model keeps its weights in a second file, whose name begins with its own."""
+    """A large model keeps its weights in a second file."""
     for path in paths:
-        for each in sorted(p for p in path.parent.iterdir() if p.name.startswith(path.name)):
+        for each in filter(Path.is_file, (Path(f"{path}{end}") for end in ("", "_data", ".data"))):
             with each.open("rb") as file:
                 yield from iter(partial(file.read, 1 << 20), b"")

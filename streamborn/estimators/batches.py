@@ -8,6 +8,7 @@ import numpy as np
 
 from streamborn._errors import RecordError
 from streamborn.features.bags import Bags
+from streamborn.features.embedding import natural_order
 from streamborn.features.featurizer import Featurizer, Tokenized
 from streamborn.features.mappings import bags_of_matrix, checked
 from streamborn.kernels.arrays import Array
@@ -38,8 +39,10 @@ class Inputs:
 
     def _rows(self, X: Any) -> list[Any]:
         """A table holds a vector a row. Its columns are sorted, as the keys of a dict are."""
-        if self._frame is not None and len(getattr(self._frame, "columns", ())) > 1:
-            X = self._frame.to_numpy()[:, np.argsort(self._frame.columns)]
+        if self._frame is not None and len(names := getattr(self._frame, "columns", ())) > 1:
+            X = self._frame[
+                :, sorted(range(len(names)), key=lambda c: natural_order(names[c]))
+            ].to_numpy()
         return list(X) if isinstance(X, np.ndarray) else self._list(X)
 
     def _numbers(self, X: Any) -> tuple[Any, Sequence[Any] | None] | None:

@@ -4,12 +4,13 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import compress, repeat
 from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from streamborn._errors import SettingsError
+from streamborn._errors import RecordError, SettingsError
 from streamborn.engines.born import snapshot
 from streamborn.estimators.base import CommonOptions, StreamClassifier, blank, core_of
 from streamborn.estimators.born import BornClassifier, BornOptions, add_counts
@@ -17,7 +18,7 @@ from streamborn.estimators.counting import CountingClassifier, CountingOptions, 
 from streamborn.estimators.hybrid import HybridBornClassifier
 from streamborn.estimators.labels import label_as_json, label_as_text
 from streamborn.estimators.layer import BornLayerClassifier, LayerOptions
-from streamborn.estimators.names import teach_names
+from streamborn.estimators.names import as_document, teach_names
 from streamborn.estimators.semantic import SemanticBornClassifier, SemanticOptions
 from streamborn.estimators.sphere import SphereLogisticRegression, SphereOptions
 from streamborn.estimators.stepping import SteppingClassifier, epochs
@@ -49,7 +50,10 @@ class _BuiltInModel(Model):
         if (getattr(self, "encoder", None) is None) != (getattr(previous, "encoder", None) is None):
             raise SettingsError("model.encoder: a model cannot change between words and vectors")
         estimator = self.restore(previous.dump(estimator))
-        teach_names(core_of(estimator), previous.classes)
+        teach_names(core := core_of(estimator), previous.classes)
+        for named in (previous.classes or {}).items() - (core.options.classes or {}).items():
+            with suppress(RecordError):  # its class may be gone
+                self.correct(estimator, as_document(named), named[0], age=0)  # an old description
         return estimator
 
     def embedder(self, estimator: StreamClassifier) -> Embedder | None:

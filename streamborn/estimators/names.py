@@ -35,6 +35,11 @@ ClassNames = Annotated[
 ]
 
 
+def as_document(named: tuple[str, str]) -> ClassName:
+    name, description = named
+    return ClassName(": ".join(filter(None, [name.replace("_", " "), description])))
+
+
 def teach_names(core: Core[Any], taught: Mapping[str, str] | None = None) -> None:
     """Learn each class's name and description as one document, but for those already `taught`."""
     named = core.options.classes or {}
@@ -43,10 +48,9 @@ def teach_names(core: Core[Any], taught: Mapping[str, str] | None = None) -> Non
         raise SettingsError(
             "model.classes: a name has no vector of its own, so it needs an encoder"
         )
-    texts = [ClassName(": ".join(filter(None, [k.replace("_", " "), v]))) for k, v in new.items()]
     try:
         if new:
-            core.run_many(texts, list(new), 1.0, predict=False)
+            core.run_many(list(map(as_document, new.items())), list(new), 1.0, predict=False)
     except RecordError as error:
         raise SettingsError(f"model.classes: {error}") from None
     if wordless := [name for name in new if name not in core.classes.numbers]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +13,13 @@ import numpy as np
 from pydantic import Field
 
 from streamborn._errors import RecordError, SettingsError, StreambornError
-from streamborn.documents.vectors import MAX_VECTOR_LENGTH, Embedded, embedded, unit_vector
+from streamborn.documents.vectors import (
+    MAX_VECTOR_LENGTH,
+    ClassName,
+    Embedded,
+    embedded,
+    unit_vector,
+)
 from streamborn.kernels.arrays import Array, Layout, check_layout
 from streamborn.plugins import Encoder, LoadedEncoder
 from streamborn.plugins.registry import resolve
@@ -43,6 +50,7 @@ def load_encoder(settings: str) -> LoadedEncoder:
 def key_of(text: str) -> int:
     """Give 63 bits by which a document can be found again."""
     content = text.encode(errors="surrogatepass") + getattr(text, "vector", b"")
+    content += b"\xff" if isinstance(text, ClassName) else b""
     return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest()) >> 1
 
 
@@ -85,7 +93,6 @@ class Embedder:
         expected = self.length or next(iter(lengths), 0)
         if wrong := [length for length in lengths if length != expected]:
             raise RecordError(f"the vector has {wrong[0]:,} numbers, and must have {expected:,}")
-        self.length, self._fingerprint = expected, _GIVEN
         return documents
 
     def vectors(self, texts: Sequence[str]) -> Array:
@@ -125,6 +132,12 @@ class Embedder:
         return {name: array for name, array in snapshot.items() if name not in _OWN_ARRAYS}
 
 
+def natural_order(name: object) -> list[Any]:
+    """Sort the names of coordinates so that e2 comes before e10."""
+    parts = re.split(r"([0-9]+)", str(name))
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
 def _with_vector(document: Any) -> Embedded:
     if isinstance(document, Embedded):
         return document
@@ -136,7 +149,7 @@ def _with_vector(document: Any) -> Embedded:
     is_pair = isinstance(document, tuple) and len(document) == 2 and isinstance(document[0], str)
     text, values = document if is_pair else ("", document)
     if isinstance(values, Mapping):  # as River's transformers give
-        values = [values[name] for name in sorted(values)]
+        values = [values[name] for name in sorted(values, key=natural_order)]
     return embedded(text, unit_vector(values))
 
 

@@ -23,6 +23,7 @@ NO_VECTORS = (
     "born-layer and sphere do."
 )
 
+_OF_THIS_MACHINE = ("device", "threads")  # among an encoder's options
 _Step = Callable[[Sequence[str], Sequence[str | None]], Sequence[Prediction] | None]
 _log = logging.getLogger(__name__)
 
@@ -83,18 +84,17 @@ class Classifier:
         return {"ranges": list(self.ranges), "fields": fields, "evidence": self.evidence}
 
     def saved_settings(self) -> dict[str, Any]:
-        settings = settings_of(self.model).items()
-        return {key: value for key, value in settings if key not in self.model.unsaved}
+        settings = settings_of(self.model)
+        for key in _OF_THIS_MACHINE if self.embedder() else ():
+            settings["encoder"].pop(key, None)
+        return {key: value for key, value in settings.items() if key not in self.model.unsaved}
 
     def adjusted(self, settings: Mapping[str, Any]) -> Self:
         """Go on with these settings in place of the stored ones, or refuse with what differs."""
         stored = settings_of(self.model)
         if settings.get("type", stored["type"]) != stored["type"]:
             refuse_changes("model", {"type": stored["type"]}, settings)
-        merged = {**stored, **settings}
-        if isinstance(table := settings.get("encoder"), dict) and "type" not in table:
-            merged["encoder"] = stored.get("encoder", {}) | table
-        model = choose_model(merged)
+        model = choose_model(_overlaid(stored, settings))
         wanted = settings_of(model)
         if wanted == stored:
             return self
@@ -220,6 +220,16 @@ def choose_model(settings: Mapping[str, Any]) -> Model:
         if "encoder" in settings and settings["type"] in ("born", "hybrid"):
             raise SettingsError(NO_VECTORS.format(settings["type"]))
         return resolve(Model, settings)
+
+
+def _overlaid(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """An encoder keeps the keys that are not given, and a name that was learned stays learned."""
+    merged = {**stored, **settings}
+    if isinstance(table := settings.get("encoder"), dict) and "type" not in table:
+        merged["encoder"] = stored.get("encoder", {}) | table
+    if stored.get("classes") and isinstance(model := choose_model(merged), BuiltIn):
+        merged["classes"] = stored["classes"] | settings_of(model).get("classes", {})
+    return merged
 
 
 def default_type(settings: Mapping[str, Any]) -> str:

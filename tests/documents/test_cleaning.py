@@ -32,6 +32,14 @@ def test_a_mail_is_cut_down_to_what_its_sender_wrote(wrap):
         "It fails.\n\nSee https://example.com/log\nWhat can I do?",
         "On Monday I paid.\nFrom then on nothing.",
         "> is all that the screen shows",
+        "See below\n-----\nMy card was stolen on the train",
+        "I got your reply.\nThanks.\nIt still fails.\nThe app crashes whenever I pay",
+        "Help.\nSent from my account to the wrong email address, 500 pounds.\nCan you reverse it?",
+        "Help.\nThis message says my card is blocked and asks for confidential data",
+        "Hello I was charged twice:\n5 pounds on Monday",
+        "It broke.\n\nSteps To Reproduce\nOpen https://example.com/pay\nPress pay and it crashes",
+        "From: Ann\nProblem: my card was stolen\n\nPlease help",
+        "It prints <br> twice\non each line",
     ],
 )
 def test_a_plain_text_loses_nothing(text):
@@ -48,6 +56,7 @@ def test_answers_between_quotations_and_a_new_subject_are_kept():
 def test_blocks_part_words_and_other_tags_do_not():
     assert text_of_html("<td>a</td><td>b<i>c</i></td><p>d<br>e\nf &amp; g") == "abc\nd\ne f & g"
     assert text_of_html("<ul><li>a<li>b</ul><table><td>c<td>d</table>") == "a\nb\nc\nd"
+    assert text_of_html("if amount<limit &amp; it fails") == "if amount<limit & it fails"
 
 
 @given(st.lists(st.sampled_from([*"<>\n -:\ud83d", "<p", "From: a\n", "Thanks", "On a wrote:"])))

@@ -77,6 +77,32 @@ def test_forgetting_leaves_no_text_and_can_end_a_class(here):
         model.forget_one("never seen", LABELS[0])
 
 
+def test_a_snapshot_changes_nothing_under_a_half_life():
+    calm, watched = (SemanticBornClassifier(half_life=20, encode_below=0.5) for _ in range(2))
+    calm.learn_many(TEXTS, LABELS)
+    for text, label in zip(TEXTS, LABELS, strict=True):
+        watched.learn_one(text, label)
+        watched._core.learned()
+    assert digest(watched) == digest(calm)
+
+
+def test_a_name_outlasts_a_document_like_it_and_a_new_description_replaces_the_old(here):
+    model = trained(SemanticBornClassifier(classes={"fee": "", "Q1": "late"}), ["fee"], ["fee"])
+    model.forget_one("fee", "fee")
+    assert (model._core.engine._experts.memory.times > 2**62).sum() == 2
+    save(model, "model")
+    changed = load("model", classes={"Q1": "lost"})
+    assert [text for text, _ in changed.nearest_one("late", "Q1")] == ["Q1: lost"]
+    assert list(changed.classes) == ["fee", "Q1"]
+
+
+def test_given_vectors_find_a_rare_class_and_a_prediction_fixes_no_length():
+    X, y = clouds(600, classes=25)
+    y = ["rare" if label == "class 0" else "common" for label in y]
+    (model := SemanticBornClassifier(encoder="given")).predict_one([1, 2, 3])
+    assert trained(model, X[:500], y[:500]).predict_many(X[500:]) == y[500:]
+
+
 def test_excerpts_can_be_left_out():
     model = trained(SemanticBornClassifier(keep_excerpts=False), TEXTS[:1], LABELS[:1])
     assert model.nearest_one(TEXTS[0]) == [("", pytest.approx(1))]
@@ -93,7 +119,7 @@ def test_excerpts_can_be_left_out():
     ],
 )
 def test_given_vectors_come_in_any_shape(shape):
-    X, y = clouds(60, length=8)
+    X, y = clouds(60)
     model = trained(SemanticBornClassifier(encoder="given"), shape(X), y)
     assert np.mean(np.array(list(model.predict_many(shape(X)))) == y) > 0.9
     assert digest(model) == digest(trained(model.clone(), [("", x) for x in X], y))

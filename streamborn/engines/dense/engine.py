@@ -1,7 +1,8 @@
 """The words answer first, and only what they leave in doubt is encoded."""
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -40,7 +41,8 @@ class SemanticEngine:
         self.class_weight, self.added_weight = words.class_weight, words.added_weight
         self.why_inexact, self.top_words = words.why_inexact, words.top_words
         self.explain = words.explain
-        self._experts = Experts(settings.encode_below, settings.max_examples, settings.half_life)
+        encode_below = 1 if embedder.is_given else settings.encode_below  # those cost nothing
+        self._experts = Experts(encode_below, settings.max_examples, settings.half_life)
 
     @property
     def n_classes(self) -> int:
@@ -69,10 +71,15 @@ class SemanticEngine:
         """Learn from the vectors, and put the pool's answers in place of the words'."""
         own = self._experts
         own.cascade.grow(classes=self.n_classes)
+        before = own.cascade.snapshot()
         choices = list(own.cascade.choose(piece.texts, tasks, np.diff(piece.bags.bounds) > 0))
         if not choices:
             return
-        vectors = self._embedder.vectors([piece.texts[each.d] for each in choices])
+        try:
+            vectors = self._embedder.vectors([piece.texts[each.d] for each in choices])
+        except BaseException:  # such as a Ctrl-C; only the words have then learned this piece
+            own.cascade.restore(before)
+            raise
         with _one_thread():
             for choice, x in zip(choices, vectors, strict=True):
                 task = tasks[choice.d]
@@ -101,7 +108,9 @@ class SemanticEngine:
     def nearest(self, chunk: Chunk, k: int, n: int) -> list[tuple[str, float]]:
         if not (chunk.texts and chunk.bags.bounds[1] and self._experts.memory.keys.size):
             return []
-        return self._experts.memory.nearest(self._embedder.vectors(chunk.texts)[0], k, n)
+        [x] = self._embedder.vectors(chunk.texts)
+        with _one_thread():
+            return self._experts.memory.nearest(x, k, n)
 
     def forget(self, chunk: Chunk, k: int, weight: float, age: int) -> bool:
         """As the words do. What can fail, which is the encoder, comes before any change."""
@@ -146,10 +155,14 @@ def _pieces(chunks: Iterable[Chunk], most: int) -> Iterator[tuple[slice, Chunk]]
         offset += size
 
 
-_thread_pools = cache(ThreadpoolController)
+_thread_pools, _limit_lock = cache(ThreadpoolController), threading.RLock()
 
 
-def _one_thread() -> AbstractContextManager[Any]:
-    """These products are too small for more, and the number of threads would move their bits."""
-    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """These products are too small for more, and the number of threads would move their bits.
+
+    The limit holds for the whole process, so models in several threads take turns.
+    """
+    with _limit_lock, _thread_pools().limit(limits=1, user_api="blas"):
+        yield

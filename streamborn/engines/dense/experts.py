@@ -36,6 +36,7 @@ class Experts:
         return np.log(np.maximum([by_words, self.means.probabilities(x), near], _FLOOR))
 
     def keep(self, example: Example, elapsed: int) -> None:
+        self.means.invert_if_due()  # first, as a snapshot before this would have
         if self._half_life:
             for part in (self.means, self.memory, self.pool, self.receipts):
                 part.fade(max(0.5 ** (elapsed / self._half_life), _FLOOR))

@@ -12,6 +12,7 @@ from streamborn.kernels.arrays import Array
 _RIDGE = 0.5
 _SHARPNESS = 0.5  # real vectors are not Gaussian, so the plain logits are too sure
 _MOST_BETWEEN_INVERSIONS, _GROWTH_BETWEEN_INVERSIONS = 256, 1 / 16
+_QUICK_LENGTH = 512  # inverting for longer vectors takes more time than encoding one
 _NEGLIGIBLE = 1e-9  # of a weight, as what rounding leaves of it
 
 
@@ -46,7 +47,6 @@ class ClassMeans(Part):
         return softmax(logits)
 
     def add(self, x: Array, k: int, weight: float) -> None:
-        self.invert_if_due()
         self._move(x, k, weight)
         self._aim(k)
         self.steps += 1
@@ -80,7 +80,9 @@ class ClassMeans(Part):
         for k in range(len(self.weights)):
             self._aim(k)
         interval = min(self.steps[0] * _GROWTH_BETWEEN_INVERSIONS, _MOST_BETWEEN_INVERSIONS)
-        self.next_inversion[0] = self.steps[0] + max(int(interval), 1)
+        self.next_inversion[0] = self.steps[0] + max(
+            int(interval), (length // _QUICK_LENGTH) ** 2, 1
+        )
 
     def _aim(self, k: int) -> None:
         self.normals[k] = self.precision @ self.centres[k].astype(np.float32)
