@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    answers,
     corpora,
     encoding,
     endless,
@@ -28,6 +29,9 @@ BENCHMARKS = {
     "single": speed.against_river,
     "job": jobs.rate,
     "short": release.short_texts,
+    "unused": release.unused_features,
+    "answers": answers.quality,
+    "targets": answers.targets,
     "cores": jobs.second_core,
     "memory": jobs.memory,
     "start": jobs.start_up,
@@ -47,7 +51,17 @@ BENCHMARKS = {
     "dask": retraining.on_dask,
     "client": retraining.client_memory,
 }
-ON_ALL_CORES = ("cores", "short", "dask", "client", "semantic", "names", "spreading", "encoders")
+ON_ALL_CORES = (
+    "cores",
+    "short",
+    "dask",
+    "client",
+    "semantic",
+    "names",
+    "spreading",
+    "encoders",
+    "answers",
+)
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 
 

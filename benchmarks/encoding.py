@@ -1,6 +1,5 @@
 """What encoding costs, how the cascade and Dask cut that, and what other encoders gain."""
 
-import time
 from contextlib import ExitStack, chdir
 from functools import partial
 from itertools import islice
@@ -74,6 +73,10 @@ def megabytes_on_disk(name):
     return sum(each.size_on_disk for each in scan_cache_dir().repos if each.repo_id == name) / 1e6
 
 
+def texts_a_second(loaded, texts):
+    return 1000 / median_seconds({"some": partial(loaded.encode, texts[:1000])}, 1)["some"]
+
+
 def encoders(scratch):
     """Encoders on banking77: hold-out accuracy in %, and their speed on all cores"""
     from sklearn.linear_model import LogisticRegression
@@ -81,9 +84,8 @@ def encoders(scratch):
     texts, labels = corpora.read(*corpora.files("banking77"))
     cut = len(corpora.read(corpora.files("banking77")[0])[0])
     for settings in ENCODERS:
-        loaded, started = resolve(Encoder, settings).load(), time.perf_counter()
-        vectors = loaded.encode(texts)
-        rate = len(texts) / (time.perf_counter() - started)
+        loaded = resolve(Encoder, settings).load()
+        rate, vectors = texts_a_second(loaded, texts), loaded.encode(texts)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         pairs = list(zip(texts, vectors, strict=True))
 

@@ -12,14 +12,15 @@ from benchmarks.timing import ROUNDS, against, median_seconds
 from tests.support import ROOT, as_lines, parse
 
 RELEASE = "4ccbf67"
+BEFORE_COLUMNS = "04a5c81"  # the last commit with one text and one label
 COPIES = 20
 CASES = [("inline", 1), ("inline", 2), ("late", 1), ("shuffled", 1)]  # the labels, and the cores
 LATE_LABELS = 'labels = { type = "file", path = "labels.jsonl" }'
 
 
-def install_release(scratch):
+def install(commit, scratch):
     """Give the environment in which `streamborn` is that commit's."""
-    call("git", "archive", "--output", archive := scratch / "release.tar.gz", RELEASE, cwd=ROOT)
+    call("git", "archive", "--output", archive := scratch / "release.tar.gz", commit, cwd=ROOT)
     offline = ["--no-deps", "--no-build-isolation", "--no-index"]
     call(sys.executable, "-m", "pip", "install", *offline, "--target", scratch / "site", archive)
     return os.environ | {"PYTHONPATH": str(scratch / "site")}
@@ -39,12 +40,21 @@ def jobs_on(rows, folder):
 
 def short_texts(scratch):
     """run on banking77 twenty times over against commit 4ccbf67, with start-up left out"""
+    return compare(scratch, RELEASE, CASES, floor=2)
+
+
+def unused_features(scratch):
+    """The same against commit 04a5c81: what columns, thresholds and the like cost a job without"""
+    return compare(scratch, BEFORE_COLUMNS, [("inline", 1), ("late", 1)], floor=0.95)
+
+
+def compare(scratch, commit, cases, floor):
     rows = parse(corpora.content(*corpora.files("banking77")).decode())
     rows = [row | {"id": f"{copy}-{row['id']}"} for copy in range(COPIES) for row in rows]
     jobs, empty = jobs_on(rows, scratch / "whole"), jobs_on(rows[:10], scratch / "start-up")
-    versions = {"release": install_release(scratch), "now": os.environ}
+    versions = {"then": install(commit, scratch), "now": os.environ}
     cores = sorted(os.sched_getaffinity(0))
-    for labels, count in CASES:
+    for labels, count in cases:
         os.sched_setaffinity(0, used := cores[-count:])
         job = jobs[labels]
         contenders = {
@@ -60,8 +70,8 @@ def short_texts(scratch):
         yield {
             "labels": labels,
             "cores": str(len(used)),
-            "release docs/s": f"{len(rows) / then:,.0f}",
+            "then docs/s": f"{len(rows) / then:,.0f}",
             "now docs/s": f"{len(rows) / now:,.0f}",
-            "ratio (floor)": against(then / now, 2, "{:.2f}×"),
-            "peak MB, release and now": "{:.0f}, {:.0f}".format(*peaks),
+            "ratio (floor)": against(then / now, floor, "{:.2f}×"),
+            "peak MB, then and now": "{:.0f}, {:.0f}".format(*peaks),
         }

@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from streamborn.estimators.semantic import SemanticBornClassifier as SemanticBornClassifier
     from streamborn.estimators.sphere import SphereLogisticRegression as SphereLogisticRegression
     from streamborn.estimators.transformer import Tokenizer as Tokenizer
+    from streamborn.evaluation.notebook import evaluate as evaluate
     from streamborn.learning.loading import load as load
     from streamborn.learning.loading import save as save
+    from streamborn.learning.thresholded import ThresholdClassifier as ThresholdClassifier
     from streamborn.runtime.iteration import iter_source as iter_source
 
 # Exports load on first use, so that the command line starts without numba or River.
@@ -21,7 +23,9 @@ _HOMES = {
     "HybridBornClassifier": "estimators.hybrid",
     "SemanticBornClassifier": "estimators.semantic",
     "SphereLogisticRegression": "estimators.sphere",
+    "ThresholdClassifier": "learning.thresholded",
     "Tokenizer": "estimators.transformer",
+    "evaluate": "evaluation.notebook",
     "iter_source": "runtime.iteration",
     "load": "learning.loading",
     "save": "learning.loading",

@@ -93,7 +93,7 @@ def read(path):
 def toml(**tables):
     def spell(value):
         if isinstance(value, dict):
-            return "{" + ", ".join(f"{key} = {spell(each)}" for key, each in value.items()) + "}"
+            return "{" + ", ".join(f'"{key}" = {spell(each)}' for key, each in value.items()) + "}"
         return json.dumps(value)
 
     return "".join(f"{name} = {spell(table)}\n" for name, table in tables.items())

@@ -67,6 +67,13 @@ def test_cleaning_gives_back_the_banking_questions(real, wrap):
     assert [text.split() for text in texts] == [clean(wrap(text)).split() for text in texts]
 
 
+def test_several_topics_on_the_news(real):
+    train, test = real.files("reuters")
+    [result] = json.loads(cli("evaluate", train, "--test", test, "--multi-label", "--json").stdout)
+    assert result["micro_f1"] >= 0.83
+    assert result["macro_f1"] >= 0.34
+
+
 def test_hold_out_accuracy(real):
     train, test = real.files("20ng")
     (hybrid,) = json.loads(cli("evaluate", train, "--test", test, "--json").stdout)

@@ -14,8 +14,8 @@ from streamborn.settings.job import read_job
 from tests.command_line import cli
 from tests.support import ROOT
 
-TUTORIAL = ROOT / "docs/tutorial.md"
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL})]
+WALKS = [ROOT / "docs/tutorial.md", ROOT / "docs/recipes.md"]
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - set(WALKS))]
 
 
 def joined(page, language, containing):
@@ -61,9 +61,10 @@ def test_commands(page):
     shell(script)
 
 
-def test_the_tutorial_prints_what_it_shows():
-    steps = re.findall(r"```sh\n(.*?)```\n```text\n(.*?)```", TUTORIAL.read_text(), re.S)
-    assert len(steps) == TUTORIAL.read_text().count("```sh") > 5
+@pytest.mark.parametrize("page", WALKS, ids=lambda page: page.name)
+def test_a_page_prints_what_it_shows(page):
+    steps = re.findall(r"```sh\n(.*?)```\n```text\n(.*?)```", page.read_text(), re.S)
+    assert len(steps) == page.read_text().count("```sh") >= 5
     outputs = shell("echo NEXT STEP\n".join(script for script, _ in steps)).split("NEXT STEP")
     for (_, shown), output in zip(steps, outputs, strict=True):
         for line in shown.splitlines():

@@ -26,6 +26,7 @@ Classes = Annotated[
     Path | None,
     Option(metavar="FILE", help="Class names, one a line; a tab and a description may follow."),
 ]
+MultiLabel = Annotated[bool, Option("--multi-label", help="A document has any number of labels.")]
 Shuffle = Annotated[bool, Option("--shuffle", help="Shuffle the records first, in memory.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
@@ -51,11 +52,15 @@ def options_from(assignments: list[str] | None) -> dict[str, Any]:
 
 
 def model_settings(
-    assignments: list[str] | None, reading: "InputOptions", classes: Path | None = None
+    assignments: list[str] | None,
+    reading: "InputOptions",
+    classes: Path | None = None,
+    multi_label: bool = False,
 ) -> dict[str, Any]:
     from streamborn.cli.classes_file import read_classes
 
-    named = {"classes": read_classes(classes, reading)} if classes else {}
+    named: dict[str, Any] = {"classes": read_classes(classes, reading)} if classes else {}
+    named |= {"multi_label": True} if multi_label else {}
     return reading.fields.model_settings(options_from(assignments) | named)
 
 

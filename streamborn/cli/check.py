@@ -9,6 +9,7 @@ from streamborn.cli import arguments
 from streamborn.cli.terminal import counted, print_table, printable, say, warn
 
 if TYPE_CHECKING:
+    from streamborn.learning.classifier import Classifier
     from streamborn.plugins import Message
     from streamborn.settings.job import Job
 
@@ -27,8 +28,8 @@ def check(job_file: arguments.JobFile) -> None:
 
     job = read_job(job_file)
     with chdir(job_file.parent):
-        job, positions, tables = try_state(job)
-        for table, found in tables.items():
+        job, positions, classifier, state = try_state(job)
+        for table, found in {"state": state, "model": name_of(classifier.model)}.items():
             print(f"{table:<9}{printable(found)}", flush=True)
         for role, sink in job.sinks().items():
             found = "can be written to" if sink.check() else "not tried, as its plugin has no check"
@@ -38,24 +39,25 @@ def check(job_file: arguments.JobFile) -> None:
             found = "its next records" if are_unread else "all read; its first records"
             print(f"{role:<9}{name_of(source)}, {found if messages else 'no record to show'}")
             if messages:
-                _show(messages, job, role)
+                _show(messages, job, role, classifier)
     say("The job is ready to run. Nothing was changed.")
 
 
-def _show(messages: "Sequence[Message]", job: "Job", role: str) -> None:
+def _show(messages: "Sequence[Message]", job: "Job", role: str, classifier: "Classifier") -> None:
     from streamborn.documents.document import Reject
+    from streamborn.documents.labels import members
     from streamborn.documents.parser import LabelParser, Parser
 
-    parser = (
-        Parser(job.fields, job.learning.enabled) if role == "source" else LabelParser(job.fields)
-    )
+    kind, learns = (Parser, job.learning.enabled) if role == "source" else (LabelParser, True)
+    parser = kind(job.fields, learns, classifier.multi_label)
     rows, reasons = [], []
-    for each in parser.parse(messages, job.sources()[role].codec):
+    for each in classifier.admitted(parser.parse(messages, job.sources()[role].codec), learns):
         if isinstance(each, Reject):
             reasons.append(f"{each.message.origin}: {each.reason}")
             rows.append([each.message.origin, "", f"(rejected: {_short(each.reason)})"])
         else:
-            rows.append([_short(str(each.id)), _short(each.label or ""), _short(each.text)])
+            label, text = ", ".join(members(each.label)), [_short(each.text), *each.columns]
+            rows.append([_short(str(each.id)), _short(label), "  ".join(text)])
     print()
     print_table(["id", "label", "text"], rows[:_SHOWN_RECORDS])
 

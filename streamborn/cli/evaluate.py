@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from streamborn._errors import SettingsError
-from streamborn.cli import arguments
+from streamborn.cli import answering, arguments
 from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import counted, percent, print_table, say, warn
 
@@ -19,6 +19,8 @@ _COLUMNS = {
     "type": ("type", ""),
     "documents": ("documents", ","),
     "accuracy": ("accuracy", ".1%"),
+    "top_accuracy": ("in top", ".1%"),
+    "micro_f1": ("micro F1", ".1%"),
     "macro_f1": ("macro F1", ".1%"),
     "calibration_error": ("calibration error", ".3f"),
     "coverage": ("coverage", ".1%"),
@@ -53,9 +55,11 @@ def evaluate(
     delay: Annotated[
         int, Option(metavar="N", min=0, max=2**31, help="Let each label come N documents late.")
     ] = 0,
-    target_precision: Annotated[
-        float | None, Option(metavar="P", help="Abstain as a job with this setting would.")
-    ] = None,
+    top: answering.Top = 0,
+    min_probability: answering.MinProbability = 0,
+    target_precision: answering.TargetPrecision = None,
+    target_recall: answering.TargetRecall = None,
+    multi_label: arguments.MultiLabel = False,
     options: arguments.ModelOptions = None,
     classes: arguments.Classes = None,
     as_json: arguments.AsJson = False,
@@ -74,14 +78,15 @@ def evaluate(
 
     if delay and test is not None:
         raise SettingsError("--delay has no meaning with --test, which learns everything first")
-    if target_precision is not None and not 0 < target_precision < 1:
-        raise SettingsError("--target-precision must lie between 0 and 1, as 0.97 does")
+    answers = answering.answers_from(
+        target_precision, target_recall, top=top, min_probability=min_probability
+    )
     training, testing = reading.sources(inputs), reading.sources([] if test is None else [test])
     if report:
         arguments.check_output(report, files_of([*training, *testing]))
-    settings = arguments.model_settings(options, reading, classes)
+    settings = arguments.model_settings(options, reading, classes, multi_label)
     names = [name.strip() for name in (types or default_type(settings)).split(",")]
-    comparison = ModelComparison(names, settings, delay, target_precision, bool(report))
+    comparison = ModelComparison(names, settings, delay, answers, bool(report))
 
     order, labels = LabelOrder(), list[str]()
     read = rejected = unlabelled = 0
@@ -89,7 +94,7 @@ def evaluate(
         learns = sources is training
         processor = ComparingProcessor(comparison.runs, learns, not (learns and testing), labels)
         processor.order = order if learns else None
-        pipeline = Pipeline(Parser(reading.fields), processor)
+        pipeline = Pipeline(Parser(reading.fields, True, comparison.multi_label), processor)
         with progress("Learning" if learns else "Testing") as watch:
             drain(sources, pipeline, watch, shuffle=shuffle and learns)
         comparison.flush()
@@ -99,6 +104,8 @@ def evaluate(
         unlabelled += pipeline.stats.accepted - pipeline.stats.labelled
         read, rejected = read + pipeline.stats.read, rejected + pipeline.stats.rejected
 
+    for run in comparison.runs:
+        run.warn()
     doubts = {
         _SORTED: order.is_sorted(),
         "--delay is as long as the input, so nothing was learned in time.": delay >= read,
@@ -110,7 +117,9 @@ def evaluate(
     how = "predicted each before learning it" if test is None else f"scored only {test}"
     unused = f"{rejected:,} rejected" + (f", {unlabelled:,} unlabelled" if unlabelled else "")
     say(method := f"Read {counted(read, 'record')} ({unused}), and {how}.")
-    (_print_json if as_json else _print_tables)(comparison.runs, per_class)
+    (_print_json if as_json else _print_tables)(
+        comparison.runs, per_class or comparison.multi_label or bool(answers.classes)
+    )
     if report:
         from streamborn.evaluation.report.page import render
         from streamborn.storage.atomic import write_atomically
@@ -121,19 +130,14 @@ def evaluate(
 
 
 def _print_json(runs: "list[ModelRun]", per_class: bool) -> None:
-    results: list[dict[str, Any]] = [each.result() for each in runs]
-    for result, run in zip(results, runs, strict=True) if per_class else ():
-        result["classes"] = {
-            label: {"documents": each.documents, "precision": each.precision, "recall": each.recall}
-            for label, each in run.scores.by_class().items()
-        }
-    print(json.dumps(results, indent=2))
+    print(json.dumps([each.result(per_class) for each in runs], indent=2))
 
 
 def _print_tables(runs: "list[ModelRun]", per_class: bool) -> None:
     results = [each.result() for each in runs]
-    rows = [[format(row[key], style) for key, (_, style) in _COLUMNS.items()] for row in results]
-    print_table([header for header, _ in _COLUMNS.values()], rows, numbers=range(1, len(_COLUMNS)))
+    columns = {key: column for key, column in _COLUMNS.items() if key in results[0]}
+    rows = [[format(row[key], style) for key, (_, style) in columns.items()] for row in results]
+    print_table([header for header, _ in columns.values()], rows, numbers=range(1, len(columns)))
     if not per_class:
         return
     scores = [each.scores.by_class() for each in runs]

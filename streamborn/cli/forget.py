@@ -1,7 +1,6 @@
 """streamborn forget"""
 
-import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,13 +8,12 @@ from typer import Argument, Option
 
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.cli import arguments
+from streamborn.cli.asking import ask
 from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import counted, say
 
 if TYPE_CHECKING:
     from streamborn.runtime.inputs import InputOptions
-
-_PATIENCE_SECONDS = 120
 
 
 @reads_files
@@ -49,26 +47,8 @@ def forget(
 
 
 def _forget_ids(ids: list[str], job_file: Path, drop_checkpoints: bool) -> None:
-    from streamborn.runtime.forgetting import serve_requests_of_stopped_job
-    from streamborn.storage.requests import Request
-    from streamborn.storage.state_folder import FolderInUse
-
     folder = arguments.state_folder_of(job_file)
-    folder.refuse_shards()
-    if not folder.last().model_number:
-        raise StreambornError(f"the job has not run yet: {folder.path} has no checkpoint")
-    request = Request.leave(folder.path, ids, drop_checkpoints)
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not (answer := request.take_answer()):
-        if time.monotonic() > deadline:
-            raise StreambornError(
-                "the running job has not taken a checkpoint yet. The request stands; run this "
-                "again to see it confirmed."
-            )
-        with suppress(FolderInUse), folder.locked():
-            serve_requests_of_stopped_job(folder)
-        time.sleep(0.05)
-
+    answer = ask(folder, ids, drop_checkpoints)
     if answer.failure:
         raise StreambornError(
             f"the text may still be on the disk: {answer.failure}. Run this again."
@@ -89,9 +69,9 @@ def _forget_documents(inputs: list[str], path: Path, reading: "InputOptions", dr
     from streamborn.cli.progress import progress
     from streamborn.documents.parser import Parser
     from streamborn.learning.forgetting import Eraser
-    from streamborn.runtime.forgetting import erase_leftovers
     from streamborn.runtime.inputs import drain
     from streamborn.runtime.pipeline import Pipeline
+    from streamborn.runtime.requests import erase_leftovers
     from streamborn.storage.model_file import write_model
     from streamborn.storage.state_folder import StateFolder
 
@@ -105,7 +85,7 @@ def _forget_documents(inputs: list[str], path: Path, reading: "InputOptions", dr
         ledger = opened.enter_context(folder.ledger()) if folder else None
         reading = reading.with_defaults(classifier.fields)
         eraser = Eraser(classifier, ledger, folder.last().learned if folder else 0)
-        pipeline = Pipeline(Parser(reading.fields), eraser)
+        pipeline = Pipeline(Parser(reading.fields, True, classifier.multi_label), eraser)
         with progress("Forgetting") as watch:
             drain(reading.sources(inputs), pipeline, watch)
         if not (eraser.count or eraser.already):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from streamborn._errors import SettingsError, StreambornError
-from streamborn.cli.arguments import check_output
+from streamborn.cli.arguments import MultiLabel, check_output
 from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import printable, say, warn
 
@@ -48,6 +48,7 @@ path = $state
 
 # [answers]
 # target_precision = 0.95    # answer only when sure enough for this
+# top = 3                    # add the likeliest classes
 # explain = 3                # add the words that decided
 
 # [retrain]
@@ -55,7 +56,13 @@ path = $state
 """)
 _ON_WORDS = 'type = "hybrid"          # "semantic" is more accurate; "born" can merge and forget'
 _ON_VECTORS = 'type = "semantic"        # or "born-layer" or "sphere"'
-_HINTS = {"clean": "Many texts seem to be wrapped", "vector": "A field seems to hold vectors"}
+_HINTS = {
+    "clean": ("Many texts seem to be wrapped", "--clean"),
+    "vector": ("A field seems to hold vectors", "--vector"),
+    "categories": ("Columns of categories may help", "--category"),
+    "numbers": ("Columns of numbers may help", "--number"),
+    "label_separator": ("Some labels seem to be several", "--label-separator"),
+}
 _MOST_LISTED = 40
 
 
@@ -66,6 +73,7 @@ def init(
     output: Annotated[
         Path, Option("--output", "-o", metavar="JOB.toml", help="The file to write.")
     ] = Path("job.toml"),
+    multi_label: MultiLabel = False,
 ) -> None:
     """Write a job file, with the fields guessed from your file."""
     if output.exists():
@@ -76,6 +84,7 @@ def init(
         _fields_of(file, reading) if file else ({"text": "text", "label": "label"}, [], {})
     )
     fields |= reading.fields.model_dump(exclude_unset=True)
+    multi_label = fields.pop("multi_label", False) or multi_label
     hints = {key: value for key, value in hints.items() if key not in fields}
     unset = ({} if "label" in fields else {"label": "label"}) | hints
 
@@ -87,7 +96,8 @@ def init(
         source=_settings({"path": path.as_posix(), **reading.options}),
         found=f"\n# Guessed from: {printable(listed)}" if found else "",
         fields=_settings(fields | {f"# {key}": value for key, value in unset.items()}),
-        model=_ON_VECTORS if "vector" in fields else _ON_WORDS,
+        model=(_ON_VECTORS if "vector" in fields else _ON_WORDS)
+        + ("\nmulti_label = true" if multi_label else ""),
         predictions=_spelled(f"{out}/predictions.jsonl"),
         rejects=_spelled(f"{out}/rejects.jsonl"),
         state=_spelled(f"{out}/state"),
@@ -103,23 +113,48 @@ def init(
         + (f", with {chosen}." if file else ". Set source.path and [fields] in it.")
     )
     for key, value in hints.items():
-        say(f"{_HINTS[key]}: try {_settings({key: value})} in [fields], or --{key} {value}.")
+        hint, flag = _HINTS[key]
+        flags = (
+            f"{flag} {shlex.quote(each)}" for each in ([value] if isinstance(value, str) else value)
+        )
+        say(f"{hint}: try {_settings({key: value})} in [fields], or {' '.join(flags)}.")
     say(f"Next: streamborn check {shlex.quote(str(output))}")
 
 
 def _fields_of(
     file: str, reading: "InputOptions"
-) -> tuple[dict[str, Any], list[str], dict[str, str]]:
+) -> tuple[dict[str, Any], list[str], dict[str, Any]]:
     """Give the guessed fields, all that were found, and settings that are only suggested."""
     from streamborn.runtime.inputs import first_records
-    from streamborn.settings.infer_fields import LIKELY_FIELDS, infer_fields, suggestions
+    from streamborn.settings.infer_columns import Columns, infer_columns
+    from streamborn.settings.infer_fields import (
+        LIKELY_FIELDS,
+        has_label_lists,
+        infer_fields,
+        suggestions,
+    )
 
     records = first_records(reading.sources([file])[0].expecting(LIKELY_FIELDS))
-    text, label, id_, found = infer_fields(records)
+    text, label, id_, found = guess = infer_fields(records)
     if not (text or reading.fields.vector):
         raise StreambornError(f"{file} has no record with text; `streamborn evaluate` will say why")
-    fields = {"text": text[0] if len(text) == 1 else text, "label": label, "id": id_}
-    return {key: name for key, name in fields.items() if name}, found, suggestions(records, text)
+    given = reading.fields.model_dump(exclude_unset=True)
+    guess = guess._replace(text=given.get("text", text), label=given.get("label", label))
+    *columns, leaks = infer_columns(records, guess)
+    for name, share in leaks.items():
+        warn(
+            f"{name!r} gives the label away: it alone predicts {share:.0%} of them. Use it only if "
+            "it is known before the label is."
+        )
+    hints: dict[str, Any] = suggestions(records, guess)
+    hints |= {key: names for key, names in zip(Columns._fields, columns, strict=False) if names}
+    fields: dict[str, Any] = {
+        "text": text[0] if len(text) == 1 else text,
+        "label": label,
+        "id": id_,
+    }
+    fields["multi_label"] = has_label_lists(records, guess.label) or None
+    return {key: name for key, name in fields.items() if name}, found, hints
 
 
 def _settings(table: dict[str, Any]) -> str:

@@ -31,6 +31,8 @@ def inspect(
     facts = {"type": options.pop("type"), "format_version": classifier.format_version}
     options.pop("classes", None)  # the table has them
     facts |= learned._asdict()
+    former = classifier.core.former if classifier.core else {}
+    facts |= {"former_classes": {str(old): new for old, new in former.items()}} if former else {}
     versions = _versions_in(path)
     if as_json:
         print(json.dumps(facts | ({"versions": versions} if versions else {}), indent=2))
@@ -38,6 +40,11 @@ def inspect(
 
     facts |= {"classes": len(learned.classes), "options": _spelled(options)}
     facts |= {"fields": _spelled(classifier.fields.model_dump())} if classifier.fields else {}
+    if former:
+        changes = (
+            f"{old} (retired)" if k is None else f"{old} (now {k})" for old, k in former.items()
+        )
+        facts["former_classes"] = ", ".join(changes)
     for name, value in facts.items():
         shown = f"{value:,}" if isinstance(value, int) else printable(value)
         print(f"{name.replace('_', ' '):<16}{shown}")

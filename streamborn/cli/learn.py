@@ -29,6 +29,7 @@ def learn(
     ] = None,
     options: arguments.ModelOptions = None,
     classes: arguments.Classes = None,
+    multi_label: arguments.MultiLabel = False,
     epochs: Annotated[
         int | None,
         Option(metavar="N", min=1, help="For born-layer and sphere: make N shuffled passes."),
@@ -41,9 +42,9 @@ def learn(
     """Create a model, or teach one the documents and the class names that are new."""
     from streamborn.cli.progress import progress, summarize
     from streamborn.documents.parser import Parser
-    from streamborn.learning.abstention import Threshold
     from streamborn.learning.classifier import Classifier
     from streamborn.learning.labels import LabelOrder
+    from streamborn.learning.policy import AnswerPolicy
     from streamborn.learning.processor import DocumentCollector, ModelProcessor
     from streamborn.learning.scorer import PredictionScorer
     from streamborn.plugins.registry import name_of
@@ -58,7 +59,7 @@ def learn(
     stored = arguments.model_from(path) if (existed := path.exists()) else None
     reading = reading.with_defaults(stored.fields if stored else None)
     sources = reading.sources(inputs or [], copies="read" if again else "skip")
-    settings = arguments.model_settings(options, reading, classes)
+    settings = arguments.model_settings(options, reading, classes, multi_label)
     settings |= {"type": type_} if type_ else {}
     classifier = stored.adjusted(settings) if stored else Classifier.new(settings)
     for method in ("dump", "epochs") if epochs else ("dump",):
@@ -66,11 +67,16 @@ def learn(
     classifier.teach_from(reading.fields)
     outcome = f"{'Updated' if existed else 'Created'} {path}, a {name_of(classifier.model)} model"
 
-    scorer = PredictionScorer(Threshold(None, classifier.evidence))
+    scorer = PredictionScorer(
+        AnswerPolicy(None, classifier.evidence, gathers_all=bool(classifier.core))
+    )
     processor = (
         DocumentCollector(classifier.labels()) if epochs else ModelProcessor(classifier, scorer)
     )
-    processor.order, pipeline = (order := LabelOrder()), Pipeline(Parser(reading.fields), processor)
+    processor.order, pipeline = (
+        (order := LabelOrder()),
+        Pipeline(Parser(reading.fields, True, classifier.multi_label), processor),
+    )
     try:
         with progress("Reading" if epochs else "Learning") as watch:
             drain(sources, pipeline, watch, shuffle, ranges=classifier.ranges, again=again)
@@ -96,7 +102,7 @@ def learn(
     elif order.is_sorted() and classifier.why_no_sum():
         warn("The input is sorted by label, or nearly. This model learns better with --shuffle.")
     if not (order.is_sorted() or (again and existed)):  # either makes predictions look too good
-        classifier.evidence = scorer.threshold.evidence()
+        classifier.evidence = scorer.policy.evidence()
     classifier.flush()
     write_model(path, classifier.to_file())
     summarize(pipeline.stats, started, predicted=False, learned=True)

@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from streamborn._errors import SettingsError, StreambornError
+from streamborn.cli.classes import classes
 from streamborn.cli.terminal import log_to_stderr
 
 _log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ app = typer.Typer(
 _COMMANDS = "init check run evaluate learn predict inspect retrain rollback merge forget plugins"
 for name in _COMMANDS.split():  # each is a function in the module of its own name
     app.command()(getattr(import_module(f"streamborn.cli.{name}"), name))
+app.add_typer(classes, name="classes")
 
 
 def _print_version(is_asked: bool) -> None:

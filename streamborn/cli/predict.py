@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from streamborn.cli import arguments
+from streamborn.cli import answering, arguments
 from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import say
 
@@ -31,6 +31,17 @@ def predict(
     every_line: Annotated[
         bool, Option("--every-line", help="Also print a line for each bad or blank one.")
     ] = False,
+    top: answering.Top = 0,
+    min_probability: answering.MinProbability = 0,
+    target_precision: answering.TargetPrecision = None,
+    target_recall: answering.TargetRecall = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD", help="Copy a field to the output, or with * all; repeatable."),
+    ] = None,
+    model_version: Annotated[
+        bool, Option("--model-version", help="Add the version of the model.")
+    ] = False,
     options: arguments.ModelOptions = None,
 ) -> None:
     """Print a prediction for each document, and learn nothing.
@@ -39,7 +50,9 @@ def predict(
     """
     from streamborn.cli.progress import progress, summarize
     from streamborn.documents.parser import Parser
+    from streamborn.learning.policy import AnswerPolicy
     from streamborn.learning.processor import ModelProcessor
+    from streamborn.learning.scorer import PredictionScorer
     from streamborn.plugins import Sink
     from streamborn.plugins.registry import resolve
     from streamborn.runtime.inputs import drain
@@ -47,13 +60,28 @@ def predict(
     from streamborn.runtime.pipeline import Pipeline
 
     started = time.monotonic()
+    answers = answering.answers_from(
+        target_precision,
+        target_recall,
+        top=top,
+        min_probability=min_probability,
+        explain=_EXPLAINED_WORDS if explain else 0,
+        model_version=model_version,
+    )
     classifier = arguments.model_from(path).adjusted(arguments.model_settings(options, reading))
+    reading = reading._replace(fields=reading.fields.model_copy(update={"keep": tuple(keep or ())}))
     reading = reading.with_defaults(classifier.fields)
     sources = reading.sources(inputs or ["-"], blank_lines="count")
-    processor = ModelProcessor(classifier, learns=False, explain=_EXPLAINED_WORDS if explain else 0)
+    policy = AnswerPolicy(answers, classifier.evidence, renamed=classifier.present_name)
+    processor = ModelProcessor(classifier, PredictionScorer(policy), learns=False)
+    blanks, may_abstain = processor.details.blanks(reading.fields), answers.may_abstain
     writer = resolve(Sink, {"type": "stdout", "codec": format_}).open(None)
-    outputs = LineForLine(writer, processor.reasons) if every_line else Outputs({"sink": writer})
-    parser = Parser(reading.fields, learns=False)
+    outputs = (
+        LineForLine(writer, may_abstain, blanks)
+        if every_line
+        else Outputs({"sink": writer}, may_abstain)
+    )
+    parser = Parser(reading.fields, False, classifier.multi_label)
     pipeline = Pipeline(parser, processor, outputs.write, holds_rejects=not every_line)
     if not inputs and sys.stdin.isatty():
         say("Type one document a line, and Ctrl-D to end.")

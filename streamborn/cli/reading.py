@@ -36,6 +36,15 @@ def _reading_from(
         list[str] | None,
         Option(metavar="html|email", help="Take the text out of markup, or out of a mail."),
     ] = None,
+    category: Annotated[
+        list[str] | None, Option(metavar="FIELD", help="A column of categories; repeatable.")
+    ] = None,
+    number: Annotated[
+        list[str] | None, Option(metavar="FIELD", help="A column of numbers; repeatable.")
+    ] = None,
+    label_separator: Annotated[
+        _Text, Option(metavar="TEXT", help="What parts several labels in a cell.")
+    ] = None,
     fold_labels: Annotated[
         bool, Option("--fold-labels", help="Join labels that differ only in case.")
     ] = False,
@@ -70,7 +79,8 @@ def _reading_from(
     if table and codec not in (None, "csv"):
         raise SettingsError("--delimiter and --columns go only with the codec csv")
     fields = _given(text=text or None, label=label, id=id_, fold_labels=fold_labels or None)
-    fields |= _given(vector=vector, clean=clean or None)
+    fields |= _given(vector=vector, clean=clean or None, label_separator=label_separator)
+    fields |= _given(categories=category or None, numbers=number or None)
     options = _given(
         codec={"type": "csv", **table} if table else codec,
         encoding=encoding,

@@ -4,6 +4,7 @@ These are structs, because a job makes several for each record, and named tuples
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from msgspec import Struct
 
@@ -19,6 +20,8 @@ class Document(Struct, frozen=True, gc=False):
     has_id: bool = True  # else `id` is its origin
     message: Message = Message(None, "")  # as the source gave it, with its origin
     vector: bytes | None = None  # its own: float32, of unit length
+    columns: tuple[str, ...] = ()  # its categories and numbers, as features
+    kept: dict[str, Any] | None = None  # the fields that pass through to the output
 
 
 class Result(Struct, frozen=True, gc=False):
@@ -26,8 +29,7 @@ class Result(Struct, frozen=True, gc=False):
 
     document: Document
     prediction: Prediction | None = None
-    explanation: list[tuple[object, float]] | None = None
-    examples: list[tuple[str, float]] | None = None  # the nearest, with their similarities
+    details: dict[str, Any] | None = None  # further fields of its line, such as an explanation
 
 
 class Reject(Struct, frozen=True, gc=False):

@@ -2,46 +2,68 @@
 
 import json
 import math
-import operator
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from unicodedata import normalize
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from streamborn.plugins import Options, field_key
+from streamborn.plugins.options import optional
 
 ABSENT = object()
 _WHOLE_NUMBER = re.compile(r"\A(-?\d+)\.0\Z")
 _ONE_OR_MORE = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
-
-
-def _optional(default: Any) -> Any:
-    """A setting that is saved and shown only if it is used."""
-    return Field(default=default, exclude_if=operator.not_)
+_Names = Annotated[tuple[str, ...], _ONE_OR_MORE]
 
 
 class Fields(Options):
     """The `[fields]` table. Case and spacing do not count in its names."""
 
-    text: Annotated[tuple[str, ...], _ONE_OR_MORE] = Field(default=("text",), min_length=1)
+    text: _Names = Field(default=("text",), min_length=1)
     label: str = "label"
     id: str = "id"
     fold_labels: bool = False
-    vector: str | None = _optional(None)
-    clean: Annotated[tuple[Literal["html", "email"], ...], _ONE_OR_MORE] = _optional(())
+    vector: str | None = optional(None)
+    clean: Annotated[tuple[Literal["html", "email"], ...], _ONE_OR_MORE] = optional(())
+    categories: _Names = optional(())
+    numbers: _Names = optional(())
+    label_separator: Annotated[str, Field(min_length=1)] | None = optional(None)
+    keep: _Names = optional(())
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if field_key(self.label) in map(field_key, self.columns()):
+            raise ValueError(f"{self.label!r} is the label, so it cannot be a column too")
+        return self
+
+    def columns(self) -> tuple[str, ...]:
+        return self.categories + self.numbers
 
     def required(self) -> tuple[str, ...]:
-        """A record must have one of these. Beside a vector, it needs no text."""
-        return (self.vector,) if self.vector else self.text
+        """A record must have one of these. Beside a vector or columns, it needs no text."""
+        if self.vector:
+            return (self.vector,)
+        return self.text if "text" in self.model_fields_set else self.text + self.columns()
+
+    def named(self) -> list[str]:
+        """List the fields besides the label that the user relies on."""
+        text = self.text if "text" in self.model_fields_set or self.required() == self.text else ()
+        id_ = [self.id] if "id" in self.model_fields_set else []
+        return [*text, *id_, *self.extras()]
+
+    def extras(self) -> list[str]:
+        names = (self.vector, *self.columns(), *self.keep)
+        return [name for name in names if name and name != "*"]
 
     def model_settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """Add what these fields imply to a model's settings."""
-        return {"encoder": "given", **settings} if self.vector else dict(settings)
+        implied: dict[str, Any] = {"encoder": "given"} if self.vector else {}
+        return implied | ({"multi_label": True} if self.label_separator else {}) | dict(settings)
 
     def names(self) -> list[str]:
-        return [*self.text, self.label, self.id, *self.left_unnamed(), *filter(None, [self.vector])]
+        return [*self.text, self.label, self.id, *self.left_unnamed(), *self.extras()]
 
     def left_unnamed(self) -> set[str]:
         """For these, a record's plain `text`, `label` or `id` can stand in for a model's field."""

@@ -4,8 +4,15 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
+from streamborn.documents.answers import Ranked
 from streamborn.documents.document import Reject, Result
+from streamborn.documents.labels import members
 from streamborn.plugins import Message
+
+OWN_FIELDS = (
+    *("id", "label", "labels", "probability", "reason", "guess"),
+    *("explanation", "examples", "top", "model"),
+)
 
 
 def answer_lines(results: Sequence[Result], may_abstain: bool) -> list[Message]:
@@ -15,26 +22,49 @@ def answer_lines(results: Sequence[Result], may_abstain: bool) -> list[Message]:
         document = result.document
         label, probability, reason = result.prediction or (None, None, None)
         record: dict[str, Any] = {"id": document.id, "label": label, "probability": probability}
-        if result.explanation is not None:
-            record["explanation"] = result.explanation if reason in (None, "unsure") else []
-        if result.examples is not None:
-            record["examples"] = result.examples if reason in (None, "unsure") else []
-        if reason == "unsure":
-            record |= {"label": None, "reason": reason, "guess": label}
-        elif reason:
-            record |= {"label": None, "probability": None, "reason": reason}
+        if reason or result.details is not None or document.kept is not None:
+            record = _whole_line(result)
         line = record, document.message.origin, str(document.id), None, optional
         lines.append(tuple.__new__(Message, line))  # twice as fast as calling the class
     return lines
+
+
+def _whole_line(result: Result) -> dict[str, Any]:
+    document, prediction = result.document, result.prediction
+    guess: Any
+    guess, probability, reason = prediction or (None, None, None)
+    key, no_answer = "label", cast(Any, None)
+    if isinstance(prediction, Ranked) and prediction.is_set:
+        chosen = members(guess)
+        key, no_answer, guess = "labels", [], [k for k in prediction.probabilities if k in chosen]
+    record = {"id": document.id, key: no_answer if reason else guess, "probability": probability}
+    record |= result.details or {}
+    if reason not in (None, "unsure"):
+        record |= {name: [] for name, value in record.items() if isinstance(value, list)}
+        record["probability"] = None
+    for name, value in (document.kept or {}).items():  # only with "*" can their names clash
+        if name not in record and name not in ("reason", "guess"):
+            record[name] = value
+        elif name != "id" or value != document.id:
+            record[f"input.{name}"] = value
+    if reason:
+        record["reason"] = reason
+    if reason == "unsure":
+        record["guess"] = guess
+    return record
 
 
 def unsure_lines(results: Sequence[Result]) -> list[Message]:
     """Each has its text, so that whoever fills in the label can send the line back as it is."""
     unsure = [each for each in results if each.prediction and each.prediction.reason == "unsure"]
     return [
-        line._replace(payload={**cast(Any, line.payload), "text": result.document.text})
+        line._replace(payload=_with_text(cast(Any, line.payload), result.document.text))
         for line, result in zip(answer_lines(unsure, may_abstain=True), unsure, strict=True)
     ]
+
+
+def _with_text(record: dict[str, Any], text: str) -> dict[str, Any]:
+    return record if "text" in record else record | {"text": text}
 
 
 def reject_line(reject: Reject) -> Message:
@@ -46,8 +76,7 @@ def reject_line(reject: Reject) -> Message:
     return Message({"origin": origin, "reason": reject.reason, "raw": raw}, origin, key)
 
 
-def no_answer_line(reject: Reject, reasons: Sequence[str]) -> Message:
+def no_answer_line(reject: Reject, blanks: Mapping[str, Any]) -> Message:
     """Stand in for a prediction, for a caller that expects a line for each of its own."""
-    record: dict[str, Any] = {"id": reject.message.origin, "label": None, "probability": None}
-    record |= {name: [] for name in reasons}
-    return Message(record | {"reason": reject.reason}, reject.message.origin)
+    origin = reject.message.origin
+    return Message({"id": origin, **blanks, "reason": reject.reason}, origin)

@@ -1,31 +1,20 @@
 """From a source's message to a document, or to the reason why it is rejected."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 from streamborn.documents.document import Document, Parsed, Reject
-from streamborn.documents.fields import ABSENT, Fields, as_text, flattened, folded, nested
+from streamborn.documents.extras import ExtrasReader
+from streamborn.documents.fields import ABSENT, Fields, as_text, flattened, nested
+from streamborn.documents.labels import one_label, several_labels
+from streamborn.documents.lines import OWN_FIELDS
 from streamborn.documents.markup import text_of_html
-from streamborn.documents.vectors import unit_vector
 from streamborn.plugins import Codec, Message, field_key
 
 _LISTED_FIELDS = 30
-_UNSURE_FIELDS = (
-    "id",
-    "label",
-    "probability",
-    "explanation",
-    "examples",
-    "reason",
-    "guess",
-    "text",
-)
 _LONGEST_CACHED_LABEL = 200  # characters
-_SPELLED_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""")  # as a data frame saves one in a CSV
 
 
 class _Keys(NamedTuple):
@@ -34,15 +23,15 @@ class _Keys(NamedTuple):
     text: list[str]
     label: str | None
     id: str | None
-    vector: str | None = None
+    extras: ExtrasReader | None = None
     is_complete: bool = True
 
 
 class Parser:
     """Parses messages, and notes which fields they had. Unless `learns`, a bad label is none."""
 
-    def __init__(self, fields: Fields, learns: bool = True) -> None:
-        self.fields, self.learns = fields, learns
+    def __init__(self, fields: Fields, learns: bool = True, multi_label: bool = False) -> None:
+        self.fields, self.learns, self.multi_label = fields, learns, multi_label
         self.advice = ""  # on the last record that had no text
         self.stand_ins: set[str] = set()  # the plain fields that were read in place of a model's
         self._unseen = set(fields.names())
@@ -55,17 +44,16 @@ class Parser:
         """This loop is a sixth of a job's time on short texts, so usual values take no call."""
         parsed: list[Parsed] = []
         decode, keys_of, known_label = codec.decode, self._keys, self._known_label
-        clean = _cleaner(self.fields.clean)
+        clean, has_dots = cleaner(self.fields.clean), bool(self._dotted)
         for message in messages:
-            record, origin, _, error, _ = message
+            payload, origin, _, error, _ = message
             try:
-                if error is not None or record is None:
+                if error is not None or payload is None:
                     raise ValueError(error or "the message is null")
-                if isinstance(record, bytes):
-                    record = decode(record)
-                if self._dotted:
-                    record = self._with_nested_fields(record)
-                text_keys, label_key, id_key, vector_key, is_complete = keys_of(tuple(record))
+                record = whole = decode(payload) if isinstance(payload, bytes) else payload
+                if has_dots:
+                    record = self._with_nested_fields(whole)
+                text_keys, label_key, id_key, extras, is_complete = keys_of(tuple(record))
                 if not is_complete:
                     parsed.append(self._lacking_text(message, record))
                     continue
@@ -73,18 +61,21 @@ class Parser:
                 if type(text) is not str or len(text_keys) > 1 or clean:
                     texts = [as_text(record[key], key) for key in text_keys]
                     text = "\n".join(map(clean, texts) if clean else texts)
-                vector = None if vector_key is None else _vector(record[vector_key], vector_key)
                 if (label := None if label_key is None else record[label_key]) is not None:
                     is_short = type(label) is str and len(label) <= _LONGEST_CACHED_LABEL
                     label = (known_label if is_short else self._label)(label, label_key)
                 id_ = "" if id_key is None else record[id_key]
                 if type(id_) is not str and type(id_) is not int:
                     id_ = as_text(id_, str(id_key))
+                if not (has_id := id_ != ""):
+                    id_ = origin
+                if extras is None:
+                    parsed.append(Document(id_, text, label, has_id, message))
+                else:
+                    more = extras.read(record, whole, payload)
+                    parsed.append(Document(id_, text, label, has_id, message, *more))
             except ValueError as failure:
                 parsed.append(Reject(message, str(failure)))
-                continue
-            has_id = id_ != ""
-            parsed.append(Document(id_ if has_id else origin, text, label, has_id, message, vector))
         return parsed
 
     def _with_nested_fields(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -93,23 +84,20 @@ class Parser:
 
     def _label(self, value: Any, key: Any) -> str | None:
         with suppress(*[] if self.learns else [ValueError]):
-            label = "" if isinstance(value, list) else normalize("NFC", as_text(value, key).strip())
-            if isinstance(value, list) or (label[:1] == "[" and _SPELLED_LIST.fullmatch(label)):
-                raise ValueError(
-                    f"the field {key!r} holds a list of labels, or is a repeated column; a "
-                    "document takes one label"
-                )
-            return (folded(label) if self.fields.fold_labels else label) or None
+            return (several_labels if self.multi_label else one_label)(value, key, self.fields)
         return None
 
     def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
         loose, fields = {field_key(key): key for key in reversed(keys)}, self.fields
         self._note_found(keys)
 
+        def key_of(name: str) -> str | None:
+            if (key := name if name in keys else loose.get(field_key(name))) is not None:
+                self._unseen.discard(name)
+            return key
+
         def match(part: str, names: Sequence[str]) -> list[str]:
-            found = {name: name if name in keys else loose.get(field_key(name)) for name in names}
-            own = [key for name in names if (key := found[name]) is not None]
-            self._unseen -= {name for name in names if found[name] is not None}
+            own = [key for name in names if (key := key_of(name)) is not None]
             if len(own) < len(names) and part in loose and part in fields.left_unnamed():
                 self._unseen -= set(names)
                 self.stand_ins.add(part)
@@ -117,10 +105,13 @@ class Parser:
             return own
 
         label, id_ = ([*match(part, [getattr(fields, part)]), None][0] for part in ("label", "id"))
-        text, vector = match("text", fields.text), match("vector", fields.required())
-        if fields.vector:
-            return _Keys(text, label, id_, next(iter(vector), None), bool(vector))
-        return _Keys(text, label, id_, is_complete=bool(text))
+        if self.multi_label and "labels" in loose and "label" in fields.left_unnamed():
+            label = loose["labels"] if label in (None, loose.get("label")) else label
+            self._unseen.discard(fields.label)
+        text = match("text", fields.text)
+        extras = ExtrasReader(fields, key_of) if fields.extras() or fields.keep else None
+        is_complete = (text and not fields.vector) or any(map(key_of, fields.required()))
+        return _Keys(text, label, id_, extras, bool(is_complete))
 
     def _lacking_text(self, message: Message, record: Mapping[str, Any]) -> Reject:
         self._note_found(found := dict(flattened(record)))
@@ -141,15 +132,7 @@ class Parser:
 
     def missing_fields(self, with_label: bool) -> str | None:
         """Describe the fields that the job relies on and that no record has had."""
-        names = [*self.fields.required()]
-        names += (
-            self.fields.text
-            if self.fields.vector and "text" in self.fields.model_fields_set
-            else []
-        )
-        names += [self.fields.label] if with_label else []
-        names += [self.fields.id] if "id" in self.fields.model_fields_set else []
-        return self.never_seen(names)
+        return self.never_seen(self.fields.named() + ([self.fields.label] if with_label else []))
 
 
 class LabelParser(Parser):
@@ -167,25 +150,22 @@ class LabelParser(Parser):
     def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
         """An unsure line has `id` and `label`, whatever the job's fields are called."""
         _, label, id_, _, _ = super()._match_keys(keys)
-        own = {field_key(key): key for key in keys if field_key(key) in _UNSURE_FIELDS}
-        if own.keys() >= {"id", "label", "guess"}:
-            label = own["label"] if label in (None, *own.values()) else label
+        own = {field_key(key): key for key in keys if field_key(key) in (*OWN_FIELDS, "text")}
+        answer = own.get("labels" if self.multi_label else "label")
+        if answer and own.keys() >= {"id", "guess"}:
+            label = answer if label in (None, *own.values()) else label
             id_ = own["id"] if id_ in (None, *own.values()) else id_
             self._unseen.clear()
         return _Keys([], label, id_)
 
 
-def _cleaner(kinds: Sequence[str]) -> Callable[[str], str] | None:
+def cleaner(kinds: Sequence[str]) -> Callable[[str], str] | None:
     """A mail's cleaning includes that of its HTML."""
     if "email" in kinds:
         from streamborn.documents.mail import text_of_mail
 
         return text_of_mail
     return text_of_html if kinds else None
-
-
-def _vector(value: Any, key: str) -> bytes:
-    return unit_vector(value, f"the vector in {key!r}")
 
 
 def _describe_missing(missing: Iterable[str], found: Iterable[str]) -> str:

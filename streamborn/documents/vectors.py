@@ -1,4 +1,4 @@
-"""A document's own vector: how it is read from a field, and how it travels with its text."""
+"""A document's own vector: how it is read from a field."""
 
 import re
 from typing import Any
@@ -10,23 +10,6 @@ from streamborn._errors import RecordError
 MAX_VECTOR_LENGTH = 4096
 _LONGEST_NUMBER = 32  # characters, with its separator
 _BRACKETED = re.compile(r"\s*[\[({](.*)[\])}]\s*", re.DOTALL)
-
-
-class Embedded(str):
-    """A text with its own vector. A model that has no use for that can take it as a plain text."""
-
-    vector: bytes  # float32, of unit length
-    name: str  # stands in for the text, if that is blank
-
-
-class ClassName(str):
-    """A class's name and description, as a document that a memory must never drop."""
-
-
-def embedded(text: str, vector: bytes, name: str = "") -> Embedded:
-    document = Embedded(text)
-    document.vector, document.name = vector, name
-    return document
 
 
 def unit_vector(value: Any, what: str = "the vector") -> bytes:

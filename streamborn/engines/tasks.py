@@ -6,6 +6,7 @@ from streamborn.kernels.arrays import Array
 
 NO_CLASS = -1
 NO_PROBABILITIES = np.zeros((0, 0))
+NO_TARGETS = np.zeros((0, 0), np.bool_)  # with several labels, they say which a document has
 
 TASK = np.dtype(
     [
@@ -15,9 +16,19 @@ TASK = np.dtype(
         ("probability", np.float64),
         ("n_classes", np.int64),  # how many classes the prediction chose from
         ("any_known", np.bool_),
+        ("is_further", np.bool_),  # `k` has moved on to a further label of the document
     ],
     align=True,
 )
+
+
+def answer_sets(probabilities: Array) -> Array:
+    """With several labels, every class over ½ is answered, and at least the best."""
+    is_answered: Array = probabilities > 0.5
+    if probabilities.size:
+        best = probabilities.argmax(1)
+        is_answered[np.arange(len(best)), best] = probabilities.any(1)
+    return is_answered
 
 
 def single_task(k: int, weight: float) -> Array:

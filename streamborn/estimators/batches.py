@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from streamborn._errors import RecordError
+from streamborn.engines.tasks import answer_sets
 from streamborn.features.bags import Bags
 from streamborn.features.embedding import natural_order
 from streamborn.features.featurizer import Featurizer, Tokenized
@@ -20,21 +21,24 @@ class Inputs:
     def __init__(self, X: Any, featurizer: Featurizer) -> None:
         self._frame = None if isinstance(X, list | tuple | np.ndarray) else _wrap(X)
         self._featurizer = featurizer
-        self._documents: list[Any] = []
+        self.documents: list[Any] = []
         self._table: Bags | None = None
-        if featurizer.embedder and featurizer.embedder.is_given:
+        names = getattr(self._frame, "columns", ())
+        if featurizer.records and featurizer.records.names_any(names):
+            X = cast(Any, self._frame).rows(named=True)
+        elif featurizer.embedder and featurizer.embedder.is_given:
             X = self._rows(X)
         if numbers := self._numbers(X):
             self._table = bags_of_matrix(*numbers)
             self.size = len(self._table.bounds) - 1
             self.chunks = iter([featurizer.weighed(self._table)])
         else:
-            self._documents = self._list(X)
-            self.size, self.chunks = len(self._documents), featurizer.many(self._documents)
+            self.documents = self._list(X)
+            self.size, self.chunks = len(self.documents), featurizer.many(self.documents)
 
     def has_features(self, d: int) -> bool:
         if self._table is None:
-            return bool(self._featurizer.one(self._documents[d]).bags.bounds[1])
+            return bool(self._featurizer.one(self.documents[d]).bags.bounds[1])
         return bool(self._table.bounds[d + 1] > self._table.bounds[d])
 
     def _rows(self, X: Any) -> list[Any]:
@@ -109,6 +113,11 @@ class Scored(NamedTuple):
     def labels(self) -> Any:
         classes = [*self.classes, None]  # NO_CLASS is -1
         return self.inputs.labels([classes[best] for best in self.tasks["best"].tolist()])
+
+    def label_sets(self) -> Any:
+        return self.inputs.probabilities(
+            answer_sets(self.probabilities), self.tasks["n_classes"], self.classes
+        )
 
     def distributions(self) -> Any:
         return self.inputs.probabilities(self.probabilities, self.tasks["n_classes"], self.classes)

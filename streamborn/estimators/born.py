@@ -36,6 +36,10 @@ class BornClassifier(CountingClassifier):
         The exponent of the entropy weights, which mute words that all classes share.
     classes
         Names, or a dict of names and descriptions. Each is learned as a first document.
+    closed_classes
+        Whether to refuse a label that is none of the classes so far.
+    text, categories, numbers, vector, clean
+        As in a job's `[fields]`. With these, a document can be a dict or a frame's row.
     idf
         Whether to weigh words by inverse document frequency when predicting. By default texts are
         weighed, and dicts and tables are taken as they come.
@@ -85,6 +89,7 @@ class BornClassifier(CountingClassifier):
             raise SettingsError(f"cannot merge these models: {reason}")
         learned = theirs.learned()
         with ours.lock:
+            learned = list(map(ours.current, learned[0])), learned[1]
             ours.replace_learned(*add_counts(ours.learned(), learned, ours.options.max_classes))
             ranges = ours.provenance["ranges"] + theirs.provenance["ranges"]
             ours.provenance = {"ranges": ranges, "fields": ours.provenance.get("fields")}

@@ -37,7 +37,7 @@ class Classes:
 
     def number_of(self, label: Hashable) -> int:
         if label not in self.numbers:
-            hint = suggest(str(label), map(str, self.labels))
+            hint = suggest(str(label), map(str, self.labels), most=3)
             raise RecordError(f"the model has no class {label!r}; {hint:.200}")
         return self.numbers[label]
 

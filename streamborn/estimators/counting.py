@@ -1,7 +1,7 @@
 """What the Born and hybrid classifiers share."""
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
@@ -13,13 +13,14 @@ from streamborn.engines.born.packing import Settings
 from streamborn.engines.tasks import NO_CLASS
 from streamborn.estimators.base import CommonOptions, StreamClassifier
 from streamborn.estimators.core import Core
-from streamborn.estimators.labels import checked_weight, required_label
+from streamborn.estimators.explanations import Explanation
+from streamborn.estimators.labels import checked_weight
 from streamborn.features.featurizer import Featurizer, Input
 from streamborn.features.mappings import unspell
 
 
 class CountingOptions(CommonOptions):
-    """The options of `hybrid`."""
+    """The options that `born` and `hybrid` share."""
 
     # The bounds on a and b keep every power of a count within the range of a float.
     a: float = Field(default=0.5, gt=0, le=4)
@@ -43,10 +44,6 @@ class CountingClassifier(StreamClassifier):
     b: float = 1.0
     h: float = 1.0
     _: KW_ONLY
-    classes: Sequence[str] | Mapping[str, str] | None = None
-    idf: bool | None = None
-    tokenizer: str | Mapping[str, Any] = "words"
-    max_classes: int = 10_000
     max_features: int | None = None
     half_life: float | None = None
     threads: int | None = None
@@ -60,13 +57,13 @@ class CountingClassifier(StreamClassifier):
         with (core := self._core).lock:
             k = core.class_to_explain(chunk := core.featurizer.one(x), y)
             words = [] if k == NO_CLASS else core.engine.explain(chunk, k)
-        return [(unspell(spelling), weight) for spelling, weight in words]
+        return Explanation((unspell(spelling), weight) for spelling, weight in words)
 
     def top_features(self, y: Hashable, n: int = 10) -> list[tuple[Any, float]]:
         """List the `n` words with the largest Born weight for the class `y`."""
         with (core := self._core).lock:
             words = core.engine.top_words(core.class_to_list(y, n), n)
-        return [(unspell(spelling), weight) for spelling, weight in words]
+        return Explanation((unspell(spelling), weight) for spelling, weight in words)
 
     def forget_one(self, x: Input, y: Hashable, w: float = 1.0) -> None:
         """Take back the counts of `learn_one(x, y, w)`, or raise if the model cannot hold them.
@@ -80,14 +77,14 @@ class CountingClassifier(StreamClassifier):
 
 def subtract(core: Core[Engine], x: Input, y: Hashable, w: float, age: int) -> None:
     """Take back the counts of a document that was learned `age` documents ago."""
-    chunk, label, weight = core.featurizer.one(x), required_label(y), checked_weight(w)
+    chunk, labels, weight = core.featurizer.one(x), core.labels_of(y), checked_weight(w)
     if not (weight and chunk.bags.bounds[1]):
         return
     with core.lock:
-        k = core.classes.number_of(label)
-        if not core.engine.forget(chunk, k, weight, age):
-            raise RecordError(
-                f"cannot forget a document that was not learned as {label!r} with w={weight:g}"
-            )
-        if core.engine.n_classes < len(core.classes.labels):
-            core.classes = core.classes.without(k)
+        for label in sorted(labels, key=core.classes.number_of):  # which refuses an unknown one
+            if not core.engine.forget(chunk, k := core.classes.number_of(label), weight, age):
+                raise RecordError(
+                    f"cannot forget a document that was not learned as {label!r} with w={weight:g}"
+                )
+            if core.engine.n_classes < len(core.classes.labels):
+                core.classes = core.classes.without(k)

@@ -3,7 +3,17 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import NoReturn
 
-from streamborn.estimators.counting import CountingClassifier
+from river import base
+
+from streamborn.estimators.base import MULTI_LABEL
+from streamborn.estimators.counting import CountingClassifier, CountingOptions
+from streamborn.plugins.options import optional
+
+
+class HybridOptions(CountingOptions):
+    """The options of `hybrid`."""
+
+    multi_label: bool = optional(False)
 
 
 @dataclass(eq=False, repr=False)
@@ -18,8 +28,11 @@ class HybridBornClassifier(CountingClassifier):
 
     Parameters
     ----------
-    a, b, h, classes, idf, tokenizer, max_classes, max_features, half_life, threads
-        As for `BornClassifier`, but the words are capped by default.
+    multi_label
+        Whether a document has any number of labels. `y` is then a dict of truth values, as in
+        River, or a collection of labels.
+    max_features
+        As for `BornClassifier`, whose other parameters it shares, but the words are capped.
 
     Examples
     --------
@@ -39,10 +52,12 @@ class HybridBornClassifier(CountingClassifier):
     """
 
     _type = "hybrid"
+    _Options = HybridOptions
     _hybrid = True
 
     _: KW_ONLY
     max_features: int | None = 2_000_000
+    multi_label: bool = False
 
     def merge(self, other: object) -> NoReturn:
         """Refuse: corrections that were learned apart do not add up."""
@@ -50,3 +65,10 @@ class HybridBornClassifier(CountingClassifier):
             "a HybridBornClassifier cannot merge, because it depends on the order of its "
             "documents; a BornClassifier can"
         )
+
+
+class MultiLabelHybrid(HybridBornClassifier, base.MultiLabelClassifier):  # type: ignore[misc]
+    """What `HybridBornClassifier(multi_label=True)` makes."""
+
+
+MULTI_LABEL[HybridBornClassifier] = MultiLabelHybrid

@@ -13,6 +13,17 @@ from streamborn.kernels.arrays import Array
 _PLAIN = frozenset({str, int, bool, type(None)})
 
 
+class ByLabel(dict[Any, Any]):
+    """River's multi-label metrics also ask for labels that the model has not met yet."""
+
+    def __init__(self, known: Mapping[Any, Any], unknown: Any) -> None:
+        super().__init__(known)
+        self._unknown = unknown
+
+    def __missing__(self, label: Hashable) -> Any:
+        return self._unknown
+
+
 def plain_label(label: Any) -> Hashable:
     """Unwrap NumPy scalars, and turn a data frame's marks for a missing value into None."""
     if type(label) in _PLAIN:
@@ -33,13 +44,35 @@ def required_label(y: Any) -> Hashable:
     return label
 
 
+def label_sets(y: Any, n: int) -> list[tuple[Hashable, ...]]:
+    """A frame has a column of truth values for each label."""
+    if hasattr(y, "columns"):
+        y = [dict(zip(y.columns, row, strict=True)) for row in y.to_numpy().tolist()]
+    elif isinstance(y, np.ndarray) and y.ndim == 2:
+        y = [dict(enumerate(row)) for row in y.tolist()]
+    return list(map(plain_label_set, _one_for_each(y, n)))
+
+
+def plain_label_set(y: Any) -> tuple[Hashable, ...]:
+    """Take River's dict of truth values, a collection of labels, or a single one."""
+    if isinstance(y, Mapping):
+        y = [label for label, has_it in y.items() if plain_label(has_it)]
+    labels = y if isinstance(y, Iterable) and not isinstance(y, str | bytes) else [y]
+    return tuple(sorted(set(map(plain_label, labels)) - {None}, key=repr))
+
+
 def plain_labels(y: Any, n: int) -> list[Hashable]:
+    labels = _one_for_each(y, n)
+    return labels if set(map(type, labels)) <= _PLAIN else list(map(plain_label, labels))
+
+
+def _one_for_each(y: Any, n: int) -> list[Any]:
     if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable) or hasattr(y, "columns"):
         raise RecordError(f"y is a list or series of labels, not a {type(y).__name__}")
     labels = _as_list(y)
     if len(labels) != n:
         raise RecordError(f"there are {n} documents and {len(labels)} labels")
-    return labels if set(map(type, labels)) <= _PLAIN else list(map(plain_label, labels))
+    return labels
 
 
 def checked_weight(w: Any) -> float:

@@ -55,8 +55,8 @@ class BornLayerClassifier(SteppingClassifier):
         Once a document has been queued for so many seconds, the next call steps on what is there.
     encoder
         As for `SemanticBornClassifier`. With one, it learns from vectors in place of words.
-    classes, idf, tokenizer, max_classes, max_features
-        As for `BornClassifier`.
+    max_features
+        As for `BornClassifier`, which also has the other parameters.
 
     Examples
     --------
@@ -108,6 +108,7 @@ class BornLayerClassifier(SteppingClassifier):
         arrays["class_weights"] = class_counts(counts) * UNIT
         arrays["stepped_classes"] = np.array([len(labels)], np.int64)
         core.replace_learned(labels, arrays | warm_start(weights))
+        core.former = dict(born.former)
         core.provenance = deepcopy(born.provenance) | {"evidence": None}
         return model
 

@@ -11,18 +11,20 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from streamborn._errors import RecordError, SettingsError
+from streamborn.documents.labels import members
 from streamborn.engines.born import snapshot
 from streamborn.estimators.base import CommonOptions, StreamClassifier, blank, core_of
+from streamborn.estimators.batches import Scored
 from streamborn.estimators.born import BornClassifier, BornOptions, add_counts
-from streamborn.estimators.counting import CountingClassifier, CountingOptions, subtract
-from streamborn.estimators.hybrid import HybridBornClassifier
+from streamborn.estimators.core import Core, Learned
+from streamborn.estimators.counting import CountingClassifier, subtract
+from streamborn.estimators.hybrid import HybridBornClassifier, HybridOptions
 from streamborn.estimators.labels import label_as_json, label_as_text
 from streamborn.estimators.layer import BornLayerClassifier, LayerOptions
 from streamborn.estimators.names import as_document, teach_names
 from streamborn.estimators.semantic import SemanticBornClassifier, SemanticOptions
 from streamborn.estimators.sphere import SphereLogisticRegression, SphereOptions
 from streamborn.estimators.stepping import SteppingClassifier, epochs
-from streamborn.features.embedding import Embedder
 from streamborn.features.mappings import as_tuples
 from streamborn.features.tokenizer import compiled
 from streamborn.features.vocabulary import Vocabulary
@@ -38,6 +40,7 @@ _REASONS = np.array(["untrained", "no_known_words", None], object)
 class _BuiltInModel(Model):
     """Drives a `StreamClassifier` through its core."""
 
+    adjustable = frozenset({"classes", "closed_classes", "max_classes", "max_features"})
     _estimator: ClassVar[type[StreamClassifier]]
 
     def build(self) -> StreamClassifier:
@@ -56,22 +59,14 @@ class _BuiltInModel(Model):
                 self.correct(estimator, as_document(named), named[0], age=0)  # an old description
         return estimator
 
-    def embedder(self, estimator: StreamClassifier) -> Embedder | None:
-        return core_of(estimator).featurizer.embedder
+    def core(self, estimator: StreamClassifier) -> Core[Any]:
+        return core_of(estimator)
 
     def predict_learn(
         self, estimator: StreamClassifier, texts: Sequence[str], labels: Sequence[str | None]
     ) -> list[Prediction]:
-        scored = core_of(estimator).run_many(texts, _as_known(estimator, labels), 1.0, predict=True)
-        tasks, names = scored.tasks, [*map(label_as_text, scored.classes), None]  # NO_CLASS is -1
-        is_trained = tasks["best"] >= 0
-        columns = (
-            np.array(names, object)[tasks["best"]],
-            np.where(is_trained, tasks["probability"], 0.0),
-            _REASONS[is_trained * (1 + tasks["any_known"])],
-        )
-        rows = zip(*(column.tolist() for column in columns), strict=True)
-        return list(map(tuple.__new__, repeat(Prediction), rows))  # faster than calling the class
+        known = _as_known(estimator, labels)
+        return _predictions(core_of(estimator).run_many(texts, known, 1.0, predict=True))
 
     def learn(
         self, estimator: StreamClassifier, texts: Sequence[str], labels: Sequence[str | None]
@@ -96,7 +91,7 @@ class _BuiltInModel(Model):
     def explain(
         self, estimator: StreamClassifier, text: str, label: str | None = None
     ) -> Sequence[tuple[Any, float]]:
-        return estimator.explain_one(text, label and _as_known(estimator, [label])[0])
+        return estimator.explain_one(text, label and known_labels(core_of(estimator), [label])[0])
 
     def labels(self, estimator: StreamClassifier) -> Sequence[str]:
         return list(map(label_as_text, core_of(estimator).classes.labels))
@@ -104,10 +99,10 @@ class _BuiltInModel(Model):
     def top_features(
         self, estimator: StreamClassifier, label: str, n: int
     ) -> Sequence[tuple[Any, float]]:
-        return estimator.top_features(_as_known(estimator, [label])[0], n)
+        return estimator.top_features(known_labels(core_of(estimator), [label])[0], n)
 
     def dump(self, estimator: StreamClassifier) -> State:
-        return _state(*core_of(estimator).learned())
+        return _state(core_of(estimator).learned(), core_of(estimator).former)
 
     def restore(self, state: State) -> StreamClassifier:
         estimator = blank(self._estimator, self._arguments())
@@ -115,6 +110,7 @@ class _BuiltInModel(Model):
         if None in labels or len(set(labels)) < len(labels):
             raise ValueError("its labels are not distinct")
         core_of(estimator).replace_learned(labels, state.arrays, check=True)
+        core_of(estimator).former = former_in(state)
         return estimator
 
     def describe(self, estimator: StreamClassifier) -> Description:
@@ -132,7 +128,7 @@ class _BuiltInModel(Model):
 class _CountingModel(_BuiltInModel):
     """What the plugins of `born` and `hybrid` share."""
 
-    adjustable = frozenset({"classes", "half_life", "max_classes", "max_features", "threads"})
+    adjustable = _BuiltInModel.adjustable | {"half_life", "threads"}
     unsaved = frozenset({"threads"})
 
     def wants_thread(self, estimator: CountingClassifier) -> bool:
@@ -170,11 +166,13 @@ class BornModel(_CountingModel, BornOptions):
 
     def add(self, left: State, right: State) -> State:
         ours, theirs = (list(map(as_tuples, each.json["labels"])) for each in (left, right))
+        former = former_in(right) | former_in(left)
+        theirs = [label if label in ours else former.get(label) or label for label in theirs]
         terms = (ours, left.arrays), (_among(ours, theirs), right.arrays)
-        return _state(*add_counts(*terms, max_classes=sys.maxsize))
+        return _state(add_counts(*terms, max_classes=sys.maxsize), former)
 
 
-class HybridModel(_CountingModel, CountingOptions):
+class HybridModel(_CountingModel, HybridOptions):
     """The Born classifier with a logistic correction that learns from its mistakes."""
 
     _estimator: ClassVar[type[StreamClassifier]] = HybridBornClassifier
@@ -211,18 +209,7 @@ class SemanticModel(HybridModel, SemanticOptions):
 class _SteppingModel(_BuiltInModel):
     """What the plugins of `born-layer` and `sphere` share."""
 
-    adjustable = frozenset(
-        {
-            "batch_size",
-            "classes",
-            "device",
-            "encoder",
-            "lr",
-            "max_classes",
-            "max_features",
-            "max_wait",
-        }
-    )
+    adjustable = _BuiltInModel.adjustable | {"batch_size", "device", "encoder", "lr", "max_wait"}
     unsaved = frozenset({"device"})
 
     def epochs(
@@ -235,7 +222,7 @@ class _SteppingModel(_BuiltInModel):
 
     def forget(self, estimator: SteppingClassifier, text: str, label: str, age: int) -> None:
         with (core := core_of(estimator)).lock:
-            core.classes.number_of(_as_known(estimator, [label])[0])
+            core.classes.number_of(core.current(_as_known(estimator, [label])[0]))
             core.engine.uncount(core.featurizer.many([text]))
 
     def forgets(self, estimator: SteppingClassifier) -> str:
@@ -265,12 +252,50 @@ class SphereModel(_SteppingModel, SphereOptions):
     _estimator = SphereLogisticRegression
 
 
-def _state(labels: Sequence[Hashable], arrays: Mapping[str, Array]) -> State:
-    return State(arrays, {"labels": [json.loads(label_as_json(label)) for label in labels]})
+def distributions(
+    estimator: StreamClassifier, texts: Sequence[str], labels: Sequence[str | None]
+) -> tuple[list[Prediction], list[str], Array, Array]:
+    """Do as `predict_learn` does. Also give the classes, their probabilities, and their number."""
+    known = _as_known(estimator, labels)
+    scored = core_of(estimator).run_many(texts, known, 1.0, predict=True, proba=True)
+    names = list(map(label_as_text, scored.classes))
+    return _predictions(scored), names, scored.probabilities, scored.tasks["n_classes"]
 
 
-def _as_known(estimator: StreamClassifier, labels: Sequence[str | None]) -> Sequence[Hashable]:
-    return _among(core_of(estimator).classes.labels, labels)
+def _predictions(scored: Scored) -> list[Prediction]:
+    tasks, names = scored.tasks, [*map(label_as_text, scored.classes), None]  # NO_CLASS is -1
+    is_trained = tasks["best"] >= 0
+    columns = (
+        np.array(names, object)[tasks["best"]],
+        np.where(is_trained, tasks["probability"], 0.0),
+        _REASONS[is_trained * (1 + tasks["any_known"])],
+    )
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    return list(map(tuple.__new__, repeat(Prediction), rows))  # faster than calling the class
+
+
+def _state(learned: Learned, former: Mapping[Hashable, Hashable]) -> State:
+    facts = {"labels": [json.loads(label_as_json(label)) for label in learned[0]]}
+    pairs = [
+        json.loads(label_as_json(pair)) for pair in former.items() if pair[0] not in learned[0]
+    ]
+    return State(learned[1], facts | ({"former": pairs} if pairs else {}))
+
+
+def former_in(state: State) -> dict[Hashable, Hashable]:
+    return {as_tuples(old): as_tuples(new) for old, new in state.json.get("former", ())}
+
+
+def _as_known(estimator: StreamClassifier, labels: Sequence[str | None]) -> Sequence[Any]:
+    if not (core := core_of(estimator)).multi_label:
+        return known_labels(core, labels)
+    names = sorted({name for label in set(labels) for name in members(label)})
+    known = dict(zip(names, known_labels(core, names), strict=True))
+    return [[known[name] for name in members(label)] for label in labels]
+
+
+def known_labels(core: Core[Any], names: Sequence[str | None]) -> list[Hashable]:
+    return _among([*core.former, *core.classes.labels], names)
 
 
 def _among(classes: Sequence[Hashable], labels: Sequence[Any]) -> list[Hashable]:

@@ -7,7 +7,7 @@ from unicodedata import normalize
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from streamborn._errors import RecordError, SettingsError
-from streamborn.documents.vectors import ClassName
+from streamborn.documents.inputs import ClassName
 from streamborn.estimators.core import Core
 
 
@@ -41,17 +41,21 @@ def as_document(named: tuple[str, str]) -> ClassName:
 
 
 def teach_names(core: Core[Any], taught: Mapping[str, str] | None = None) -> None:
-    """Learn each class's name and description as one document, but for those already `taught`."""
+    """Learn each class's name and description as one document, but for those already `taught`.
+
+    That also brings back a class that was retired.
+    """
     named = core.options.classes or {}
     new = {name: text for name, text in named.items() if (taught or {}).get(name) != text}
     if new and core.featurizer.embedder and core.featurizer.embedder.is_given:
         raise SettingsError(
             "model.classes: a name has no vector of its own, so it needs an encoder"
         )
+    core.former = {old: now for old, now in core.former.items() if now or old not in new}
     try:
         if new:
             core.run_many(list(map(as_document, new.items())), list(new), 1.0, predict=False)
     except RecordError as error:
         raise SettingsError(f"model.classes: {error}") from None
-    if wordless := [name for name in new if name not in core.classes.numbers]:
+    if wordless := [name for name in new if core.current(name) not in core.classes.numbers]:
         raise SettingsError(f"model.classes: {wordless[0]!r} has no word; give it a description")

@@ -5,10 +5,13 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, NoReturn
 
 from pydantic import Field
+from river import base
 
 from streamborn.engines.tasks import NO_CLASS
-from streamborn.estimators.base import EncoderSetting
-from streamborn.estimators.counting import CountingClassifier, CountingOptions
+from streamborn.estimators.base import MULTI_LABEL, EncoderSetting
+from streamborn.estimators.counting import CountingClassifier
+from streamborn.estimators.explanations import Explanation
+from streamborn.estimators.hybrid import HybridOptions
 from streamborn.features.embedding import Embedder
 from streamborn.features.featurizer import Featurizer, Input
 from streamborn.features.vector_featurizers import WordsAndTexts
@@ -16,7 +19,7 @@ from streamborn.plugins import Encoder
 from streamborn.plugins.registry import resolve
 
 
-class SemanticOptions(CountingOptions):
+class SemanticOptions(HybridOptions):
     """The options of `semantic`."""
 
     encoder: EncoderSetting = Field(default_factory=lambda: resolve(Encoder, "onnx"))
@@ -45,8 +48,8 @@ class SemanticBornClassifier(CountingClassifier):
         The size of the memory.
     keep_excerpts
         Whether the memory keeps the start of each example's text, for `nearest_one`.
-    a, b, h, classes, idf, tokenizer, max_classes, max_features, half_life
-        As for `HybridBornClassifier`.
+    multi_label
+        As for `HybridBornClassifier`, whose other parameters it shares.
 
     Examples
     --------
@@ -72,6 +75,7 @@ class SemanticBornClassifier(CountingClassifier):
     max_examples: int = 4096
     keep_excerpts: bool = True
     max_features: int | None = 2_000_000
+    multi_label: bool = False
 
     def _new_featurizer(self, options: SemanticOptions) -> Featurizer:
         embedder = Embedder(options.encoder)
@@ -90,8 +94,15 @@ class SemanticBornClassifier(CountingClassifier):
         core: Any = self._core
         with core.lock:
             k = core.class_to_explain(chunk := core.featurizer.one(x), y)
-            return [] if k == NO_CLASS else list(core.engine.nearest(chunk, k, max(n, 0)))
+            return Explanation([] if k == NO_CLASS else core.engine.nearest(chunk, k, max(n, 0)))
 
     def merge(self, other: object) -> NoReturn:
         """Refuse: corrections that were learned apart do not add up."""
         raise TypeError("a SemanticBornClassifier cannot merge; a BornClassifier can")
+
+
+class MultiLabelSemantic(SemanticBornClassifier, base.MultiLabelClassifier):  # type: ignore[misc]
+    """What `SemanticBornClassifier(multi_label=True)` makes."""
+
+
+MULTI_LABEL[SemanticBornClassifier] = MultiLabelSemantic

@@ -43,8 +43,8 @@ class SphereLogisticRegression(SteppingClassifier):
         Decides the direction in which a new normal starts.
     device, encoder, max_wait
         As for `BornLayerClassifier`.
-    classes, idf, tokenizer, max_classes, max_features
-        As for `BornClassifier`.
+    max_features
+        As for `BornClassifier`, which also has the other parameters.
 
     Examples
     --------

@@ -12,13 +12,14 @@ from streamborn.engines.tasks import NO_CLASS
 from streamborn.estimators.base import CommonOptions, EncoderSetting, StreamClassifier, core_of
 from streamborn.estimators.batches import Inputs
 from streamborn.estimators.core import Core
+from streamborn.estimators.explanations import Explanation
 from streamborn.estimators.labels import plain_labels
 from streamborn.features.embedding import Embedder
 from streamborn.features.featurizer import Featurizer, Input
 from streamborn.features.mappings import unspell
 from streamborn.features.vector_featurizers import Coordinates
 from streamborn.kernels.arrays import Array, ranked
-from streamborn.plugins.options import Device
+from streamborn.plugins.options import Device, optional
 
 if TYPE_CHECKING:
     import torch
@@ -31,7 +32,7 @@ class SteppingOptions(CommonOptions):
     """The options that both classifiers on torch have."""
 
     batch_size: int = Field(default=32, ge=1, le=2**31)
-    encoder: EncoderSetting | None = Field(default=None, exclude_if=lambda each: each is None)
+    encoder: EncoderSetting | None = optional(None)
     device: Device = "auto"
     seed: int = Field(default=0, ge=0)
     max_wait: float | None = Field(default=None, ge=0)
@@ -49,10 +50,6 @@ class SteppingClassifier(StreamClassifier):
     seed: int = 0
     max_wait: float | None = None
     encoder: str | Mapping[str, Any] | None = None
-    classes: Sequence[str] | Mapping[str, str] | None = None
-    idf: bool | None = None
-    tokenizer: str | Mapping[str, Any] = "words"
-    max_classes: int = 10_000
     max_features: int | None = 2_000_000
 
     def __post_init__(self) -> None:
@@ -104,7 +101,7 @@ class SteppingClassifier(StreamClassifier):
         """Name the words, largest first by the first column. Those at zero are left out."""
         places = ranked(columns[0])[:n]
         names = map(unspell, map(self._core.engine.lexicon.vocabulary.spelling, words[places]))
-        return list(zip(names, *(column[places].tolist() for column in columns), strict=True))
+        return Explanation(zip(names, *(each[places].tolist() for each in columns), strict=True))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         try:
@@ -117,9 +114,10 @@ def epochs(estimator: SteppingClassifier, X: Any, y: Sequence[Hashable]) -> Iter
     """Yield after each pass over a list or a sparse matrix, which `seed` shuffles."""
     random = np.random.default_rng((core := core_of(estimator)).options.seed)
     order = random.permutation(len(y))
+    X = X if hasattr(X, "tocsr") else Inputs(X, core.featurizer).documents or X
     inputs = Inputs(X[order] if hasattr(X, "shape") else [X[d] for d in order], core.featurizer)
     labels = plain_labels([y[d] for d in order], inputs.size)
-    classes, tasks = core.plan(inputs, labels, np.ones(inputs.size))
+    classes, tasks = core.plan(inputs.has_features, labels, np.ones(inputs.size))
     for _ in core.engine.epochs(inputs.chunks, tasks, random):
         core.adopt(classes)
         yield

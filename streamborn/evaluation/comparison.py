@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from streamborn._errors import SettingsError, StreambornError
+from streamborn.documents.answers import Answers
 from streamborn.documents.document import (
     Document,
     Outcome,
@@ -19,8 +20,8 @@ from streamborn.documents.document import (
 )
 from streamborn.evaluation.baseline import NaiveBayes
 from streamborn.evaluation.details import Details
-from streamborn.learning.abstention import Threshold
-from streamborn.learning.classifier import NO_VECTORS, Classifier, choose_model
+from streamborn.learning.classifier import NO_VECTORS, ONE_LABEL, Classifier, choose_model
+from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.processor import Processor
 from streamborn.learning.scores import Scores
 from streamborn.plugins import Model
@@ -35,20 +36,20 @@ _Outcomes = list[Outcome]
 class ModelRun:
     """One model, and how it has done so far."""
 
-    def __init__(self, name: str, model: Model, delay: int, target: float | None) -> None:
+    def __init__(self, name: str, model: Model, delay: int, answers: Answers) -> None:
         self.name, self.classifier = name, Classifier(model, model.build())
-        self.scores, self.documents, self.seconds = Scores(), 0, 0.0
+        self.scores, self.documents, self.seconds = Scores(answers), 0, 0.0
         self.details: Details | None = None  # only for a report
-        self._delay, self._threshold = delay, Threshold(target)
-        self._waiting: deque[Result] = deque()  # for their labels
+        self._delay, self._policy = delay, AnswerPolicy(answers, delay=delay)
+        self._waiting: deque[Document] = deque(maxlen=delay)  # for their labels
         self.classifier.warm_up()  # which is no part of the rate
 
     def run(self, documents: Sequence[Document], learn: bool, score: bool) -> _Outcomes:
         started = time.perf_counter()
         if self._delay:
             outcomes = self._with_late_labels(documents)
-        elif score or self._threshold.target or self.details:
-            outcomes = self.classifier.predict(documents, learn)
+        elif score or self._policy.answers.may_abstain or self.details:
+            outcomes = self.classifier.predict(documents, learn, self._policy.wanted())
         else:
             outcomes = self.classifier.learn(documents)
         self.seconds += time.perf_counter() - started
@@ -57,7 +58,9 @@ class ModelRun:
         results = accepted(outcomes)
         if not (predictions := [each.prediction for each in results if each.prediction]):
             return outcomes
-        decided = self._threshold.decide(predictions, [self._feedback(r, learn) for r in results])
+        decided = self._policy.decide(
+            predictions, [r.document.label if learn else None for r in results]
+        )
         for result, prediction in zip(results, decided, strict=True):
             document = result.document
             if (label := document.label) is not None and learn and self.details:
@@ -71,28 +74,30 @@ class ModelRun:
             outcomes, [Result(r.document, p if score else None) for r, p in pairs]
         )
 
-    def result(self) -> dict[str, Any]:
+    def result(self, per_class: bool = False) -> dict[str, Any]:
         rate = self.documents / self.seconds
-        return {"type": self.name, **self.scores.summary(), "documents_per_second": rate}
+        result = {"type": self.name, **self.scores.summary(), "documents_per_second": rate}
+        figures = ("documents", "precision", "recall", *(["f1"] if self.scores.has_sets else []))
+        classes = {
+            label: {name: getattr(each, name) for name in figures}
+            for label, each in self.scores.by_class().items()
+        }
+        return result | ({"classes": classes} if per_class else {})
 
-    def _feedback(self, result: Result, learn: bool) -> tuple[Any, str | None]:
-        """Give the prediction whose label comes after this result, and that label if one does."""
-        self._waiting.append(result)
-        if len(self._waiting) <= self._delay:
-            return result.prediction, None
-        oldest = self._waiting.popleft()
-        return oldest.prediction, oldest.document.label if learn else None
+    def warn(self) -> None:
+        self._policy.warn(self.classifier.labels())
 
     def _with_late_labels(self, documents: Sequence[Document]) -> _Outcomes:
         """After each document is predicted, learn the one that came `delay` before it."""
         unripe = repeat(None, self._delay - len(self._waiting))
-        earlier = chain(unripe, (each.document for each in self._waiting), documents)
+        earlier = chain(unripe, self._waiting, documents)
         steps = [
             step
             for now, late in zip(documents, earlier, strict=False)
             for step in (replace(now, label=None), late or replace(now, text="", label=None))
         ]
-        outcomes = self.all_or_nothing(self.classifier.predict(steps, learn=True))
+        outcomes = self.all_or_nothing(self.classifier.predict(steps, True, self._policy.wanted()))
+        self._waiting.extend(documents)
         return [Result(d, r.prediction) for d, r in zip(documents, outcomes[::2], strict=True)]
 
     def all_or_nothing(self, outcomes: _Outcomes) -> list[Result]:
@@ -131,22 +136,29 @@ class ModelComparison:
         types: Sequence[str],
         options: Mapping[str, Any],
         delay: int,
-        target: float | None,
+        answers: Answers,
         with_details: bool,
     ) -> None:
         known = {name: _class_of(name).model_fields for name in types}
         for key in options:
             if not any(key in fields for fields in known.values()):
-                if key == "encoder":
-                    raise SettingsError(NO_VECTORS.format(types[0]))
+                if refusal := {"encoder": NO_VECTORS, "multi_label": ONE_LABEL}.get(key):
+                    raise SettingsError(refusal.format(types[0]))
                 valid = {each for fields in known.values() for each in fields}
                 raise SettingsError(f"model.{key}: unknown setting; {suggest(key, valid)}")
         self.runs = [
             ModelRun(
-                name, _model(name, {k: v for k, v in options.items() if k in fields}), delay, target
+                name,
+                _model(name, {k: v for k, v in options.items() if k in fields}),
+                delay,
+                answers,
             )
             for name, fields in known.items()
         ]
+        self.multi_label = any(run.classifier.multi_label for run in self.runs)
+        for run in self.runs if self.multi_label else ():
+            if not run.classifier.multi_label:
+                raise SettingsError(ONE_LABEL.format(run.name))
         for run in self.runs if with_details else ():
             run.details = Details()
 

@@ -64,7 +64,7 @@ class Details:
     def add(self, text: str, label: str, prediction: Prediction) -> None:
         self._documents += 1
         guess, probability, reason = prediction
-        if guess is not None:
+        if guess is not None and not getattr(prediction, "is_set", False):
             self.confusions[label, guess] += 1
         if guess is None or reason == "no_known_words":
             return

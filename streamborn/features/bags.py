@@ -40,6 +40,15 @@ def make_bags(spellings: list[bytes], values: Array, bounds: Array) -> Bags:
     return Bags(octets, terms, bounds)
 
 
+def side_by_side(left: Bags, right: Bags) -> Bags:
+    """Give each document of `left` the terms of that of `right` too. No term may be in both."""
+    added = right.terms[: right.bounds[-1]].copy()
+    added["head"][added["tail"] < 0] += len(left.octets)
+    ends = np.repeat(left.bounds[1:], np.diff(right.bounds))
+    terms = np.insert(left.terms[: left.bounds[-1]], ends, added)
+    return Bags(np.concatenate([left.octets, right.octets]), terms, left.bounds + right.bounds)
+
+
 def one_bag(octets: Array, lengths: Array) -> Bags:
     """Make one document of spellings that follow one another, each valued at 1."""
     octets, terms = np.append(octets, np.zeros(SLACK, np.uint8)), np.empty(len(lengths), TERM)

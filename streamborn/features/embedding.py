@@ -13,13 +13,9 @@ import numpy as np
 from pydantic import Field
 
 from streamborn._errors import RecordError, SettingsError, StreambornError
-from streamborn.documents.vectors import (
-    MAX_VECTOR_LENGTH,
-    ClassName,
-    Embedded,
-    embedded,
-    unit_vector,
-)
+from streamborn.documents.document import Document
+from streamborn.documents.inputs import ClassName, model_input
+from streamborn.documents.vectors import MAX_VECTOR_LENGTH, unit_vector
 from streamborn.kernels.arrays import Array, Layout, check_layout
 from streamborn.plugins import Encoder, LoadedEncoder
 from streamborn.plugins.registry import resolve
@@ -49,7 +45,7 @@ def load_encoder(settings: str) -> LoadedEncoder:
 
 def key_of(text: str) -> int:
     """Give 63 bits by which a document can be found again."""
-    content = text.encode(errors="surrogatepass") + getattr(text, "vector", b"")
+    content = text.encode(errors="surrogatepass") + _vector_of(text)
     content += b"\xff" if isinstance(text, ClassName) else b""
     return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest()) >> 1
 
@@ -85,11 +81,11 @@ class Embedder:
         if any(isinstance(each, str) for each in documents) or self.is_given:
             self.load()
         if not self.is_given:
-            if any(isinstance(each, Embedded) for each in documents):
+            if any(map(_vector_of, documents)):
                 raise SettingsError('to use the vectors in a field, set the encoder to "given"')
             return documents
         documents = list(map(_with_vector, documents))
-        lengths = [len(each.vector) // 4 for each in documents]
+        lengths = [len(_vector_of(each)) // 4 for each in documents]
         expected = self.length or next(iter(lengths), 0)
         if wrong := [length for length in lengths if length != expected]:
             raise RecordError(f"the vector has {wrong[0]:,} numbers, and must have {expected:,}")
@@ -138,8 +134,12 @@ def natural_order(name: object) -> list[Any]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
-def _with_vector(document: Any) -> Embedded:
-    if isinstance(document, Embedded):
+def _vector_of(document: Any) -> bytes:
+    return (isinstance(document, str) and getattr(document, "vector", None)) or b""
+
+
+def _with_vector(document: Any) -> Any:
+    if _vector_of(document):
         return document
     if isinstance(document, str):
         raise RecordError(
@@ -150,7 +150,7 @@ def _with_vector(document: Any) -> Embedded:
     text, values = document if is_pair else ("", document)
     if isinstance(values, Mapping):  # as River's transformers give
         values = [values[name] for name in sorted(values, key=natural_order)]
-    return embedded(text, unit_vector(values))
+    return model_input(Document("", text, vector=unit_vector(values)))
 
 
 def _why_refused(learned: str, found: str) -> str:

@@ -3,15 +3,17 @@
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from streamborn._errors import RecordError
+from streamborn.documents.inputs import Enriched
 from streamborn.features import words
-from streamborn.features.bags import Bags
+from streamborn.features.bags import Bags, side_by_side
 from streamborn.features.embedding import Embedder
 from streamborn.features.mappings import bags_of_mappings
+from streamborn.features.records import Records
 from streamborn.features.tokenizer import WordsTokenizer, compiled
 from streamborn.plugins import Tokenizer
 
@@ -63,6 +65,7 @@ class Featurizer:
     ) -> None:
         self._tokenizer, self._chunk_characters = tokenizer, chunk_characters
         self.embedder = embedder
+        self.records: Records | None = None  # only in Python; a job has parsed its records
         self._idf_for_text, self._idf_for_others = idf is not False, idf is True
         self._compiled = compiled(tokenizer)
         self._words = tokenizer if type(tokenizer) is WordsTokenizer and not embedder else None
@@ -73,12 +76,13 @@ class Featurizer:
 
     def one(self, document: Input) -> Chunk:
         """The chunk is good until this thread's next call, whose text may take over its arrays."""
-        if not (self._words and isinstance(document, str) and len(document) < _LONGEST_KEPT):
+        is_plain = type(document) is str and not (self.records and self.records.cleans)
+        if not (self._words and is_plain and len(document) < _LONGEST_KEPT):
             return next(self.many([document]))
-        key, last = (document, self._words.max_token_bytes, self._idf_for_text), _last
+        key, last = (cast(str, document), self._words.max_token_bytes, self._idf_for_text), _last
         if last.key != key:
             last.key = None  # in case of a Ctrl-C in between
-            last.chunk = Chunk(words.tokenize_into(last.bags, document, key[1]), key[2])
+            last.chunk = Chunk(words.tokenize_into(last.bags, key[0], key[1]), key[2])
             last.key = key
         return last.chunk
 
@@ -86,8 +90,18 @@ class Featurizer:
         """Chunk the documents. Whatever can fail does so here, before the first chunk is used."""
         if isinstance(documents, Tokenized):
             return iter(documents.chunks)
+        return self._many(self.read(documents))
+
+    def read(self, documents: Sequence[Input]) -> Sequence[Input]:
+        """Bring records and vectors into the form in which a job would pass them."""
+        documents = list(map(self.records.read, documents)) if self.records else documents
+        return self.embedder.checked(documents) if self.embedder else documents
+
+    def _many(self, documents: Sequence[Input]) -> Iterator[Chunk]:
         parts: list[Iterable[Chunk]] = []
-        for kind, group in groupby(documents, type):
+        kinds = set(map(type, documents))
+        runs = [(str, documents)] if kinds == {str, Enriched} else groupby(documents, type)
+        for kind, group in runs:
             run: list[Any] = list(group)
             if issubclass(kind, str):
                 parts.append(self._texts(run, self._chunk_characters))
@@ -112,13 +126,23 @@ class Featurizer:
 
     def _texts(self, texts: list[str], chunk_characters: int) -> Iterable[Chunk]:
         if not self._compiled:
-            return [
-                Chunk(bags_of_mappings(map(self._tokenizer.tokenize, texts)), self._idf_for_text)
-            ]
+            return [Chunk(bags_of_mappings(map(self._features, texts)), self._idf_for_text)]
         # This cannot fail, so each chunk can wait until it is needed.
         pages = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) // chunk_characters
         cuts = [0, *(np.flatnonzero(np.diff(pages)) + 1).tolist(), len(texts)]
         return (
-            Chunk(self._compiled(texts[start:stop]), self._idf_for_text)
+            self._with_columns(self._compiled(texts[start:stop]), texts[start:stop])
             for start, stop in pairwise(cuts)
         )
+
+    def _features(self, text: str) -> Mapping[str, float]:
+        return {**self._tokenizer.tokenize(text), **_columns_of(text)}
+
+    def _with_columns(self, bags: Bags, texts: list[str]) -> Chunk:
+        if Enriched in map(type, texts) and any(columns := list(map(_columns_of, texts))):
+            bags = side_by_side(bags, bags_of_mappings(columns))
+        return Chunk(bags, self._idf_for_text)
+
+
+def _columns_of(text: str) -> dict[str, float]:
+    return dict.fromkeys(text.columns if isinstance(text, Enriched) else (), 1.0)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamborn._errors import RecordError
+from streamborn._errors import RecordError, SettingsError
 from streamborn.features.bags import Bags, make_bags
 from streamborn.features.embedding import Embedder
 from streamborn.features.featurizer import Chunk, Featurizer, Input
@@ -24,13 +24,13 @@ class WordsAndTexts(Featurizer):
 
     embedder: Embedder
 
-    def many(self, documents: Sequence[Input]) -> Iterator[Chunk]:
-        worded = documents = self.embedder.checked(documents)
+    def _many(self, documents: Sequence[Input]) -> Iterator[Chunk]:
+        worded = documents
         if self.embedder.is_given:  # a document with no word must count all the same
-            sizes = [size for each in super().many(worded) for size in np.diff(each.bags.bounds)]
+            sizes = [size for each in super()._many(worded) for size in np.diff(each.bags.bounds)]
             pairs = zip(documents, sizes, strict=True)
             worded = [document if size else {NO_TEXT: 1} for document, size in pairs]
-        return self._with_texts(super().many(worded), documents)
+        return self._with_texts(super()._many(worded), documents)
 
     @staticmethod
     def _with_texts(chunks: Iterator[Chunk], documents: Sequence[Any]) -> Iterator[Chunk]:
@@ -49,13 +49,17 @@ class Coordinates(Featurizer):
 
     embedder: Embedder
 
-    def many(self, documents: Sequence[Input]) -> Iterator[Chunk]:
-        texts = self.embedder.checked(documents)
+    def _many(self, documents: Sequence[Input]) -> Iterator[Chunk]:
+        texts: Sequence[Any] = documents
         if others := [each for each in texts if not isinstance(each, str)]:
             raise RecordError(f"with an encoder, a document is a str, not {others[0]!r:.40}")
+        if any(getattr(each, "columns", ()) for each in texts):
+            raise SettingsError(
+                "on vectors this model takes no columns, but the type semantic does"
+            )
         has_vector = np.array([self.embedder.is_given or bool(t.strip()) for t in texts], bool)
         if not has_vector.any():
-            return super().many([{}] * len(texts))
+            return super()._many([{}] * len(texts))
         vectors = self.embedder.vectors(list(compress(texts, has_vector)))
         return self._chunks(vectors, np.concatenate([[0], np.cumsum(has_vector)]))
 

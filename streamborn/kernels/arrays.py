@@ -39,6 +39,19 @@ def ranked(weights: Array) -> Array:
     return places[np.argsort(-weights[places], kind="stable")]
 
 
+def group_sums(values: Array, groups: Array) -> Array:
+    """Add up the rows of each group, in their own type. A row of the group -1 is left out."""
+    sums = np.zeros((groups.max(initial=-1) + 1, *values.shape[1:]), values.dtype)
+    np.add.at(sums, groups[groups >= 0], values[groups >= 0])
+    return sums
+
+
+def group_means(values: Array, groups: Array, weights: Array) -> Array:
+    weights = np.maximum(weights, np.finfo(float).tiny)
+    shares = weights / np.append(group_sums(weights, groups), np.inf)[groups]
+    return group_sums((values.T * shares).T, groups).astype(values.dtype)
+
+
 def aligned_zeros(length: int, dtype: DTypeLike) -> Array:
     """Make an array that starts on a cache line, so that no record or vector lies across two."""
     size = length * np.dtype(dtype).itemsize

@@ -1,29 +1,46 @@
-"""How sure a model must be to answer, if its answers are to have a given precision."""
+"""The probability that a class must reach, for its answers to have a given precision or recall."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from streamborn.plugins import Prediction
-
-_WINDOW = 2000  # labelled predictions
+_WINDOW, _CLASS_WINDOW = 2000, 500  # labelled predictions
 _UPDATE_EVERY = 25
+_MOST_DEBT = 5  # documents
+_PRECISION_GAIN, _RECALL_GAIN = 0.1, 0.25  # for each of them
 
-Evidence = dict[str, list[float]]
-"""The probabilities of recent labelled predictions, each negated if it was wrong."""
+Evidence = dict[str, Any]
+"""What the thresholds have seen of recent labelled predictions, as JSON."""
 
-Feedback = tuple[Prediction, str | None]
-"""A prediction and its true label, if that has come."""
+
+def checked_evidence(saved: Mapping[str, Any]) -> Evidence:
+    """Make all of its values numbers, or raise."""
+
+    def numbers(table: Mapping[str, Any], *keys: str) -> Evidence:
+        lists = "window", "fresh"
+        return {k: list(map(float, table[k])) if k in lists else float(table[k]) for k in keys}
+
+    classes = {
+        name: {
+            "precision": numbers(each["precision"], "window", "fresh", "debt", "settled"),
+            "recall": numbers(each["recall"], "window", "debt", "seen"),
+        }
+        for name, each in dict(dict(saved).get("classes", {})).items()
+    }
+    return numbers(saved, "window", "fresh") | ({"classes": classes} if classes else {})
 
 
 class Threshold:
-    """The lowest probability above which the recent predictions have met the target.
+    """The lowest probability above which the recent predictions have met a target precision.
 
     With no target it only gathers the evidence, for whoever later starts from the model.
     """
 
-    def __init__(self, target: float | None, evidence: Evidence | None = None) -> None:
+    _size = _WINDOW
+
+    def __init__(self, target: float | None, evidence: Mapping[str, Any] | None = None) -> None:
         self.target = target
         self._window = list(evidence["window"]) if evidence else []
         self._fresh = list(evidence["fresh"]) if evidence else []
@@ -32,29 +49,27 @@ class Threshold:
     def evidence(self) -> Evidence:
         return {"window": self._window, "fresh": list(self._fresh)}
 
-    def decide(
-        self, predictions: list[Prediction], feedback: Iterable[Feedback]
-    ) -> list[Prediction]:
-        """Mark each prediction that falls short as unsure, and after each take in one feedback."""
-        if self.target is None:
-            self.observe(feedback)
-            return predictions
-        decided = []
-        for prediction, pair in zip(predictions, feedback, strict=True):
-            is_unsure = prediction.reason is None and prediction.probability < self.value
-            decided.append(prediction._replace(reason="unsure") if is_unsure else prediction)
-            self.observe([pair])
-        return decided
-
-    def observe(self, feedback: Iterable[Feedback]) -> None:
-        self._fresh += [
-            probability if guess == label else -probability
-            for (guess, probability, reason), label in feedback
-            if label is not None and reason in (None, "unsure")
-        ]
+    def observe(self, probabilities: list[float]) -> None:
+        """Each is negated if its prediction was wrong."""
+        self._fresh += probabilities
         if due := len(self._fresh) - len(self._fresh) % _UPDATE_EVERY:
-            self._window = (self._window + self._fresh[:due])[-_WINDOW:]
+            self._window = (self._window + self._fresh[:due])[-self._size :]
             self._fresh, self.value = self._fresh[due:], self._lowest_that_meets_target()
+
+    def is_waiting(self) -> bool:
+        return self.value == math.inf and len(self._window) < 3 * self._fewest()
+
+    def why_unmet(self) -> str | None:
+        if self.value == math.inf and not self.is_waiting():
+            return f"no threshold reaches it on the last {len(self._window):,} labelled guesses"
+        return None
+
+    def _aim(self, target: float) -> float:
+        return target
+
+    def _fewest(self) -> float:
+        """Fewer answers would prove nothing."""
+        return min(1 / (1 - (self.target or 0)), _WINDOW / 2)
 
     def _lowest_that_meets_target(self) -> float:
         if self.target is None:
@@ -62,7 +77,89 @@ class Threshold:
         window = np.array(self._window)
         window = window[np.argsort(-abs(window))]
         probabilities, answered = abs(window), np.arange(1, len(window) + 1)
-        meets = np.cumsum(window > 0) >= self.target * answered
-        meets &= answered >= min(1 / (1 - self.target), _WINDOW / 2)  # fewer would prove nothing
+        meets = (np.cumsum(window > 0) >= self._aim(self.target) * answered) & (
+            answered >= self._fewest()
+        )
         meets[:-1] &= probabilities[:-1] > probabilities[1:]  # no threshold splits a tie
         return float(probabilities[meets][-1]) if meets.any() else math.inf
+
+
+class ClassThreshold(Threshold):
+    """A class is guessed seldom, so its window is old, and an improving model would overshoot.
+
+    So the aim moves with the debt: how many more answers should have been right so far.
+    """
+
+    def __init__(self, target: float | None, evidence: Mapping[str, Any] | None = None) -> None:
+        self._size = _WINDOW if target else _CLASS_WINDOW
+        self._debt: float = evidence["debt"] if evidence else 0.0
+        self._settled: float = evidence["settled"] if evidence else 0.0  # at the last update
+        super().__init__(target, evidence)
+
+    def evidence(self) -> Evidence:
+        return super().evidence() | {"debt": self._debt, "settled": self._settled}
+
+    def observe(self, probabilities: list[float]) -> None:
+        if not self.target:
+            return super().observe(probabilities)
+        for each in probabilities:
+            if abs(each) >= self.value:
+                self._debt = _bounded(self._debt + self.target - (each > 0))
+            if len(self._fresh) + 1 >= _UPDATE_EVERY:
+                self._settled = self._debt
+            super().observe([each])
+        return None
+
+    def _aim(self, target: float) -> float:
+        return 1 - _allowance(target, _PRECISION_GAIN * self._settled)
+
+
+def _bounded(debt: float) -> float:
+    return min(max(debt, -_MOST_DEBT), _MOST_DEBT)
+
+
+def _allowance(target: float, cut: float) -> float:
+    """Give the share that may go wrong, after a cut."""
+    return (1 - target) * max(1 - cut, 0)
+
+
+class RecallThreshold:
+    """The highest probability that a target share of a class's recent documents have reached.
+
+    Its share moves with a debt too: how many more documents should have been caught so far.
+    """
+
+    def __init__(self, target: float | None, evidence: Mapping[str, Any] | None = None) -> None:
+        self.target = target
+        self._window: list[float] = list(evidence["window"]) if evidence else []
+        self._debt: float = evidence["debt"] if evidence else 0.0
+        self._seen = int(evidence["seen"]) if evidence else 0
+        self.value = self._quantile()
+
+    def evidence(self) -> Evidence:
+        return {"window": list(self._window), "debt": self._debt, "seen": self._seen}
+
+    def observe(self, probability: float, was_caught: bool) -> None:
+        """Leave out a young class's first quarter, since a model begins by knowing nothing."""
+        self._window.append(probability)
+        self._seen += 1
+        del self._window[: -min(self._seen - self._seen // 4, _CLASS_WINDOW)]
+        if self.target:
+            self._debt = _bounded(self._debt + self.target - was_caught)
+            self.value = self._quantile()
+
+    def why_unmet(self) -> str | None:
+        window = self._window
+        if self.target and window.count(0) > (1 - self.target) * len(window) + _MOST_DEBT:
+            return f"{window.count(0):,} of its last {len(window):,} documents got no probability"
+        if self._debt > _MOST_DEBT - 1:
+            return "even its lowest threshold misses too many, as when another target takes them"
+        return None
+
+    def _quantile(self) -> float | None:
+        """A document that got no probability at all is past catching."""
+        window = sorted(self._window) if self.target else []
+        if not (self.target and window and window[-1]):
+            return None
+        place = int(_allowance(self.target, _RECALL_GAIN * self._debt) * (len(window) + 1)) - 1
+        return window[min(max(place, window.count(0)), len(window) - 1)]

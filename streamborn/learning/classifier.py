@@ -3,19 +3,30 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import repeat
 from typing import Any, Protocol, Self, cast, runtime_checkable
 
+import numpy as np
+from msgspec import structs
+
 from streamborn._errors import RecordError, SettingsError
-from streamborn.documents.document import Document, Outcome, Reject, Result
+from streamborn.documents.document import Document, Outcome, Parsed, Reject, Result
+from streamborn.documents.edits import ClassEdit
 from streamborn.documents.fields import Fields
-from streamborn.documents.vectors import embedded
+from streamborn.documents.inputs import model_input, model_inputs
+from streamborn.documents.labels import label_set, members
+from streamborn.estimators.core import Core
+from streamborn.estimators.editing import edit_classes
+from streamborn.estimators.labels import label_as_text
+from streamborn.estimators.models import distributions, known_labels
 from streamborn.features.embedding import Embedder
-from streamborn.learning.abstention import Evidence
+from streamborn.learning.abstention import Evidence, checked_evidence
 from streamborn.learning.ranges import LearnedRanges
+from streamborn.learning.ranking import Distributions, Wanted, rank
 from streamborn.plugins import Description, Model, Prediction
 from streamborn.plugins.options import as_settings_error
-from streamborn.plugins.registry import resolve
+from streamborn.plugins.registry import name_of, resolve
 from streamborn.storage.model_file import FORMAT_VERSION, ModelFile
 
 NO_VECTORS = (
@@ -23,7 +34,9 @@ NO_VECTORS = (
     "born-layer and sphere do."
 )
 
+ONE_LABEL = "a model of type {!r} gives one label. The types hybrid and semantic give several."
 _OF_THIS_MACHINE = ("device", "threads")  # among an encoder's options
+_MOST_CELLS = 1 << 23  # documents times classes, in one table of probabilities
 _Step = Callable[[Sequence[str], Sequence[str | None]], Sequence[Prediction] | None]
 _log = logging.getLogger(__name__)
 
@@ -44,8 +57,8 @@ class BuiltIn(Protocol):
     def take_over(self, previous: Model, estimator: Any) -> Any:
         """Go on from an estimator that had other adjustable options."""
 
-    def embedder(self, estimator: Any) -> Embedder | None:
-        """Give what makes its vectors, if it has any."""
+    def core(self, estimator: Any) -> Core[Any]:
+        """Give what stands behind the estimator."""
 
 
 @dataclass
@@ -58,6 +71,19 @@ class Classifier:
     fields: Fields | None = None  # that it was last taught from
     evidence: Evidence | None = None
     format_version: int = FORMAT_VERSION
+    version: tuple[str, int] | None = None  # as a job last saved it; see `LineDetails`
+
+    @property
+    def core(self) -> Core[Any] | None:
+        return (
+            cast(BuiltIn, self.model).core(self.estimator)
+            if _is_built_in(type(self.model))
+            else None
+        )
+
+    @property
+    def multi_label(self) -> bool:
+        return bool(self.core and self.core.multi_label)
 
     @classmethod
     def new(cls, settings: Mapping[str, Any]) -> Self:
@@ -72,15 +98,16 @@ class Classifier:
             model.restore(file.state),
             LearnedRanges(ranges),
             Fields.model_validate(fields) if fields else None,
-            evidence and {key: list(map(float, evidence[key])) for key in ("window", "fresh")},
+            evidence and checked_evidence(evidence),
             file.format_version,
+            (str(version[0]), int(version[1])) if (version := known.get("version")) else None,
         )
 
     def to_file(self) -> ModelFile:
         return ModelFile(self.saved_settings(), self.model.dump(self.estimator), self.provenance())
 
     def provenance(self) -> dict[str, Any]:
-        fields = self.fields and self.fields.model_dump(mode="json")
+        fields = self.fields and self.fields.model_dump(mode="json", exclude={"keep"})
         return {"ranges": list(self.ranges), "fields": fields, "evidence": self.evidence}
 
     def saved_settings(self) -> dict[str, Any]:
@@ -98,7 +125,7 @@ class Classifier:
         wanted = settings_of(model)
         if wanted == stored:
             return self
-        fixed = {key: value for key, value in stored.items() if key not in model.adjustable}
+        fixed = {key: stored.get(key) for key in stored | wanted if key not in model.adjustable}
         refuse_changes("model", fixed, wanted)
         if isinstance(model, BuiltIn):
             return replace(self, model=model, estimator=model.take_over(self.model, self.estimator))
@@ -113,15 +140,66 @@ class Classifier:
         self.fields = fields
 
     def predict(
-        self, documents: Sequence[Document], learn: bool, texts: Sequence[str] | None = None
+        self,
+        documents: Sequence[Document],
+        learn: bool,
+        wanted: Wanted | None = None,
+        texts: Sequence[str] | None = None,
     ) -> list[Outcome]:
         """Predict each document and then, with `learn`, learn it. `texts` may be tokenized."""
 
         def step(texts: Sequence[str], labels: Sequence[str | None]) -> Sequence[Prediction]:
             taught = labels if learn else [None] * len(texts)
-            return self.model.predict_learn(self.estimator, texts, taught)
+            if not (wanted or self.multi_label):
+                return self.model.predict_learn(self.estimator, texts, taught)
+            return rank(
+                self._distributions(texts, taught), labels, wanted or Wanted(), self.multi_label
+            )
 
-        return bisect_rejects(step, documents, texts)
+        most = len(documents)
+        if wanted or self.multi_label:  # another plugin gives probabilities one at a time
+            most = _MOST_CELLS // (len(self.labels()) + most + 1) + 1 if self.core else 1
+        if most >= len(documents):
+            return bisect_rejects(step, documents, texts)
+        parts = (documents[at : at + most] for at in range(0, len(documents), most))
+        return [each for part in parts for each in bisect_rejects(step, part)]
+
+    def _distributions(self, texts: Sequence[str], labels: Sequence[str | None]) -> Distributions:
+        if self.core:
+            return Distributions(*distributions(self.estimator, texts, labels))
+        shares = self.model.probabilities(self.estimator, texts[0])
+        [best] = self.model.predict_learn(self.estimator, texts, labels)
+        shares = shares or ({best.label: best.probability} if best.label else {})
+        return Distributions(
+            [best], [*shares], np.array([[*shares.values()]]), np.array([len(shares)])
+        )
+
+    def admitted(self, parsed: list[Parsed], learns: bool) -> list[Parsed]:
+        """Give each label its class's present name. One that may be no class is rejected."""
+        if not ((core := self.core) and core.is_selective):
+            return parsed
+
+        def admit(document: Document) -> Parsed:
+            try:
+                labels = known_labels(core, members(document.label))
+                now = core.labels_of(labels if core.multi_label else labels[0])
+            except RecordError as error:
+                return (
+                    Reject(document.message, str(error)) if learns else _with_label(document, None)
+                )
+            return _with_label(document, label_set(map(label_as_text, now)))
+
+        return [admit(each) if type(each) is Document and each.label else each for each in parsed]
+
+    def present_name(self, name: str) -> str:
+        now = self.core and self.core.former.get(known_labels(self.core, [name])[0])
+        return name if now is None else label_as_text(now)
+
+    def edit(self, edit: ClassEdit) -> None:
+        if not (core := self.core):
+            raise RecordError(f"a model of type {name_of(self.model)!r} cannot change its classes")
+        *old, new = known_labels(core, [*edit.old, edit.new])
+        edit_classes(core, old, new, renames=edit.verb == "rename")
 
     def learn(self, documents: Sequence[Document]) -> list[Outcome]:
         return bisect_rejects(lambda *batch: self.model.learn(self.estimator, *batch), documents)
@@ -160,7 +238,7 @@ class Classifier:
         self.load_encoder()
 
     def embedder(self) -> Embedder | None:
-        return self.model.embedder(self.estimator) if isinstance(self.model, BuiltIn) else None
+        return self.core.featurizer.embedder if self.core else None
 
     def load_encoder(self) -> int | None:
         """Also give how many records it should get at a time."""
@@ -187,14 +265,13 @@ class Classifier:
         return list(words.values())[:n]
 
 
-def model_input(document: Document) -> str:
-    if document.vector is None:
-        return document.text
-    return embedded(document.text, document.vector, str(document.id))
+@cache
+def _is_built_in(kind: type) -> bool:
+    return issubclass(kind, BuiltIn)
 
 
-def model_inputs(documents: Sequence[Document]) -> list[str]:
-    return [each.text if each.vector is None else model_input(each) for each in documents]
+def _with_label(document: Document, label: str | None) -> Document:
+    return document if label == document.label else structs.replace(document, label=label)
 
 
 def bisect_rejects(
@@ -219,6 +296,8 @@ def choose_model(settings: Mapping[str, Any]) -> Model:
     with as_settings_error("model"):
         if "encoder" in settings and settings["type"] in ("born", "hybrid"):
             raise SettingsError(NO_VECTORS.format(settings["type"]))
+        if "multi_label" in settings and settings["type"] in ("born", "born-layer", "sphere"):
+            raise SettingsError(ONE_LABEL.format(settings["type"]))
         return resolve(Model, settings)
 
 

@@ -18,6 +18,7 @@ from streamborn.documents.document import (
     Result,
     around_rejects,
 )
+from streamborn.documents.labels import members
 from streamborn.learning.classifier import Classifier
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.scorer import PredictionScorer
@@ -108,7 +109,7 @@ class JoiningProcessor(ModelProcessor):
                 stretch.predict_only(document)
             elif not copies:
                 stretch.add(document, label, replaces=[])
-                if id_ in early and label not in classes:
+                if id_ in early and not classes.issuperset(members(label)):
                     outcomes += self._classify_and_keep(stretch)
                     stretch, classes = _Stretch(), set(self.classifier.labels())
             elif _revises(document, copies[-1]):
@@ -157,7 +158,16 @@ class JoiningProcessor(ModelProcessor):
                     learned_at, clock = clock, clock + 1
                 inline_label = inline_labels.get(n, label)
                 facts = label, inline_label, learned_at, outcome.prediction
-                rows.append(Entry(number, str(document.id), *facts, document.text, document.vector))
+                rows.append(
+                    Entry(
+                        number,
+                        str(document.id),
+                        *facts,
+                        document.text,
+                        document.vector,
+                        document.columns,
+                    )
+                )
         for n, copies in stretch.replaced.items():
             for older in copies if type(outcomes[n]) is Result else ():
                 self._take_back(older)
@@ -240,11 +250,14 @@ class JoiningProcessor(ModelProcessor):
             [each[0].prediction for each in firsts], [each[1] for each in firsts]
         )
         self.ledger.relabel(changes)
+        self.details.note_learned(len(changes) if self.learns else 0)
         return rejects
 
     def _learn(self, lessons: list[tuple[Entry, str | None, Message]]) -> Sequence[Outcome | None]:
         """Learn kept documents, each with a label and the message that brought it."""
-        documents = [Document(e.id, e.text, label, True, m, e.vector) for e, label, m in lessons]
+        documents = [
+            Document(e.id, e.text, label, True, m, e.vector, e.columns) for e, label, m in lessons
+        ]
         return self.classifier.learn(documents) if self.learns else [None] * len(documents)
 
     def _take_back(self, entry: Entry) -> bool:
@@ -277,7 +290,9 @@ class JoiningProcessor(ModelProcessor):
 
 def _revises(document: Document, copy: Entry) -> bool:
     """A new text replaces the kept one, unless only the kept one came with a label."""
-    has_new_text = not copy.is_copy_of(document) and bool(document.text.strip() or document.vector)
+    has_new_text = not copy.is_copy_of(document) and bool(
+        document.text.strip() or document.vector or document.columns
+    )
     return has_new_text and (document.label is not None or copy.inline_label is None)
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 
 from streamborn.documents.fields import folded
+from streamborn.documents.labels import members
 
 _MOST_LABELS = 100_000
 _MOST_NAMED = 20
@@ -24,7 +25,8 @@ class LabelVariants:
         self._unreported.clear()
 
     def note(self, labels: Iterable[str | None]) -> None:
-        for label in filter(None, set(labels) - self.seen if len(self.seen) < _MOST_LABELS else ()):
+        new = set(labels) - self.seen if len(self.seen) < _MOST_LABELS else set()
+        for label in {name for each in new for name in members(each)} - self.seen:
             self.seen.add(label)
             spellings = self._by_fold.setdefault(fold := folded(label), set())
             if spellings:

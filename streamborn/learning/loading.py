@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from streamborn.estimators.base import StreamClassifier, core_of
+from streamborn.documents.fields import Fields
+from streamborn.estimators.base import StreamClassifier, core_of, read_records
 from streamborn.estimators.pipelines import Sealed
 from streamborn.learning.classifier import Classifier, choose_model
 from streamborn.learning.merging import total_of_files
@@ -51,4 +52,5 @@ def load(path: str | os.PathLike[str], **options: Any) -> Any:
         raise Sealed.refusal("pass allow_pickle=True")
     if issubclass(type(classifier.estimator), StreamClassifier):
         core_of(classifier.estimator).provenance = classifier.provenance()
+        read_records(classifier.estimator, classifier.fields or Fields())
     return classifier.estimator

@@ -26,7 +26,7 @@ def total_of_files(files: Sequence[ModelFile]) -> ModelFile:
     """The sum has the first one's settings and fields. No threshold's evidence holds for it."""
     state = tree_sum([each.state for each in files], choose_model(files[0].settings).add)
     ranges = [range_ for each in files for range_ in each.provenance["ranges"]]
-    provenance = files[0].provenance | {"ranges": ranges, "evidence": None}
+    provenance = files[0].provenance | {"ranges": ranges, "evidence": None, "version": None}
     return files[0]._replace(state=state, provenance=provenance)
 
 
@@ -38,7 +38,11 @@ def why_no_parts(classifier: Classifier) -> str | None:
 
 def without_names(model: Model) -> Model:
     """Give the model for a part. The names of the classes must be in the sum only once."""
-    return model.model_copy(update={"classes": None}) if isinstance(model, BuiltIn) else model
+    return (
+        model.model_copy(update={"classes": None, "closed_classes": False})
+        if isinstance(model, BuiltIn)
+        else model
+    )
 
 
 def merged(named: Sequence[tuple[str, Classifier]]) -> ModelFile:

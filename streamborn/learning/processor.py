@@ -1,12 +1,10 @@
 """The stage between parsing and writing: documents in, results out."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from streamborn._errors import RecordError
 from streamborn.documents.document import (
     Document,
     Outcome,
@@ -16,21 +14,19 @@ from streamborn.documents.document import (
     accepted,
     around_rejects,
 )
-from streamborn.learning.abstention import Threshold
 from streamborn.learning.classifier import Classifier
+from streamborn.learning.details import LineDetails
 from streamborn.learning.labels import LabelOrder, LabelVariants
+from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.plugins import BLANK_LINE, Message
-from streamborn.plugins.learning import supports
-
-_MOST_EXAMPLES = 3
 
 
 class Processor:
     """Gives each record an outcome, and counts them. By itself it accepts every document."""
 
     def __init__(self, scorer: PredictionScorer | None = None, labels: Sequence[str] = ()) -> None:
-        self.scorer = scorer or PredictionScorer(Threshold(None))
+        self.scorer = scorer or PredictionScorer(AnswerPolicy())
         self.stats, self.variants = self.scorer.stats, LabelVariants(labels)
         self.order: LabelOrder | None = None  # set by a command that warns of sorted input
 
@@ -49,6 +45,14 @@ class Processor:
         self.stats.rejected += len(reasons) - blank_lines
         return outcomes
 
+    def admitted(self, parsed: list[Parsed]) -> list[Parsed]:
+        """Give labels their classes' present names, and reject those that may be no class."""
+        return parsed
+
+    def warn(self) -> None:
+        """Log what it has noticed since the last time."""
+        self.variants.warn()
+
     def batch_limit(self) -> int | None:
         """With an encoder, a batch of the usual size would hold a job up for a minute."""
         return None
@@ -63,7 +67,11 @@ class Processor:
     def _score(self, outcomes: list[Outcome]) -> list[Outcome]:
         results = accepted(outcomes)
         labels = [each.document.label for each in results]
-        texts = [d.text for r in results if (d := r.document).label is not None and not d.vector]
+        texts = [
+            d.text
+            for r in results
+            if (d := r.document).label is not None and not (d.vector or d.columns)
+        ]
         self.stats.labelled += len(labels) - labels.count(None)
         self.stats.blank += texts.count("") + sum(map(str.isspace, texts))
         self.variants.note(labels)
@@ -88,45 +96,52 @@ class ModelProcessor(Processor):
         *,
         learns: bool = True,
         predicts: bool = True,
-        explain: int = 0,
         forgotten: Collection[str] = (),
     ) -> None:
-        """Each result gets up to `explain` words. The ids in `forgotten` are never learned."""
+        """The ids in `forgotten` are never learned."""
         super().__init__(scorer, classifier.labels())
         self.classifier, self.learns = classifier, learns
-        self._predicts, self._explain, self._forgotten = predicts, explain, forgotten
-        if explain:
-            classifier.model.require_support("explain")
+        self._predicts, self._forgotten = predicts, forgotten
+        self.details = LineDetails(classifier, self.scorer.policy.answers)
 
-    @property
-    def reasons(self) -> list[str]:
-        """Name the fields in which it explains a result."""
-        has_examples = supports(self.classifier.model, "nearest")
-        return ["explanation", *(["examples"] if has_examples else [])] if self._explain else []
+    def swap(self, classifier: Classifier) -> None:
+        """Go on with another model, or with one that was changed from outside."""
+        answers, classifier.version = (policy := self.scorer.policy).answers, None
+        self.classifier, self.details = classifier, LineDetails(classifier, answers)
+        evidence = classifier.evidence or policy.evidence()
+        self.scorer.policy = AnswerPolicy(answers, evidence, renamed=classifier.present_name)
 
     def batch_limit(self) -> int | None:
         return self.classifier.load_encoder()
+
+    def admitted(self, parsed: list[Parsed]) -> list[Parsed]:
+        return self.classifier.admitted(parsed, self.learns)
+
+    def warn(self) -> None:
+        super().warn()
+        self.scorer.policy.warn(self.classifier.labels())
 
     def classify(self, documents: Sequence[Document]) -> list[Outcome]:
         if forgotten := self._forgotten:
             documents = [replace(d, label=None) if str(d.id) in forgotten else d for d in documents]
         if not self._predicts:
             return self.classifier.learn(documents)
-        if self._explain:
+        if self.details.explains:
             return [self._predict_one(each, self.learns) for each in documents]
-        return self.classifier.predict(documents, self.learns)
+        return self.predict(documents)
+
+    def predict(
+        self, documents: Sequence[Document], texts: Sequence[str] | None = None
+    ) -> list[Outcome]:
+        return self.classifier.predict(documents, self.learns, self.scorer.policy.wanted(), texts)
 
     def _predict_one(self, document: Document, learn: bool) -> Outcome:
-        reasons: dict[str, Any] = {}
-        with suppress(RecordError):  # first, because learning the document changes the reasons
-            if self._explain:
-                strongest = self.classifier.explain(document)[: self._explain]
-                reasons["explanation"] = [pair for pair in strongest if pair[1] > 0]
-            if "examples" in self.reasons:
-                n = min(self._explain, _MOST_EXAMPLES)
-                reasons["examples"] = self.classifier.nearest(document, n)
-        [outcome] = self.classifier.predict([document], learn)
-        return replace(outcome, **reasons) if isinstance(outcome, Result) else outcome
+        reasons = self.details.reasons(document)  # first, because learning it changes them
+        [outcome] = self.classifier.predict([document], learn, self.scorer.policy.wanted())
+        return replace(outcome, details=reasons) if isinstance(outcome, Result) else outcome
+
+    def _score(self, outcomes: list[Outcome]) -> list[Outcome]:
+        return self.details.added_to(super()._score(outcomes), self.learns)
 
 
 class DocumentCollector(Processor):

@@ -5,26 +5,26 @@ from itertools import compress
 from operator import eq, not_
 from typing import Any
 
-from streamborn.learning.abstention import Threshold
 from streamborn.learning.drift import DriftDetector
+from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.stats import RunStats
 from streamborn.plugins import Prediction
 
 
 class PredictionScorer:
-    """A run's threshold and counts and, given a checkpoint's state, its drift detector."""
+    """A run's thresholds and counts and, given a checkpoint's state, its drift detector."""
 
-    def __init__(self, threshold: Threshold, state: Mapping[str, Any] | None = None) -> None:
-        self.stats, self.threshold = RunStats(), threshold
+    def __init__(self, policy: AnswerPolicy, state: Mapping[str, Any] | None = None) -> None:
+        self.stats, self.policy = RunStats(), policy
         self._drift = None if state is None else DriftDetector(state)
 
     def state(self) -> dict[str, Any]:
         drift = self._drift.state() if self._drift else {}
-        return {"threshold": self.threshold.evidence(), **drift}
+        return {"threshold": self.policy.evidence(), **drift}
 
     def decide(self, predictions: list[Prediction], labels: list[str | None]) -> list[Prediction]:
-        """Apply the threshold to new predictions, and score those that came with a label."""
-        predictions = self.threshold.decide(predictions, zip(predictions, labels, strict=True))
+        """Apply the thresholds to new predictions, and score those that came with a label."""
+        predictions = self.policy.decide(predictions, labels)
         reasons = [each.reason for each in predictions]
         self.stats.unanswered += len(reasons) - reasons.count(None)
         self.stats.unsure += reasons.count("unsure")
@@ -32,7 +32,7 @@ class PredictionScorer:
         return predictions
 
     def score_late(self, predictions: list[Prediction], labels: list[str]) -> None:
-        self.threshold.observe(zip(predictions, labels, strict=True))
+        self.policy.observe(predictions, labels)
         self._score(predictions, labels)
 
     def _score(self, predictions: list[Prediction], labels: list[str]) -> None:

@@ -1,8 +1,11 @@
 """Accuracy, macro F1, calibration and coverage, in memory that does not grow with the stream."""
 
 from collections import Counter
+from itertools import islice
 from typing import NamedTuple
 
+from streamborn.documents.answers import Answers, Ranked
+from streamborn.documents.labels import members
 from streamborn.plugins import Prediction
 
 CALIBRATION_BINS = 15
@@ -31,39 +34,55 @@ class ClassScores(NamedTuple):
 class Scores:
     """How a model did on labelled documents."""
 
-    def __init__(self) -> None:
+    def __init__(self, answers: Answers | None = None) -> None:
+        """With a class's target or a least probability, each class is scored by its answers."""
+        self._top = answers.top if answers else 0
+        self._counts_guesses = not (answers and (answers.classes or answers.min_probability))
         self._true: Counter[str] = Counter()
-        self._guessed: Counter[str | None] = Counter()
+        self._guessed: Counter[str] = Counter()
         self._right: Counter[str] = Counter()
-        self._answered = self._answered_right = 0
+        self.documents = self._exact = self._in_top = self._answered = self._answered_right = 0
+        self.has_sets = False
         self._overconfidence = [0.0] * CALIBRATION_BINS  # confidence less correctness, summed
 
     def add(self, label: str, prediction: Prediction) -> None:
-        right = prediction.label == label
-        self._true[label] += 1
-        self._guessed[prediction.label] += 1
-        self._right[label] += right
+        right, true = prediction.label == label, members(label)
+        self.documents += 1
+        self._exact += right
+        for name in true:
+            self._true[name] += 1
+        for name in (
+            members(prediction.label) if self._counts_guesses or not prediction.reason else ()
+        ):
+            self._guessed[name] += 1
+            self._right[name] += name in true
         if prediction.reason is None:
             self._answered += 1
             self._answered_right += right
+        if isinstance(prediction, Ranked):
+            self.has_sets = prediction.is_set
+            self._in_top += any(k in true for k in islice(prediction.probabilities, self._top))
         bin_ = min(int(prediction.probability * CALIBRATION_BINS), CALIBRATION_BINS - 1)
         self._overconfidence[bin_] += prediction.probability - right
 
     def accuracy(self) -> float:
-        return self._right.total() / self._true.total()
+        """With several labels, a document is right only if its whole set is."""
+        return self._exact / self.documents
 
     def by_class(self) -> dict[str, ClassScores]:
         """The classes that documents have, largest first, and then those that were only guessed."""
         labels = [label for label, _ in self._true.most_common()]
-        labels += [each for each in self._guessed if each is not None and each not in self._true]
+        labels += [each for each in self._guessed if each not in self._true]
         return {k: ClassScores(self._true[k], self._guessed[k], self._right[k]) for k in labels}
 
     def summary(self) -> dict[str, float]:
-        documents = self._true.total()
+        documents, pairs = self.documents, self._true.total() + self._guessed.total()
         f1 = [each.f1 for each in self.by_class().values()]
         return {
             "documents": documents,
             "accuracy": self.accuracy(),
+            **({"top_accuracy": self._in_top / documents} if self._top else {}),
+            **({"micro_f1": 2 * self._right.total() / pairs} if self.has_sets else {}),
             "macro_f1": sum(f1) / len(f1),
             "calibration_error": sum(map(abs, self._overconfidence)) / documents,
             "coverage": self._answered / documents,

@@ -120,6 +120,12 @@ class Model(Plugin):
         """Do what `predict_learn` does when nobody wants the predictions."""
         self.predict_learn(estimator, texts, labels)
 
+    def probabilities(self, estimator: Any, text: str) -> Mapping[str, float]:
+        """Give each class's probability, for suggestions and thresholds by class, if it can."""
+        has_them = hasattr(estimator, "predict_proba_one")
+        found = _probabilities(estimator, text) if has_them else {}
+        return {str(label): float(share) for label, share in found.items()}
+
     def explain(
         self, estimator: Any, text: str, label: str | None = None
     ) -> Sequence[tuple[Any, float]]:

@@ -1,6 +1,7 @@
 """Tables of settings, and how a mistake in one is put into words."""
 
 import difflib
+import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,6 +14,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     ValidationError,
     model_validator,
 )
@@ -44,17 +46,22 @@ class Options(BaseModel):
         return table
 
 
-def suggest(name: str, valid: Iterable[str]) -> str:
-    """Name the valid choice nearest to `name`, or all of them when none is near."""
+def optional(default: Any) -> Any:
+    """Make a setting that is saved and shown only if it is used."""
+    return Field(default=default, exclude_if=operator.not_)
+
+
+def suggest(name: str, valid: Iterable[str], most: int = 1) -> str:
+    """Name the valid choices nearest to `name`, or all of them when none is near."""
     choices = sorted(valid)
-    if nearest := difflib.get_close_matches(name.lower(), choices, n=1):
-        return f"did you mean {nearest[0]!r}?"
+    if nearest := difflib.get_close_matches(name.lower(), choices, n=most):
+        return f"did you mean {' or '.join(map(repr, nearest))}?"
     return f"choose from {', '.join(choices)}" if choices else "there is none to choose from"
 
 
 def why_settings_differ(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str | None:
     """Name the options, other than limits, that keep two models from being merged."""
-    shaping = [key for key in ours if not key.startswith(("max_", "threads", "classes"))]
+    shaping = [key for key in ours if not key.startswith(("max_", "threads", "classes", "closed"))]
     keys = [key for key in shaping if ours[key] != theirs.get(key)]
     details = ", ".join(f"{key} is {ours[key]!r} and {theirs.get(key)!r}" for key in keys)
     return f"their settings differ ({details})" if keys else None

@@ -5,10 +5,12 @@ from collections import deque
 from typing import NamedTuple
 
 from streamborn._errors import SettingsError
-from streamborn.documents.document import accepted
+from streamborn.documents.document import Document, accepted
+from streamborn.documents.labels import members
 from streamborn.documents.parser import Parser
-from streamborn.learning.abstention import Evidence, Threshold
+from streamborn.learning.abstention import Evidence
 from streamborn.learning.classifier import Classifier
+from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.processor import DocumentCollector
 from streamborn.learning.scores import Scores
 from streamborn.plugins import Source
@@ -33,13 +35,13 @@ class Verdict(NamedTuple):
 class Gate:
     """Holds the validation documents. It reads them before any learning, to fail early."""
 
-    def __init__(self, job: Job, validation: Source) -> None:
+    def __init__(self, job: Job, validation: Source, multi_label: bool) -> None:
         self._max_drop = job.retrain.max_drop
         if shared := files_of([validation]) & files_of([job.source]):
             raise SettingsError(
                 f"retrain.validation: {min(shared)} is also in [source], so it would be learned"
             )
-        parser, collector = Parser(job.fields), DocumentCollector()
+        parser, collector = Parser(job.fields, True, multi_label), DocumentCollector()
         pipeline = Pipeline(parser, collector, write=len, holds_rejects=False)  # writes nothing
         reader = Backlog(validation.expecting(job.fields.names()), None)
         deque(pipeline.drain(Feed(reader, validation.codec)), maxlen=0)
@@ -53,7 +55,7 @@ class Gate:
 
     def judge(self, candidate: Classifier, current: Scores | None) -> Verdict:
         if (known := set(candidate.labels())) and known.isdisjoint(
-            d.label for d in self._documents
+            candidate.present_name(name) for d in self._documents for name in members(d.label)
         ):
             _log.warning(
                 "No label of the validation file is a class, so the gate can stop nothing."
@@ -63,9 +65,11 @@ class Gate:
         return Verdict(new, current, passes, evidence)
 
     def score(self, classifier: Classifier) -> tuple[Scores, Evidence]:
-        scores, threshold = Scores(), Threshold(None)
-        for result in accepted(classifier.predict(self._documents, learn=False)):
+        scores, policy = Scores(), AnswerPolicy(gathers_all=True)
+        admitted = classifier.admitted([*self._documents], learns=True)
+        documents = [each for each in admitted if isinstance(each, Document)] or self._documents
+        for result in accepted(classifier.predict(documents, False, policy.wanted())):
             if result.prediction and (label := result.document.label):
                 scores.add(label, result.prediction)
-                threshold.observe([(result.prediction, label)])
-        return scores, threshold.evidence()
+                policy.observe([result.prediction], [label])
+        return scores, policy.evidence()

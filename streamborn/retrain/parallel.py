@@ -24,6 +24,8 @@ _log = logging.getLogger(__name__)
 def why_not_parallel(candidate: CandidateStore) -> str | None:
     if reason := why_no_parts(candidate.processor.classifier):
         return f"the model cannot merge: {reason}"
+    if (core := candidate.processor.classifier.core) and core.is_selective:
+        return "its classes are closed or were edited, which only one process keeps track of"
     if candidate.job.keeps_documents():
         return "a job that keeps documents, for [labels] or dedupe, needs them in one place"
     if type(source := candidate.job.source).split is Source.split:

@@ -13,8 +13,8 @@ from streamborn.retrain.encoding import encoder_on
 from streamborn.retrain.gate import Gate, Verdict
 from streamborn.retrain.parallel import teach_on, why_not_parallel
 from streamborn.retrain.undoing import with_refusal, without_refusal
-from streamborn.runtime.forgetting import serve_requests_of_stopped_job
 from streamborn.runtime.loop import Loop
+from streamborn.runtime.requests import serve_requests_of_stopped_job
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.candidate import CandidateStore
 from streamborn.settings.job import Job
@@ -73,7 +73,8 @@ class _Retraining:
         self._ledger_held = opened.enter_context(ExitStack())
         self._candidate = CandidateStore(job, folder, from_scratch, self._ledger_held)
         self._job = job = self._candidate.job
-        self._gate = Gate(job, job.retrain.validation) if job.retrain.validation else None
+        validation, model = job.retrain.validation, self._candidate.processor.classifier
+        self._gate = Gate(job, validation, model.multi_label) if validation else None
         self._loop: Loop | None = None
 
     def run(self, watch: Watcher) -> Conclusion:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
+from streamborn.learning.classifier import Classifier
+from streamborn.learning.details import LineDetails
 from streamborn.plugins import Message, Source, check_writable
-from streamborn.plugins.registry import name_of
 from streamborn.runtime.feeds import READ_TIMEOUT
 from streamborn.runtime.following import ModelWatcher
 from streamborn.runtime.outputs import refuse_loops
@@ -20,8 +21,8 @@ _SAMPLE_RECORDS = 100
 _SAMPLE_SECONDS = 3.0
 
 
-def try_state(job: Job) -> tuple[Job, dict[str, Any], dict[str, str]]:
-    """Give the job and its positions as `run` would settle them, and what was found."""
+def try_state(job: Job) -> tuple[Job, dict[str, Any], Classifier, str]:
+    """Give the job and its positions as `run` would settle them, its model, and its state."""
     refuse_loops(job)
     folder = StateFolder(job.state.path.expanduser())
     check_writable(folder.path, as_folder=True)
@@ -35,11 +36,10 @@ def try_state(job: Job) -> tuple[Job, dict[str, Any], dict[str, str]]:
     if job.learning.follow:
         ModelWatcher(job).swap_if_ready((followed := [classifier]).append)
         job = job.with_defaults((classifier := followed[-1]).fields)
-    if job.answers.explain:
-        classifier.model.require_support("explain")
+    LineDetails(classifier, job.answers).blanks(job.fields)
     classifier.load_encoder()
     positions = start_positions(job, last, classifier, job.learning.skip_learned)
-    return job, positions, {"state": state, "model": name_of(classifier.model)}
+    return job, positions, classifier, state
 
 
 def sample(job: Job, role: str, positions: dict[str, Any]) -> tuple[Sequence[Message], bool]:

@@ -7,6 +7,8 @@ from typing import Any
 
 from streamborn.documents.document import Outcome, Reject, accepted
 from streamborn.documents.fields import Fields
+from streamborn.documents.inputs import model_input
+from streamborn.documents.labels import members
 from streamborn.documents.parser import Parser
 from streamborn.learning.processor import Processor
 from streamborn.plugins import BLANK_LINE, Source
@@ -15,7 +17,7 @@ from streamborn.plugins.registry import resolve
 from streamborn.runtime.feeds import Feed
 from streamborn.runtime.pipeline import Pipeline
 
-_Pair = tuple[str, str | None]
+_Pair = tuple[str, Any]
 _log = logging.getLogger(__name__)
 
 
@@ -25,6 +27,8 @@ def iter_source(
     label: str = "label",
     *,
     labelled_only: bool = False,
+    multi_label: bool = False,
+    **fields: Any,
 ) -> Generator[_Pair, None, None]:
     """Yield River's `(x, y)` from any connector: each document's text, and its label or None.
 
@@ -39,21 +43,28 @@ def iter_source(
         The fields, as in a job file's `[fields]`.
     labelled_only
         Whether to leave out documents with no label, which River's evaluation cannot take.
+    multi_label
+        Whether to yield a dict that is True for each of a document's labels.
+    fields
+        Further settings of `[fields]`. A text then brings its columns and its vector along.
 
     """
     with as_settings_error("source"):
         plugin = resolve(Source, dict(source) if isinstance(source, Mapping) else source)
     with as_settings_error():
-        fields = Fields.model_validate({"text": text, "label": label})
-    return _pairs(plugin.expecting(fields.names()), fields, labelled_only)
+        table = Fields.model_validate({"text": text, "label": label, **fields})
+    parser = Parser(table, multi_label=multi_label or bool(table.label_separator))
+    return _pairs(plugin.expecting(table.names()), parser, labelled_only)
 
 
-def _pairs(source: Source, fields: Fields, labelled_only: bool) -> Generator[_Pair, None, None]:
-    pipeline = Pipeline(Parser(fields), Processor(), _log_rejects)
+def _pairs(source: Source, parser: Parser, labelled_only: bool) -> Generator[_Pair, None, None]:
+    pipeline = Pipeline(parser, Processor(), _log_rejects)
     with closing(pipeline.drain(Feed(source.open(None), source.codec))) as batches:
         for document in (each.document for batch in batches for each in accepted(batch)):
             if document.label is not None or not labelled_only:
-                yield document.text, document.label
+                several = parser.multi_label and document.label
+                label = dict.fromkeys(members(document.label), True) if several else document.label
+                yield model_input(document), label
     pipeline.check_something_was_accepted()
     pipeline.give_warnings(with_label=True)
 

@@ -33,7 +33,9 @@ class Loop:
     def __init__(self, store: Store, status: Status, opened: ExitStack) -> None:
         job, processor = store.job, store.processor
         self._store, self._status = store, status
-        status.stats, status.threshold = processor.stats, processor.scorer.threshold
+        status.stats, status.threshold = processor.stats, processor.scorer.policy.overall
+        processor.details.blanks(job.fields)  # refuses a kept field before any sink is opened
+        multi_label = processor.classifier.multi_label
         self.sinks = sinks = JobSinks(job, store.predicts, store.positions, opened)
         self._feeds = {
             role: Feed(opened.enter_context(closing(store.open(role))), each.codec, self._note_read)
@@ -44,7 +46,7 @@ class Loop:
 
         self._overlap = Overlap(processor, store.may_overlap, opened)
         self.pipeline = Pipeline(
-            Parser(job.fields, processor.learns),
+            Parser(job.fields, processor.learns, multi_label),
             processor,
             sinks.write,
             process=self._overlap.process,
@@ -52,7 +54,7 @@ class Loop:
         )
         self._pipelines, backpressure = {"source": self.pipeline}, None
         if isinstance(processor, JoiningProcessor):
-            parser, process = LabelParser(job.fields), processor.process_labels
+            parser, process = LabelParser(job.fields, True, multi_label), processor.process_labels
             self._pipelines["labels"] = Pipeline(parser, processor, sinks.write, process=process)
             backpressure = JoinBackpressure(processor.ledger, job.learning.keep_documents)
         self._scheduler = SourceScheduler(self._feeds, backpressure)
@@ -133,14 +135,15 @@ class Loop:
         """A command: answer with another model from now on."""
         self._store.swap(classifier)
         for each in self._pipelines.values():
-            if each.parser.fields != (fields := self._store.job.fields):
-                each.parser = type(each.parser)(fields, each.parser.learns)
-        self._status.threshold = self._store.processor.scorer.threshold
+            old, fields, multi_label = each.parser, self._store.job.fields, classifier.multi_label
+            if (old.fields, old.multi_label) != (fields, multi_label):
+                each.parser = type(old)(fields, old.learns, multi_label)
+        self._status.threshold = self._store.processor.scorer.policy.overall
 
     def _checkpoint_if_needed(self) -> None:
         if self._store.needs_saving(self.source_positions(), self._status):
             self.checkpoint()
-            self.pipeline.processor.variants.warn()
+            self.pipeline.processor.warn()
         elif not self._status.unsaved:
             self._status.checkpoint_time = time.monotonic()
 

@@ -41,14 +41,13 @@ class Outputs:
 class LineForLine(Outputs):
     """Also gives a rejected or blank line a line among the predictions."""
 
-    def __init__(self, writer: Writer, reasons: Sequence[str]) -> None:
-        """`reasons` are the fields that explain the other lines."""
-        super().__init__({"sink": writer})
-        self._reasons = reasons
+    def __init__(self, writer: Writer, may_abstain: bool, blanks: Mapping[str, Any]) -> None:
+        super().__init__({"sink": writer}, may_abstain)
+        self._blanks = blanks
 
     def _write_rejects(self, rejects: list[Any]) -> None:
         super()._write_rejects(rejects)
-        self.writers["sink"].write([lines.no_answer_line(each, self._reasons) for each in rejects])
+        self.writers["sink"].write([lines.no_answer_line(each, self._blanks) for each in rejects])
 
 
 class JobSinks(Outputs):
@@ -66,7 +65,7 @@ class JobSinks(Outputs):
         self._by_key = {keys[role]: writer for role, writer in self.by_role.items()}
         rejects = {"rejects": self.by_role[role]} if (role := job.rejects_role()) else {}
         writers = {role: each for role, each in self.by_role.items() if predicts} | rejects
-        super().__init__(writers, job.answers.target_precision is not None)
+        super().__init__(writers, job.answers.may_abstain)
         refuse_loops(job)  # only now does a glob find the sinks' files
 
     def ready(self, to_flush: bool) -> bool:

@@ -33,7 +33,7 @@ class Overlap:
         classifier, texts = self._processor.classifier, None
         if self.under_way and not self.under_way[1].done():  # this evens out the threads' work
             texts = classifier.tokenized(documents)
-        future = self._helper.submit(classifier.predict, documents, self._processor.learns, texts)
+        future = self._helper.submit(self._processor.predict, documents, texts)
         outcomes, self.under_way = self.finish(), (parsed, future)
         return outcomes
 

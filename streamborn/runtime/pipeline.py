@@ -1,6 +1,7 @@
 """The path of a record, which every job and every command sends its records down."""
 
 import logging
+import re
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 
@@ -50,6 +51,7 @@ class Pipeline:
         except TryAgain as excuse:
             feed.hold(messages, excuse)
             return []
+        parsed = self.processor.admitted(parsed)  # labels follow a class that was renamed
         outcomes = self._process(parsed)  # joined, predicted, learned, scored: a Result or a Reject
         if feed.is_live or outcomes:
             self.write(outcomes)  # a line for each
@@ -98,7 +100,10 @@ class Pipeline:
             raise StreambornError(f"no record has a label ({self.stats.read:,} read){hint}")
 
     def give_warnings(self, with_label: bool) -> None:
-        self.processor.variants.warn()
+        self.processor.warn()
+        if self.parser.multi_label and not self.parser.fields.label_separator:
+            for name in [k for k in self.processor.variants.seen if re.search("[;|,]", k)][:1]:
+                _log.warning("%.60r is one label. If it is several, set --label-separator.", name)
         if self.stats.accepted and (cause := self.parser.missing_fields(with_label)):
             _log.warning("The records had %s.", cause)
         if self.parser.learns and (plain := sorted(self.parser.stand_ins - {"id"})):

@@ -9,8 +9,8 @@ from streamborn._errors import SourceError, StreambornError
 from streamborn.learning.stats import Watcher
 from streamborn.runtime.feeds import READ_TIMEOUT
 from streamborn.runtime.following import ModelWatcher
-from streamborn.runtime.forgetting import serve_requests
 from streamborn.runtime.loop import Loop
+from streamborn.runtime.requests import serve_requests
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.replica import ReplicaStore
 from streamborn.runtime.stores.single import SingleStore
@@ -44,7 +44,7 @@ def run_job(
         if watcher:
             loop.inbox.poll(_FOLLOW_SECONDS, partial(watcher.look, loop.swap))
         if isinstance(store, SingleStore):
-            _hear_requests_to_forget(folder, store, loop)
+            _hear_requests(folder, store, loop)
         try:
             loop.run(watch, stop)
         except SourceError:
@@ -58,13 +58,15 @@ def run_job(
         loop.pipeline.give_warnings(with_label=job.expects_inline_labels())
 
 
-def _hear_requests_to_forget(folder: StateFolder, store: SingleStore, loop: Loop) -> None:
+def _hear_requests(folder: StateFolder, store: SingleStore, loop: Loop) -> None:
     def checkpoint() -> None:
-        store.model_has_changed = True
+        loop.swap(store.processor.classifier)
         loop.checkpoint()
 
     def serve() -> None:
-        serve_requests(folder, store.eraser(), checkpoint)
+        classifier = store.processor.classifier
+        classifier.evidence = store.processor.scorer.policy.evidence()
+        serve_requests(folder, classifier, store.ledger, store.learned(), checkpoint)
 
     def look() -> Callable[[], None] | None:
         return serve if any(folder.path.glob(REQUESTS)) else None

@@ -15,7 +15,10 @@ from streamborn.documents.vectors import unit_vector
 
 # Each in order of preference.
 _TEXT_WORDS = ("text", "subject", "title", "summary", "body", "description", "message", "content")
-_LABEL_WORDS = ("label", "class", "category", "intent", "queue", "topic", "tag", "group", "type")
+_LABEL_WORDS = (
+    *("labels", "label", "class", "category", "intent", "queue", "topic", "tag", "group", "type"),
+    *("topics", "tags", "categories", "classes"),
+)
 _ID_WORDS = ("id", "uuid", "key", "number", "no")
 LIKELY_FIELDS = (*_TEXT_WORDS, *_LABEL_WORDS, "id")
 _PROSE_WORDS = 3
@@ -37,7 +40,10 @@ def infer_fields(records: Sequence[Mapping[str, Any]]) -> Guess:
     columns: dict[str, list[str]] = defaultdict(list)
     for record in records:
         for name, value in flattened(record):
-            is_usable = isinstance(value, str | int | float) and str(value).strip()
+            is_names = isinstance(value, list) and all(isinstance(each, str) for each in value)
+            is_usable = (isinstance(value, str | int | float) and str(value).strip()) or (
+                is_names and value and _named([name], _LABEL_WORDS)
+            )
             columns[name] += [str(value).strip()] if is_usable else []
     filled = {
         name: values
@@ -66,10 +72,10 @@ def infer_fields(records: Sequence[Mapping[str, Any]]) -> Guess:
     return Guess(text, label, id_, list(columns))
 
 
-def suggestions(records: Sequence[Mapping[str, Any]], text: Sequence[str]) -> dict[str, str]:
+def suggestions(records: Sequence[Mapping[str, Any]], guess: Guess) -> dict[str, str]:
     """Settings that drop text, or change the model, are left for the user to take up."""
     sample = [dict(flattened(record)) for record in records[:_INSPECTED]]
-    texts = [[str(record.get(name) or "") for name in text] for record in sample]
+    texts = [[str(record.get(name) or "") for name in guess.text] for record in sample]
 
     def is_common(has_it: Callable[[str], bool]) -> bool:
         count = 0
@@ -81,7 +87,21 @@ def suggestions(records: Sequence[Mapping[str, Any]], text: Sequence[str]) -> di
     kinds = (kind for kind, test in (("email", is_mail), ("html", has_markup)) if is_common(test))
     vectors = (name for record in sample for name, value in record.items() if _is_vector(value))
     found = {"clean": next(kinds, None), "vector": next(vectors, None)}
+    labels = [each for record in sample if isinstance(each := record.get(guess.label or ""), str)]
+    marks = (mark for mark in ";|," if _parts_labels(mark, labels))
+    found["label_separator"] = None if has_label_lists(records, guess.label) else next(marks, None)
     return {key: value for key, value in found.items() if value}
+
+
+def _parts_labels(mark: str, labels: Sequence[str]) -> bool:
+    """Some part of a label with that mark is also a label by itself."""
+    parts = {part.strip() for label in labels if mark in label for part in label.split(mark)}
+    return not parts.isdisjoint(labels)
+
+
+def has_label_lists(records: Sequence[Mapping[str, Any]], label: str | None) -> bool:
+    values = (dict(flattened(record)).get(label or "") for record in records)
+    return any(isinstance(each, list) or str(each).startswith(("['", '["')) for each in values)
 
 
 def _is_vector(value: Any) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
+from streamborn.documents.answers import Answers
 from streamborn.documents.fields import Fields
 from streamborn.plugins import Sink, Source
 from streamborn.plugins.options import LocalPath, Options, as_settings_error
@@ -61,13 +62,6 @@ class Retraining(Options):
         return self
 
 
-class Answers(Options):
-    """The `[answers]` table."""
-
-    target_precision: float | None = Field(default=None, gt=0, lt=1)
-    explain: int = Field(default=0, ge=0)
-
-
 class StateSettings(Options):
     """The `[state]` table."""
 
@@ -108,8 +102,10 @@ class Job(Options):
             raise ValueError("learning.follow names another job's state folder, not this one's")
         if self.state.replicas and self.keeps_documents():
             raise ValueError("replicas keep no documents: leave out [labels], dedupe and keep_*")
-        if self.unsure and not self.answers.target_precision:
-            raise ValueError("[unsure] gets nothing unless answers.target_precision is set")
+        if self.unsure and not self.answers.may_abstain:
+            raise ValueError(
+                "[unsure] gets nothing unless answers.target_precision or its like is set"
+            )
         if self.unsure and self.unsure in (self.sink, self.rejects):
             raise ValueError("[unsure] needs a sink of its own")
         return self

@@ -3,16 +3,20 @@
 Its changes gather in one transaction, which the next checkpoint commits.
 """
 
+import json
 import sqlite3
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from streamborn.documents.answers import Ranked, ranked
 from streamborn.documents.document import Document
+from streamborn.documents.edits import ClassEdit
 from streamborn.plugins import Prediction
 from streamborn.storage import ledger_history
 
@@ -29,6 +33,12 @@ _SCHEMA = (
     )""",
     "CREATE TABLE IF NOT EXISTS forgotten (id BLOB PRIMARY KEY, is_unlearned INTEGER NOT NULL)",
 )
+_EDITED_COLUMNS = (
+    ("documents", "label", "label"),
+    ("documents", "inline_label", "label"),
+    ("documents", "guess", "guess"),
+    ("early_labels", "label", "label"),
+)
 _MOST_PARAMETERS = 900
 _ROWS_AT_ONCE = 64
 # sqlite3 binds None and bytes several times more slowly than a str. So a missing value is bound as
@@ -38,7 +48,8 @@ _DOCUMENT = f"(?, ?, {_BLOB}, {_LABEL}, {_LABEL}, {_OPTIONAL}, {_LABEL}, ?, {_OP
 _BATCHES_IN_MEMORY = 4
 # The label of a row whose document came again with another text. A rollback can bring it back.
 _REPLACED = b""
-_AFTER_TEXT = b"\xff"  # which no UTF-8 holds; a document's own vector follows it
+# No UTF-8 has this. It parts a text from its columns and vector, and a guess from its ranking.
+_MORE = b"\xff"
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -52,12 +63,17 @@ class Entry(Struct, frozen=True, gc=False):
     prediction: Prediction  # as it was sent
     text: str
     vector: bytes | None = None
+    columns: tuple[str, ...] = ()
 
     def document(self) -> Document:
-        return Document(self.id, self.text, self.label, vector=self.vector)
+        return Document(self.id, self.text, self.label, vector=self.vector, columns=self.columns)
 
     def is_copy_of(self, document: Document) -> bool:
-        return self.text == document.text and self.vector == document.vector
+        return (self.text, self.vector, self.columns) == (
+            document.text,
+            document.vector,
+            document.columns,
+        )
 
 
 class Ledger:
@@ -83,7 +99,7 @@ class Ledger:
             "documents", columns, ids
         ):
             if label != _REPLACED:
-                id_, prediction = _text(blob), Prediction(guess and _text(guess), p, reason)
+                id_, prediction = _text(blob), _prediction(guess, p, reason)
                 row = number, id_, label and _text(label), inline and _text(inline), at
                 found.setdefault(id_, []).append(Entry(*row, prediction, *_unpacked(text)))
         for id_ in self._recent.keys() & ids:
@@ -102,7 +118,8 @@ class Ledger:
         """Find a document by its content, which takes a pass over them all."""
         self.write_out()
         row = self._database.execute(
-            "SELECT id FROM documents WHERE text = ?", [_packed(document.text, document.vector)]
+            "SELECT id FROM documents WHERE text = ?",
+            [_packed(document.text, document.vector, document.columns)],
         ).fetchone()
         return _text(row[0]) if row else None
 
@@ -140,11 +157,14 @@ class Ledger:
         while len(self._batches) > keep:
             now, ids = self._batches.popleft()
             entries = zip(*map(astuple, map(self._recent.pop, ids)), strict=True)
-            numbers, _, labels, inline_labels, learned_at, predictions, texts, vectors = entries
+            numbers, _, labels, inline_labels, learned_at, predictions, texts, *more = entries
             guesses, probabilities, reasons = zip(*predictions, strict=True)
             label, inline, guess = (_blobs(_filled(c)) for c in (labels, inline_labels, guesses))
+            guess = (
+                list(map(_packed_guess, predictions)) if type(predictions[0]) is Ranked else guess
+            )
             columns = [numbers, [now] * len(ids), _blobs(ids), label, inline, _filled(learned_at)]
-            contents = list(map(_packed, texts, vectors)) if any(vectors) else _blobs(texts)
+            contents = list(map(_packed, texts, *more)) if any(map(any, more)) else _blobs(texts)
             columns += [guess, probabilities, _filled(reasons), contents]
             self._insert("documents", _DOCUMENT, columns)
 
@@ -169,6 +189,26 @@ class Ledger:
     def replace(self, entry: Entry) -> None:
         self.write_out()
         self.relabel([(entry, "", None)])
+
+    def edit_classes(self, edit: ClassEdit) -> None:
+        """A document whose every class is retired keeps its label, and counts as never learned."""
+
+        def label(blob: bytes | None) -> Any:
+            return blob and _blob(edit.of_label(_text(blob)) or _text(blob))
+
+        def guess(blob: bytes | None) -> Any:
+            return _packed_guess(edit.of_prediction(_prediction(blob, 0, None))) or None
+
+        def is_retired(blob: bytes | None) -> bool:
+            return bool(blob and not edit.of_label(_text(blob)))
+
+        self.write_out()
+        for function in (label, guess, is_retired):
+            self._database.create_function(f"edit_{function.__name__}", 1, lru_cache(function))
+        for table, column, kind in _EDITED_COLUMNS:
+            new = f"edit_{kind}({column})"
+            self._change(f"UPDATE {table} SET {column} = {new} WHERE {column} != {new}", [()])
+        self._change("UPDATE documents SET learned_at = NULL WHERE edit_is_retired(label)", [()])
 
     def add_early_labels(self, labels: dict[str, str], now: float) -> None:
         self.drop_early_labels(labels)
@@ -279,13 +319,30 @@ def _blob(text: str) -> Any:
     return bytearray(text, "utf-8", "surrogatepass")
 
 
-def _packed(text: str, vector: bytes | None) -> Any:
-    return _blob(text) + _AFTER_TEXT + vector if vector else _blob(text)
+def _packed(text: str, vector: bytes | None, columns: tuple[str, ...]) -> Any:
+    if not (vector or columns):
+        return _blob(text)
+    return _blob(text) + _MORE + json.dumps(columns).encode() + _MORE + (vector or b"")
 
 
-def _unpacked(content: bytes) -> tuple[str, bytes | None]:
-    text, _, vector = content.partition(_AFTER_TEXT)
-    return _text(text), vector or None
+def _unpacked(content: bytes) -> tuple[str, bytes | None, tuple[str, ...]]:
+    if _MORE not in content:
+        return _text(content), None, ()
+    text, columns, vector = content.split(_MORE, 2)
+    return _text(text), vector or None, tuple(json.loads(columns))
+
+
+def _packed_guess(prediction: Prediction) -> Any:
+    guess = _blob(prediction.label or "")
+    if isinstance(prediction, Ranked):
+        guess += _MORE + json.dumps([prediction.probabilities, prediction.is_set]).encode()
+    return guess or ""
+
+
+def _prediction(guess: bytes | None, probability: float, reason: Any) -> Prediction:
+    label, _, more = (guess or b"").partition(_MORE)
+    prediction = Prediction(_text(label) or None, probability, reason)
+    return ranked(prediction, *json.loads(more)) if more else prediction
 
 
 def _text(blob: bytes) -> str:

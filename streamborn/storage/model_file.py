@@ -52,6 +52,7 @@ def read_model(path: Path) -> ModelFile:
             if not (isinstance(each["type"], str) and {"start", "end"} <= set(each)):
                 raise ValueError("its ranges are incomplete")
         provenance = {"ranges": ranges} | {key: header.get(key) for key in ("fields", "evidence")}
+        provenance |= {"version": header["version"]} if header.get("version") else {}
         state = State(arrays, header["state"])
         return ModelFile(dict(header["model"]), state, provenance, header["format_version"])
 

@@ -1,9 +1,10 @@
-"""Requests to forget ids: files that a command leaves for whoever holds a state folder's lock."""
+"""Requests to forget or to edit classes: files left for whoever holds a state folder's lock."""
 
 import json
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamborn.storage.atomic import write_atomically
 
@@ -15,21 +16,22 @@ class Answer(NamedTuple):
 
     not_kept: list[str]
     notes: list[str]  # on what was and was not removed
-    failure: str | None = None  # why deleted text may still be on the disk
+    failure: str | None = None  # why an edit was refused, or deleted text may still be on the disk
 
 
 class Request(NamedTuple):
-    """A file that asks for ids to be forgotten."""
+    """A file that asks for ids to be forgotten, or for an edit."""
 
     path: Path
     ids: list[str]
     drop_checkpoints: bool
+    edit: Sequence[Any] | None = None  # the values of a `ClassEdit`
 
     @staticmethod
-    def leave(folder: Path, ids: list[str], drop_checkpoints: bool) -> "Request":
+    def leave(folder: Path, *content: Any) -> "Request":
         path = folder / f"forget-{secrets.token_hex(8)}.request"
-        write_atomically(path, json.dumps([ids, drop_checkpoints]).encode())
-        return Request(path, ids, drop_checkpoints)
+        write_atomically(path, json.dumps(content).encode())
+        return Request(path, *content)
 
     def give(self, answer: Answer) -> None:
         write_atomically(self.path.with_suffix(".answer"), json.dumps(answer).encode())

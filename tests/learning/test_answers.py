@@ -10,7 +10,7 @@ import pytest
 from streamborn import BornClassifier
 from streamborn.learning import drift
 from streamborn.learning.abstention import Threshold
-from streamborn.plugins import Prediction, SettingsError
+from streamborn.plugins import SettingsError
 from tests.command_line import cli
 from tests.runtime.support import document, file, run
 from tests.support import append, parse, read, records, stream
@@ -31,10 +31,9 @@ def test_answers_meet_the_target(real, name, least):
 
 def test_the_threshold_is_the_lowest_that_meets_the_target_and_splits_no_tie():
     threshold = Threshold(0.9)
-    assert threshold.decide([sure := Prediction("a", 1.0)], [(sure, None)])[0].reason == "unsure"
+    assert threshold.value > 1
     for probability, right, wrong in [(0.9, 40, 0), (0.8, 14, 6), (0.7, 20, 20)]:
-        for name in "a" * right + "b" * wrong:
-            threshold.observe([(Prediction("a", probability), name)])
+        threshold.observe([probability] * right + [-probability] * wrong)
     assert threshold.value == 0.8
 
 

@@ -66,8 +66,8 @@ def name_cells(columns: tuple[str, ...], cells: Sequence[Any]) -> dict[str, Any]
 
 def _inert(cell: object) -> object:
     """Keep a spreadsheet from running a text as a formula."""
-    if isinstance(cell, list):
-        return json.dumps(cell, ensure_ascii=False)
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
     if isinstance(cell, str) and _FORMULA.match(cell):
         return f"'{cell}"
     return cell

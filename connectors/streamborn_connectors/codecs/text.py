@@ -16,9 +16,10 @@ class TextCodec(Codec):
         return {"text": decode_text(data)}
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
-        if "label" not in record:  # a reject is of no use without its origin and reason
+        if (labels := _labels_of(record)) is None:  # a reject needs its origin and reason
             return JsonCodec().encode(record)
-        return " ".join((record["label"] or "").splitlines()).encode(errors="backslashreplace")
+        lines = (" ".join(label.splitlines()) for label in labels)
+        return "\t".join(lines).encode(errors="backslashreplace")
 
 
 class FastTextCodec(Codec):
@@ -31,7 +32,17 @@ class FastTextCodec(Codec):
         return {"text": _FAST_TEXT_LABEL.sub("", text).strip(), "label": label}
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
-        if "label" not in record:
+        if (labels := _labels_of(record)) is None:
             return JsonCodec().encode(record)
-        words = ["__label__" + "_".join(record["label"].split())] if record["label"] else []
-        return " ".join(words + record.get("text", "").split()).encode(errors="backslashreplace")
+        words = ["__label__" + "_".join(label.split()) for label in labels]
+        return " ".join(words + str(record.get("text", "")).split()).encode(
+            errors="backslashreplace"
+        )
+
+
+def _labels_of(record: Mapping[str, Any]) -> list[str] | None:
+    """A kept field can have either name too, but comes later."""
+    key = next((key for key in record if key in ("label", "labels")), None)
+    if key is None:
+        return None
+    return list(record[key]) if key == "labels" else list(filter(None, [record[key]]))

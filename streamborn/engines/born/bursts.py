@@ -30,7 +30,7 @@ def takes_step(counts: Counts, label: int) -> bool:
     Its steps would all favour it, and the earlier classes may never come back to answer them.
     """
     totals = counts.totals[0]
-    return bool(label < totals.n_classes - totals.first_run)
+    return bool(counts.multi_label or label < totals.n_classes - totals.first_run)
 
 
 @inline_kernel

@@ -31,9 +31,9 @@ def within_caps(snapshot: Snapshot, max_features: int) -> Snapshot:
         words = cell_words(snapshot)
         is_kept = survivors(snapshot["word_documents"], max_features, _evicted_words(snapshot))
         is_kept[words[_largest_of_each_class(snapshot)]] = True
-        snapshot = _evicting(snapshot, is_kept[words])
+        snapshot = evicting(snapshot, is_kept[words])
     if len(snapshot["cell_counts"]) > most_cells(max_features):
-        snapshot = _evicting(snapshot, _weightiest_cells(snapshot, most_cells(max_features)))
+        snapshot = evicting(snapshot, _weightiest_cells(snapshot, most_cells(max_features)))
     return snapshot
 
 
@@ -54,7 +54,7 @@ def _weightiest_cells(snapshot: Snapshot, cap: int) -> Array:
     return is_kept
 
 
-def _evicting(snapshot: Snapshot, is_kept: Array) -> Snapshot:
+def evicting(snapshot: Snapshot, is_kept: Array) -> Snapshot:
     """Keep only some cells, and count the words that lose any."""
     words = np.count_nonzero(np.bincount(cell_words(snapshot)[~is_kept]))
     total = np.array([_evicted_words(snapshot) + words], np.int64)

@@ -11,7 +11,7 @@ from streamborn.engines.born.counts import Classes, Counts
 from streamborn.engines.born.document import Document
 from streamborn.engines.born.rows import CORRECTIONS, step_corrections
 from streamborn.engines.born.scoring import sum_over_words
-from streamborn.kernels.arithmetic import dot, log, maximum, normalize, raise_to, softmax
+from streamborn.kernels.arithmetic import dot, log, maximum, normalize, raise_to
 from streamborn.kernels.jit import Array, inline_kernel, kernel
 
 AMPLITUDE_FLOOR = 0.01
@@ -27,12 +27,12 @@ _LEAST_GRADIENT = 1e-20  # a smaller one could make a subnormal float32, which i
 
 
 @kernel
-def log_amplitudes(amplitudes: Array, logs: Array) -> None:
-    """l = ln(A / |A| + 0.01)"""
+def log_amplitudes(amplitudes: Array, logs: Array, by_largest: bool) -> None:
+    """l = ln(A / |A| + 0.01), where |A| is the length or else the largest amplitude."""
     largest = maximum(amplitudes, 0.0) or 1.0
     for k in range(len(logs)):
         logs[k] = amplitudes[k] / largest
-    inverse_norm = 1.0 / math.sqrt(max(dot(logs, logs), 1.0))
+    inverse_norm = 1.0 if by_largest else 1.0 / math.sqrt(max(dot(logs, logs), 1.0))
     for k in range(len(logs)):
         logs[k] = log(logs[k] * inverse_norm + AMPLITUDE_FLOOR)
 
@@ -47,15 +47,14 @@ def sphere_point(values: Array, idf: Array, point: Array) -> None:
 
 
 @inline_kernel
-def corrected_probabilities(counts: Counts, document: Document) -> None:
-    """p = softmax(tau l + beta + D s)"""
+def corrected_logits(counts: Counts, document: Document) -> None:
+    """tau l + beta + D s, in the place of the probabilities"""
     logits, corrections, tau = document.probabilities, document.cell_spare, counts.totals[0].tau
     for c in range(len(corrections)):
         corrections[c] = counts.pool.cells[document.places[c]].correction
     sum_over_words(counts.rows, document, document.point, CORRECTIONS, corrections, logits)
     for k in range(len(logits)):
         logits[k] += tau * document.logs[k] + counts.classes.biases[k]
-    softmax(logits)
 
 
 @inline_kernel
@@ -69,7 +68,7 @@ def follow_prior(classes: Classes, label: int) -> None:
 
 
 @inline_kernel
-def step_classes(counts: Counts, document: Document) -> None:
+def step_classes(counts: Counts, document: Document, bias_rate: float) -> None:
     """Step tau and beta along the document's gradient."""
     gradient, classes, totals = document.gradient, counts.classes, counts.totals[0]
     along_logs = dot(gradient, document.logs)
@@ -78,18 +77,17 @@ def step_classes(counts: Counts, document: Document) -> None:
     for k in range(len(gradient)):
         g = gradient[k]
         classes.accumulators[k] += g * g
-        classes.biases[k] -= BIAS_RATE * g / math.sqrt(BIAS_START + classes.accumulators[k])
+        classes.biases[k] -= bias_rate * g / math.sqrt(BIAS_START + classes.accumulators[k])
 
 
 @inline_kernel
-def step_words(counts: Counts, document: Document, label: int, damping: float) -> None:
-    """Step D, with one accumulator for each word."""
+def step_words(counts: Counts, document: Document, own: float, damping: float) -> None:
+    """Step D, with one accumulator for each word. `own` is the slope of the document's class."""
     gradient, point, steps = document.gradient, document.point, document.spare
     squared_norm = dot(gradient, gradient) + damping
     for i in range(len(steps)):
         word = counts.words[document.words[i]]
         steps[i] = word.accumulator = word.accumulator + squared_norm * point[i] * point[i]
-    own = gradient[label]
     for i in range(len(steps)):
         steps[i] = WORD_RATE * point[i] / math.sqrt(WORD_START + steps[i])
         document.new_corrections[i] = 0.0 - steps[i] * own

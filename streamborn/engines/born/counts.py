@@ -97,6 +97,7 @@ class Counts(NamedTuple):
     classes: Classes
     totals: Array  # one record
     hybrid: bool
+    multi_label: bool
     a: float
     b: float
     h: float

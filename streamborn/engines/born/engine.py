@@ -13,10 +13,11 @@ from streamborn.engines.born.explanation import global_weights, local_weights
 from streamborn.engines.born.forgetting import forget_document
 from streamborn.engines.born.lookahead import Lookahead
 from streamborn.engines.born.packing import Settings, pack, snapshot_of, unpack
+from streamborn.engines.born.regrouping import regrouped
 from streamborn.engines.born.room import size_without_rows, with_room_for
 from streamborn.engines.born.snapshot import COUNT_ARRAYS, Snapshot, check
 from streamborn.engines.born.stream import FINISHED, NEEDS_UPKEEP, NEEDS_WIDTH, Numbered, run_tasks
-from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, TASK
+from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, NO_TARGETS, TASK
 from streamborn.features.featurizer import Chunk
 from streamborn.features.vocabulary import Vocabulary
 from streamborn.kernels.arrays import ranked, with_room
@@ -72,7 +73,7 @@ class Engine:
     def why_inexact(self) -> str | None:
         """Say what keeps the counts from being the plain sum of their documents, if anything."""
         if self._evicted_words:
-            return "it has evicted words"
+            return "it has evicted words, or retired a class"
         return "it has a half-life" if self._has_clock else None
 
     def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
@@ -87,11 +88,19 @@ class Engine:
         is_scored = version is self._version and predicted is chunk
         self._task_k[0], self._task_weight[0] = k, weight
         documents = self._numbered(chunk, _ADDS, again=is_scored)
-        if self._run(documents, self._task, False, NO_PROBABILITIES, is_scored) is not None:
+        if (
+            self._run(documents, self._task, False, NO_PROBABILITIES, NO_TARGETS, is_scored)
+            is not None
+        ):
             self._keep_up()
 
     def run_many(
-        self, chunks: Iterable[Chunk], tasks: Array, predict: bool, probabilities: Array
+        self,
+        chunks: Iterable[Chunk],
+        tasks: Array,
+        predict: bool,
+        probabilities: Array,
+        targets: Array = NO_TARGETS,
     ) -> None:
         """Carry out one task for each document, in order."""
         self._version = object()
@@ -101,7 +110,9 @@ class Engine:
                 while piece := pieces.take(self._vocabulary):
                     self._make_records(piece.n_words)
                     own = slice(piece.first, piece.stop)
-                    done = self._run(piece.documents, tasks[own], predict, probabilities[own])
+                    done = self._run(
+                        piece.documents, tasks[own], predict, probabilities[own], targets[own]
+                    )
                     if done is not None:
                         pieces.rewind(piece, done)
                         self._keep_up()
@@ -135,6 +146,7 @@ class Engine:
         tasks: Array,
         predict: bool,
         probabilities: Array,
+        targets: Array = NO_TARGETS,
         is_scored: bool = False,
     ) -> int | None:
         """Do the tasks. If compaction falls due, stop there, and return how many were done."""
@@ -146,6 +158,7 @@ class Engine:
                 documents,
                 tasks,
                 probabilities,
+                targets,
                 d,
                 first_to_answer,
                 is_scored,
@@ -191,6 +204,9 @@ class Engine:
         if self.class_weight(k) == 0 or 2 * self._emptied_cells > len(self._vocabulary):
             self.restore(self.snapshot())
         return removed
+
+    def regroup(self, groups: Array) -> None:
+        self.restore(regrouped(self.snapshot(), groups))
 
     def weight_table(self) -> Array:
         """Give the global weights by word and class, in the order of a snapshot."""

@@ -14,7 +14,7 @@ from streamborn.engines.born.document import Document, Scratch, lay_out
 from streamborn.engines.born.room import size_without_rows
 from streamborn.engines.born.rows import correction_in
 from streamborn.engines.born.stream import Numbered, run_tasks
-from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, TASK
+from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, NO_TARGETS, TASK
 from streamborn.kernels.jit import Array, entry_kernel, uncompiled
 
 _WORDS_AT_ONCE = 1024
@@ -51,7 +51,7 @@ def _scored(counts: Counts, numbered: Numbered) -> Document:
     width, task = counts.rows.width, np.zeros(1, TASK)
     scratch = Scratch.of(max(size_without_rows(counts, numbered.words), width))
     task["k"] = NO_CLASS
-    run_tasks(counts, scratch, numbered, task, NO_PROBABILITIES, 0, 0, False)
+    run_tasks(counts, scratch, numbered, task, NO_PROBABILITIES, NO_TARGETS, 0, 0, False)
     return uncompiled(lay_out)(scratch, int(task["n_classes"][0]), width)
 
 

@@ -53,6 +53,7 @@ class Settings(NamedTuple):
     half_life: float | None
     max_features: int | None
     threads: int | None
+    multi_label: bool = False
 
 
 def snapshot_of(vocabulary: Vocabulary, counts: Counts, has_clock: bool) -> dict[str, Array]:
@@ -122,9 +123,8 @@ def unpack(snapshot: Snapshot, settings: Settings, new_classes: int = 0) -> Coun
     exponents = settings.a, settings.b, settings.h
     decay = 1 / (half_life or math.inf), most_doublings(half_life)
     caps = (cap, most_cells(cap)) if cap else (sys.maxsize, sys.maxsize)
-    counts = Counts(
-        records, pool, rows, classes, totals, settings.hybrid, *exponents, *decay, *caps
-    )
+    kind = settings.hybrid, settings.multi_label
+    counts = Counts(records, pool, rows, classes, totals, *kind, *exponents, *decay, *caps)
     _fill(counts, cells)
     return counts
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from streamborn.engines.born.bursts import damping, log_loss_gradient, note_label, takes_step
 from streamborn.engines.born.correction import (
-    corrected_probabilities,
+    BIAS_RATE,
+    corrected_logits,
     follow_prior,
     log_amplitudes,
     sphere_point,
@@ -32,8 +33,9 @@ from streamborn.engines.born.scoring import (
     weigh_by_totals,
     word_weights,
 )
+from streamborn.engines.born.several import correct_several, move_to_next_label, sigmoids
 from streamborn.engines.tasks import NO_CLASS
-from streamborn.kernels.arithmetic import argmax
+from streamborn.kernels.arithmetic import argmax, softmax
 from streamborn.kernels.jit import Array, entry_kernel, fixed_types, inline_kernel, pasted_kernel
 
 # Why the loop stopped.
@@ -57,6 +59,7 @@ def run_tasks(
     documents: Numbered,
     tasks: Array,
     probabilities: Array,
+    targets: Array,
     first: int,
     first_to_answer: int,
     is_scored: bool,
@@ -67,8 +70,8 @@ def run_tasks(
 
     Return the task at which it stopped, why, and that document's size.
     """
-    bounds = documents.bounds
-    for d in range(first, len(tasks)):
+    bounds, d = documents.bounds, first
+    while d < len(tasks):
         task, start, stop = tasks[d], bounds[d] - bounds[0], bounds[d + 1] - bounds[0]
         n_classes, words = counts.totals[0].n_classes, documents.words[start:stop]
         learns = task.k != NO_CLASS and task.weight > 0.0 and stop > start
@@ -85,10 +88,11 @@ def run_tasks(
         else:
             gather_cells(counts, document)
 
-        corrects = counts.hybrid and learns and takes_step(counts, task.k)
-        if n_classes and (d >= first_to_answer or corrects) and not is_scored:
+        answers = d >= first_to_answer and not task.is_further
+        corrects = counts.hybrid and learns and takes_step(counts, task.k) and not task.is_further
+        if n_classes and (answers or corrects) and not is_scored:
             _score(counts, document, documents.use_idf)
-        if d >= first_to_answer:
+        if answers:
             task.best, task.n_classes = NO_CLASS, n_classes
             if n_classes:
                 task.best = argmax(document.probabilities)
@@ -100,13 +104,21 @@ def run_tasks(
         if learns:
             if task.k >= counts.rows.width:
                 return d, NEEDS_WIDTH, size
-            _correct(counts, document, task.k, task.weight, corrects)
+            if counts.multi_label:
+                correct_several(
+                    counts, document, task, probabilities[d], targets[d], documents.use_idf
+                )
+            else:
+                _correct(counts, document, task.k, task.weight, corrects)
             weight, upcoming = task.weight * boost(counts, 0), documents.words[stop - 1 :]
             add_document(counts, document, task.k, weight, upcoming)
+            if counts.multi_label and move_to_next_label(task, targets[d]):
+                continue
             if counts.decay_rate:
                 advance_clock(counts)
             if _needs_compaction(counts):
                 return d + 1, NEEDS_UPKEEP, size
+        d += 1
     return len(tasks), FINISHED, 0
 
 
@@ -130,9 +142,13 @@ def _score(counts: Counts, document: Document, use_idf: bool) -> None:
         weigh_by_totals(counts, document)
     born_amplitudes(counts, document)
     if counts.hybrid:
-        log_amplitudes(document.amplitudes, document.logs)
+        log_amplitudes(document.amplitudes, document.logs, counts.multi_label)
         sphere_point(document.values, document.idf, document.point)
-        corrected_probabilities(counts, document)
+        corrected_logits(counts, document)
+        if counts.multi_label:
+            sigmoids(document.probabilities)
+        else:
+            softmax(document.probabilities)
     else:
         born_probabilities(counts, document)
 
@@ -142,8 +158,8 @@ def _correct(counts: Counts, document: Document, k: int, weight: float, corrects
     """Do the hybrid's part of learning a document, which comes before counting it."""
     if corrects:
         log_loss_gradient(counts, document, k, weight)
-        step_classes(counts, document)
-        step_words(counts, document, k, damping(counts, k))
+        step_classes(counts, document, BIAS_RATE)
+        step_words(counts, document, document.gradient[k], damping(counts, k))
     else:
         for i in range(len(document.words)):
             document.new_corrections[i] = 0.0

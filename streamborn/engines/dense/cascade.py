@@ -5,18 +5,37 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from streamborn.documents.vectors import ClassName
+from streamborn.documents.inputs import ClassName
 from streamborn.engines.dense.part import Part, Table
-from streamborn.engines.tasks import NO_CLASS
+from streamborn.engines.tasks import NO_CLASS, answer_sets
 from streamborn.kernels.arrays import Array
 
 _YOUNG = 8  # a class is, until it has learned so many vectors
+
+
+class Verdicts(NamedTuple):
+    """By document: how sure the words were, its true classes, and whether they missed those."""
+
+    sureness: Array
+    classes: list[list[int]]
+    is_wrong: Array
+
+    @staticmethod
+    def of(tasks: Array, probabilities: Array, targets: Array) -> "Verdicts":
+        if not len(targets):
+            classes = [[] if k == NO_CLASS else [k] for k in tasks["k"].tolist()]
+            return Verdicts(tasks["probability"], classes, tasks["best"] != tasks["k"])
+        answered = answer_sets(probabilities)
+        sureness = np.where(answered, probabilities, 1 - probabilities).min(1, initial=1)
+        classes = [np.flatnonzero(row).tolist() for row in targets]
+        return Verdicts(sureness, classes, (answered != targets).any(1))
 
 
 class Choice(NamedTuple):
     """What is to be done with the vector of document `d`."""
 
     d: int
+    classes: list[int]  # of its labels
     answers: bool  # through the pool. No label decides this.
     corrects: bool  # the pool, by a step
     keeps: bool  # it, in the class means and the memory
@@ -30,8 +49,8 @@ class Cascade(Part):
 
     prefix = "cascade_"
     tables: ClassVar = {
-        "kept": Table(np.int64, ("classes",)),
-        "runs": Table(np.int64, ("classes",)),  # of its label, with no other in between
+        "kept": Table(np.int64, ("classes",), adds=True),
+        "runs": Table(np.int64, ("classes",), adds=True),  # of its label, with no other in between
         "last_class": Table(np.int64),
         "elapsed": Table(np.int64),
     }
@@ -44,27 +63,32 @@ class Cascade(Part):
         super().__init__()
         self._bound = encode_below if encode_below < 1 else np.inf
 
-    def choose(self, texts: Sequence[str], tasks: Array, has_features: Array) -> Iterator[Choice]:
+    def choose(
+        self, texts: Sequence[str], tasks: Array, has_features: Array, verdicts: Verdicts
+    ) -> Iterator[Choice]:
         """A class's first run gives its label away, so all of that is kept, and takes no step."""
-        in_doubt = ((tasks["probability"] < self._bound) | ~tasks["any_known"]).tolist()
-        classes = np.where(tasks["weight"] > 0, tasks["k"], NO_CLASS).tolist()
-        guesses = tasks["best"].tolist()
+        in_doubt = ((verdicts.sureness < self._bound) | ~tasks["any_known"]).tolist()
+        guesses, weights = tasks["best"].tolist(), tasks["weight"].tolist()
         for d in np.flatnonzero(has_features).tolist():
-            best, k, last = guesses[d], classes[d], self.last_class.item()
+            best, last = guesses[d], self.last_class.item()
+            classes = verdicts.classes[d] if weights[d] else []
             is_name = bool(texts) and isinstance(texts[d], ClassName)
             answers = best != NO_CLASS and not is_name and (in_doubt[d] or self.kept[best] < _YOUNG)
             corrects = keeps = is_sorted = False
-            if k != NO_CLASS:
+            if classes:
+                k = classes[-1]
                 self.runs[k] += k != last or not self.runs[k]
                 self.last_class[0], self.elapsed[0] = k, self.elapsed[0] + 1
                 corrects = answers and self.runs[k] > 1
-                keeps = answers or is_name or best != k or self.runs[k] == 1
+                keeps = answers or is_name or verdicts.is_wrong[d] or self.runs[k] == 1
                 is_sorted = self.runs[k] == 1 and self.kept[k] >= _YOUNG
             if texts and (answers or keeps):
-                yield Choice(d, answers, corrects, keeps, is_sorted, last, self.elapsed.item())
+                elapsed = self.elapsed.item()
+                yield Choice(d, classes, answers, corrects, keeps, is_sorted, last, elapsed)
                 if keeps:
-                    self.kept[k], self.elapsed[0] = self.kept[k] + 1, 0
+                    self.kept[classes] += 1
+                    self.elapsed[0] = 0
 
-    def remove_class(self, k: int) -> None:
-        super().remove_class(k)
+    def regroup(self, groups: Array, weights: Array) -> None:
+        super().regroup(groups, weights)
         self.last_class[0] = 0

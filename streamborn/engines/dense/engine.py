@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from streamborn.documents.vectors import ClassName
+from streamborn.documents.inputs import ClassName
 from streamborn.engines.born.engine import Engine
 from streamborn.engines.dense import experts
-from streamborn.engines.dense.cascade import Choice
+from streamborn.engines.dense.cascade import Choice, Verdicts
 from streamborn.engines.dense.experts import Experts
 from streamborn.engines.dense.memory import Example
-from streamborn.engines.dense.pool import softmax
-from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, single_task
+from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, NO_TARGETS, single_task
 from streamborn.features.embedding import Embedder, key_of
 from streamborn.features.featurizer import Chunk
 from streamborn.kernels.arrays import Array
@@ -31,6 +30,7 @@ class Settings(NamedTuple):
     max_examples: int
     keep_excerpts: bool
     half_life: float | None
+    multi_label: bool
 
 
 class SemanticEngine:
@@ -42,7 +42,9 @@ class SemanticEngine:
         self.why_inexact, self.top_words = words.why_inexact, words.top_words
         self.explain = words.explain
         encode_below = 1 if embedder.is_given else settings.encode_below  # those cost nothing
-        self._experts = Experts(encode_below, settings.max_examples, settings.half_life)
+        self._experts = Experts(
+            encode_below, settings.max_examples, settings.half_life, settings.multi_label
+        )
 
     @property
     def n_classes(self) -> int:
@@ -56,24 +58,31 @@ class SemanticEngine:
         self.run_many([chunk], single_task(k, weight), False, NO_PROBABILITIES)
 
     def run_many(
-        self, chunks: Iterable[Chunk], tasks: Array, predict: bool, probabilities: Array
+        self,
+        chunks: Iterable[Chunk],
+        tasks: Array,
+        predict: bool,
+        probabilities: Array,
+        targets: Array = NO_TARGETS,
     ) -> None:
         """It predicts even if nobody asks, since that decides what is encoded."""
-        width = max(self.n_classes, tasks["k"].max(initial=0) + 1)
+        width = max(self.n_classes, tasks["k"].max(initial=0) + 1, targets.shape[1])
         for span, piece in _pieces(chunks, max(_MOST_CELLS // width, 1)):
             shares = np.zeros((span.stop - span.start, width))
-            self.words.run_many([piece], tasks[span], True, shares)
-            self._consult_experts(piece, tasks[span], shares)
+            self.words.run_many([piece], tasks[span], True, shares, targets[span])
+            verdicts = Verdicts.of(tasks[span], shares[:, : targets.shape[1]], targets[span])
+            self._consult_experts(piece, tasks[span], shares, verdicts)
             if probabilities.size:
                 probabilities[span] = shares
 
-    def _consult_experts(self, piece: Chunk, tasks: Array, shares: Array) -> None:
+    def _consult_experts(
+        self, piece: Chunk, tasks: Array, shares: Array, verdicts: Verdicts
+    ) -> None:
         """Learn from the vectors, and put the pool's answers in place of the words'."""
-        own = self._experts
+        own, has_features = self._experts, np.diff(piece.bags.bounds) > 0
         own.cascade.grow(classes=self.n_classes)
         before = own.cascade.snapshot()
-        choices = list(own.cascade.choose(piece.texts, tasks, np.diff(piece.bags.bounds) > 0))
-        if not choices:
+        if not (choices := list(own.cascade.choose(piece.texts, tasks, has_features, verdicts))):
             return
         try:
             vectors = self._embedder.vectors([piece.texts[each.d] for each in choices])
@@ -89,21 +98,21 @@ class SemanticEngine:
                 if choice.is_sorted:
                     own.pool.lean_on_words()
                 if choice.keeps:
-                    own.grow(task["k"] + 1, len(x))
-                    own.keep(self._example(piece.texts[choice.d], x, task), choice.elapsed)
+                    example = self._example(piece.texts[choice.d], x, float(task["weight"]))
+                    own.keep([example._replace(k=k) for k in choice.classes], choice.elapsed)
 
     def _answer(self, choice: Choice, task: Any, shares: Array, x: Array) -> None:
         pool, opinions = self._experts.pool, self._experts.opinions(shares, x)
-        shares[:] = softmax(logits := pool.logits(opinions, x))
+        shares[:] = pool.probabilities(logits := pool.logits(opinions, x))
         task["best"], task["probability"], task["any_known"] = shares.argmax(), shares.max(), True
         if choice.corrects:
-            pool.step(opinions, x, logits, task["k"], task["weight"], choice.last_class)
+            targets = np.bincount(choice.classes, minlength=len(shares))
+            pool.step(opinions, x, pool.slopes(logits, targets, task["weight"], choice.last_class))
 
-    def _example(self, text: str, x: Array, task: Any) -> Example:
+    def _example(self, text: str, x: Array, weight: float) -> Example:
         shown = " ".join(text[:1000].split()) or getattr(text, "name", "")
         excerpt = shown.encode(errors="replace") if self._settings.keep_excerpts else b""
-        k, weight = int(task["k"]), float(task["weight"])
-        return Example(x, k, weight, key_of(text), excerpt, isinstance(text, ClassName))
+        return Example(x, NO_CLASS, weight, key_of(text), excerpt, isinstance(text, ClassName))
 
     def nearest(self, chunk: Chunk, k: int, n: int) -> list[tuple[str, float]]:
         if not (chunk.texts and chunk.bags.bounds[1] and self._experts.memory.keys.size):
@@ -126,8 +135,14 @@ class SemanticEngine:
             with _one_thread():
                 own.subtract(receipt, x, k)
         if self.n_classes < n_classes:
-            own.remove_class(k)
+            own.regroup(np.insert(np.arange(self.n_classes), k, NO_CLASS))
         return True
+
+    def regroup(self, groups: Array) -> None:
+        self._experts.grow(self.n_classes, self._embedder.length)
+        self.words.regroup(groups)
+        with _one_thread():
+            self._experts.regroup(groups)
 
     def snapshot(self) -> Mapping[str, Array]:
         self._experts.grow(self.n_classes, self._embedder.length)

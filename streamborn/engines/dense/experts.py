@@ -1,27 +1,29 @@
 """All that the semantic model learns from vectors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from streamborn.engines.dense.cascade import Cascade
 from streamborn.engines.dense.means import ClassMeans
 from streamborn.engines.dense.memory import Example, Memory
-from streamborn.engines.dense.pool import Pool
+from streamborn.engines.dense.pool import Pool, SeveralLabelsPool
 from streamborn.engines.dense.receipts import MOST_RECEIPTS, Receipts
 from streamborn.kernels.arrays import Array, check_layout
 
-_FLOOR, _MEMORY_FLOOR = 1e-6, 1e-3  # of an expert's probabilities, so that none has a veto
+_LEAST_FADING = 1e-6
 _PARTS = Cascade, ClassMeans, Memory, Pool, Receipts
 
 
 class Experts:
     """The class means, the memory, the pool of those two and the words, and their cascade."""
 
-    def __init__(self, encode_below: float, max_examples: int, half_life: float | None) -> None:
+    def __init__(
+        self, encode_below: float, max_examples: int, half_life: float | None, multi_label: bool
+    ) -> None:
         self.cascade, self._half_life = Cascade(encode_below), half_life
         self.means, self.memory = ClassMeans(), Memory(max_examples)
-        self.pool, self.receipts = Pool(), Receipts()
+        self.pool, self.receipts = SeveralLabelsPool() if multi_label else Pool(), Receipts()
         self._parts = self.cascade, self.means, self.memory, self.pool, self.receipts
 
     def grow(self, n_classes: int, length: int) -> None:
@@ -32,25 +34,29 @@ class Experts:
 
     def opinions(self, by_words: Array, x: Array) -> Array:
         """Give each expert's log-probabilities."""
-        near = self.memory.probabilities(x, len(by_words)) + _MEMORY_FLOOR
-        return np.log(np.maximum([by_words, self.means.probabilities(x), near], _FLOOR))
+        by_memory = self.memory.probabilities(x, len(by_words))
+        return self.pool.opinions(by_words, self.means.probabilities(x), by_memory)
 
-    def keep(self, example: Example, elapsed: int) -> None:
+    def keep(self, examples: Sequence[Example], elapsed: int) -> None:
+        """Learn one document, which is an example for each of its classes."""
         self.means.invert_if_due()  # first, as a snapshot before this would have
         if self._half_life:
             for part in (self.means, self.memory, self.pool, self.receipts):
-                part.fade(max(0.5 ** (elapsed / self._half_life), _FLOOR))
-        self.means.add(example.vector, example.k, example.weight)
-        self.memory.add(example)
-        self.receipts.add(example)
+                part.fade(max(0.5 ** (elapsed / self._half_life), _LEAST_FADING))
+        for example in examples:
+            self.grow(example.k + 1, len(example.vector))
+            self.means.add(example.vector, example.k, example.weight)
+            self.memory.add(example)
+            self.receipts.add(example)
 
     def subtract(self, receipt: int, x: Array, k: int) -> None:
         self.means.subtract(x, k, self.receipts.redeem(receipt))
         self.cascade.kept[k] -= 1
 
-    def remove_class(self, k: int) -> None:
+    def regroup(self, groups: Array) -> None:
+        weights = self.means.weights
         for part in self._parts:
-            part.remove_class(k)
+            part.regroup(groups, weights)
 
     def snapshot(self) -> dict[str, Array]:
         self.means.invert_if_due()

@@ -21,7 +21,7 @@ class ClassMeans(Part):
 
     prefix = "means_"
     tables: ClassVar = {
-        "weights": Table(np.float64, ("classes",)),
+        "weights": Table(np.float64, ("classes",), adds=True),
         "centres": Table(np.float64, ("classes", "length")),
         "scatter": Table(np.float64, ("length", "length")),  # within the classes
         "precision": Table(np.float32, ("length", "length")),
@@ -57,6 +57,14 @@ class ClassMeans(Part):
             self._move(x, k, -weight)
         else:
             self.weights[k] = self.centres[k] = 0
+        self.next_inversion[0] = 0
+
+    def regroup(self, groups: Array, weights: Array) -> None:
+        """What lay between the merged classes now lies within one."""
+        stays, centres = groups >= 0, self.centres
+        super().regroup(groups, weights)
+        offsets = centres[stays] - self.centres[groups[stays]]
+        self.scatter += offsets.T @ (offsets * weights[stays, None])
         self.next_inversion[0] = 0
 
     def fade(self, factor: float) -> None:

@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from streamborn.kernels.arrays import Array, Layout
+from streamborn.kernels.arrays import Array, Layout, group_means, group_sums
 
 
 class Table(NamedTuple):
@@ -14,6 +14,7 @@ class Table(NamedTuple):
     dtype: type[np.generic]
     axes: tuple[str | int, ...] = (1,)
     start: float = 0
+    adds: bool = False  # when classes merge; otherwise their mean is taken
 
 
 class Part:
@@ -32,7 +33,7 @@ class Part:
         """An axis that is a name has the size given here, or else 0."""
         return {
             cls.prefix + name: (dtype, tuple(_size(axis, sizes) for axis in axes))
-            for name, (dtype, axes, _) in cls.tables.items()
+            for name, (dtype, axes, *_) in cls.tables.items()
         }
 
     def snapshot(self) -> dict[str, Array]:
@@ -44,7 +45,7 @@ class Part:
 
     def grow(self, **sizes: int) -> None:
         """Lengthen these axes wherever they are shorter."""
-        for name, (_, axes, start) in self.tables.items():
+        for name, (_, axes, start, _) in self.tables.items():
             shape = (array := getattr(self, name)).shape
             added = [
                 (0, max(_size(axis, sizes) - n, 0)) for axis, n in zip(axes, shape, strict=True)
@@ -52,11 +53,13 @@ class Part:
             if any(after for _, after in added):
                 setattr(self, name, np.pad(array, added, constant_values=start))
 
-    def remove_class(self, k: int) -> None:
-        """The later classes move down by one."""
+    def regroup(self, groups: Array, weights: Array) -> None:
+        """Class `k` becomes class `groups[k]`, or goes if that is -1."""
         for name, table in self.tables.items():
             if table.axes[0] == "classes":
-                setattr(self, name, np.delete(getattr(self, name), k, 0))
+                old = getattr(self, name)
+                new = group_sums(old, groups) if table.adds else group_means(old, groups, weights)
+                setattr(self, name, new)
 
 
 class Entries(Part):
@@ -64,15 +67,17 @@ class Entries(Part):
 
     axis: ClassVar[str]
     classes: Array
+    weights: Array
 
     def clear(self, places: Array | int) -> None:
         for name, table in self.tables.items():
             if table.axes[0] == self.axis:
                 getattr(self, name)[places] = 0
 
-    def remove_class(self, k: int) -> None:
-        self.clear(self.classes == k)
-        self.classes[self.classes > k] -= 1
+    def regroup(self, groups: Array, weights: Array) -> None:
+        is_used = self.weights > 0
+        self.classes[is_used] = groups[self.classes[is_used]]
+        self.clear(~is_used | (self.classes < 0))
 
 
 def _size(axis: str | int, sizes: Mapping[str, int]) -> int:

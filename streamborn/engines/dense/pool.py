@@ -3,11 +3,14 @@
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import expit, logit
 
 from streamborn.engines.dense.part import Part, Table
 from streamborn.kernels.arrays import Array
 
 N_EXPERTS = 3
+_FLOOR, _MEMORY_FLOOR, _RATIO_FLOOR = 1e-6, 1e-3, 0.02  # so that no expert has a veto
+_WORDS_LEAD = 2.0
 _TRUST_RATE, _BIAS_RATE, _CORRECTION_RATE, _RUN_RATE = 0.2, 0.2, 1.0, 1.0
 _TRUST_WHEN_SORTED, _LEANING_RATE = np.array([2, 0.15, 0.3]), 0.001
 
@@ -33,21 +36,26 @@ class Pool(Part):
     run_bonus: Array
     run_accumulator: Array
 
+    def opinions(self, by_words: Array, by_means: Array, by_memory: Array) -> Array:
+        return np.log(np.maximum([by_words, by_means, by_memory + _MEMORY_FLOOR], _FLOOR))
+
     def logits(self, opinions: Array, x: Array) -> Array:
         logits: Array = self.trust @ opinions + self.biases + self.corrections @ x
         return logits
 
-    def step(
-        self, opinions: Array, x: Array, logits: Array, k: int, weight: float, last: int
-    ) -> None:
+    def probabilities(self, logits: Array) -> Array:
+        return softmax(logits)
+
+    def slopes(self, logits: Array, targets: Array, weight: float, last: int) -> Array:
         """The `last` label gets a learned bonus here, so that no vector is blamed for a run."""
         logits = logits.copy()
         logits[last] += self.run_bonus[0]
-        slopes = softmax(logits)
-        slopes[k] -= 1
-        slopes *= weight
+        slopes: Array = weight * (softmax(logits) - targets)
         self.run_bonus -= _RUN_RATE * _adagrad(self.run_accumulator, slopes[last])
         self.run_bonus.clip(min=0, out=self.run_bonus)
+        return slopes
+
+    def step(self, opinions: Array, x: Array, slopes: Array) -> None:
         self.trust -= _TRUST_RATE * _adagrad(self.trust_accumulators, opinions @ slopes)
         steps = _adagrad(self.accumulators, slopes)
         self.biases -= _BIAS_RATE * steps
@@ -62,6 +70,25 @@ class Pool(Part):
         """Steps grow longer again, so that the pool can follow a change."""
         for accumulators in (self.trust_accumulators, self.accumulators):
             accumulators += (1 - factor) * (1 - accumulators)
+
+
+class SeveralLabelsPool(Pool):
+    """p_k = sigmoid(Σ w_e z_ek + β_k + W_k x). Vectors speak for any class near their best."""
+
+    def opinions(self, by_words: Array, by_means: Array, by_memory: Array) -> Array:
+        ratios = [2 * each / (each.max() or 1) + _RATIO_FLOOR for each in (by_means, by_memory)]
+        return np.vstack([_WORDS_LEAD * logit(by_words.clip(_FLOOR, 1 - _FLOOR)), np.log(ratios)])
+
+    def probabilities(self, logits: Array) -> Array:
+        probabilities: Array = expit(logits)
+        return probabilities
+
+    def slopes(self, logits: Array, targets: Array, weight: float, last: int) -> Array:
+        slopes: Array = weight * (expit(logits) - targets)
+        return slopes
+
+    def lean_on_words(self) -> None:
+        """With several labels the hybrid steps on sorted input too."""
 
 
 def softmax(logits: Array) -> Array:

@@ -1,6 +1,7 @@
 """The Born Layer over a growing vocabulary, with Adam on only the rows that a batch touches."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from streamborn.engines.torch.batch import MiniBatch
 from streamborn.engines.torch.parameters import Parameters
-from streamborn.kernels.arrays import Layout
+from streamborn.kernels.arrays import Layout, group_sums
 from streamborn.kernels.jit import Array
 from streamborn.nn import _born_rule
 
@@ -80,6 +81,13 @@ class Layer(Parameters):
         rates = self._lr / (spread * (1 - _FIRST_DECAY ** steps.float()))
         rows.addcmul_(first, rates[:, None, None], value=-1)
         self.put(batch, weights=rows, first_moments=first, second_moments=second, word_steps=steps)
+
+    def regrouped(self, arrays: Mapping[str, Array], groups: Array) -> dict[str, Array]:
+        """A document has little amplitude for other classes than its own, so theirs can add."""
+        sums = {
+            n: group_sums(arrays[n].swapaxes(0, 1), groups) for n in ("weights", "first_moments")
+        }
+        return {name: np.ascontiguousarray(each.swapaxes(0, 1)) for name, each in sums.items()}
 
     def weights(self, words: Tensor, k: int) -> Tensor:
         return torch.view_as_complex(self["weights"][words, k])

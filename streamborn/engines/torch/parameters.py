@@ -47,6 +47,10 @@ class Parameters(ABC):
     def weights(self, words: Tensor, k: int) -> Tensor:
         """Give some words' weights for a class, real or complex."""
 
+    @abstractmethod
+    def regrouped(self, arrays: Mapping[str, Array], groups: Array) -> dict[str, Array]:
+        """Give those arrays that change if each class `k` becomes class `groups[k]`."""
+
     def of_words(self, arrays: Mapping[str, Array], is_kept: Array) -> dict[str, Array]:
         """Leave some words out of what `arrays` gave."""
         return {

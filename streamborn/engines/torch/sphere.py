@@ -15,7 +15,7 @@ from streamborn.engines.torch import devices
 from streamborn.engines.torch.batch import MiniBatch
 from streamborn.engines.torch.geometry import ambient_margin, exact_margin, project, retract
 from streamborn.engines.torch.parameters import Parameters
-from streamborn.kernels.arrays import Layout
+from streamborn.kernels.arrays import Layout, group_sums
 from streamborn.kernels.jit import Array
 
 _INITIAL_THETA = 10.0
@@ -111,15 +111,31 @@ class Normals(Parameters):
     def of_words(self, arrays: Mapping[str, Array], is_kept: Array) -> dict[str, Array]:
         """Also bring each normal back to unit length."""
         kept = super().of_words(arrays, is_kept)
-        normals = _scaled(torch.from_numpy(kept["normals"]), torch.tensor(kept["scales"]))
-        normals /= _squares(normals).sum(0).clamp(min=_TINY).sqrt()
-        scales, squares = np.ones_like(kept["scales"]), _squares(normals).numpy()
-        return kept | {"normals": normals.numpy(), "scales": scales, "squares": squares}
+        return kept | _as_stored(_normals_in(kept))
+
+    def regrouped(self, arrays: Mapping[str, Array], groups: Array) -> dict[str, Array]:
+        normals, accumulators = _normals_in(arrays).numpy().T, arrays["accumulators"]
+        if len(groups) == 2:
+            normals, accumulators = np.concatenate([normals, -normals]), accumulators.repeat(2)
+        normals, accumulators = group_sums(normals, groups), group_sums(accumulators, groups)
+        if len(normals) == 2:
+            normals, accumulators = normals[:1] - normals[1:], accumulators.sum(keepdims=True)
+        return _as_stored(torch.from_numpy(normals.T.copy())) | {"accumulators": accumulators}
 
     def weights(self, words: Tensor, k: int) -> Tensor:
         if self.n_classes == 2 and k == 1:
             return -self.weights(words, 0)
         return _scaled(self["normals"][words, k], self["scales"][:, k])
+
+
+def _normals_in(arrays: Mapping[str, Array]) -> Tensor:
+    return _scaled(torch.tensor(arrays["normals"]), torch.tensor(arrays["scales"]))
+
+
+def _as_stored(normals: Tensor) -> dict[str, Array]:
+    normals /= _squares(normals).sum(0).clamp(min=_TINY).sqrt()
+    squares = _squares(normals).numpy()
+    return {"normals": normals.numpy(), "scales": np.ones_like(squares), "squares": squares}
 
 
 def _normals_for(n_classes: int) -> int:

@@ -16,7 +16,7 @@ from streamborn.features.eviction import survivors
 from streamborn.features.featurizer import Chunk
 from streamborn.features.lexicon import Lexicon, Rows
 from streamborn.features.vocabulary import UNKNOWN, Vocabulary
-from streamborn.kernels.jit import Array
+from streamborn.kernels.arrays import Array, group_sums
 
 _MOST_CELLS = 1 << 22  # terms times classes, in one prediction
 
@@ -125,6 +125,14 @@ class Trainer:
             words, lexicon = self._looked_up([chunk]).words, self.lexicon
         words = words[words != UNKNOWN]
         lexicon.frequencies[words] = np.maximum(lexicon.frequencies[words] - 1, 0)
+
+    def regroup(self, groups: Array) -> None:
+        self.flush()
+        old = self.snapshot()
+        new = {name: group_sums(old[name], groups) for name in ("class_documents", "class_weights")}
+        new["stepped_classes"] = np.array([len(new["class_weights"])])
+        new["word_documents"] = np.minimum(old["word_documents"], new["class_documents"].sum())
+        self.restore({**old, **new, **self._parameters.regrouped(old, groups)})
 
     def _drop_unused_words(self) -> None:
         if self._has_unused_words:

@@ -9,6 +9,7 @@ import jinja2
 
 from streamborn._errors import RecordError, SettingsError
 from streamborn.documents.document import Document
+from streamborn.documents.labels import members
 from streamborn.estimators.layer import BornLayerClassifier
 from streamborn.evaluation.comparison import ModelRun
 from streamborn.evaluation.details import Details, Mistake
@@ -17,7 +18,7 @@ from streamborn.evaluation.report.highlights import Passage, highlighted
 
 _LARGEST_MATRIX = 24  # classes
 _WORST_CONFUSIONS = 20
-_MOST_CLASSES = 100
+_MOST_CLASSES, _MOST_LABELS = 100, 1000
 _TOP_WORDS = 8
 _POLAR_CLASSES = 3
 _POLAR_WORDS = 80
@@ -35,6 +36,7 @@ def render(runs: Sequence[ModelRun], inputs: str, method: str, warnings: Sequenc
     )
     environment.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
     environment.filters["count"] = lambda number: f"{number:,.0f}"
+    environment.filters["labels"] = lambda label: ", ".join(members(label))
     details = [each.details for each in runs if each.details]
     page = environment.get_template("page.html").render(
         inputs=inputs,
@@ -51,7 +53,7 @@ def render(runs: Sequence[ModelRun], inputs: str, method: str, warnings: Sequenc
 
 def _section(run: ModelRun, details: Details) -> dict[str, Any]:
     scores = run.scores.by_class()
-    labels = list(scores)[:_MOST_CLASSES]
+    labels = list(scores)[: _MOST_LABELS if run.scores.has_sets else _MOST_CLASSES]
     words = {label: _top_words(run, label) for label in labels}
     wrong = [(pair, n) for pair, n in details.confusions.most_common() if pair[0] != pair[1]]
     return {
@@ -73,9 +75,10 @@ def _top_words(run: ModelRun, label: str) -> list[str]:
 
 
 def _passages(run: ModelRun, mistake: Mistake) -> list[Passage]:
+    wrong = sorted(members(mistake.guess), key=members(mistake.label).__contains__)
     weights: Sequence[tuple[Any, float]] = ()
     with suppress(SettingsError, RecordError):  # a type that cannot explain; a class that has faded
-        weights = run.classifier.explain(Document(mistake.number, mistake.text), mistake.guess)
+        weights = run.classifier.explain(Document(mistake.number, mistake.text), wrong[0])
     return highlighted(mistake.text, weights)
 
 

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from streamborn.learning.abstention import Threshold
 from streamborn.learning.classifier import Classifier
 from streamborn.learning.joining import JoiningProcessor, Retention
 from streamborn.learning.processor import ModelProcessor
@@ -48,11 +47,8 @@ class Store(ABC):
         return None
 
     def swap(self, classifier: Classifier) -> None:
-        self.processor.classifier, self.model_has_changed = classifier, True
-        self.job = self.job.with_defaults(classifier.fields)
-        if classifier.evidence:
-            target = self.job.answers.target_precision
-            self.processor.scorer.threshold = Threshold(target, classifier.evidence)
+        self.processor.swap(classifier)
+        self.job, self.model_has_changed = self.job.with_defaults(classifier.fields), True
 
 
 class FolderStore(Store):

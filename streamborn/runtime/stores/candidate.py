@@ -4,13 +4,16 @@ import hashlib
 import logging
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from typing import Any
 
-from streamborn.learning.abstention import Threshold
+from streamborn._errors import StreambornError
+from streamborn.estimators.editing import inherit_edits
+from streamborn.estimators.models import former_in
 from streamborn.learning.classifier import settings_of
 from streamborn.learning.loading import read_classifier
+from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.learning.stats import RunStats
@@ -42,6 +45,9 @@ class CandidateStore(FolderStore):
         job, classifier, self.model_has_changed = resume(job, folder, base)
         super().__init__(job, base, classifier, skips_learned=True)
         classifier.model.require_support("dump")
+        if from_scratch and last.model_number and classifier.core:
+            with suppress(StreambornError):  # a rebuild must also get past a damaged model
+                inherit_edits(classifier.core, former_in(folder.current_model().state))
         self.inputs = NewInputs()
         self.start: Any = None  # where this retraining began in the source
         self._files = list(map(str, job.source.local_files()))
@@ -58,7 +64,7 @@ class CandidateStore(FolderStore):
             hashlib.sha256(job.source.model_dump_json().encode()).hexdigest(),
         ]
 
-        ledger, scorer = None, PredictionScorer(Threshold(None))
+        ledger, scorer = None, PredictionScorer(AnswerPolicy())
         if job.keeps_documents() or folder.has_ledger():
             Versions(folder).keep_current_model()  # before the ledger changes
             ledger = held.enter_context(folder.ledger())

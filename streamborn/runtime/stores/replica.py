@@ -10,10 +10,10 @@ from typing import Any
 import filelock
 
 from streamborn._errors import SettingsError
-from streamborn.learning.abstention import Threshold
 from streamborn.learning.classifier import Classifier, refuse_changes
 from streamborn.learning.loading import read_classifier
 from streamborn.learning.merging import why_no_parts
+from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.plugins import Member, Message, Reader, Source
 from streamborn.runtime.stores.base import Store
@@ -35,7 +35,8 @@ class ReplicaStore(Store):
     def __init__(self, job: Job, opened: ExitStack) -> None:
         (self.job, base), self.positions = resume_replica(job), {}
         self._folder, self._opened = ShardFolder(job.state.path.expanduser()), opened
-        scorer = PredictionScorer(Threshold(job.answers.target_precision, base.evidence), {})
+        policy = AnswerPolicy(job.answers, base.evidence, renamed=base.present_name)
+        scorer = PredictionScorer(policy, {})
         self.processor = ShardProcessor(self.job, self._folder, base, scorer)
         _claim_sink_files(job, opened)
 

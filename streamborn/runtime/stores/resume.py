@@ -21,9 +21,9 @@ def resume(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Job, Classi
     elif last.learned or (start_from and start_from == started_from):
         stored = read_classifier(folder.path)
         # Settings that the job leaves out come from the model it started from, or are defaults.
-        classifier = stored.adjusted(
-            job.model if started_from else settings_of(choose_model(job.model))
-        )
+        settings = job.model if started_from else settings_of(choose_model(job.model))
+        is_closed = "closed_classes" in settings_of(stored.model) and not started_from
+        classifier = stored.adjusted(({"closed_classes": False} if is_closed else {}) | settings)
     else:  # the job has learned nothing yet, so nothing is lost by starting over
         stored, classifier = None, first_model(job)
 

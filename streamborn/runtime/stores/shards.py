@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from streamborn.documents.document import Document, Outcome, Reject, accepted, around_rejects
 from streamborn.learning.classifier import Classifier, settings_of
+from streamborn.learning.details import LineDetails
 from streamborn.learning.loading import read_classifier
 from streamborn.learning.merging import tree_sum, without_names
 from streamborn.learning.processor import ModelProcessor
@@ -77,7 +78,7 @@ class ShardProcessor(ModelProcessor):
     def __init__(
         self, job: Job, folder: ShardFolder, base: Classifier, scorer: PredictionScorer
     ) -> None:
-        super().__init__(base, scorer, learns=job.learning.enabled, explain=job.answers.explain)
+        super().__init__(base, scorer, learns=job.learning.enabled)
         self._job, self._folder = job, folder
         self.shards: dict[str, Shard] = {}
         self._others: dict[Path, Any] | None = None  # the stamps of the files in the sum
@@ -99,6 +100,7 @@ class ShardProcessor(ModelProcessor):
             states += [s.classifier.to_file().state for s in self.shards.values() if s.classifier]
             self.classifier.estimator = model.restore(tree_sum(states, model.add))
             self._others = others
+            self.details = LineDetails(self.classifier, self.scorer.policy.answers)
 
     def classify(self, documents: Sequence[Document]) -> list[Outcome]:
         """Only the shard may refuse a document, so that it depends on nothing but its part."""

@@ -5,8 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from streamborn._errors import StreambornError
-from streamborn.learning.abstention import Threshold
-from streamborn.learning.forgetting import Eraser
+from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.ranges import shared_records
 from streamborn.learning.scorer import PredictionScorer
@@ -27,20 +26,16 @@ class SingleStore(FolderStore):
         self._folder, self._last = folder, (last := folder.last())
         job, classifier, self.model_has_changed = resume(job, folder, last)
         super().__init__(job, last, classifier, job.learning.skip_learned)
-        threshold = Threshold(job.answers.target_precision, classifier.evidence)
-        scorer = PredictionScorer(threshold, last.scorer)
-        options: dict[str, Any] = {"learns": job.learning.enabled, "explain": job.answers.explain}
-        self._ledger = None
+        policy = AnswerPolicy(job.answers, classifier.evidence, renamed=classifier.present_name)
+        scorer, learns = PredictionScorer(policy, last.scorer), job.learning.enabled
+        self.ledger = None
         if job.keeps_documents() or folder.has_ledger():
-            self._ledger = opened.enter_context(folder.ledger())
-            self.processor = self.joining(classifier, scorer, self._ledger, **options)
+            self.ledger = opened.enter_context(folder.ledger())
+            self.processor = self.joining(classifier, scorer, self.ledger, learns=learns)
         else:
-            self.processor = ModelProcessor(classifier, scorer, **options)
+            self.processor = ModelProcessor(classifier, scorer, learns=learns)
             # Explanations are mostly Python, and a followed model may be of any type.
             self.may_overlap = not (job.answers.explain or job.learning.follow)
-
-    def eraser(self) -> Eraser:
-        return Eraser(self.processor.classifier, self._ledger, self.learned())
 
     def needs_saving(self, positions: dict[str, Any], status: Status) -> bool:
         stats, has_moved = (
@@ -79,7 +74,7 @@ class SingleStore(FolderStore):
             self._last,
             self._folder.model_path(number),
         )
-        classifier.evidence, ranges = self.processor.scorer.threshold.evidence(), classifier.ranges
+        classifier.evidence, ranges = self.processor.scorer.policy.evidence(), classifier.ranges
         if self.processor.stats.read and self.processor.learns:
             ranges.note(self.job.source, last.positions.get(self.source_key), end, last.learned > 0)
             if not last.learned and (shared := shared_records(ranges[:-1], ranges[-1:])):
@@ -89,6 +84,7 @@ class SingleStore(FolderStore):
                     shared,
                 )
         try:
-            write_model(path, classifier.to_file())
+            file, version = classifier.to_file(), self.processor.details.version
+            write_model(path, file._replace(provenance=file.provenance | {"version": version}))
         except OSError as error:
             raise StreambornError(f"cannot write {path}: {error.strerror}") from None

@@ -53,7 +53,7 @@ def test_the_pool_steps_against_the_gradient_of_the_log_loss():
     (pool := Pool()).grow(classes=4, length=12)
     opinions, x = np.log(softmax(X[:3, :4], 1)), X[3].astype(np.float32)
     slopes = softmax(opinions.mean(0)) - [0, 1, 0, 0]
-    pool.step(opinions, x, pool.logits(opinions, x), 1, 1.0, last=0)
+    pool.step(opinions, x, pool.slopes(pool.logits(opinions, x), np.eye(4)[1], 1.0, last=0))
     steps, by_expert = slopes / np.sqrt(1 + slopes**2), opinions @ slopes
     assert pool.trust == pytest.approx(1 / 3 - 0.2 * by_expert / np.sqrt(1 + by_expert**2))
     assert pool.biases == pytest.approx(-0.2 * steps)

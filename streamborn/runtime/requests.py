@@ -1,20 +1,39 @@
-"""Serves the requests to forget that wait in a state folder. The caller holds its lock."""
+"""Serves the requests that wait in a state folder. The caller holds its lock."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from streamborn._errors import StreambornError
+from streamborn._errors import RecordError, StreambornError
+from streamborn.documents.edits import ClassEdit
+from streamborn.learning.classifier import Classifier
+from streamborn.learning.editing import apply_edit
 from streamborn.learning.forgetting import Eraser
 from streamborn.learning.loading import read_classifier
-from streamborn.storage.requests import pending_requests
+from streamborn.storage.ledger import Ledger
+from streamborn.storage.requests import Answer, pending_requests
 from streamborn.storage.state_folder import StateFolder
 from streamborn.storage.versions import Versions
 
 
-def serve_requests(folder: StateFolder, eraser: Eraser, checkpoint: Callable[[], None]) -> None:
+def serve_requests(
+    folder: StateFolder,
+    classifier: Classifier,
+    ledger: Ledger | None,
+    learned: int,
+    checkpoint: Callable[[], None],
+) -> None:
     """Answer only once it is on disk. After a crash before that, a request is served again."""
     for request in pending_requests(folder.path):
-        answer = eraser.ids(request.ids)
+        if request.edit:
+            try:
+                apply_edit(ClassEdit(*request.edit), classifier, ledger)
+            except RecordError as error:
+                request.give(Answer([], [], str(error)))
+            else:
+                checkpoint()
+                request.give(Answer([], []))
+            continue
+        answer = Eraser(classifier, ledger, learned).ids(request.ids)
         if answer.not_kept != request.ids or folder.has_changes():
             checkpoint()
             try:
@@ -25,11 +44,15 @@ def serve_requests(folder: StateFolder, eraser: Eraser, checkpoint: Callable[[],
 
 
 def serve_requests_of_stopped_job(folder: StateFolder) -> None:
+    def checkpoint() -> None:
+        last = folder.last()
+        evidence = {"threshold": classifier.evidence} if classifier.evidence else {}
+        folder.replace_model(classifier.to_file(), last._replace(scorer=last.scorer | evidence))
+
     with ExitStack() as opened:
         ledger = opened.enter_context(folder.ledger()) if folder.has_ledger() else None
         classifier = read_classifier(folder.path)
-        eraser = Eraser(classifier, ledger, folder.last().learned)
-        serve_requests(folder, eraser, lambda: folder.replace_model(classifier.to_file()))
+        serve_requests(folder, classifier, ledger, folder.last().learned, checkpoint)
 
 
 def erase_leftovers(folder: StateFolder, drop_checkpoints: bool) -> str:

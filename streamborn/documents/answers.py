@@ -1,0 +1,52 @@
+"""What a user asks of the answers, and the prediction that holds enough to decide them."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from streamborn.plugins import Options, Prediction
+
+
+class ClassTargets(Options):
+    """An `[answers.classes.NAME]` table."""
+
+    target_precision: float | None = Field(default=None, gt=0, lt=1)
+    target_recall: float | None = Field(default=None, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.target_precision or self.target_recall):
+            raise ValueError("give target_precision or target_recall")
+        return self
+
+
+class Answers(Options):
+    """The `[answers]` table."""
+
+    target_precision: float | None = Field(default=None, gt=0, lt=1)
+    min_probability: float = Field(default=0, ge=0, le=1)
+    classes: dict[str, ClassTargets] = Field(default_factory=dict)
+    top: int = Field(default=0, ge=0, le=2**31)
+    explain: int = Field(default=0, ge=0)
+    model_version: bool = False
+
+    @property
+    def may_abstain(self) -> bool:
+        return bool(self.target_precision or self.min_probability or self.classes)
+
+
+class Ranked(Prediction):
+    """A prediction with the probabilities of the classes that matter, the likeliest first."""
+
+    probabilities: dict[str, float]
+    is_set: bool  # then its label is a set of labels, and its probability that of just this set
+
+
+def ranked(prediction: Prediction, probabilities: dict[str, float], is_set: bool) -> Ranked:
+    made = tuple.__new__(Ranked, prediction)
+    made.probabilities, made.is_set = probabilities, is_set
+    return made
+
+
+def revised(old: Prediction, new: Prediction) -> Prediction:
+    return ranked(new, old.probabilities, old.is_set) if isinstance(old, Ranked) else new

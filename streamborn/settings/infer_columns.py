@@ -1,0 +1,70 @@
+"""Guesses from a few records which other fields are worth learning from."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from streamborn.documents.columns import as_number, category_features, number_features
+from streamborn.documents.fields import flattened
+from streamborn.settings.infer_fields import Guess
+
+_FEWEST_NUMBERS = 12  # distinct ones; fewer are as good taken for categories
+_LONGEST_CATEGORY = 60  # characters
+_SURE, _BY_CHANCE = 0.95, 0.25  # of a leak: its accuracy, and its errors against guessing
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}")
+
+
+class Columns(NamedTuple):
+    """Each leak comes with the share of labels that it alone predicts."""
+
+    categories: list[str]
+    numbers: list[str]
+    leaks: dict[str, float]
+
+
+def infer_columns(records: Sequence[Mapping[str, Any]], guess: Guess) -> Columns:
+    rows, found = [dict(flattened(each)) for each in records], Columns([], [], {})
+    labels = [str(row.get(guess.label or "") or "") for row in rows]
+    for name in guess.found:
+        if name in (*guess.text, guess.label, guess.id) or not name.strip():
+            continue
+        values = [row.get(name) for row in rows]
+        is_number = _is_number(name, values)
+        try:
+            read = number_features if is_number else category_features
+            features = [tuple(read(name, value)) for value in values]
+        except ValueError:
+            continue
+        filled = [each for each in features if each]
+        spelled = [feature.removeprefix(name.lower()) for each in filled for feature in each]
+        is_prose = any(len(each) > _LONGEST_CATEGORY or _DATE.search(each) for each in spelled)
+        if not 1 < len(set(features)) <= len(filled) / 2 + 1 or (is_prose and not is_number):
+            continue
+        if share := _leak(features, labels):
+            found.leaks[name] = share
+        else:
+            (found.numbers if is_number else found.categories).append(name)
+    return found
+
+
+def _is_number(name: str, values: Sequence[Any]) -> bool:
+    with suppress(ValueError):
+        numbers = {as_number(each, name) for each in values} - {None}
+        return len(numbers) >= _FEWEST_NUMBERS and not re.search(r"(\b|_)id$|zip|code", name, re.I)
+    return False
+
+
+def _leak(features: Sequence[tuple[str, ...]], labels: Sequence[str]) -> float | None:
+    """Predict each label from the other records that have the same value."""
+    pairs = [pair for pair in zip(features, labels, strict=True) if pair[1]]
+    by_value: defaultdict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    for value, label in pairs:
+        by_value[value][label] += 1
+    right = sum(n for each in by_value.values() for _, n in each.most_common(1) if n > 1)
+    largest = max(Counter(label for _, label in pairs).values(), default=0)
+    is_leak = right >= _SURE * len(pairs) and len(pairs) - right < _BY_CHANCE * (
+        len(pairs) - largest
+    )
+    return right / len(pairs) if is_leak else None

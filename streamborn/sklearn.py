@@ -1,0 +1,201 @@
+"""The classifiers with scikit-learn's interface. They need the extra `[sklearn]`.
+
+`X` is a list or series of texts, a frame of records if `text`, `categories` or `numbers` name its
+columns, or a matrix. A sparse matrix holds non-negative features. So does a dense one for the two
+that count words, while the others take it for a vector in each row.
+
+>>> from streamborn.sklearn import HybridBornClassifier
+>>> model = HybridBornClassifier().fit(["card charged twice", "app crashed"], ["billing", "bug"])
+>>> model.predict(["charged again"]).tolist()
+['billing']
+"""
+
+from collections.abc import Callable
+from dataclasses import field, fields, make_dataclass
+from itertools import islice
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+import streamborn
+from streamborn._errors import require
+from streamborn.engines.tasks import answer_sets
+from streamborn.estimators.base import StreamClassifier, core_of
+from streamborn.estimators.stepping import SteppingClassifier, epochs
+from streamborn.kernels.arrays import Array
+
+require("sklearn", "sklearn", "streamborn.sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
+from sklearn.utils import _safe_indexing, check_array, multiclass, validation  # noqa: E402
+
+__all__ = [
+    "BornClassifier",
+    "BornLayerClassifier",
+    "HybridBornClassifier",
+    "SemanticBornClassifier",
+    "SphereLogisticRegression",
+]
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Once fitted, `estimator_` is the River classifier, which can explain and be saved."""
+
+    _river: ClassVar[type[StreamClassifier]]
+    _takes_vectors: ClassVar[bool] = True
+    _takes_sparse: ClassVar[bool] = True
+    estimator_: StreamClassifier
+    classes_: Array
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Start afresh, and learn the documents in order, or in `epochs` shuffled passes."""
+        if hasattr(self, "estimator_"):
+            del self.estimator_
+        X, y = self._prepared(X, y, None)
+        if not isinstance(self.estimator_, SteppingClassifier):
+            self.estimator_.learn_many(X, y)
+        elif len(y):
+            list(islice(epochs(self.estimator_, X, y), self.get_params()["epochs"]))
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Go on learning. New classes may come at any time, so `classes` can be left out."""
+        X, y = self._prepared(X, y, classes)
+        self.estimator_.learn_many(X, y)
+        if isinstance(self.estimator_, SteppingClassifier):
+            self.estimator_.flush()
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Give a row for each document, and a column for each of `classes_`."""
+        validation.check_is_fitted(self, "estimator_")
+        X, is_usable = self._documents(X, reset=False)
+        scored = core_of(self.estimator_).run_many(X, None, 1.0, predict=True, proba=True)
+        places = {label: k for k, label in enumerate(self.classes_.tolist())}
+        rows = np.zeros((len(is_usable), len(places)))
+        columns = np.array([places[label] for label in scored.classes], int)
+        rows[np.ix_(is_usable, columns)] = scored.probabilities
+        if not self._is_multi_label():
+            rows[~rows.any(1)] = 1 / len(places)
+        return rows
+
+    def predict(self, X: Any) -> Array:
+        """With `multi_label`, give a row of 0 and 1 for each document."""
+        rows = self.predict_proba(X)
+        return (
+            answer_sets(rows).astype(int)
+            if self._is_multi_label()
+            else self.classes_[rows.argmax(1)]
+        )
+
+    def _is_multi_label(self) -> bool:
+        return bool(getattr(self, "multi_label", False))
+
+    def _prepared(self, X: Any, y: Any, classes: Any) -> tuple[Any, list[Any]]:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        if is_new := not hasattr(self, "estimator_"):
+            options = {k: v for k, v in self.get_params().items() if k != "epochs"}
+            if self._takes_vectors and _is_matrix(X, self) and not sparse.issparse(X):
+                options["encoder"] = "given"
+            estimator = self._river(**options)
+        else:
+            estimator = self.estimator_
+        X, is_usable = self._documents(X, is_new, estimator)
+        if self._is_multi_label():
+            y = check_array(y.toarray() if sparse.issparse(y) else y, input_name="y")
+            known, labels = np.arange(y.shape[1]), [np.flatnonzero(row).tolist() for row in y]
+        else:
+            y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+            multiclass.check_classification_targets(y := validation.column_or_1d(y, warn=True))
+            known, labels = np.unique(y), y.tolist()
+        validation.check_consistent_length(is_usable, y)
+        named = core_of(estimator).classes.labels if is_new else self.classes_
+        for more in (named, [] if classes is None else classes):
+            known = multiclass.unique_labels(known, more) if len(more) else known
+        self.estimator_, self.classes_ = estimator, known
+        return X, _safe_indexing(labels, np.flatnonzero(is_usable))
+
+    def _documents(
+        self, X: Any, reset: bool, estimator: StreamClassifier | None = None
+    ) -> tuple[Any, Array]:
+        """A vector of zeros says nothing. Leave those out, and say which documents are left."""
+        if not _is_matrix(X, self):
+            X = np.ravel(X).tolist() if isinstance(X, np.ndarray) else X
+            return X, np.ones(len(X), bool)
+        formats = "csr" if self._takes_sparse else False
+        X = validation.validate_data(self, X, reset=reset, accept_sparse=formats, dtype=np.float64)
+        if not core_of(estimator or self.estimator_).featurizer.embedder:
+            validation.check_non_negative(X, type(self).__name__)
+            return sparse.csr_array(X), np.ones(X.shape[0], bool)
+        X = X.toarray() if sparse.issparse(X) else X
+        return X[X.any(1)], X.any(1)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.string = self._takes_sparse, True
+        tags.input_tags.positive_only = not self._takes_vectors
+        tags.classifier_tags.poor_score = True  # on points in a plane, whose lengths it cannot see
+        return tags
+
+
+def _is_matrix(X: Any, model: Any) -> bool:
+    if sparse.issparse(X):
+        return True
+    if model.text or model.categories or model.numbers or model.vector:
+        return False
+    if hasattr(X, "columns") and len(X.columns) > 1:
+        return True
+    first = np.asarray(X[:1] if isinstance(X, list | tuple) or hasattr(X, "head") else X)
+    is_text = first.size and isinstance(first.flat[0], str | dict)
+    return not is_text or (first.ndim == 2 and first.shape[1] > 1)
+
+
+_C = TypeVar("_C", bound=type[_Classifier])
+
+
+def _like(river: type[StreamClassifier], **more: Any) -> Callable[[_C], _C]:
+    """Give a class the River classifier's parameters, so that the two cannot drift apart."""
+    defaults = {each.name: each.default for each in fields(river) if each.init} | more
+
+    def decorate(cls: _C) -> _C:
+        specification = [(name, Any, field(default=value)) for name, value in defaults.items()]
+        cls.__init__ = make_dataclass(cls.__name__, specification, kw_only=True).__init__  # type: ignore[method-assign,misc]
+        cls._river = river
+        return cls
+
+    return decorate
+
+
+@_like(streamborn.BornClassifier)
+class BornClassifier(_Classifier):
+    """`streamborn.BornClassifier`, with the same parameters."""
+
+    _takes_vectors = False
+
+
+@_like(streamborn.HybridBornClassifier)
+class HybridBornClassifier(_Classifier):
+    """`streamborn.HybridBornClassifier`, with the same parameters."""
+
+    _takes_vectors = False
+
+
+@_like(streamborn.SemanticBornClassifier)
+class SemanticBornClassifier(_Classifier):
+    """`streamborn.SemanticBornClassifier`, with the same parameters. It takes no sparse matrix."""
+
+    _takes_sparse = False
+
+
+@_like(streamborn.BornLayerClassifier, epochs=10)
+class BornLayerClassifier(_Classifier):
+    """`streamborn.BornLayerClassifier`, with its parameters and the `epochs` that `fit` makes."""
+
+
+@_like(streamborn.SphereLogisticRegression, epochs=10)
+class SphereLogisticRegression(_Classifier):
+    """`streamborn.SphereLogisticRegression`, with its parameters and the `epochs` of `fit`."""
