@@ -38,6 +38,8 @@ __all__ = [
     "SphereLogisticRegression",
 ]
 
+_SAMPLE = 100  # rows, by which texts are told from a matrix
+
 
 class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Once fitted, `estimator_` is the River classifier, which can explain and be saved."""
@@ -72,6 +74,9 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         validation.check_is_fitted(self, "estimator_")
         X, is_usable = self._documents(X, reset=False)
         scored = core_of(self.estimator_).run_many(X, None, 1.0, predict=True, proba=True)
+        if former := core_of(self.estimator_).former:  # its classes were edited
+            now = {former.get(label, label) for label in self.classes_.tolist()} - {None}
+            self.classes_ = np.array(sorted(now | set(scored.classes)))  # type: ignore[type-var]
         places = {label: k for k, label in enumerate(self.classes_.tolist())}
         rows = np.zeros((len(is_usable), len(places)))
         columns = np.array([places[label] for label in scored.classes], int)
@@ -106,6 +111,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             estimator = self.estimator_
         X, is_usable = self._documents(X, is_new, estimator)
         if self._is_multi_label():
+            if multiclass.type_of_target(y) != "multilabel-indicator":
+                raise ValueError("y needs a column for each label, as MultiLabelBinarizer gives")
             y = check_array(y.toarray() if sparse.issparse(y) else y, input_name="y")
             known, labels = np.arange(y.shape[1]), [np.flatnonzero(row).tolist() for row in y]
         else:
@@ -147,11 +154,12 @@ def _is_matrix(X: Any, model: Any) -> bool:
         return True
     if model.text or model.categories or model.numbers or model.vector:
         return False
-    if hasattr(X, "columns") and len(X.columns) > 1:
+    rows = list(X[:_SAMPLE]) if isinstance(X, list | tuple) else np.asarray(X)[:_SAMPLE]
+    if not any(isinstance(each, str | dict) for each in np.asarray(rows, object).flat):
         return True
-    first = np.asarray(X[:1] if isinstance(X, list | tuple) or hasattr(X, "head") else X)
-    is_text = first.size and isinstance(first.flat[0], str | dict)
-    return not is_text or (first.ndim == 2 and first.shape[1] > 1)
+    if hasattr(X, "columns") and len(X.columns) > 1:
+        raise ValueError("name the frame's columns with `text`, `categories` and `numbers`")
+    return np.ndim(rows[0]) == 1 and len(rows[0]) > 1
 
 
 _C = TypeVar("_C", bound=type[_Classifier])

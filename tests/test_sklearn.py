@@ -54,3 +54,13 @@ def test_frames_of_records_and_several_labels():
     )
     y, model = MultiLabelBinarizer().fit_transform(several.LABELS), sklearn.HybridBornClassifier
     assert (model(multi_label=True).fit(several.TEXTS, y).predict(several.TEXTS) == y).mean() > 0.95
+
+
+def test_usual_mistakes_are_named_and_edits_show():
+    model = sklearn.HybridBornClassifier()
+    with pytest.raises(ValueError, match="not nan"):
+        model.fit(pd.Series([np.nan, "a"]), ["x", "y"])
+    with pytest.raises(ValueError, match="name the frame's columns"):
+        model.fit(pd.DataFrame({"text": ["a"], "plan": ["b"]}), ["x"])
+    model.fit(["card", "crash"], ["billing", "bug"]).estimator_.rename_class("bug", "a defect")
+    assert model.predict(["crash"]).tolist() == ["a defect"]

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from streamborn._errors import RecordError, SettingsError
 from streamborn.cli import arguments
-from streamborn.cli.terminal import say
+from streamborn.cli.terminal import say, warn
 
 classes = Typer(
     help="Rename, merge or retire classes, in a model file or in a job, also while it runs.",
@@ -56,23 +56,32 @@ def _edit(
     from streamborn.cli.asking import ask
     from streamborn.documents.edits import ClassEdit
     from streamborn.learning.editing import apply_edit
+    from streamborn.settings.job_file import read_tables
     from streamborn.storage.model_file import write_model
     from streamborn.storage.state_folder import StateFolder
 
     if job and not path:
+        if followed := read_tables(job, only="learning").get("learning", {}).get("follow"):
+            raise SettingsError(f"this job answers with the model of {followed}; change that one")
         path = arguments.state_folder_of(job).path
     elif job or not path:
         raise SettingsError("give either -m MODEL or --job JOB.toml")
     edit = ClassEdit(verb, list(map(_as_label, old)), None if new is None else _as_label(new))
+    if edit.new is not None and set(edit.old) == {edit.new}:
+        raise SettingsError(f"that would change nothing: {edit.new!r} is the only class named")
     if job or path.is_dir():
-        if failure := ask(StateFolder(path), [], False, edit).failure:
-            raise SettingsError(failure)
-        return
-    try:
-        apply_edit(edit, classifier := arguments.model_from(path))
-    except RecordError as error:
-        raise SettingsError(str(error)) from None
-    write_model(path, classifier.to_file())
+        answer = ask(StateFolder(path), [], False, edit)
+        if answer.failure:
+            raise SettingsError(answer.failure)
+        warnings = answer.notes
+    else:
+        try:
+            warnings = apply_edit(edit, classifier := arguments.model_from(path))
+        except RecordError as error:
+            raise SettingsError(str(error)) from None
+        write_model(path, classifier.to_file())
+    for warning in warnings:
+        warn(warning)
 
 
 def _as_label(name: str) -> str:

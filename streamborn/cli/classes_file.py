@@ -22,7 +22,7 @@ def read_classes(path: Path, reading: "InputOptions") -> dict[str, Any]:
         raise SettingsError(f"--classes takes a text file, and not {path}: {_FORM}")
     source = {"type": "file", "path": str(path), "codec": "text"}
     source |= {key: value for key, value in reading.options.items() if key == "encoding"}
-    lines = [text for text, _ in iter_source(source)]
+    lines = [text for text, _ in iter_source(source, label="text")]  # they have no label
     delimiter = _delimiter(path, lines)
     cells = (next(csv.reader([line], delimiter=delimiter), []) for line in lines)
     rows = [list(map(str.strip, row)) for row in cells]

@@ -108,4 +108,4 @@ def _print_versions(versions: list[dict[str, Any]]) -> None:
     ]
     print_table(["version", "date", "size", "learned", "accuracy"], rows, numbers=[2, 3, 4])
     if not any(each["current"] for each in versions):
-        print("The current model is newer than these: `run` or `forget` has changed it.")
+        print("The current model is newer than these: `run`, `forget` or `classes` has changed it.")

@@ -64,7 +64,8 @@ def learn(
     classifier = stored.adjusted(settings) if stored else Classifier.new(settings)
     for method in ("dump", "epochs") if epochs else ("dump",):
         classifier.model.require_support(method)
-    classifier.teach_from(reading.fields)
+    if inputs:
+        classifier.teach_from(reading.fields)
     outcome = f"{'Updated' if existed else 'Created'} {path}, a {name_of(classifier.model)} model"
 
     scorer = PredictionScorer(

@@ -1,5 +1,7 @@
 """The Born classifier."""
 
+from collections.abc import Container, Hashable, Iterable
+
 import numpy as np
 
 from streamborn._errors import SettingsError
@@ -88,11 +90,20 @@ class BornClassifier(CountingClassifier):
         if reason := why_settings_differ(ours.options.model_dump(), theirs.options.model_dump()):
             raise SettingsError(f"cannot merge these models: {reason}")
         learned = theirs.learned()
+        check_edits_agree(ours.classes.labels, theirs.former)
         with ours.lock:
             learned = list(map(ours.current, learned[0])), learned[1]
             ours.replace_learned(*add_counts(ours.learned(), learned, ours.options.max_classes))
             ranges = ours.provenance["ranges"] + theirs.provenance["ranges"]
             ours.provenance = {"ranges": ranges, "fields": ours.provenance.get("fields")}
+
+
+def check_edits_agree(labels: Iterable[Hashable], others_edits: Container[Hashable]) -> None:
+    if edited := [label for label in labels if label in others_edits]:
+        raise SettingsError(
+            f"cannot merge: {edited[0]!r} is a class of the first model, and was renamed, merged "
+            "or retired in the other. Make the same edit in both."
+        )
 
 
 def add_counts(left: Learned, right: Learned, max_classes: int) -> Learned:

@@ -45,7 +45,8 @@ def required_label(y: Any) -> Hashable:
 
 
 def label_sets(y: Any, n: int) -> list[tuple[Hashable, ...]]:
-    """A frame has a column of truth values for each label."""
+    """A frame has a column of truth values for each label, and so has a matrix."""
+    y = y.toarray() if hasattr(y, "toarray") else y
     if hasattr(y, "columns"):
         y = [dict(zip(y.columns, row, strict=True)) for row in y.to_numpy().tolist()]
     elif isinstance(y, np.ndarray) and y.ndim == 2:

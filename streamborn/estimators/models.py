@@ -15,7 +15,7 @@ from streamborn.documents.labels import members
 from streamborn.engines.born import snapshot
 from streamborn.estimators.base import CommonOptions, StreamClassifier, blank, core_of
 from streamborn.estimators.batches import Scored
-from streamborn.estimators.born import BornClassifier, BornOptions, add_counts
+from streamborn.estimators.born import BornClassifier, BornOptions, add_counts, check_edits_agree
 from streamborn.estimators.core import Core, Learned
 from streamborn.estimators.counting import CountingClassifier, subtract
 from streamborn.estimators.hybrid import HybridBornClassifier, HybridOptions
@@ -166,6 +166,7 @@ class BornModel(_CountingModel, BornOptions):
 
     def add(self, left: State, right: State) -> State:
         ours, theirs = (list(map(as_tuples, each.json["labels"])) for each in (left, right))
+        check_edits_agree(ours, former_in(right))
         former = former_in(right) | former_in(left)
         theirs = [label if label in ours else former.get(label) or label for label in theirs]
         terms = (ours, left.arrays), (_among(ours, theirs), right.arrays)

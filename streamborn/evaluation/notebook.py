@@ -1,6 +1,6 @@
 """`streamborn.evaluate`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -53,13 +53,18 @@ def evaluate(
         Settings of a job's `[answers]`, such as `top=3`.
 
     """
+    models = models if isinstance(models, Sequence) else [models]
+    if other := [type(each) for each in models if not isinstance(each, StreamClassifier)]:
+        raise TypeError(f"evaluate takes streamborn's own River classifiers, and not {other[0]}")
+    if isinstance(targets := answers.get("classes"), Mapping):
+        answers["classes"] = {label_as_text(label): each for label, each in targets.items()}
     with as_settings_error():
         settings = Answers.model_validate(answers)
     evaluation, parts = Evaluation(), [(X, y), *([test] if test else [])]
     evaluation.runs = []
     evaluation.method = "Scored on the test set." if test else "Predicted each before learning it."
-    parts = [(X, y if hasattr(y, "columns") else list(y)) for X, y in parts]
-    for estimator in models if isinstance(models, Sequence) else [models]:
+    parts = [(X, y if hasattr(y, "shape") else list(y)) for X, y in parts]
+    for estimator in models:
         core = core_of(estimator)
         model = choose_model({"type": core.type, **core.options.model_dump()})
         run = ModelRun(core.type, model, 0, settings)

@@ -1,6 +1,8 @@
 """In Python, a dict or a frame's row that is read by a model's fields, as a job would read it."""
 
 from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
 from numbers import Number
 from typing import Any
 
@@ -30,6 +32,7 @@ class Records:
     def read(self, x: Any) -> Any:
         if isinstance(x, str):
             return x if isinstance(x, ClassName) else self._clean(x)
+        x = x.to_dict() if type(x).__name__ == "Series" else x
         if not isinstance(x, Mapping) or self._are_features(x):
             return x
         record = {str(key): _plain(value) for key, value in x.items()}
@@ -46,4 +49,8 @@ class Records:
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
-    return None if type(value).__name__ in ("NAType", "NaTType") else value  # of pandas
+    if type(value).__name__ in ("NAType", "NaTType"):  # of pandas
+        return None
+    if isinstance(value, date):
+        return value.isoformat()
+    return float(value) if isinstance(value, Decimal) else value

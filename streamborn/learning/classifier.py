@@ -24,7 +24,7 @@ from streamborn.features.embedding import Embedder
 from streamborn.learning.abstention import Evidence, checked_evidence
 from streamborn.learning.ranges import LearnedRanges
 from streamborn.learning.ranking import Distributions, Wanted, rank
-from streamborn.plugins import Description, Model, Prediction
+from streamborn.plugins import Description, Model, Prediction, field_key
 from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import name_of, resolve
 from streamborn.storage.model_file import FORMAT_VERSION, ModelFile
@@ -108,7 +108,11 @@ class Classifier:
 
     def provenance(self) -> dict[str, Any]:
         fields = self.fields and self.fields.model_dump(mode="json", exclude={"keep"})
-        return {"ranges": list(self.ranges), "fields": fields, "evidence": self.evidence}
+        evidence = self.evidence
+        if evidence and (own := evidence.get("classes")):  # a forgotten class must leave no name
+            names = set(self.labels())
+            evidence = evidence | {"classes": {k: each for k, each in own.items() if k in names}}
+        return {"ranges": list(self.ranges), "fields": fields, "evidence": evidence}
 
     def saved_settings(self) -> dict[str, Any]:
         settings = settings_of(self.model)
@@ -132,11 +136,12 @@ class Classifier:
         return replace(self, model=model, estimator=model.restore(self.model.dump(self.estimator)))
 
     def teach_from(self, fields: Fields) -> None:
-        if self.fields and self.fields.meaning() != fields.meaning():
-            _log.warning(
-                "The model was taught from other fields: %s.",
-                _changes("fields", self.fields.meaning(), fields.meaning()),
-            )
+        def meaning(of: Fields) -> dict[str, Any]:
+            columns = {key: getattr(of, key) for key in ("categories", "numbers")}
+            return of.meaning() | {k: sorted(map(field_key, v)) for k, v in columns.items()}
+
+        if self.fields and (changes := _changes("fields", meaning(self.fields), meaning(fields))):
+            _log.warning("The model was taught from other fields: %s.", changes)
         self.fields = fields
 
     def predict(

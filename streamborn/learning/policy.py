@@ -36,7 +36,7 @@ class AnswerPolicy:
         self._warned: set[str] = set()
         self.overall = Threshold(answers.target_precision, evidence)
         self._targets = {renamed(name): each for name, each in answers.classes.items()}
-        saved = (evidence or {}).get("classes", {})
+        saved = {renamed(name): each for name, each in (evidence or {}).get("classes", {}).items()}
         self._precision: dict[str, Threshold] = {}
         self._recall: dict[str, RecallThreshold] = {}
         for name in [*self._targets, *(saved if gathers_all else ())]:
@@ -147,7 +147,7 @@ class AnswerPolicy:
         for subject, problem in self._problems(classes):
             if problem and subject not in self._warned:
                 self._warned.add(subject)
-                _log.warning("%s: %s.", subject, problem)
+                _log.warning("%s: %s%s", subject, problem, "" if problem[-1] == "?" else ".")
 
     def _problems(self, classes: Collection[str]) -> Iterator[tuple[str, str | None]]:
         yield "The target precision cannot be met", self.overall.why_unmet()

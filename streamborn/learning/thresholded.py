@@ -10,6 +10,7 @@ from streamborn.documents.labels import label_set, members
 from streamborn.estimators.base import StreamClassifier, core_of
 from streamborn.estimators.labels import ByLabel, label_as_text
 from streamborn.estimators.models import distributions
+from streamborn.learning.abstention import Evidence
 from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.ranking import Distributions, Wanted, rank
 from streamborn.plugins import Prediction
@@ -55,13 +56,20 @@ class ThresholdClassifier(base.Wrapper, base.Classifier):  # type: ignore[type-a
         targets = {label_as_text(label): each for label, each in (classes or {}).items()}
         with as_settings_error():
             answers = Answers.model_validate(table | {"classes": targets})
-        self._policy = AnswerPolicy(answers, core_of(model).provenance.get("evidence"))
+        self._make_policy(answers, core_of(model).provenance.get("evidence"))
+
+    def _make_policy(self, answers: Answers, evidence: Evidence | None) -> None:
+        self._former = core_of(self.model).former  # an edit of the classes replaces it
+        now = {label_as_text(k): label_as_text(v) for k, v in self._former.items() if v is not None}
+        self._policy = AnswerPolicy(answers, evidence, renamed=lambda name: now.get(name, name))
 
     @property
     def _wrapped_model(self) -> StreamClassifier:
         return self.model
 
     def _decide(self, x: Any, label: str | None) -> Prediction:
+        if self._former is not core_of(self.model).former:
+            self._make_policy(self._policy.answers, self._policy.evidence())
         found = Distributions(*distributions(self.model, [x], [None]))
         wanted, is_set = self._policy.wanted() or Wanted(), core_of(self.model).multi_label
         return self._policy.decide(rank(found, [label], wanted, is_set), [label])[0]

@@ -101,11 +101,14 @@ class Pipeline:
 
     def give_warnings(self, with_label: bool) -> None:
         self.processor.warn()
-        if self.parser.multi_label and not self.parser.fields.label_separator:
+        parser, fields = self.parser, self.parser.fields
+        if parser.multi_label and not fields.label_separator:
             for name in [k for k in self.processor.variants.seen if re.search("[;|,]", k)][:1]:
                 _log.warning("%.60r is one label. If it is several, set --label-separator.", name)
-        if self.stats.accepted and (cause := self.parser.missing_fields(with_label)):
+        if self.stats.accepted and (cause := parser.missing_fields(with_label)):
             _log.warning("The records had %s.", cause)
-        if self.parser.learns and (plain := sorted(self.parser.stand_ins - {"id"})):
+        elif fields.columns() and not fields.vector and (cause := parser.never_seen(fields.text)):
+            _log.warning("Only the columns counted. The records had %s.", cause)
+        if parser.learns and (plain := sorted(parser.stand_ins - {"id"})):
             names = " and ".join(map(repr, plain))
             _log.warning("The model was taught from other fields, and has now read %s.", names)

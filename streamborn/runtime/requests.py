@@ -26,12 +26,12 @@ def serve_requests(
     for request in pending_requests(folder.path):
         if request.edit:
             try:
-                apply_edit(ClassEdit(*request.edit), classifier, ledger)
+                warnings = apply_edit(ClassEdit(*request.edit), classifier, ledger)
             except RecordError as error:
                 request.give(Answer([], [], str(error)))
             else:
                 checkpoint()
-                request.give(Answer([], []))
+                request.give(Answer([], warnings))
             continue
         answer = Eraser(classifier, ledger, learned).ids(request.ids)
         if answer.not_kept != request.ids or folder.has_changes():

@@ -42,7 +42,7 @@ def infer_columns(records: Sequence[Mapping[str, Any]], guess: Guess) -> Columns
         is_prose = any(len(each) > _LONGEST_CATEGORY or _DATE.search(each) for each in spelled)
         if not 1 < len(set(features)) <= len(filled) / 2 + 1 or (is_prose and not is_number):
             continue
-        if share := _leak(features, labels):
+        if share := _leak(features, labels) or _one_of_the_labels(values, rows, guess.label):
             found.leaks[name] = share
         else:
             (found.numbers if is_number else found.categories).append(name)
@@ -54,6 +54,15 @@ def _is_number(name: str, values: Sequence[Any]) -> bool:
         numbers = {as_number(each, name) for each in values} - {None}
         return len(numbers) >= _FEWEST_NUMBERS and not re.search(r"(\b|_)id$|zip|code", name, re.I)
     return False
+
+
+def _one_of_the_labels(
+    values: Sequence[Any], rows: Sequence[Mapping[str, Any]], label: str | None
+) -> float | None:
+    """Beside a list of labels, an export often has the main one."""
+    sets = (row.get(label or "") for row in rows)
+    found = [v in k for v, k in zip(values, sets, strict=True) if v and isinstance(k, list) and k]
+    return sum(found) / len(found) if found and sum(found) >= _SURE * len(found) else None
 
 
 def _leak(features: Sequence[tuple[str, ...]], labels: Sequence[str]) -> float | None:

@@ -2,9 +2,11 @@ import html
 import json
 
 import pytest
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from streamborn import BornClassifier, HybridBornClassifier, evaluate
 from tests.command_line import cli
+from tests.learning import test_several_labels as several
 from tests.support import append, describe, records
 
 ATTACK = "<img src=x onerror=alert(1)>"
@@ -46,3 +48,12 @@ def test_an_evaluation_has_the_commands_figures_and_shows_the_report(here):
     assert evaluate(model, X[:150], y[:150], test=(X[150:], y[150:]))[0]["documents"] == 50
     with pytest.raises(ValueError, match="no ready features"):
         evaluate(model, [{"a": 1}], ["x"])
+
+
+def test_a_matrix_of_labels_scores_as_lists_do():
+    model, matrix = HybridBornClassifier(multi_label=True), MultiLabelBinarizer()
+    [of_lists], [of_matrix] = (
+        evaluate(model, several.TEXTS, y)
+        for y in (several.LABELS, matrix.fit_transform(several.LABELS))
+    )
+    assert of_matrix["micro_f1"] == pytest.approx(of_lists["micro_f1"], abs=0.01)

@@ -104,7 +104,8 @@ def test_a_running_job_is_edited_and_late_labels_follow(daemon):
 def test_two_names_can_be_swapped_and_the_ledger_follows():
     run(ROWS[:8], [])
     for old, new in (("class 0", "x"), ("class 1", "class 0"), ("x", "class 1")):
-        cli("classes", "rename", old, new, "-m", "state")
+        said = cli("classes", "rename", old, new, "-m", "state").stderr
+        assert ("a rebuild from those would mix" in said) == (new != "x")
     cli("forget", "--id", "0", "job.toml")
     swapped = {"class 0": "class 1", "class 1": "class 0"}
     assert served() == digest_of(
@@ -142,3 +143,23 @@ def test_naming_a_retired_class_brings_it_back():
     Path("names.txt").write_text("class 1")
     cli("learn", "--classes", "names.txt", "-m", "model")
     assert describe(trained(load("model"), ["a"], ["class 1"])).classes["class 1"] == 2
+
+
+def test_an_edit_that_could_not_hold_is_refused():
+    edited, other = (trained(BornClassifier(), TEXTS, LABELS) for _ in range(2))
+    edited.merge_classes(["class 0", "class 1"], "both")
+    with pytest.raises(SettingsError, match="same edit in both"):
+        other.merge(edited)
+    Path("job.toml").write_text('[learning]\nfollow = "leader"')
+    said = cli("classes", "retire", "a", "--job", "job.toml", code=2).stderr
+    assert "the model of leader; change that one" in said
+
+
+def test_a_target_follows_a_class_that_is_renamed_in_python():
+    targets = {"class 0": {"target_recall": 0.99}}
+    model = streamborn.ThresholdClassifier(BornClassifier(), 0.999, classes=targets)
+    for text, name in zip(TEXTS, LABELS, strict=True):
+        model.learn_one(text, name)
+    before = list(map(model.predict_one, TEXTS))
+    model.model.rename_class("class 0", "zero")
+    assert list(map(model.predict_one, TEXTS)).count("zero") == before.count("class 0") > 0

@@ -132,3 +132,11 @@ def test_the_version_counts_labels_across_runs_and_changes_with_an_edit():
     assert parse(cli(*command).stdout)[-1]["model"] == f"{first}+6"
     cli("classes", "rename", "class 0", "zero", "-m", "state")
     assert parse(cli(*command).stdout)[0]["model"] == describe(load("state")).digest[:12]
+
+
+def test_a_missing_text_and_other_columns_draw_warnings():
+    append("odd.jsonl", [{"body": "hello", "plan": "pro", "size": "big", "label": "a"}])
+    said = cli("learn", "odd.jsonl", "--category", "plan", "-m", "odd").stderr
+    assert "Only the columns counted. The records had no field 'text'" in said
+    said = cli("learn", "odd.jsonl", "--category", "size", "-m", "odd", "--again").stderr
+    assert "categories was ['plan'] and is now ['size']" in said

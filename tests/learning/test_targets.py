@@ -1,6 +1,7 @@
 """Thresholds by class."""
 
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -37,14 +38,15 @@ def test_a_resumed_job_and_python_answer_as_a_calm_job_does():
 
 def test_late_labels_are_judged_by_the_probabilities_of_their_time():
     tables = {"model": {}, "answers": {"classes": {"class 0": {"target_recall": 0.98}}}}
+    mixed = random.Random(0).sample(ROWS, len(ROWS))
     for start in range(0, 1500, 150):
-        rows, earlier = ROWS[start : start + 150], ROWS[max(start - 150, 0) : start]
+        rows, earlier = mixed[start : start + 150], mixed[max(start - 150, 0) : start]
         run(
             [row | {"label": None} for row in rows],
             [label(r["id"], r["label"]) for r in earlier],
             **tables,
         )
-    pairs = list(zip(ROWS, read("out.jsonl"), strict=True))[750:]
+    pairs = list(zip(mixed, read("out.jsonl"), strict=True))[750:]
     caught = [line["label"] == "class 0" for row, line in pairs if row["label"] == "class 0"]
     assert sum(caught) / len(caught) >= 0.96
 

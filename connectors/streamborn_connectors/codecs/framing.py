@@ -43,8 +43,9 @@ class RecordEncoder:
         for record in records:
             if not codec.columns and (lost := [key for key in record if key not in columns]):
                 raise SettingsError(
-                    f"the output table has the columns {columns}, and none for {lost}: give "
-                    "predictions and rejects a file each, or set the codec's columns"
+                    f"the output table has the columns {columns}, and none for {lost}: set "
+                    "the codec's columns, or begin a new file. Rejects need a file of their own, "
+                    "and records that differ need their kept fields listed, in place of '*'."
                 )
             lines.append(codec.row(map(record.get, columns)))
         return lines
