@@ -9,7 +9,7 @@ INSTALL := $(if $(shell command -v uv),uv pip install --compile-bytecode --pytho
 WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count(), 8))')
 PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal
 
-.PHONY: demo demo-kafka kafka-jars test test-exhaustive test-kafka test-bounds test-install lint format bench bench-kafka reproduce
+.PHONY: demo demo-review demo-kafka kafka-jars test test-exhaustive test-kafka test-bounds test-install lint format bench bench-kafka reproduce
 
 demo: $(VENV)/.has-core
 	rm -rf examples/out
@@ -17,6 +17,11 @@ demo: $(VENV)/.has-core
 	tail -n 3 examples/out/predictions.jsonl
 	$(BIN)/streamborn inspect examples/out/state
 	echo '{"id": "new", "text": "You charged my card twice"}' | $(BIN)/streamborn predict -m examples/out/state
+
+# The tickets have no field `team`, so they count as unlabelled.
+demo-review: $(VENV)/.has-core
+	mkdir -p examples/out
+	$(BIN)/streamborn review examples/tickets.jsonl --text subject --text body --label team --state examples/out/review
 
 demo-kafka: $(VENV)/.has-demo $(JARS)
 	$(BIN)/python -m brokers.demo

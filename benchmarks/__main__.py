@@ -15,10 +15,12 @@ from benchmarks import (
     corpora,
     encoding,
     endless,
+    feedback,
     jobs,
     release,
     retraining,
     semantic,
+    serving,
     speed,
     steps,
     topics,
@@ -32,6 +34,10 @@ BENCHMARKS = {
     "unused": release.unused_features,
     "answers": answers.quality,
     "targets": answers.targets,
+    "http": serving.rate,
+    "waits": serving.latency,
+    "queue": feedback.queue_order,
+    "audit": feedback.audit,
     "cores": jobs.second_core,
     "memory": jobs.memory,
     "start": jobs.start_up,
@@ -61,6 +67,8 @@ ON_ALL_CORES = (
     "spreading",
     "encoders",
     "answers",
+    "http",
+    "waits",
 )
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 

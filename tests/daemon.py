@@ -1,6 +1,5 @@
 """`streamborn run` as an operator sees it: through signals, its log and its HTTP server."""
 
-import http.client
 import re
 import signal
 import subprocess
@@ -9,15 +8,18 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.command_line import STREAMBORN
+from tests.serve.support import Client
 from tests.support import eventually, toml
 
 
 class Daemon:
-    def __init__(self, *flags, folder=".", stdout=subprocess.DEVNULL, **tables):
+    def __init__(self, *flags, folder=".", stdout=subprocess.DEVNULL, command=None, **tables):
+        """A `command`, such as `serve`, stands in for the tables."""
+        self._serves = command or "http" in tables
         job, self._log = Path(folder, "job.toml"), Path(folder, "log")
         job.write_text(toml(**{"state": {"path": "state"}, "metrics": {"port": 0}} | tables))
         with self._log.open("w") as log:
-            command = [*STREAMBORN, "run", job, *flags]
+            command = [*STREAMBORN, *([command] if command else ["run", job]), *map(str, flags)]
             self.process = subprocess.Popen(command, stdout=stdout, stderr=log)
 
     def __enter__(self):
@@ -45,14 +47,12 @@ class Daemon:
             raise
 
     def get(self, path):
-        port = self.until(lambda: re.search(r"http://127.0.0.1:(\d+)/metrics", self.log()))[1]
-        connection = http.client.HTTPConnection("127.0.0.1", int(port), timeout=60)
-        try:
-            connection.request("GET", path)
-            response = connection.getresponse()
-            return response.status, response.read().decode()
-        finally:
-            connection.close()
+        return self.client().send("GET", path)
+
+    def client(self):
+        """With [http] and [metrics], that is of the first."""
+        pattern = "Serving at " if self._serves else "Metrics are at "
+        return Client(self.until(lambda: re.search(rf"{pattern}(http://[\d.:]+)", self.log()))[1])
 
     def metrics(self):
         families = text_string_to_metric_families(self.get("/metrics")[1])

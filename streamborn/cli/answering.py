@@ -18,6 +18,12 @@ TargetPrecision = Annotated[
 TargetRecall = Annotated[
     list[str] | None, Option(metavar="NAME=R", help="Catch this share of a class; repeatable.")
 ]
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="FIELD", help="Copy a field to the output, or with * all; repeatable."),
+]
+ModelVersion = Annotated[bool, Option("--model-version", help="Add the version of the model.")]
+EXPLAINED_WORDS = 5
 
 
 def answers_from(precision: list[str] | None, recall: list[str] | None, **table: Any) -> "Answers":

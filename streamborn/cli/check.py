@@ -24,7 +24,7 @@ def check(job_file: arguments.JobFile) -> None:
     """
     from streamborn.plugins.registry import name_of
     from streamborn.runtime.dry_run import sample, try_state
-    from streamborn.settings.job import read_job
+    from streamborn.settings.job import NoSource, read_job
 
     job = read_job(job_file)
     with chdir(job_file.parent):
@@ -34,7 +34,11 @@ def check(job_file: arguments.JobFile) -> None:
         for role, sink in job.sinks().items():
             found = "can be written to" if sink.check() else "not tried, as its plugin has no check"
             print(f"{role:<9}{name_of(sink)}, {found}", flush=True)
+        if job.http:
+            print(f"{'http':<9}{printable(job.http.host)}, port {job.http.port}")
         for role, source in job.sources().items():
+            if isinstance(source, NoSource):
+                continue
             messages, are_unread = sample(job, role, positions)
             found = "its next records" if are_unread else "all read; its first records"
             print(f"{role:<9}{name_of(source)}, {found if messages else 'no record to show'}")

@@ -51,6 +51,8 @@ path = $state
 # top = 3                    # add the likeliest classes
 # explain = 3                # add the words that decided
 
+# [http]                     # answer and take labels over HTTP, with a page at /review
+
 # [retrain]
 # validation = "validation.csv"    # refuse a model that does worse on this file
 """)
@@ -81,7 +83,7 @@ def init(
     if file == "-" or (file and file.lower().endswith(".toml")):
         raise SettingsError("FILE is the file of documents; name the job file with -o")
     fields, found, hints = (
-        _fields_of(file, reading) if file else ({"text": "text", "label": "label"}, [], {})
+        fields_of(file, reading) if file else ({"text": "text", "label": "label"}, [], {})
     )
     fields |= reading.fields.model_dump(exclude_unset=True)
     multi_label = fields.pop("multi_label", False) or multi_label
@@ -121,8 +123,8 @@ def init(
     say(f"Next: streamborn check {shlex.quote(str(output))}")
 
 
-def _fields_of(
-    file: str, reading: "InputOptions"
+def fields_of(
+    file: str, reading: "InputOptions", only_named_label: bool = False
 ) -> tuple[dict[str, Any], list[str], dict[str, Any]]:
     """Give the guessed fields, all that were found, and settings that are only suggested."""
     from streamborn.runtime.inputs import first_records
@@ -135,7 +137,7 @@ def _fields_of(
     )
 
     records = first_records(reading.sources([file])[0].expecting(LIKELY_FIELDS))
-    text, label, id_, found = guess = infer_fields(records)
+    text, label, id_, found = guess = infer_fields(records, only_named_label)
     if not (text or reading.fields.vector):
         raise StreambornError(f"{file} has no record with text; `streamborn evaluate` will say why")
     given = reading.fields.model_dump(exclude_unset=True)

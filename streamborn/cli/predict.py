@@ -14,8 +14,6 @@ from streamborn.cli.terminal import say
 if TYPE_CHECKING:
     from streamborn.runtime.inputs import InputOptions
 
-_EXPLAINED_WORDS = 5
-
 
 @reads_files
 def predict(
@@ -35,13 +33,8 @@ def predict(
     min_probability: answering.MinProbability = 0,
     target_precision: answering.TargetPrecision = None,
     target_recall: answering.TargetRecall = None,
-    keep: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD", help="Copy a field to the output, or with * all; repeatable."),
-    ] = None,
-    model_version: Annotated[
-        bool, Option("--model-version", help="Add the version of the model.")
-    ] = False,
+    keep: answering.Keep = None,
+    model_version: answering.ModelVersion = False,
     options: arguments.ModelOptions = None,
 ) -> None:
     """Print a prediction for each document, and learn nothing.
@@ -65,7 +58,7 @@ def predict(
         target_recall,
         top=top,
         min_probability=min_probability,
-        explain=_EXPLAINED_WORDS if explain else 0,
+        explain=answering.EXPLAINED_WORDS if explain else 0,
         model_version=model_version,
     )
     classifier = arguments.model_from(path).adjusted(arguments.model_settings(options, reading))

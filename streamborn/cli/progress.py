@@ -37,9 +37,7 @@ def progress(action: str, show: bool = True) -> Iterator[Watcher]:
         def watch(stats: RunStats, fraction: float | None) -> None:
             parts = [counted(stats.read, "record")]
             parts += (
-                [f"accuracy {stats.right / stats.scored:.1%}, {_coverage(stats)}"]
-                if stats.scored
-                else []
+                [f"accuracy {stats.overall()[0]:.1%}, {_coverage(stats)}"] if stats.scored else []
             )
             parts += [f"{stats.rejected:,} rejected"] if stats.rejected else []
             total = None if fraction is None else 1.0
@@ -61,7 +59,11 @@ def status_lines(status: Status) -> Iterator[Watcher]:
             parts += [] if status.lag is None else [f"{status.lag:,} unread"]
             parts += _joining(stats)
             if stats.scored:
-                parts += [f"rolling {name} {recent[name]:.1%}" for name in ("accuracy", "coverage")]
+                parts += [
+                    f"rolling {name} {recent[name]:.1%}"
+                    for name in ("accuracy", "coverage")
+                    if recent[name] is not None
+                ]
             figures = {"read": stats.read, "rejected": stats.rejected, "lag": status.lag}
             say(
                 f"So far: {', '.join(parts)}.",
@@ -87,7 +89,7 @@ def summarize(stats: RunStats, started: float, *, predicted: bool, learned: bool
     seconds = time.monotonic() - started
     say(f"Read {counted(stats.read, 'record')} in {seconds:.1f} s: {', '.join(parts)}.")
     if stats.scored:
-        accuracy, labelled = stats.right / stats.scored, counted(stats.scored, "labelled document")
+        accuracy, labelled = stats.overall()[0], counted(stats.scored, "labelled document")
         first, answers = ", each predicted first" if learned else "", ""
         if stats.unsure and stats.answered:
             answers = f", and {stats.answered_right / stats.answered:.1%} of the answers right"
@@ -95,7 +97,7 @@ def summarize(stats: RunStats, started: float, *, predicted: bool, learned: bool
 
 
 def _coverage(stats: RunStats) -> str:
-    return f"coverage {stats.answered / stats.scored:.1%}"
+    return f"coverage {stats.overall()[1]:.1%}"
 
 
 def _joining(stats: RunStats) -> list[str]:

@@ -1,15 +1,22 @@
 """streamborn run"""
 
 import sys
+import threading
 import time
+from collections.abc import Callable
 from contextlib import chdir
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from streamborn.cli import arguments
 from streamborn.cli.stopping import exit_if_stop_is_ignored, say_where_it_stopped, stop_on_signal
 from streamborn.cli.terminal import log_to_stderr
+
+if TYPE_CHECKING:
+    from streamborn.runtime.status import Status
+    from streamborn.settings.job import Job
 
 
 def run(
@@ -23,27 +30,44 @@ def run(
 
     It goes on from its last checkpoint, so it is safe to kill and to start again.
     """
-    started, stop = time.monotonic(), stop_on_signal()  # before the slow imports
+    stop = stop_on_signal()  # before the slow imports
     log_to_stderr(as_json=log_format == "json", with_time=not sys.stderr.isatty())
 
+    from streamborn.settings.job import read_job
+
+    run_until_stopped(read_job(job_file), job_file.parent, stop, has_bar=log_format == "plain")
+
+
+def run_until_stopped(
+    job: "Job",
+    folder: Path,
+    stop: threading.Event,
+    when_ready: "Callable[[Status], None] | None" = None,
+    has_bar: bool = False,
+) -> None:
     from streamborn.cli.progress import progress, status_lines, summarize
     from streamborn.plugins.registry import name_of
     from streamborn.runtime.runner import run_job
     from streamborn.runtime.status import Status
-    from streamborn.settings.job import read_job
 
-    job, status = read_job(job_file), Status()
+    started, status, server = time.monotonic(), Status(), None
     exit_if_stop_is_ignored(stop, status)
     prints_here = name_of(job.sink) == "stdout" and sys.stdout.isatty()
-    has_bar = sys.stderr.isatty() and log_format == "plain" and not prints_here
-    watching = progress("Running") if has_bar else status_lines(status)
-    server = None
-    if job.metrics:
-        from streamborn.serve.monitor import monitored
+    has_bar = has_bar and sys.stderr.isatty() and not (prints_here or job.http)
+    if job.metrics or job.http:
+        from streamborn.serve.server import serving
 
-        server = monitored(job.metrics, status, job.learning.enabled)
+        server = serving(job, status)
     # Changing folder makes every plugin's paths relative to the job file.
-    with chdir(job_file.parent), watching as watch:
+    with chdir(folder), progress("Running") if has_bar else status_lines(status) as show:
+
+        def watch(*progress: Any) -> None:
+            nonlocal when_ready
+            if when_ready:
+                when_ready(status)
+            when_ready = None
+            show(*progress)
+
         run_job(job, watch, stop, status, server)
     if stop.is_set():
         say_where_it_stopped(status)

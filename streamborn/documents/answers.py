@@ -1,5 +1,6 @@
 """What a user asks of the answers, and the prediction that holds enough to decide them."""
 
+import hashlib
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -29,6 +30,7 @@ class Answers(Options):
     top: int = Field(default=0, ge=0, le=2**31)
     explain: int = Field(default=0, ge=0)
     model_version: bool = False
+    audit: float = Field(default=0, ge=0, le=1)
 
     @property
     def may_abstain(self) -> bool:
@@ -46,6 +48,24 @@ def ranked(prediction: Prediction, probabilities: dict[str, float], is_set: bool
     made = tuple.__new__(Ranked, prediction)
     made.probabilities, made.is_set = probabilities, is_set
     return made
+
+
+def lot_of(id_: object) -> float:
+    """Give each id its own number from 0 to 1, which is the same in every run."""
+    digest = hashlib.blake2b(str(id_).encode(errors="surrogatepass"), digest_size=6).digest()
+    return int.from_bytes(digest) / 2**48
+
+
+def is_audited(id_: object, share: float) -> bool:
+    return share > 0 and lot_of(id_) < share
+
+
+def weight_of(id_: object, prediction: Prediction, audit: float) -> float:
+    """Say for how many documents a late label stands. An answer's counts only if it was audited,
+    since people are likelier to label the wrong ones."""
+    if prediction.reason or not audit:
+        return 1.0
+    return 1 / audit if is_audited(id_, audit) else 0.0
 
 
 def revised(old: Prediction, new: Prediction) -> Prediction:

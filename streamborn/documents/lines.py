@@ -4,15 +4,18 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-from streamborn.documents.answers import Ranked
+from msgspec.structs import replace
+
+from streamborn.documents.answers import Ranked, is_audited, revised
 from streamborn.documents.document import Reject, Result
 from streamborn.documents.labels import members
-from streamborn.plugins import Message
+from streamborn.plugins import Message, Prediction
 
 OWN_FIELDS = (
     *("id", "label", "labels", "probability", "reason", "guess"),
     *("explanation", "examples", "top", "model"),
 )
+_HAVE_A_GUESS = ("unsure", "audit")
 
 
 def answer_lines(results: Sequence[Result], may_abstain: bool) -> list[Message]:
@@ -39,7 +42,7 @@ def _whole_line(result: Result) -> dict[str, Any]:
         key, no_answer, guess = "labels", [], [k for k in prediction.probabilities if k in chosen]
     record = {"id": document.id, key: no_answer if reason else guess, "probability": probability}
     record |= result.details or {}
-    if reason not in (None, "unsure"):
+    if reason and reason not in _HAVE_A_GUESS:
         record |= {name: [] for name, value in record.items() if isinstance(value, list)}
         record["probability"] = None
     for name, value in (document.kept or {}).items():  # only with "*" can their names clash
@@ -49,18 +52,29 @@ def _whole_line(result: Result) -> dict[str, Any]:
             record[f"input.{name}"] = value
     if reason:
         record["reason"] = reason
-    if reason == "unsure":
+    if reason in _HAVE_A_GUESS:
         record["guess"] = guess
     return record
 
 
-def unsure_lines(results: Sequence[Result]) -> list[Message]:
+def unsure_lines(results: Sequence[Result], audit: float) -> list[Message]:
     """Each has its text, so that whoever fills in the label can send the line back as it is."""
-    unsure = [each for each in results if each.prediction and each.prediction.reason == "unsure"]
+    unsure = []
+    for each in results:
+        if not (prediction := each.prediction):
+            continue
+        if prediction.reason is None and is_audited(each.document.id, audit):
+            unsure.append(replace(each, prediction=revised(prediction, _as_audit(prediction))))
+        elif prediction.reason == "unsure":
+            unsure.append(each)
     return [
         line._replace(payload=_with_text(cast(Any, line.payload), result.document.text))
         for line, result in zip(answer_lines(unsure, may_abstain=True), unsure, strict=True)
     ]
+
+
+def _as_audit(prediction: Prediction) -> Prediction:
+    return prediction._replace(reason=cast(Any, "audit"))
 
 
 def _with_text(record: dict[str, Any], text: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The probability that a class must reach, for its answers to have a given precision or recall."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ def checked_evidence(saved: Mapping[str, Any]) -> Evidence:
     """Make all of its values numbers, or raise."""
 
     def numbers(table: Mapping[str, Any], *keys: str) -> Evidence:
-        lists = "window", "fresh"
+        lists = "window", "fresh", "weights"
         return {k: list(map(float, table[k])) if k in lists else float(table[k]) for k in keys}
 
     classes = {
@@ -29,7 +29,10 @@ def checked_evidence(saved: Mapping[str, Any]) -> Evidence:
         }
         for name, each in dict(dict(saved).get("classes", {})).items()
     }
-    return numbers(saved, "window", "fresh") | ({"classes": classes} if classes else {})
+    overall = numbers(saved, "window", "fresh", *saved.keys() & {"weights"})
+    if len(overall.get("weights", ())) not in (0, len(saved["window"]) + len(saved["fresh"])):
+        raise ValueError("its evidence does not match its weights")
+    return overall | ({"classes": classes} if classes else {})
 
 
 class Threshold:
@@ -44,17 +47,27 @@ class Threshold:
         self.target = target
         self._window = list(evidence["window"]) if evidence else []
         self._fresh = list(evidence["fresh"]) if evidence else []
+        self._weights: list[float] = list((evidence or {}).get("weights", ()))  # or else all are 1
         self.value = self._lowest_that_meets_target()
 
     def evidence(self) -> Evidence:
-        return {"window": self._window, "fresh": list(self._fresh)}
+        weights = {"weights": list(self._weights)} if self._weights else {}
+        return {"window": self._window, "fresh": list(self._fresh), **weights}
 
-    def observe(self, probabilities: list[float]) -> None:
+    def observe(self, probabilities: list[float], weights: Sequence[float] = ()) -> None:
         """Each is negated if its prediction was wrong."""
+        if weights or self._weights:
+            self._weights = self._weights or [1.0] * (len(self._window) + len(self._fresh))
+            self._weights += weights or [1.0] * len(probabilities)
         self._fresh += probabilities
         if due := len(self._fresh) - len(self._fresh) % _UPDATE_EVERY:
             self._window = (self._window + self._fresh[:due])[-self._size :]
-            self._fresh, self.value = self._fresh[due:], self._lowest_that_meets_target()
+            self._fresh = self._fresh[due:]
+            del self._weights[: -len(self._window) - len(self._fresh)]
+            if self._weights:  # a window that stood for more documents would lag behind
+                old = int((np.cumsum(self._weights[::-1]) > self._size).sum())
+                del self._window[: (old := min(old, len(self._window) - 1))], self._weights[:old]
+            self.value = self._lowest_that_meets_target()
 
     def is_waiting(self) -> bool:
         return self.value == math.inf and len(self._window) < 3 * self._fewest()
@@ -75,11 +88,11 @@ class Threshold:
         if self.target is None:
             return 0.0
         window = np.array(self._window)
-        window = window[np.argsort(-abs(window))]
-        probabilities, answered = abs(window), np.arange(1, len(window) + 1)
-        meets = (np.cumsum(window > 0) >= self._aim(self.target) * answered) & (
-            answered >= self._fewest()
-        )
+        weights = np.array(self._weights[: len(window)]) if self._weights else np.ones(len(window))
+        window, weights = window[order := np.argsort(-abs(window))], weights[order]
+        probabilities, aim = abs(window), self._aim(self.target)
+        meets = np.cumsum(weights * (window > 0)) >= aim * np.cumsum(weights)
+        meets &= np.arange(1, len(window) + 1) >= self._fewest()
         meets[:-1] &= probabilities[:-1] > probabilities[1:]  # no threshold splits a tie
         return float(probabilities[meets][-1]) if meets.any() else math.inf
 
@@ -99,7 +112,7 @@ class ClassThreshold(Threshold):
     def evidence(self) -> Evidence:
         return super().evidence() | {"debt": self._debt, "settled": self._settled}
 
-    def observe(self, probabilities: list[float]) -> None:
+    def observe(self, probabilities: list[float], weights: Sequence[float] = ()) -> None:
         if not self.target:
             return super().observe(probabilities)
         for each in probabilities:

@@ -247,7 +247,9 @@ class JoiningProcessor(ModelProcessor):
         self.stats.labelled += len(firsts)
         self.stats.corrected += len(changes) - len(firsts)
         self.scorer.score_late(
-            [each[0].prediction for each in firsts], [each[1] for each in firsts]
+            [each[0].prediction for each in firsts],
+            [each[1] for each in firsts],
+            [each[0].id for each in firsts],
         )
         self.ledger.relabel(changes)
         self.details.note_learned(len(changes) if self.learns else 0)
@@ -259,6 +261,16 @@ class JoiningProcessor(ModelProcessor):
             Document(e.id, e.text, label, True, m, e.vector, e.columns) for e, label, m in lessons
         ]
         return self.classifier.learn(documents) if self.learns else [None] * len(documents)
+
+    def unlabel(self, id_: str) -> bool:
+        """Take back a document's label, so that it waits again. Return whether it had one."""
+        entries = [each for each in self.ledger.entries([id_]).get(id_, ()) if each.label]
+        for entry in entries:
+            self._take_back(entry)
+            self.ledger.unlabel(entry)
+        self.ledger.drop_early_labels([id_])  # after a kill, its document may not be read again yet
+        self.details.note_learned(len(entries))
+        return bool(entries)
 
     def _take_back(self, entry: Entry) -> bool:
         if entry.label is None or entry.learned_at is None or not self.learns:

@@ -35,23 +35,23 @@ class AnswerPolicy:
         self._waiting: deque[tuple[Prediction, str | None]] = deque()
         self._warned: set[str] = set()
         self.overall = Threshold(answers.target_precision, evidence)
-        self._targets = {renamed(name): each for name, each in answers.classes.items()}
+        self.targets = {renamed(name): each for name, each in answers.classes.items()}
         saved = {renamed(name): each for name, each in (evidence or {}).get("classes", {}).items()}
         self._precision: dict[str, Threshold] = {}
         self._recall: dict[str, RecallThreshold] = {}
-        for name in [*self._targets, *(saved if gathers_all else ())]:
+        for name in [*self.targets, *(saved if gathers_all else ())]:
             self._watch(name, saved.get(name, {}))
 
     def _watch(self, name: str, saved: dict[str, Any]) -> None:
-        own = self._targets.get(name)
+        own = self.targets.get(name)
         precision, recall = (own.target_precision, own.target_recall) if own else (None, None)
         self._precision[name] = ClassThreshold(precision, saved.get("precision"))
         self._recall[name] = RecallThreshold(recall, saved.get("recall"))
 
     def wanted(self) -> Wanted | None:
         """Say which probabilities it needs, besides that of the best class."""
-        if self.answers.top or self._targets or self._gathers_all:
-            return Wanted(self.answers.top, tuple(self._targets))
+        if self.answers.top or self.targets or self._gathers_all:
+            return Wanted(self.answers.top, tuple(self.targets))
         return None
 
     def evidence(self) -> Evidence:
@@ -117,6 +117,16 @@ class AnswerPolicy:
             ]
         )
 
+    def observe_audited(self, feedback: Sequence[tuple[Prediction, str, float, bool]]) -> None:
+        """Each label has its weight, and says whether it is in the audit's even sample."""
+        self._observe_classes([(each, label) for each, label, _, is_in in feedback if is_in])
+        guesses = [
+            (guess.probability if guess.label == label else -guess.probability, weight)
+            for each, label, weight, _ in feedback
+            if (guess := _best_guess(each)).reason in (None, "unsure")
+        ]
+        self.overall.observe([signed for signed, _ in guesses], [weight for _, weight in guesses])
+
     def _observe_classes(self, feedback: Sequence[tuple[Prediction, str | None]]) -> None:
         guesses = defaultdict(list)
         for prediction, label in feedback:
@@ -151,7 +161,7 @@ class AnswerPolicy:
 
     def _problems(self, classes: Collection[str]) -> Iterator[tuple[str, str | None]]:
         yield "The target precision cannot be met", self.overall.why_unmet()
-        for name in self._targets:
+        for name in self.targets:
             precision, recall = self._precision[name], self._recall[name]
             if classes and name not in classes:
                 yield (

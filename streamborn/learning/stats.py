@@ -8,6 +8,17 @@ from itertools import compress
 RECENT = 1000  # labelled documents
 
 
+class Sample:
+    """Under an audit: whether recent answers were right, and recent guesses that were no answers.
+
+    Each kind is a fair sample of itself, and the coverage says how much each counts.
+    """
+
+    def __init__(self) -> None:
+        self.answers: deque[bool] = deque(maxlen=RECENT // 2)
+        self.others: deque[bool] = deque(maxlen=RECENT // 5)
+
+
 @dataclass
 class RunStats:
     """Counts for one run. A retraining's checkpoint stores them under these names."""
@@ -35,6 +46,8 @@ class RunStats:
     answered_right: int = 0
     drifts: int = 0
     _recent: deque[tuple[bool, bool]] = field(default_factory=lambda: deque(maxlen=RECENT))
+    _are_answered: deque[bool] = field(default_factory=lambda: deque(maxlen=RECENT))
+    sample: Sample | None = None
 
     @property
     def read(self) -> int:
@@ -53,16 +66,46 @@ class RunStats:
         self.answered += sum(are_answered)
         self.answered_right += sum(compress(are_right, are_answered))
         self._recent.extend(zip(are_right[-RECENT:], are_answered[-RECENT:], strict=True))
+        if self.sample:
+            for is_right, is_answered in zip(are_right, are_answered, strict=True):
+                (self.sample.answers if is_answered else self.sample.others).append(is_right)
+
+    def note_answers(self, are_answered: list[bool]) -> None:
+        self._are_answered.extend(are_answered)
+
+    def overall(self) -> tuple[float, float]:
+        """Give the accuracy and the coverage of this run or, under an audit, of late."""
+        if not self.sample:
+            return self.right / self.scored, self.answered / self.scored
+        recent = self.recent()
+        return recent["accuracy"] or 0, recent["coverage"] or 0
 
     def recent(self) -> dict[str, float | None]:
         """Give the rolling accuracy, the coverage, and the accuracy of the answers alone."""
-        recent = self._recent.copy()
+        recent, documents = self._recent.copy(), self._are_answered.copy()
+        coverage = _share(sum(documents), len(documents))
+        if self.sample:
+            kinds = self.sample.answers.copy(), self.sample.others.copy()
+            of_answers, of_others = (_share(sum(each), len(each)) for each in kinds)
+            accuracy = _mixed(coverage, of_answers, of_others)
+            return {"accuracy": accuracy, "coverage": coverage, "answered_accuracy": of_answers}
         answers = [is_right for is_right, is_answered in recent if is_answered]
         return {
             "accuracy": _share(sum(is_right for is_right, _ in recent), len(recent)),
-            "coverage": _share(len(answers), len(recent)),
+            "coverage": coverage,
             "answered_accuracy": _share(sum(answers), len(answers)),
         }
+
+
+def _mixed(
+    coverage: float | None, of_answers: float | None, of_others: float | None
+) -> float | None:
+    """A kind that has no label yet is taken to be like the other, if it is the smaller part."""
+    if coverage is None:
+        return None
+    if of_answers is None or of_others is None:
+        return of_answers if coverage >= 0.5 else of_others
+    return coverage * of_answers + (1 - coverage) * of_others
 
 
 def _share(part: int, whole: int) -> float | None:

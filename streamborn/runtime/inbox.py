@@ -13,21 +13,31 @@ _T = TypeVar("_T")
 
 
 class Inbox:
-    """Commands that the loop runs in order, between two batches, with all output delivered."""
+    """Commands that the loop runs between two batches."""
 
     def __init__(self, readers: list[Reader], opened: ExitStack) -> None:
-        self._readers, self._closed = readers, threading.Event()
-        self._commands: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        self._readers, self._closed, self._arrived = readers, threading.Event(), threading.Event()
+        self._commands: dict[bool, deque[tuple[Callable[[], Any], Future[Any]]]]
+        self._commands = {True: deque(), False: deque()}  # by whether they need a flush
         opened.callback(self._close)
 
-    def submit(self, command: Callable[[], _T]) -> Future[_T]:
-        """Any thread may call this. The future is cancelled if the job ends first."""
-        self._commands.append((command, future := Future[_T]()))
+    def submit(self, command: Callable[[], _T], needs_flush: bool = True) -> Future[_T]:
+        """Any thread may call this. The future is cancelled if the job ends first.
+
+        A command that may take a checkpoint must wait until all output is delivered.
+        """
+        self._commands[needs_flush].append((command, future := Future[_T]()))
         if self._closed.is_set():
             future.cancel()
+        self._arrived.set()
         for reader in self._readers:
             reader.wake()
         return future
+
+    def wait(self, seconds: float) -> None:
+        """For a loop that has no source left to wait on."""
+        self._arrived.wait(seconds)
+        self._arrived.clear()
 
     def poll(self, seconds: float, look: Callable[[], Callable[[], object] | None]) -> None:
         """Have a thread look for a command so often. It waits for one before it looks again."""
@@ -40,13 +50,13 @@ class Inbox:
 
         threading.Thread(target=watch, daemon=True).start()
 
-    def has_commands(self) -> bool:
-        return bool(self._commands)
+    def has_commands(self, needs_flush: bool = True) -> bool:
+        return bool(self._commands[needs_flush])
 
-    def run_commands(self) -> None:
+    def run_commands(self, needs_flush: bool = True) -> None:
         """A `RecordError` has changed nothing. Any other failure of a command ends the job."""
-        for _ in range(len(self._commands)):
-            command, future = self._commands.popleft()
+        for _ in range(len(commands := self._commands[needs_flush])):
+            command, future = commands.popleft()
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(command())
@@ -57,5 +67,5 @@ class Inbox:
 
     def _close(self) -> None:
         self._closed.set()
-        for _, future in list(self._commands):
+        for _, future in [*self._commands[True], *self._commands[False]]:
             future.cancel()

@@ -1,6 +1,7 @@
 """The one loop and the one checkpoint order, for a single job, a replica and a retraining."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -11,9 +12,10 @@ from streamborn._errors import SourceError
 from streamborn.documents.parser import LabelParser, Parser
 from streamborn.learning.classifier import Classifier
 from streamborn.learning.joining import JoiningProcessor
+from streamborn.learning.overview import note_history
 from streamborn.learning.stats import Watcher
 from streamborn.plugins import Message
-from streamborn.runtime.feeds import Feed
+from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Feed
 from streamborn.runtime.inbox import Inbox
 from streamborn.runtime.outputs import JobSinks
 from streamborn.runtime.overlap import Overlap
@@ -22,17 +24,22 @@ from streamborn.runtime.scheduler import JoinBackpressure, SourceScheduler
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.base import Store
 from streamborn.settings.job import position_key
+from streamborn.storage.journal import POSITION_KEY, Journal
 
 _FLUSH_SECONDS = 4.0  # how long a job that must stop waits for its sinks
+_SHORT_BATCH, _ATTENTIVE_SECONDS = 256, 5.0  # while requests come, so that none waits long
 _log = logging.getLogger(__name__)
 
 
 class Loop:
     """Moves batches from a job's sources to its sinks, and has its store save the state."""
 
-    def __init__(self, store: Store, status: Status, opened: ExitStack) -> None:
+    def __init__(
+        self, store: Store, status: Status, opened: ExitStack, journal: Journal | None = None
+    ) -> None:
         job, processor = store.job, store.processor
-        self._store, self._status = store, status
+        self._store, self._status, self.journal = store, status, journal
+        self._asked_at = -math.inf  # when the last request came over HTTP
         status.stats, status.threshold = processor.stats, processor.scorer.policy.overall
         processor.details.blanks(job.fields)  # refuses a kept field before any sink is opened
         multi_label = processor.classifier.multi_label
@@ -59,7 +66,7 @@ class Loop:
             backpressure = JoinBackpressure(processor.ledger, job.learning.keep_documents)
         self._scheduler = SourceScheduler(self._feeds, backpressure)
 
-        if store.is_new_run:
+        if store.is_new_run and not (journal and journal.name):  # else once that is replayed
             self.checkpoint()  # so that a crash never cuts what the sinks held before
         status.connectors = {role: each.reader for role, each in self._feeds.items()}
         status.connectors |= sinks.by_role
@@ -67,7 +74,7 @@ class Loop:
     def run(self, watch: Watcher, stop: threading.Event) -> None:
         """Go on until every source has ended, or until asked to stop."""
         try:
-            while any(each.is_live for each in self._feeds.values()) and not stop.is_set():
+            while self._has_sources() and not stop.is_set():
                 self._turn()
                 watch(self.pipeline.stats, self._progress())
         except SourceError:  # its position holds
@@ -75,7 +82,29 @@ class Loop:
             raise
         self._finish_batch()
 
+    def serve(self, watch: Watcher, stop: threading.Event) -> None:
+        """Go on with no source, for the requests that come over HTTP."""
+        while not stop.is_set():
+            self._turn()
+            watch(self.pipeline.stats, None)
+            end = time.monotonic() + READ_TIMEOUT  # a whole turn costs as much as a request
+            while (left := end - time.monotonic()) > 0:
+                self.inbox.wait(left)
+                self._answer_requests()
+
+    def _has_sources(self) -> bool:
+        return any(each.is_live for each in self._feeds.values())
+
+    def _answer_requests(self) -> None:
+        """No sink can hold these up, but the one that gets their unsure lines."""
+        if self.inbox.has_commands(needs_flush=False):
+            self._finish_batch()
+            if not self._store.job.unsure or self._sinks_are_ready(to_flush=False):
+                self.inbox.run_commands(needs_flush=False)
+            self._asked_at = time.monotonic()
+
     def _turn(self) -> None:
+        self._answer_requests()
         status, settings, processor = self._status, self._store.job.state, self._store.processor
         lags = [lag for each in self._feeds.values() if (lag := each.reader.lag()) is not None]
         status.lag = sum(lags) if lags else None
@@ -92,8 +121,11 @@ class Loop:
         if processor.learns and processor.classifier.tick():
             self._store.model_has_changed = True
 
-        limit = status.batch_limit(settings)
-        for role, timeout in self._scheduler.turns():
+        is_asked = time.monotonic() - self._asked_at < _ATTENTIVE_SECONDS
+        limit = min(status.batch_limit(settings), _SHORT_BATCH if is_asked else BATCH_RECORDS)
+        if self._store.job.http:
+            note_history(processor.scorer)
+        for role, timeout in self._scheduler.turns() if self._has_sources() else ():
             timeout = 0 if self._overlap.under_way else timeout
             self._pipelines[role].move(self._feeds[role], limit, timeout)
             status.note_written(but_for_last_read=bool(self._overlap.under_way))
@@ -105,11 +137,14 @@ class Loop:
         """A crash before the store has saved leaves the last checkpoint current."""
         started, store = time.monotonic(), self._store
         positions = self.sinks.flush() | self.source_positions()  # 1. Make the output durable.
+        positions |= {POSITION_KEY: self.journal.name} if self.journal and self.journal.name else {}
         self._status.is_saving = True
         saved = store.save(positions)  # 2. Save the model with those positions, all or nothing.
         self._status.note_checkpoint(started, store.model_bytes())
         if saved is not None:
             self.commit_sources(saved)  # 3. Let the sources drop what is saved.
+        if self.journal:
+            self.journal.delete()
 
     def commit_sources(self, positions: dict[str, Any]) -> None:
         for role, feed in self._feeds.items():

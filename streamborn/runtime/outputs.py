@@ -18,8 +18,10 @@ from streamborn.settings.job import Job, position_key
 class Outputs:
     """Writes each outcome's line. With no writer, results go nowhere and rejects to the screen."""
 
-    def __init__(self, writers: Mapping[str, Writer], may_abstain: bool = False) -> None:
-        self.writers, self._may_abstain = writers, may_abstain
+    def __init__(
+        self, writers: Mapping[str, Writer], may_abstain: bool = False, audit: float = 0
+    ) -> None:
+        self.writers, self._may_abstain, self._audit = writers, may_abstain, audit
         self._rejects = writers.get("rejects") or resolve(Sink, "stderr").open(None)
 
     def write(self, outcomes: Sequence[Outcome]) -> None:
@@ -30,7 +32,10 @@ class Outputs:
     def _write_results(self, results: list[Any]) -> None:
         if "sink" in self.writers:
             self.writers["sink"].write(lines.answer_lines(results, self._may_abstain))
-        if "unsure" in self.writers and (unsure := lines.unsure_lines(results)):
+        self.write_unsure(results)
+
+    def write_unsure(self, results: list[Result]) -> None:
+        if "unsure" in self.writers and (unsure := lines.unsure_lines(results, self._audit)):
             self.writers["unsure"].write(unsure)
 
     def _write_rejects(self, rejects: list[Any]) -> None:
@@ -65,7 +70,7 @@ class JobSinks(Outputs):
         self._by_key = {keys[role]: writer for role, writer in self.by_role.items()}
         rejects = {"rejects": self.by_role[role]} if (role := job.rejects_role()) else {}
         writers = {role: each for role, each in self.by_role.items() if predicts} | rejects
-        super().__init__(writers, job.answers.may_abstain)
+        super().__init__(writers, job.answers.may_abstain, job.answers.audit)
         refuse_loops(job)  # only now does a glob find the sinks' files
 
     def ready(self, to_flush: bool) -> bool:

@@ -1,12 +1,14 @@
 """Runs a job from its last checkpoint until its source ends or it is asked to stop."""
 
+import sys
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 
 from streamborn._errors import SourceError, StreambornError
 from streamborn.learning.stats import Watcher
+from streamborn.runtime.desk import Desk
 from streamborn.runtime.feeds import READ_TIMEOUT
 from streamborn.runtime.following import ModelWatcher
 from streamborn.runtime.loop import Loop
@@ -15,10 +17,12 @@ from streamborn.runtime.status import Status
 from streamborn.runtime.stores.replica import ReplicaStore
 from streamborn.runtime.stores.single import SingleStore
 from streamborn.settings.job import Job
+from streamborn.storage.journal import Journal
 from streamborn.storage.requests import REQUESTS
 from streamborn.storage.state_folder import StateFolder
 
 _FOLLOW_SECONDS = 0.5
+_SWITCH_SECONDS = 0.0002
 
 
 def run_job(
@@ -40,13 +44,25 @@ def run_job(
         if watcher:
             watcher.swap_if_ready(store.swap)
         store.processor.classifier.warm_up()
-        loop = Loop(store, status, opened)
+        journal = (
+            None if job.state.replicas else opened.enter_context(closing(Journal(folder.path)))
+        )
+        loop = Loop(store, status, opened, journal)
+        (desk := Desk(store, loop, status)).replay()
         if watcher:
             loop.inbox.poll(_FOLLOW_SECONDS, partial(watcher.look, loop.swap))
         if isinstance(store, SingleStore):
             _hear_requests(folder, store, loop)
+        status.desk = desk if job.http else None
         try:
-            loop.run(watch, stop)
+            with _yielding_often() if job.http else nullcontext():
+                loop.run(watch, stop)
+            if job.http and not stop.is_set():
+                if loop.pipeline.parser.never_seen(job.fields.required()):
+                    loop.pipeline.check_something_was_accepted()
+                loop.pipeline.release_rejects()
+                loop.take_last_checkpoint(None)
+                loop.serve(watch, stop)
         except SourceError:
             loop.take_last_checkpoint(None)
             raise
@@ -56,6 +72,17 @@ def run_job(
                 raise StreambornError("every record of [labels] was rejected; see the rejects")
             loop.pipeline.check_something_was_accepted()
         loop.pipeline.give_warnings(with_label=job.expects_inline_labels())
+
+
+@contextmanager
+def _yielding_often() -> Iterator[None]:
+    """Or the server's thread would wait 5 ms for a loop that has a backlog, at each socket call."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def _hear_requests(folder: StateFolder, store: SingleStore, loop: Loop) -> None:

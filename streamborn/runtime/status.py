@@ -3,12 +3,16 @@
 import time
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from streamborn.learning.abstention import Threshold
 from streamborn.learning.stats import RunStats
 from streamborn.plugins import Reader, Writer
 from streamborn.runtime.feeds import BATCH_RECORDS
 from streamborn.settings.job import StateSettings
+
+if TYPE_CHECKING:
+    from streamborn.runtime.desk import Desk
 
 LATENCY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 
@@ -21,6 +25,8 @@ class Status:
 
     stats: RunStats = field(default_factory=RunStats)
     connectors: dict[str, Reader | Writer] = field(default_factory=dict)  # once all open
+    desk: "Desk | None" = None  # once it can answer over HTTP
+    url: str | None = None
     lag: int | None = None
     threshold: Threshold | None = None
     heartbeat: float = field(default_factory=time.monotonic)

@@ -49,7 +49,7 @@ class JobCollector(Collector):
         for name, meaning, value in [
             ("lag_records", "Records that the source holds unread.", status.lag),
             *(
-                (f"rolling_{name}", f"Over the last {RECENT} labels.", recent[name])
+                (f"rolling_{name}", f"Over the last {RECENT} or so.", recent[name])
                 for name in recent
             ),
             ("answer_threshold", "The probability needed.", threshold),

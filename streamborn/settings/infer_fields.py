@@ -36,7 +36,8 @@ class Guess(NamedTuple):
     found: list[str]
 
 
-def infer_fields(records: Sequence[Mapping[str, Any]]) -> Guess:
+def infer_fields(records: Sequence[Mapping[str, Any]], only_named_label: bool = False) -> Guess:
+    """In an export that is yet to be labelled, a column such as `type` must not pass for one."""
     columns: dict[str, list[str]] = defaultdict(list)
     for record in records:
         for name, value in flattened(record):
@@ -67,6 +68,8 @@ def infer_fields(records: Sequence[Mapping[str, Any]]) -> Guess:
     text = prose or by_length[-1:]
     candidates = {name: set(filled[name]) for name in repeating if name not in text}
     label = label or max(candidates, key=lambda name: _likeness(candidates[name]), default=None)
+    if only_named_label:
+        label = _named(list(columns), _LABEL_WORDS[:2])
     if any(name in filled[name] for name in repeating):
         raise SettingsError("the first row looks like a record, and not a header; add --columns")
     return Guess(text, label, id_, list(columns))

@@ -1,14 +1,16 @@
 """A job's settings."""
 
+import ipaddress
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, SerializeAsAny, model_validator
 
 from streamborn.documents.answers import Answers
 from streamborn.documents.fields import Fields
-from streamborn.plugins import Sink, Source
+from streamborn.plugins import Reader, Sink, Source
 from streamborn.plugins.options import LocalPath, Options, as_settings_error
 from streamborn.plugins.registry import by_name, name_of, resolve
 from streamborn.settings.job_file import read_tables
@@ -79,6 +81,43 @@ class MetricsSettings(Options):
     stuck_seconds: float = Field(default=60, ge=1)
 
 
+class HttpSettings(Options):
+    """The `[http]` table."""
+
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8080, ge=0, le=65535)
+    token: SecretStr | None = None
+    max_body_bytes: int = Field(default=4 << 20, ge=1)
+    max_waiting: int = Field(default=20_000, ge=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.token is None and not is_loopback(self.host):
+            raise ValueError(f"other machines can reach {self.host}, so it needs a token")
+        if self.token is not None and not re.fullmatch("[!-~]+", self.token.get_secret_value()):
+            raise ValueError("the token must not be empty, and only of ASCII with no spaces")
+        return self
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host.lower() == "localhost"
+
+
+class NoSource(Source, Reader):
+    """Stands in for the source of a job that has only `[http]`. It ends at once."""
+
+    def open(self, position: Any) -> Reader:
+        return self
+
+    def read(self, limit: int, timeout: float) -> None:
+        return None
+
+    def position(self) -> None:
+        return None
+
+
 class Job(Options):
     """A job file. Its paths are relative to its folder, which commands change to."""
 
@@ -94,7 +133,17 @@ class Job(Options):
     labels: _Source | None = None
     answers: Answers = Field(default_factory=Answers)
     metrics: MetricsSettings | None = None
+    http: HttpSettings | None = None
     retrain: Retraining = Field(default_factory=Retraining)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _http_needs_no_source(cls, tables: Any) -> Any:
+        return (
+            {"source": NoSource(), **tables}
+            if isinstance(tables, dict) and "http" in tables
+            else tables
+        )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -102,7 +151,7 @@ class Job(Options):
             raise ValueError("learning.follow names another job's state folder, not this one's")
         if self.state.replicas and self.keeps_documents():
             raise ValueError("replicas keep no documents: leave out [labels], dedupe and keep_*")
-        if self.unsure and not self.answers.may_abstain:
+        if self.unsure and not (self.answers.may_abstain or self.answers.audit):
             raise ValueError(
                 "[unsure] gets nothing unless answers.target_precision or its like is set"
             )
@@ -125,11 +174,12 @@ class Job(Options):
         return "sink" if self.rejects == self.sink else "rejects"
 
     def expects_inline_labels(self) -> bool:
-        return self.learning.enabled and not self.labels
+        return self.learning.enabled and not (self.labels or self.http)
 
     def keeps_documents(self) -> bool:
         limits = {"keep_documents", "keep_days"} & self.learning.model_fields_set
-        return bool(self.labels or self.learning.dedupe or limits)
+        takes_labels = self.http and self.learning.enabled and not self.state.replicas
+        return bool(self.labels or self.learning.dedupe or limits or takes_labels)
 
     def with_defaults(self, taught: Fields | None) -> Self:
         """Fill in a model's fields, and tell the sources, which find a table's header by them."""
@@ -145,8 +195,12 @@ def position_key(role: str, connector: Source | Sink) -> str:
 
 
 def read_job(path: Path) -> Job:
+    return job_from(read_tables(path))
+
+
+def job_from(tables: dict[str, Any]) -> Job:
     with as_settings_error():
-        job = Job.model_validate(read_tables(path))
+        job = Job.model_validate(tables)
     return job.with_defaults(None)
 
 

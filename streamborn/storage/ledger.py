@@ -39,6 +39,7 @@ _EDITED_COLUMNS = (
     ("documents", "guess", "guess"),
     ("early_labels", "label", "label"),
 )
+_COLUMNS = "number, label, inline_label, learned_at, guess, probability, reason, text"
 _MOST_PARAMETERS = 900
 _ROWS_AT_ONCE = 64
 # sqlite3 binds None and bytes several times more slowly than a str. So a missing value is bound as
@@ -94,14 +95,8 @@ class Ledger:
     def entries(self, ids: Collection[str]) -> dict[str, list[Entry]]:
         """An id has several if it came with a label several times, in a job without `dedupe`."""
         found: dict[str, list[Entry]] = {}
-        columns = "number, label, inline_label, learned_at, guess, probability, reason, text"
-        for blob, number, label, inline, at, guess, p, reason, text in self._rows(
-            "documents", columns, ids
-        ):
-            if label != _REPLACED:
-                id_, prediction = _text(blob), _prediction(guess, p, reason)
-                row = number, id_, label and _text(label), inline and _text(inline), at
-                found.setdefault(id_, []).append(Entry(*row, prediction, *_unpacked(text)))
+        for entry in _entries(self._rows("documents", _COLUMNS, ids)):
+            found.setdefault(entry.id, []).append(entry)
         for id_ in self._recent.keys() & ids:
             found.setdefault(id_, []).append(self._recent[id_])
         return found
@@ -113,6 +108,28 @@ class Ledger:
         for id_, copies in self.entries([each for each in ids if each not in found]).items():
             found[id_] = copies if copies[-1].label else copies[-1:]
         return found
+
+    def waiting(self, after: int, most: int) -> list[tuple[str, float, str | None]]:
+        """List the newest documents that have no label, each with its probability and reason."""
+        self.write_out()
+        rows = self._database.execute(
+            "SELECT id, probability, reason FROM documents WHERE number > ? AND label IS NULL "
+            "ORDER BY number DESC LIMIT ?",
+            [after, most],
+        )
+        return [(_text(id_), probability, reason) for id_, probability, reason in rows][::-1]
+
+    def labelled(self, most: int, after: int | None = None) -> list[Entry]:
+        """Give the labelled documents that follow a number, or else the newest."""
+        self.write_out()
+        query = f"SELECT id, {_COLUMNS} FROM documents WHERE number > ? AND length(label) ORDER BY "
+        query += f"number {'DESC' if after is None else ''} LIMIT ?"
+        return _entries(self._database.execute(query, [after or 0, most]))
+
+    def count_labelled(self) -> int:
+        """Documents that were replaced by another text count too."""
+        self.write_out()
+        return self._value("SELECT count(*) FROM documents") - self.waiting_documents
 
     def id_of(self, document: Document) -> str | None:
         """Find a document by its content, which takes a pass over them all."""
@@ -180,6 +197,18 @@ class Ledger:
                 self.waiting_documents -= 1
         statement = f"UPDATE documents SET label = ?, learned_at = {_OPTIONAL} WHERE number = ?"
         self._change(statement, rows)
+
+    def unlabel(self, entry: Entry) -> None:
+        self.write_out()
+        statement = "UPDATE documents SET label = NULL, learned_at = NULL WHERE number = ?"
+        self.waiting_documents += self._change(statement, [(entry.number,)])
+
+    def predict_again(self, entry: Entry, prediction: Prediction) -> None:
+        self.write_out()
+        statement = (
+            f"UPDATE documents SET guess = {_LABEL}, probability = ?, reason = ? WHERE number = ?"
+        )
+        self._change(statement, [(_packed_guess(prediction), *prediction[1:], entry.number)])
 
     def note_inline_label(self, entry: Entry, label: str) -> None:
         self.write_out()
@@ -292,6 +321,22 @@ class Ledger:
     def _begin(self) -> None:
         if not self._database.in_transaction:
             self._database.execute("BEGIN")
+
+
+def _entries(rows: Iterable[Any]) -> list[Entry]:
+    return [
+        Entry(
+            number,
+            _text(id_),
+            label and _text(label),
+            inline and _text(inline),
+            learned_at,
+            _prediction(guess, probability, reason),
+            *_unpacked(text),
+        )
+        for id_, number, label, inline, learned_at, guess, probability, reason, text in rows
+        if label != _REPLACED
+    ]
 
 
 def _among(ids: Iterable[str]) -> Iterator[tuple[str, Sequence[Any]]]:

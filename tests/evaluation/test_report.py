@@ -1,26 +1,15 @@
 """The report, as a browser shows it."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
+from streamborn.documents.highlights import highlighted
 from streamborn.evaluation.details import Details
-from streamborn.evaluation.report.highlights import highlighted
 from streamborn.plugins import Prediction
 from tests.command_line import cli
 from tests.retrain.support import topical
-from tests.support import append, skip_outside_ci
+from tests.support import append
 
 MARKUP = '"></title></svg><script>document.title="run"</script><img src=x onerror=alert(1)>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        skip_outside_ci("needs chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 def show(browser, folder, rows, *options):

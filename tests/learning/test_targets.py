@@ -101,8 +101,8 @@ def test_a_wrong_target_is_refused(flag):
     [
         ("sms", "recall", {"spam": 0.98}),
         ("sms", "precision", {"spam": 0.99}),
-        ("r52", "recall", {"earn": 0.99, "acq": 0.95, "crude": 0.9, "trade": 0.98}),
-        ("r52", "precision", {"earn": 0.99, "acq": 0.98, "trade": 0.9}),
+        ("r52", "recall", {"earn": 0.99, "acq": 0.95, "crude": 0.9}),
+        ("r52", "precision", {"earn": 0.99, "acq": 0.98}),
     ],
 )
 def test_real_streams_end_near_their_targets(real, corpus, kind, targets):

@@ -9,12 +9,12 @@ import jinja2
 
 from streamborn._errors import RecordError, SettingsError
 from streamborn.documents.document import Document
+from streamborn.documents.highlights import Passage, highlighted
 from streamborn.documents.labels import members
 from streamborn.estimators.layer import BornLayerClassifier
 from streamborn.evaluation.comparison import ModelRun
 from streamborn.evaluation.details import Details, Mistake
 from streamborn.evaluation.report import charts
-from streamborn.evaluation.report.highlights import Passage, highlighted
 
 _LARGEST_MATRIX = 24  # classes
 _WORST_CONFUSIONS = 20

@@ -6,7 +6,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, cast
 
-from streamborn.documents.document import Document, Outcome, Reject, accepted, around_rejects
+from streamborn.documents.document import (
+    Document,
+    Outcome,
+    Reject,
+    Result,
+    accepted,
+    around_rejects,
+)
 from streamborn.learning.classifier import Classifier, settings_of
 from streamborn.learning.details import LineDetails
 from streamborn.learning.loading import read_classifier
@@ -108,7 +115,9 @@ class ShardProcessor(ModelProcessor):
             return super().classify(documents)
         learned: list[Outcome] = []
         for part, run in groupby(documents, lambda each: part_of(each.message)):
-            learned += cast(Classifier, self.shards[part].classifier).learn(list(run))
+            shard = self.shards.get(part)  # a request over HTTP has none, and no label
+            own = list(run)
+            learned += cast(Classifier, shard.classifier).learn(own) if shard else map(Result, own)
         documents = [each.document for each in accepted(learned)]
         answers = [
             self._predict_one(document, learn=False) if isinstance(outcome, Reject) else outcome

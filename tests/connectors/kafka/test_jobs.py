@@ -204,3 +204,12 @@ def test_late_and_corrected_labels_with_kills(broker, daemon):
 def test_r8_with_late_and_corrected_labels_and_kills(apache, daemon, real):
     rows = parse(real.content(*real.files("r8")).decode())
     survive_with_late_labels(apache, daemon, rows, kills=5)
+
+
+def test_labels_over_http_meet_the_documents_of_a_topic(broker, daemon):
+    topics, rows = Topics(broker), records(100)
+    broker.send(topics.input, [row | {"label": None} for row in rows])
+    running = daemon(**topics.job, http={"port": 0}).ready().has_read(100)
+    running.client().call("labels", [{"id": row["id"], "label": row["label"]} for row in rows])
+    running.stop()
+    assert digest(load("state")) == digest(trained(BornClassifier(), *stream(100)))

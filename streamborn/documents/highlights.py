@@ -9,6 +9,7 @@ import regex
 
 _MOST_WORDS = 8
 _EXCERPT = 700  # characters
+_LONGEST_TEXT = 100_000
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _INSIDE_A_WORD = rf"(?<=[\w--[{_UNSPACED}]])(?=[\w--[{_UNSPACED}]])"
 
@@ -20,9 +21,11 @@ class Passage(NamedTuple):
     strength: float = 0.0  # 1 for the strongest word
 
 
-def highlighted(text: str, weights: Sequence[tuple[Any, float]]) -> list[Passage]:
+def highlighted(
+    text: str, weights: Sequence[tuple[Any, float]], most: int = _EXCERPT
+) -> list[Passage]:
     """Cut a text into passages. Of a long one, show the part around its strongest word."""
-    text = normalize("NFKC", text)
+    text = normalize("NFKC", text[:_LONGEST_TEXT])
     strong = [(str(word), weight) for word, weight in weights[:_MOST_WORDS] if weight > 0 and word]
     strengths = [0.0] * len(text)
     for word, weight in reversed(strong):
@@ -32,12 +35,10 @@ def highlighted(text: str, weights: Sequence[tuple[Any, float]]) -> list[Passage
             strengths[found.start() : found.end()] = [weight / strong[0][1]] * len(found[0])
 
     peak = strengths.index(max(strengths)) if text else 0
-    start = max(0, min(peak - _EXCERPT // 2, len(text) - _EXCERPT))
-    shown = zip(text[start : start + _EXCERPT], strengths[start:], strict=False)
+    start = max(0, min(peak - most // 2, len(text) - most))
+    shown = zip(text[start : start + most], strengths[start:], strict=False)
     passages = [
         Passage("".join(character for character, _ in run), strength)
         for strength, run in groupby(shown, lambda pair: pair[1])
     ]
-    return (
-        [Passage("… ")] * (start > 0) + passages + [Passage(" …")] * (start + _EXCERPT < len(text))
-    )
+    return [Passage("… ")] * (start > 0) + passages + [Passage(" …")] * (start + most < len(text))

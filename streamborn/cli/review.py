@@ -1,0 +1,133 @@
+"""streamborn review"""
+
+import json
+import threading
+import webbrowser
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote
+
+from typer import Argument, Option
+
+from streamborn._errors import SettingsError
+from streamborn.cli import arguments
+from streamborn.cli.reading import reads_files
+from streamborn.cli.run import run_until_stopped
+from streamborn.cli.serve import Host, Port, Token
+from streamborn.cli.stopping import stop_on_signal
+from streamborn.cli.terminal import counted, say
+
+if TYPE_CHECKING:
+    from streamborn.runtime.inputs import InputOptions
+    from streamborn.runtime.status import Status
+    from streamborn.settings.job import Job
+
+_FOR_GOOD = {"keep_documents": 2**62, "keep_days": 1e6, "dedupe": True}
+_AUDIT = 0.1
+
+
+@reads_files
+def review(
+    reading: "InputOptions",
+    file: Annotated[str, Argument(help="Your documents: a file, folder or glob.")],
+    export: Annotated[
+        Path | None,
+        Option(metavar="OUT", help="Only write the labels so far, as .csv or else JSON Lines."),
+    ] = None,
+    state: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Where to keep the labels.  [default: FILE.review]"),
+    ] = None,
+    start_from: Annotated[
+        Path | None, Option("--model", "-m", metavar="MODEL", help="A model to start from.")
+    ] = None,
+    type_: Annotated[
+        str | None, Option("--type", metavar="TYPE", help="The model's type.  [default: hybrid]")
+    ] = None,
+    classes: arguments.Classes = None,
+    multi_label: arguments.MultiLabel = False,
+    options: arguments.ModelOptions = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8080,
+    token: Token = None,
+    browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
+) -> None:
+    """Label an export in the browser, while a model learns and answers over HTTP.
+
+    Run it again to go on: it remembers the labels, the fields and the model.
+    """
+    stop = stop_on_signal()  # before the slow imports
+    from streamborn.settings.job import job_from
+    from streamborn.storage.state_folder import StateFolder
+
+    if file == "-" or not (state or Path(file).exists()):
+        reading.sources([file])  # which names a file that is missing
+        raise SettingsError("FILE must be a file or a folder, or else a glob with --state")
+    folder = StateFolder(state or Path(f"{Path(file).resolve()}.review"))
+    if export and not folder.last().model_number:
+        raise SettingsError(f"nothing has been reviewed yet in {folder.path}")
+    fields, model = _settings(reading, file, folder, start_from)
+    model |= arguments.model_settings(options, reading, classes, multi_label)
+    learning = _FOR_GOOD | ({"start_from": start_from.resolve()} if start_from else {})
+    tables = {
+        "source": {"type": "file", "path": file, **reading.options},
+        "sink": {"type": "file", "path": folder.path / "predictions.jsonl"},
+        "state": {"path": folder.path},
+        "fields": fields,
+        "model": model | ({"type": type_} if type_ else {}),
+        "learning": learning,
+        "answers": {"audit": _AUDIT},
+    }
+    if export:
+        arguments.check_output(export, [Path(file).resolve()])
+        _export(job_from(tables), export, stop)
+        return
+    say(f"The labels and the model are kept in {folder.path}.")
+    job = job_from(tables | {"http": {"host": host, "port": port, "token": token}})
+    run_until_stopped(job, Path(), stop, (lambda status: _open(status, token)) if browser else None)
+
+
+def _settings(
+    reading: "InputOptions", file: str, folder: Any, start_from: Path | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Give the fields and the model's settings: as they were last time, or else guessed."""
+    from streamborn.cli.init import fields_of
+
+    given = reading.fields.model_dump(exclude_unset=True)
+    if folder.last().model_number:
+        last = folder.current_model()
+        return last.provenance["fields"] | given, last.settings
+    if start_from:
+        return given, {}
+    guessed = fields_of(file, reading, only_named_label=True)[0]
+    model = {"multi_label": True} if guessed.pop("multi_label", False) else {}
+    read = [f"{key} = {json.dumps(given.get(key, name))}" for key, name in guessed.items()]
+    say(f"The fields are {', '.join(read)}.")
+    return guessed | given, model
+
+
+def _open(status: "Status", token: str | None) -> None:
+    """A browser sends no server what follows the #."""
+    url = f"{status.url}/review" + (f"#token={quote(token)}" if token else "")
+    threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+
+def _export(job: "Job", path: Path, stop: threading.Event) -> None:
+    from streamborn.learning.export import LabelExport
+    from streamborn.runtime.runner import run_job
+    from streamborn.runtime.status import Status
+    from streamborn.storage.atomic import write_atomically
+    from streamborn.storage.state_folder import FolderInUse, StateFolder
+
+    folder = StateFolder(job.state.path)
+    try:
+        run_job(job, lambda *progress: None, stop, Status())  # takes in what a kill left
+    except FolderInUse as error:
+        error.add_note("While the review runs, the page's Download button gives the labels.")
+        raise
+    multi_label = bool(folder.current_model().settings.get("multi_label"))
+    export = LabelExport("csv" if path.suffix.lower() == ".csv" else "json", multi_label)
+    with folder.locked(), folder.ledger() as ledger:
+        entries = ledger.labelled(ledger.last_number, after=0)
+    write_atomically(path, export.header() + export.rows(entries))
+    say(f"Wrote {counted(len(entries), 'labelled document')} to {path}.")

@@ -1,0 +1,101 @@
+"""streamborn serve"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from streamborn._errors import SettingsError
+from streamborn.cli import answering, arguments
+from streamborn.cli.run import run_until_stopped
+from streamborn.cli.stopping import stop_on_signal
+from streamborn.cli.terminal import say, warn
+
+Host = Annotated[str, Option(metavar="ADDRESS", help="Any but this machine's own needs a token.")]
+Port = Annotated[int, Option(metavar="N", help="0 takes a free one.")]
+Token = Annotated[
+    str | None, Option(envvar="STREAMBORN_TOKEN", metavar="TEXT", help="What callers must send.")
+]
+
+
+def serve(
+    path: Annotated[Path, Option("--model", "-m", metavar="MODEL", help=arguments.MODEL_HELP)],
+    host: Host = "127.0.0.1",
+    port: Port = 8080,
+    token: Token = None,
+    state: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Where to keep what it learns.  [default: MODEL.state]"),
+    ] = None,
+    read_only: Annotated[
+        bool, Option("--read-only", help="Take no labels, and follow MODEL as that changes.")
+    ] = False,
+    explain: Annotated[bool, Option("--explain", help="Add the words that decided.")] = False,
+    top: answering.Top = 0,
+    min_probability: answering.MinProbability = 0,
+    target_precision: answering.TargetPrecision = None,
+    target_recall: answering.TargetRecall = None,
+    keep: answering.Keep = None,
+    model_version: answering.ModelVersion = False,
+    options: arguments.ModelOptions = None,
+) -> None:
+    """Answer over HTTP with a model, and learn from the labels that come.
+
+    MODEL itself is never changed. A job's state folder is only followed, unless --state is given.
+    """
+    stop = stop_on_signal()  # before the slow imports
+    from contextlib import ExitStack
+    from tempfile import TemporaryDirectory
+
+    from streamborn.settings.job import job_from
+
+    if not path.exists():
+        raise SettingsError(f"there is no model file or state folder at {path}")
+    if state and read_only:
+        raise SettingsError("with --read-only nothing is kept, so leave out --state")
+    answers = answering.answers_from(
+        target_precision,
+        target_recall,
+        top=top,
+        min_probability=min_probability,
+        explain=answering.EXPLAINED_WORDS if explain else 0,
+        model_version=model_version,
+    )
+    tables: dict[str, Any] = {"http": {"host": host, "port": port, "token": token}}
+    tables |= {"answers": answers, "model": arguments.options_from(options)}
+    tables |= {"fields": {"keep": keep}} if keep else {}
+    with ExitStack() as opened:
+        if read_only or (path.is_dir() and not state):
+            state, learning = Path(opened.enter_context(TemporaryDirectory())), {"follow": path}
+        else:
+            state, learning = state or Path(f"{path}.state"), {"start_from": path.resolve()}
+            _prepare(state, path)
+        job = job_from(tables | {"state": {"path": state}, "learning": learning})
+        run_until_stopped(job, Path(), stop)
+
+
+def _prepare(state: Path, model: Path) -> None:
+    """A model that was replaced is served at once, unless labels would be lost by that."""
+    from streamborn.plugins import StreambornError, check_writable
+    from streamborn.storage.journal import Journal
+    from streamborn.storage.state_folder import StateFolder
+
+    try:
+        check_writable(state, as_folder=True)
+    except StreambornError as error:
+        error.add_note("Name another folder with --state, or add --read-only.")
+        raise
+    folder, started = StateFolder(state), state / "started"
+    if started.exists() and model.stat().st_mtime > started.stat().st_mtime:
+        with folder.locked():
+            if not (folder.last().learned or Journal(state).name):
+                folder.commit(folder.last()._replace(settings={}))  # so it starts from MODEL anew
+                started.touch()
+            else:
+                warn(
+                    f"{model} has changed, but {state} has learned from the old one, and is served."
+                )
+    if not started.exists():
+        state.mkdir(parents=True, exist_ok=True)
+        started.touch()
+    say(f"What it learns is kept in {state}, which works wherever a model does.")

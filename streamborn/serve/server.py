@@ -1,0 +1,68 @@
+"""Runs an app on uvicorn, in a thread beside the job's loop."""
+
+import logging
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from streamborn._errors import StreambornError
+from streamborn.runtime.status import Status
+from streamborn.serve.app import make_app
+from streamborn.settings.job import Job
+
+_MOST_CONNECTIONS = 4096
+_GRACE_SECONDS = 2
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def serving(job: Job, status: Status) -> Iterator[None]:
+    """`[metrics]` gets the routes that show no document, and `[http]` all of them."""
+    with ExitStack() as opened:
+        if metrics := job.metrics:
+            app = make_app(job, status, None)
+            url = opened.enter_context(_listening(app, metrics.host, metrics.port, "metrics"))
+            _log.info("Metrics are at %s/metrics", url)
+        if http := job.http:
+            app = make_app(job, status, http)
+            status.url = opened.enter_context(_listening(app, http.host, http.port, "HTTP"))
+            _log.info("Serving at %s, with the review page at %s/review", status.url, status.url)
+        yield
+
+
+@contextmanager
+def _listening(app: ASGIApp, host: str, port: int, what: str) -> Iterator[str]:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=_MOST_CONNECTIONS)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise StreambornError(f"cannot serve {what} on {host}, port {port}: {cause}") from None
+    # Connections inherit this. Without it, each answer would wait for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        log_level=logging.ERROR,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        limit_concurrency=_MOST_CONNECTIONS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    with listener:
+        thread.start()
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join(_GRACE_SECONDS + 1)

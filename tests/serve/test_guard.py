@@ -1,0 +1,67 @@
+"""Who may call, and with how much."""
+
+import socket
+from pathlib import Path
+
+import pytest
+
+from tests.command_line import cli
+from tests.support import toml
+
+LABEL = {"text": "a", "label": "b"}
+ROUTES = {"predict": LABEL, "labels": LABEL, "review/next": {"reviewer": "a"}}
+ROUTES |= {"review/overview": None, "review/undo": {"id": 1}, "review/try": {"text": "a"}}
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Origin": "http://shop.example"},
+        {"Origin": "null"},
+        {"Sec_Fetch_Site": "cross-site"},
+        {"Host": "shop.example", "Origin": "http://shop.example"},
+        {"Host": "localhost.example"},
+    ],
+)
+def test_another_sites_page_can_neither_teach_nor_read(serve, headers):
+    client = serve()
+    for route, body in [*ROUTES.items(), ("labels", None)]:
+        client.call(route, body, code=403, **headers)
+    assert client.labels() == {}
+    client.call("labels", LABEL, Origin=client.url)
+
+
+def test_a_token_guards_the_documents_but_not_the_probes(serve):
+    client = serve(http={"token": "s3cret"})
+    for route, body in ROUTES.items():
+        client.call(route, body, code=401)
+        client.call(route, body, code=401, Authorization="Bearer s3cre")
+        client.call(route, body, Authorization="Bearer s3cret", Host="born.example")
+    for path in ("/healthz", "/readyz", "/metrics", "/review"):
+        assert client.send("GET", path)[0] == 200
+
+
+def test_an_open_address_needs_a_token(here):
+    Path("job.toml").write_text(toml(http={"host": "0.0.0.0"}, state={"path": "state"}))
+    assert "needs a token" in cli("check", "job.toml", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"Content-Length: 9999999999\r\n\r\n",
+        b"Transfer-Encoding: chunked\r\n\r\nffff\r\n" + b" " * 200,
+    ],
+)
+def test_a_large_body_is_refused_before_it_has_all_come(serve, start):
+    client = serve(http={"max_body_bytes": 100})
+    with socket.create_connection(client.address.split(":"), timeout=30) as connection:
+        connection.sendall(b"POST /v1/predict HTTP/1.1\r\nHost: localhost\r\n" + start)
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_a_list_past_the_limit_and_deep_nesting_are_refused(serve):
+    client = serve()
+    assert "10,000" in client.call("predict", ["a"] * 10_001, code=413)["error"]
+    client.call("predict", b"[" * 100_000, code=400)
+    client.call("review/next", {"reviewer": 1}, code=400)
