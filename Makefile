@@ -3,13 +3,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+FAULTS ?= 200
+SEED ?= 0
 JARS := brokers/jars/.complete
 INSTALL := $(if $(shell command -v uv),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/pip install)
 # Many tests wait for a broker or a daemon, so there are two workers for each core.
 WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count(), 8))')
 PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal
 
-.PHONY: demo demo-review demo-kafka kafka-jars test test-exhaustive test-kafka test-bounds test-install lint format bench bench-kafka reproduce
+.PHONY: demo demo-review demo-kafka kafka-jars test test-exhaustive test-kafka chaos test-bounds test-install lint format bench bench-kafka reproduce
 
 demo: $(VENV)/.has-core
 	rm -rf examples/out
@@ -41,6 +43,9 @@ test-bounds: $(VENV)/.has-test
 		tests/features tests/estimators tests/engines/born tests/storage/test_fuzzing.py \
 		tests/engines/torch/test_layer.py
 
+chaos: $(VENV)/.has-test $(JARS)
+	$(BIN)/python -m brokers.chaos $(FAULTS) $(SEED)
+
 test-install:
 	PYTHON=$(PYTHON) .ci/check-install
 
@@ -61,7 +66,7 @@ reproduce: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks.papers
 
 bench-kafka: $(VENV)/.has-bench $(JARS)
-	$(BIN)/python -m benchmarks $(or $(ONLY),topics latency outage)
+	$(BIN)/python -m benchmarks $(or $(ONLY),topics latency outage pause)
 
 kafka-jars: $(JARS)
 

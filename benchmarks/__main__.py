@@ -71,6 +71,7 @@ ON_ALL_CORES = (
     "waits",
 )
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
+ON_KAFKA |= {"pause": topics.pause}
 
 
 ON_TORCH = {"epoch": steps.epoch, "vocabulary": steps.vocabulary, "streams": steps.streams}

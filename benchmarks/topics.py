@@ -8,15 +8,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 
+import numpy as np
 from confluent_kafka import TopicPartition
 
-from benchmarks.jobs import newsgroups
+from benchmarks import release
+from benchmarks.jobs import STREAMBORN, call, newsgroups
 from benchmarks.timing import ROUNDS, against
 from brokers.apache import ApacheBroker
 from tests.daemon import Daemon
-from tests.support import eventually
+from tests.support import as_lines, eventually, toml
 
 CORES = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
 PARTITIONS = 4
@@ -49,6 +53,9 @@ class Route:
         with Daemon(folder=self._folder, **{"source": source, "sink": sink} | tables) as self.job:
             yield self._warmed_up(self.job.process, is_fed="source" not in tables)
 
+    def exactly_once(self, **tables):
+        return self.daemon(sink=self._broker.settings(self.output, exactly_once=True), **tables)
+
     @contextmanager
     def copy_loop(self):
         command = ["-m", "benchmarks.copy_loop", self._broker.address, self.input, self.output]
@@ -67,15 +74,26 @@ class Route:
         return process
 
     def wait_for(self, count):
-        """Wait until `count` messages have followed the first."""
+        """Wait until `count` messages have followed the first, where a reader would see them."""
         partitions = [TopicPartition(self.output, n) for n in range(PARTITIONS)]
         with closing(self._broker.consumer()) as consumer:
-            ends = consumer.get_watermark_offsets
+            ends = consumer.get_watermark_offsets  # which count transactions' markers too
             eventually(lambda: sum(ends(each, 30)[1] for each in partitions) > count)
+        eventually(lambda: len(self._broker.messages(self.output)) > count)
 
     def times(self, topic):
         messages = self._broker.messages(topic)
         return {json.loads(each.value())["id"]: each.timestamp()[1] for each in messages}
+
+    def arrivals(self, count):
+        """Note when each output message reaches a consumer that reads only what is committed."""
+        times = {}
+        with closing(self._broker.consumer()) as consumer:
+            consumer.assign([TopicPartition(self.output, n, 0) for n in range(PARTITIONS)])
+            while len(times) <= count:
+                if not (message := consumer.poll(60)).error():
+                    times[json.loads(message.value())["id"]] = 1000 * time.time()
+        return times
 
 
 def rate(scratch):
@@ -83,17 +101,19 @@ def rate(scratch):
     lines = newsgroups().splitlines()
     with cluster() as broker:
         for pinned in (False, True) if CORES else (False,):
-            seconds = {Route.copy_loop: [], Route.daemon: []}
+            seconds = {Route.copy_loop: [], Route.daemon: [], Route.exactly_once: []}
             for _ in range(ROUNDS):
                 for contender, taken in seconds.items():
                     route = Route(broker, scratch, pinned)
                     taken.append(_seconds_to_drain(broker, route, contender, lines))
-            copying, classifying = map(statistics.median, seconds.values())
+            copying, classifying, once = map(statistics.median, seconds.values())
             yield {
                 "cores": "one" if pinned else "all",
                 "copy loop docs/s": f"{len(lines) / copying:,.0f}",
                 "daemon docs/s": f"{len(lines) / classifying:,.0f}",
-                "ratio (target)": against(copying / classifying, 0.6, "{:.2f}×"),
+                "ratio (target)": against(copying / classifying, 0.8, "{:.2f}×"),
+                "with exactly_once": f"{len(lines) / once:,.0f}",
+                "its ratio (target)": against(copying / once, 0.6, "{:.2f}×"),
             }
 
 
@@ -108,38 +128,99 @@ def _seconds_to_drain(broker, route, contender, lines):
 
 
 def latency(scratch):
-    """From sending a document to its prediction being in the broker, at 500 a second"""
+    """From sending a document to a consumer having its prediction, at 500 a second"""
     lines = newsgroups().splitlines()
-    state = {"path": "state", "checkpoint_seconds": 3600, "checkpoint_documents": len(lines) + 1}
+    state = {"path": "state", "checkpoint_seconds": 3600, "checkpoint_documents": len(lines) + 9}
+    contenders = {
+        "copy loop": Route.copy_loop,
+        "daemon": partial(Route.daemon, state=state),
+        "with exactly_once": partial(Route.exactly_once, state=state),
+    }
     with cluster() as broker:
-        copied, classified = Route(broker, scratch), Route(broker, scratch)
-        with copied.copy_loop():
-            yield {"": "copy loop", **_percentiles(broker, copied, lines), "checkpoint": ""}
-        with classified.daemon(state=state):
-            row = _percentiles(broker, classified, lines)
-            eventually(lambda: classified.job.metrics()["model_size_bytes"] > 1e6)
-            metrics = classified.job.metrics()
-            pause, size = metrics["checkpoint_pause_seconds"], metrics["model_size_bytes"] / 1e6
-            yield {"": "daemon", **row, "checkpoint": f"{1000 * pause:.0f} ms for {size:.0f} MB"}
+        plain = None
+        for name, contender in contenders.items():
+            with contender(route := Route(broker, scratch)):
+                cuts = _percentiles(broker, route, lines)
+            added = against(cuts[98] - plain, 250, "{:.0f} ms", at_most=True) if plain else ""
+            yield {
+                "": name,
+                "p50": f"{cuts[49]:.0f} ms",
+                "p99": f"{cuts[98]:.0f} ms",
+                "added (limit)": added,
+            }
+            plain = cuts[98] if name == "daemon" else None
 
 
 def _percentiles(broker, route, lines):
     producer = broker.producer(**{"linger.ms": 0})
     producer.list_topics(route.input, 30)
-    started = time.monotonic()
-    for n, line in enumerate(lines):
-        time.sleep(max(0, started + n / FEED_RATE - time.monotonic()))
-        producer.produce(route.input, line, partition=n % PARTITIONS)
-    producer.flush()
-    route.wait_for(len(lines))
-    sent, answered = route.times(route.input), route.times(route.output)
-    cuts = statistics.quantiles(
-        [answered[id_] - sent[id_] for id_ in sent if id_ != "first"], n=100
+    with ThreadPoolExecutor() as threads:
+        arrivals = threads.submit(route.arrivals, len(lines))
+        started = time.monotonic() + 1
+        for n, line in enumerate(lines):
+            time.sleep(max(0, started + n / FEED_RATE - time.monotonic()))
+            producer.produce(route.input, line, partition=n % PARTITIONS)
+        producer.flush()
+    sent, answered = route.times(route.input), arrivals.result()
+    return statistics.quantiles([answered[k] - sent[k] for k in sent if k != "first"], n=100)
+
+
+def pause(scratch):
+    """The longest that a job answers nothing while it saves a large hybrid, against commit 4ccbf67"""
+    then, rng = release.install(release.RELEASE, scratch), np.random.default_rng(0)
+    with (scratch / "words.jsonl").open("w") as out:
+        for words in rng.integers(0, 1_400_000, (14_000, 150)).tolist():
+            out.write(
+                as_lines([{"text": " ".join(f"w{n}" for n in words), "label": words[0] % 100}])
+            )
+    call(
+        STREAMBORN,
+        "learn",
+        scratch / "words.jsonl",
+        "-m",
+        scratch / "model",
+        "--set",
+        "max_features=0",
+        env=then,
     )
-    return {
-        "p50": f"{cuts[49]:.0f} ms",
-        "p99 (aim)": against(cuts[98], 100, "{:.0f} ms", at_most=True),
+    if CORES:
+        os.sched_setaffinity(0, CORES)
+    size, pauses = (scratch / "model").stat().st_size, {}
+    for name, environment in {"then": then, "now": os.environ}.items():
+        pauses[name] = _median_pause(scratch / name, environment)
+    yield {
+        "model": f"{size / 1e6:.0f} MB",
+        **{name: f"{1000 * each:.0f} ms" for name, each in pauses.items()},
+        "ratio (limit)": against(pauses["now"] / pauses["then"], 0.2, "{:.2f}×", at_most=True),
     }
+
+
+def _median_pause(folder, environment):
+    """Ask over a pipe, a document at a time. Note the longest wait around each checkpoint."""
+    folder.mkdir()
+    state = {"path": "state", "checkpoint_seconds": 3}
+    tables = {"source": {"type": "stdin"}, "learning": {"start_from": "../model"}, "state": state}
+    (folder / "job.toml").write_text(toml(**tables))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(
+        [STREAMBORN, "run", folder / "job.toml"], env=environment, **pipes
+    ) as job:
+
+        def wait():
+            started = time.perf_counter()
+            job.stdin.write(b'{"text": "word1 word2", "label": "1"}\n')
+            job.stdin.flush()
+            assert job.stdout.readline()
+            return time.perf_counter() - started
+
+        for _ in range(100):
+            wait()
+        longest = []
+        for _ in range(ROUNDS):
+            end = time.monotonic() + 4
+            longest.append(max(wait() for _ in iter(lambda end=end: time.monotonic() < end, False)))
+        job.kill()
+    return statistics.median(longest)
 
 
 def outage(scratch):

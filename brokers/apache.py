@@ -1,4 +1,4 @@
-"""One Apache Kafka node, from the jars that `make test-kafka` fetches."""
+"""Apache Kafka on one node or several, from the jars that `make kafka-jars` fetches."""
 
 import base64
 import secrets
@@ -13,6 +13,7 @@ from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from brokers.broker import QUIET, Broker, free_ports
+from brokers.proxy import Proxy
 
 JARS = Path(__file__).with_name("jars")
 USER = "operator"
@@ -21,18 +22,20 @@ MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _LISTENERS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL", "CONTROLLER")
 _PROPERTIES = """
 process.roles=broker,controller
-node.id=1
-log.dirs={folder}/data
+node.id={number}
+log.dirs={folder}/data-{number}
 listeners={listeners}
+advertised.listeners={advertised}
 controller.listener.names=CONTROLLER
-controller.quorum.voters=1@{controller}
+controller.quorum.voters={voters}
 listener.security.protocol.map={protocols}
 broker.session.timeout.ms=3000
 broker.heartbeat.interval.ms=500
-offsets.topic.replication.factor=1
+min.insync.replicas={in_sync}
+offsets.topic.replication.factor={copies}
 offsets.topic.num.partitions=1
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
+transaction.state.log.replication.factor={copies}
+transaction.state.log.min.isr={in_sync}
 transaction.state.log.num.partitions=1
 share.coordinator.state.topic.replication.factor=1
 share.coordinator.state.topic.min.isr=1
@@ -52,20 +55,74 @@ listener.name.ssl.ssl.client.auth=required
 """
 
 
+class Node:
+    """One process, which is both a broker and a controller."""
+
+    def __init__(self, number, folder, has_proxy):
+        self.number, self._folder, self.process = number, folder, None
+        ports = zip(_LISTENERS, free_ports(len(_LISTENERS)), strict=True)
+        self.listeners = {name: f"127.0.0.1:{port}" for name, port in ports}
+        self.proxy = Proxy(self.listeners["SASL_PLAINTEXT"]) if has_proxy else None
+        self.advertised = self.listeners | (
+            {"SASL_PLAINTEXT": self.proxy.address} if has_proxy else {}
+        )
+
+    def java(self, *arguments):
+        options = ["-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        options += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{JARS}/*"]
+        with (self._folder / "log").open("a") as log:
+            command = ["java", *options, *arguments]
+            return subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log)
+
+    def is_running(self):
+        return self.process and self.process.poll() is None
+
+    def start(self):
+        if not self.is_running():
+            self.process = self.java("kafka.Kafka", f"{self.number}.properties")
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(120)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    @contextmanager
+    def frozen(self):
+        """Keep every connection open and answer nothing, as a broken network does."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+
 class ApacheBroker(Broker):
-    """Listens once for each security protocol. `SSL` also wants the client's certificate."""
+    """Listens once for each security protocol. `SSL` also wants the client's certificate.
+
+    With several nodes, each has every partition, and `SASL_PLAINTEXT` is behind proxies.
+    """
+
+    def __init__(self, nodes=1):
+        self._count = nodes
 
     def __enter__(self):
-        assert any(JARS.glob("kafka_*.jar")), "there are no jars: run make test-kafka"
+        assert any(JARS.glob("kafka_*.jar")), "there are no jars: run make kafka-jars"
         self._temporary = tempfile.TemporaryDirectory(prefix="kafka-")
-        self.folder, self._process = Path(self._temporary.name), None
-        ports = zip(_LISTENERS, free_ports(len(_LISTENERS)), strict=True)
-        self.addresses = {name: f"127.0.0.1:{port}" for name, port in ports}
+        self.folder = Path(self._temporary.name)
+        self.nodes = [Node(n + 1, self.folder, self._count > 1) for n in range(self._count)]
+        self.addresses = {
+            k: ",".join(each.advertised[k] for each in self.nodes) for k in _LISTENERS
+        }
         self.address, self.client = self.addresses["PLAINTEXT"], {}
         self.password = secrets.token_hex(12)
         try:
             self._make_certificate()
-            self._format()
+            formatting = list(map(self._format, self.nodes))
+            assert [each.wait() for each in formatting] == [0] * self._count, self._log()
             self.start()
         except BaseException:
             self.__exit__()
@@ -73,8 +130,10 @@ class ApacheBroker(Broker):
         return self
 
     def __exit__(self, *error):
-        if self._process:
-            self.kill()
+        for node in self.nodes:
+            node.kill()
+            if node.proxy:
+                node.proxy.close()
         self._temporary.cleanup()
 
     def _make_certificate(self):
@@ -85,66 +144,77 @@ class ApacheBroker(Broker):
         subprocess.run(command, check=True, capture_output=True)
         (self.folder / "broker.pem").write_text(self.key.read_text() + self.certificate.read_text())
 
-    def _format(self):
+    def _format(self, node):
+        listeners, advertised = (
+            ",".join(f"{name}://{at}" for name, at in each.items())
+            for each in (node.listeners, node.advertised)
+        )
         properties = _PROPERTIES.format(
             folder=self.folder,
-            listeners=",".join(f"{name}://{at}" for name, at in self.addresses.items()),
-            controller=self.addresses["CONTROLLER"],
+            number=node.number,
+            listeners=listeners,
+            advertised=advertised,
+            voters=",".join(f"{each.number}@{each.listeners['CONTROLLER']}" for each in self.nodes),
+            copies=self._count,
+            in_sync=min(self._count, 2),
             protocols=",".join(f"{n}:{n.replace('CONTROLLER', 'PLAINTEXT')}" for n in _LISTENERS),
-            mechanisms=",".join(MECHANISMS),
+            mechanisms=",".join([*MECHANISMS, "OAUTHBEARER"]),
         )
-        security = "org.apache.kafka.common.security"
-        plain = f'{security}.plain.PlainLoginModule required user_{USER}="{self.password}";'
+        logins = dict.fromkeys(MECHANISMS, "scram.ScramLoginModule required") | {
+            "PLAIN": f'plain.PlainLoginModule required user_{USER}="{self.password}"',
+            # Kafka's own validator for tests, which checks a token's times and no signature.
+            "OAUTHBEARER": "oauthbearer.OAuthBearerLoginModule required "
+            'unsecuredLoginStringClaim_sub="broker"',
+        }
         for listener in ("sasl_plaintext", "sasl_ssl"):
-            for name in MECHANISMS:
-                login = plain if name == "PLAIN" else f"{security}.scram.ScramLoginModule required;"
-                properties += f"listener.name.{listener}.{name.lower()}.sasl.jaas.config={login}\n"
-        (self.folder / "server.properties").write_text(properties)
+            for name, login in logins.items():
+                properties += f"listener.name.{listener}.{name.lower()}.sasl.jaas.config="
+                properties += f"org.apache.kafka.common.security.{login};\n"
+        (self.folder / f"{node.number}.properties").write_text(properties)
 
-        cluster_id = base64.urlsafe_b64encode(b"streamborn-tests").decode().rstrip("=")
+        cluster_id = base64.urlsafe_b64encode(self.password[:16].encode()).decode().rstrip("=")
         users = [f"--add-scram={m}=[name={USER},password={self.password}]" for m in MECHANISMS[1:]]
-        arguments = ["format", "-t", cluster_id, "-c", "server.properties", *users]
-        assert self._java("kafka.tools.StorageTool", *arguments).wait() == 0, self._log()
-
-    def _java(self, *arguments):
-        options = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        options += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{JARS}/*"]
-        with (self.folder / "log").open("a") as log:
-            command = ["java", *options, *arguments]
-            return subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+        arguments = ["format", "-t", cluster_id, "-c", f"{node.number}.properties", *users]
+        return node.java("kafka.tools.StorageTool", *arguments)
 
     def _log(self):
         return "the broker did not start:\n" + (self.folder / "log").read_text()[-4000:]
 
     def start(self):
-        if self._process and self._process.poll() is None:
-            return
-        self._process = self._java("kafka.Kafka", "server.properties")
-        self._admin = AdminClient({"bootstrap.servers": self.address, **QUIET})
+        """Start the nodes that are down, and wait until each has caught up."""
+        if not all(each.is_running() for each in self.nodes):
+            for node in self.nodes:
+                node.start()
+            self._admin = AdminClient({"bootstrap.servers": self.address, **QUIET})
+            self.settle()
+
+    def settle(self):
         self._wait_until(
-            lambda cluster: cluster.brokers and all(map(_is_led, cluster.topics.values()))
+            lambda cluster: (
+                len(cluster.brokers) == self._count
+                and all(map(self._is_in_sync, cluster.topics.values()))
+            )
         )
 
     def stop(self):
-        self._process.terminate()
-        self._process.wait(120)
+        for node in self.nodes:
+            node.stop()
 
     def kill(self):
-        self._process.kill()
-        self._process.wait()
+        for node in self.nodes:
+            node.kill()
 
-    @contextmanager
     def frozen(self):
-        """Keep every connection open and answer nothing, as a broken network does."""
-        self._process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self._process.send_signal(signal.SIGCONT)
+        return self.nodes[0].frozen()
+
+    def leader_of(self, topic, partition=0):
+        number = self._admin.list_topics(topic, 30).topics[topic].partitions[partition].leader
+        return self.nodes[number - 1]
 
     def create(self, name, partitions=1, **config):
         config = {key.replace("_", "."): str(value) for key, value in config.items()}
-        self._admin.create_topics([NewTopic(name, partitions, 1, config=config)])[name].result()
+        topic = NewTopic(name, partitions, self._count, config=config)
+        self._admin.create_topics([topic])[name].result()
         self._wait_for_partitions(name, partitions)
 
     def delete(self, name):
@@ -162,13 +232,13 @@ class ApacheBroker(Broker):
     def _wait_for_partitions(self, name, total):
         def has_them(cluster):
             topic = cluster.topics.get(name)
-            return topic and len(topic.partitions) == total and _is_led(topic)
+            return topic and len(topic.partitions) == total and self._is_in_sync(topic)
 
         self._wait_until(has_them)
 
     def _wait_until(self, condition):
         deadline = time.monotonic() + 120
-        while self._process.poll() is None and time.monotonic() < deadline:
+        while all(each.is_running() for each in self.nodes) and time.monotonic() < deadline:
             try:
                 if condition(self._admin.list_topics(timeout=1)):
                     return
@@ -177,6 +247,6 @@ class ApacheBroker(Broker):
             time.sleep(0.05)
         raise AssertionError(self._log())
 
-
-def _is_led(topic):
-    return all(partition.leader >= 0 for partition in topic.partitions.values())
+    def _is_in_sync(self, topic):
+        partitions = topic.partitions.values()
+        return all(each.leader >= 0 and len(each.isrs) == self._count for each in partitions)

@@ -35,7 +35,7 @@ class Broker:
         options |= {"fetch.wait.max.ms": 20, "group.id": group, "bootstrap.servers": self.address}
         return confluent_kafka.Consumer(options)
 
-    def send(self, topic, values, partition=None, producer=None, key=None, timestamp=0):
+    def send(self, topic, values, partition=None, producer=None, key=None, **others):
         """Deliver values, with dicts as JSON, to one partition or to each in turn."""
         producer, failures = self.producer() if producer is None else producer, []
         count = len(producer.list_topics(topic, 30).topics[topic].partitions)
@@ -45,8 +45,8 @@ class Broker:
                 json.dumps(value) if isinstance(value, dict) else value,
                 key(value) if callable(key) else key,
                 partition=n % count if partition is None else partition,
-                timestamp=timestamp,
                 on_delivery=lambda error, _: error and failures.append(error),
+                **others,
             )
             if n % 10_000 == 9_999:
                 producer.flush(60)

@@ -5,7 +5,7 @@ source=$1 target=$2
 
 python=$(command -v python)  # before the new one, which has no pip, is first on the path
 "$python" -m venv --without-pip "$target"
-"$python" -m pip --python "$target/bin/python" install --quiet --no-cache-dir "$source"
+"$python" -m pip --python "$target/bin/python" install --quiet --no-cache-dir "${source}[aws,schemas]"
 
 cd "$(mktemp -d)"
 printf 'text,label\nplain words,a\ndéjà vu,b\n' > sample.csv

@@ -9,7 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
+from streamborn.runtime.outputs import check_sinks
 from streamborn.settings.job import read_job
 from tests.command_line import cli
 from tests.support import ROOT
@@ -86,3 +88,13 @@ def test_job_files(job, monkeypatch):
         assert read_job(Path("job.toml")).source.topic
     else:
         assert "0 rejected" in cli("run", "job.toml").stderr
+
+
+def test_the_job_in_the_kubernetes_manifests_fits_their_pod(monkeypatch):
+    config, _, deployed = yaml.safe_load_all((ROOT / "docker/kubernetes.yaml").read_text())
+    Path("job.toml").write_text(config["data"]["job.toml"])
+    monkeypatch.setenv("KAFKA_PASSWORD", "secret")
+    check_sinks(job := read_job(Path("job.toml")))
+    [container] = deployed["spec"]["template"]["spec"]["containers"]
+    assert container["ports"][0]["containerPort"] == job.metrics.port
+    assert job.state.path.is_relative_to(container["volumeMounts"][1]["mountPath"])

@@ -9,13 +9,13 @@ from urllib.parse import quote
 
 from typer import Argument, Option
 
-from streamborn._errors import SettingsError
+from streamborn._errors import SettingsError, SourceError
 from streamborn.cli import arguments
 from streamborn.cli.reading import reads_files
 from streamborn.cli.run import run_until_stopped
 from streamborn.cli.serve import Host, Port, Token
 from streamborn.cli.stopping import stop_on_signal
-from streamborn.cli.terminal import counted, say
+from streamborn.cli.terminal import counted, say, warn
 
 if TYPE_CHECKING:
     from streamborn.runtime.inputs import InputOptions
@@ -117,11 +117,17 @@ def _export(job: "Job", path: Path, stop: threading.Event) -> None:
     from streamborn.runtime.runner import run_job
     from streamborn.runtime.status import Status
     from streamborn.storage.atomic import write_atomically
+    from streamborn.storage.journal import Journal
     from streamborn.storage.state_folder import FolderInUse, StateFolder
 
     folder = StateFolder(job.state.path)
     try:
-        run_job(job, lambda *progress: None, stop, Status())  # takes in what a kill left
+        with folder.locked(for_the_job=True):
+            was_killed = Journal(folder.path).is_ahead_of(folder.last().positions)
+        if was_killed:
+            run_job(job, lambda *progress: None, stop, Status())
+    except SourceError as error:  # the journal comes first, and has been taken in
+        warn(str(error))
     except FolderInUse as error:
         error.add_note("While the review runs, the page's Download button gives the labels.")
         raise

@@ -14,7 +14,7 @@ def rollback(
         int | None, Option(metavar="N", help="The version.  [default: the one before the current]")
     ] = None,
     force: Annotated[
-        bool, Option("--force", help="Even if it may hold documents that were forgotten since.")
+        bool, Option("--force", help="Even past a forget, or labels that came over HTTP.")
     ] = False,
 ) -> None:
     """Return to an earlier version of a job's model."""

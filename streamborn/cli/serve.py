@@ -87,8 +87,8 @@ def _prepare(state: Path, model: Path) -> None:
         raise
     folder, started = StateFolder(state), state / "started"
     if started.exists() and model.stat().st_mtime > started.stat().st_mtime:
-        with folder.locked():
-            if not (folder.last().learned or Journal(state).name):
+        with folder.locked(for_the_job=True):
+            if not (folder.last().learned or Journal(state).position()):
                 folder.commit(folder.last()._replace(settings={}))  # so it starts from MODEL anew
                 started.touch()
             else:

@@ -41,6 +41,7 @@ class AnyEngine(Protocol):
     ) -> None: ...
     def regroup(self, groups: Array) -> None: ...
     def snapshot(self) -> Mapping[str, Array]: ...
+    def snapshot_later(self) -> Callable[[], Mapping[str, Array]]: ...
     def check(self, snapshot: Mapping[str, Array], n_classes: int) -> None: ...
     def restore(self, snapshot: Mapping[str, Array]) -> None: ...
 
@@ -167,6 +168,13 @@ class Core(Generic[_Engine]):
             embedder = self.featurizer.embedder
             own = embedder.snapshot() if embedder else {}
             return self.classes.labels, {**self.engine.snapshot(), **own}
+
+    def learned_later(self) -> Callable[[], Learned]:
+        """Give a function that another thread can call while this one goes on learning."""
+        with self.lock:
+            labels, embedder = list(self.classes.labels), self.featurizer.embedder
+            snapshot, own = self.engine.snapshot_later(), embedder.snapshot() if embedder else {}
+        return lambda: (labels, {**snapshot(), **own})
 
     def replace_learned(
         self, labels: list[Hashable], snapshot: Mapping[str, Array], check: bool = False

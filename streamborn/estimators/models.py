@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import compress, repeat
 from typing import Any, ClassVar, cast
@@ -103,6 +103,10 @@ class _BuiltInModel(Model):
 
     def dump(self, estimator: StreamClassifier) -> State:
         return _state(core_of(estimator).learned(), core_of(estimator).former)
+
+    def dump_later(self, estimator: StreamClassifier) -> Callable[[], State]:
+        learned, former = core_of(estimator).learned_later(), dict(core_of(estimator).former)
+        return lambda: _state(learned(), former)
 
     def restore(self, state: State) -> StreamClassifier:
         estimator = blank(self._estimator, self._arguments())

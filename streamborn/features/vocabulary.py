@@ -1,5 +1,6 @@
 """Numbers words in the order of their arrival: an exact hash table over their spellings."""
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from streamborn.features.bags import Bags, one_bag
 from streamborn.features.spellings import SLACK, copy_octets, is_same, lengths_of, unpack, write
 from streamborn.kernels.arithmetic import maximum
-from streamborn.kernels.arrays import aligned_zeros, with_room
+from streamborn.kernels.arrays import aligned_zeros, copied, with_room
 from streamborn.kernels.intrinsics import choose, prefetch
 from streamborn.kernels.jit import Array, entry_kernel, fixed_types, inline_kernel, kernel
 
@@ -69,6 +70,13 @@ class Vocabulary:
     def spelling(self, word: int) -> bytes:
         head, tail = self._table.spellings[word].item()
         return unpack(head, tail, self._table.octets)
+
+    def for_export(self) -> "Vocabulary":
+        """Copy only what `export` reads."""
+        (_, spellings, octets, used), other = self._table, copy(self)
+        spellings, octets = copied(spellings[: len(self)]), octets[: used[_OCTETS] + SLACK].copy()
+        other._table = self._table._replace(spellings=spellings, octets=octets)
+        return other
 
     def export(self, wanted: Array) -> tuple[Array, Array]:
         """Return what the constructor takes, for the words where `wanted` is True."""

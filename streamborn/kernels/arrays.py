@@ -60,6 +60,11 @@ def aligned_zeros(length: int, dtype: DTypeLike) -> Array:
     return memory[start : start + size].view(dtype)
 
 
+def copied(records: Array) -> Array:
+    """As such, records copy slowly."""
+    return records.view(np.uint8).copy().view(records.dtype)
+
+
 def with_room(array: Array, length: int, at_most: int = sys.maxsize) -> Array:
     """Return `array` if it has `length` items, or else a copy with room to grow, zero-filled."""
     if length <= len(array):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import repeat
@@ -24,7 +25,7 @@ from streamborn.features.embedding import Embedder
 from streamborn.learning.abstention import Evidence, checked_evidence
 from streamborn.learning.ranges import LearnedRanges
 from streamborn.learning.ranking import Distributions, Wanted, rank
-from streamborn.plugins import Description, Model, Prediction, field_key
+from streamborn.plugins import Description, Model, Prediction, State, field_key
 from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import name_of, resolve
 from streamborn.storage.model_file import FORMAT_VERSION, ModelFile
@@ -56,6 +57,9 @@ class BuiltIn(Protocol):
 
     def take_over(self, previous: Model, estimator: Any) -> Any:
         """Go on from an estimator that had other adjustable options."""
+
+    def dump_later(self, estimator: Any) -> Callable[[], State]:
+        """Copy what `dump` needs, so that another thread can do the rest."""
 
     def core(self, estimator: Any) -> Core[Any]:
         """Give what stands behind the estimator."""
@@ -105,6 +109,11 @@ class Classifier:
 
     def to_file(self) -> ModelFile:
         return ModelFile(self.saved_settings(), self.model.dump(self.estimator), self.provenance())
+
+    def to_file_later(self) -> Callable[[], ModelFile]:
+        settings, provenance = self.saved_settings(), deepcopy(self.provenance())
+        state = cast(BuiltIn, self.model).dump_later(self.estimator)
+        return lambda: ModelFile(settings, state(), provenance)
 
     def provenance(self) -> dict[str, Any]:
         fields = self.fields and self.fields.model_dump(mode="json", exclude={"keep"})

@@ -75,6 +75,7 @@ class JoiningProcessor(ModelProcessor):
         super().__init__(classifier, scorer, **options)
         self.ledger, self.retention, self._learned_before = ledger, retention, learned
         self._refused_labels: dict[str, Reject] = {}  # by their documents' origins
+        self._only_answers = False
 
     def process(
         self, parsed: Sequence[Parsed], classified: list[Outcome] | None = None
@@ -86,6 +87,14 @@ class JoiningProcessor(ModelProcessor):
         self.stats.rejected += len(refused)
         labels = [refused.pop(each.message.origin, None) for each in parsed]
         return [each for pair in zip(outcomes, labels, strict=True) for each in pair if each]
+
+    def answer(self, parsed: Sequence[Parsed]) -> list[Outcome]:
+        """As `process`, but a caller that uses an id again cannot give its label another text."""
+        self._only_answers = True
+        try:
+            return self.process(parsed)
+        finally:
+            self._only_answers = False
 
     def _process(self, documents: Sequence[Document]) -> list[Outcome]:
         return [each for run in _distinct_runs(documents) for each in self._join(*run)]
@@ -112,7 +121,7 @@ class JoiningProcessor(ModelProcessor):
                 if id_ in early and not classes.issuperset(members(label)):
                     outcomes += self._classify_and_keep(stretch)
                     stretch, classes = _Stretch(), set(self.classifier.labels())
-            elif _revises(document, copies[-1]):
+            elif _revises(document, copies[-1]) and not (self._only_answers and copies[-1].label):
                 stretch.add(document, label if is_new_label else copies[-1].label, replaces=copies)
                 if copies[-1].label:
                     outcomes, stretch = outcomes + self._classify_and_keep(stretch), _Stretch()

@@ -60,8 +60,8 @@ class ReviewQueue:
         reviewer = self._reviewers[name] = self._reviewers.pop(name, _Reviewer())
         if len(self._reviewers) > _MOST_REVIEWERS:
             self._reviewers.popitem(last=False)
+        reviewer.skipped |= {reviewer.held} & {skip}
         reviewer.held, now = "", time.monotonic()
-        reviewer.skipped |= {skip} if skip else set()
         taken = {each.held for each in self._reviewers.values() if each.until > now}
         items = self._scored([wanted]) if wanted and wanted not in taken else []
         if not (item := next(iter(items), None) or self._next(taken | reviewer.skipped)):

@@ -15,6 +15,7 @@ from streamborn._errors import (
 from streamborn.plugins.connectors import (
     BLANK_LINE,
     Codec,
+    Connectors,
     Member,
     Message,
     Reader,
@@ -22,6 +23,7 @@ from streamborn.plugins.connectors import (
     Source,
     Span,
     Splits,
+    Trouble,
     Writer,
     field_key,
 )
@@ -40,6 +42,7 @@ from streamborn.plugins.registry import by_name
 __all__ = [
     "BLANK_LINE",
     "Codec",
+    "Connectors",
     "Description",
     "Encoder",
     "LoadedEncoder",
@@ -60,6 +63,7 @@ __all__ = [
     "State",
     "StreambornError",
     "Tokenizer",
+    "Trouble",
     "TryAgain",
     "Writer",
     "by_name",

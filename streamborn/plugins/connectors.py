@@ -52,11 +52,22 @@ class Codec(Plugin):
         """Serialise one record, with no line break at its end."""
 
 
+class Trouble(NamedTuple):
+    """What a connection is waiting for. If it `is_stuck`, only a restart will help."""
+
+    reason: str
+    is_stuck: bool = False
+
+
 class _Connection:
     """Anything that is open."""
 
     def silence(self) -> float | None:
         """Give the seconds since its server last answered, if it has one. Any thread may ask."""
+        return None
+
+    def trouble(self) -> Trouble | None:
+        """Say what holds it up, for the health routes. Any thread may ask."""
         return None
 
     def close(self) -> None:
@@ -204,6 +215,15 @@ class Source(_Connector):
         return "the same records" if ours.start == theirs.start or ours.end == theirs.end else None
 
 
+class Connectors(NamedTuple):
+    """A job's sources and sinks, each by the name of its table."""
+
+    sources: Mapping[str, Source]
+    sinks: Mapping[str, "Sink"]
+    has_replicas: bool = False
+    takes_requests: bool = False
+
+
 class Sink(_Connector):
     """Where predictions or rejects go. A sink that needs bytes gets them from `codec`."""
 
@@ -220,6 +240,13 @@ class Sink(_Connector):
     def check(self) -> bool:
         """Raise if it cannot be written to, and change nothing. False means that it cannot tell."""
         return False
+
+    def check_in(self, job: Connectors) -> None:
+        """Raise a `SettingsError` if it cannot keep its promises in this job."""
+
+    def open_in(self, job: Connectors, position: Any) -> Mapping[str, Writer]:
+        """Open it as a job's `[sink]`, and with it any other sinks that share its transactions."""
+        return {"sink": self.open(position)}
 
     def feeds(self, source: Source) -> bool:
         """Tell whether that source would read what this writes, other than through local files."""

@@ -12,7 +12,7 @@ from streamborn.learning.stats import RunStats, Watcher
 from streamborn.retrain.encoding import encoder_on
 from streamborn.retrain.gate import Gate, Verdict
 from streamborn.retrain.parallel import teach_on, why_not_parallel
-from streamborn.retrain.undoing import with_refusal, without_refusal
+from streamborn.retrain.undoing import refuse_losing_labels, with_refusal, without_refusal
 from streamborn.runtime.loop import Loop
 from streamborn.runtime.requests import serve_requests_of_stopped_job
 from streamborn.runtime.status import Status
@@ -44,6 +44,8 @@ def retrain(job: Job, from_scratch: bool, watch: Watcher) -> Conclusion:
         raise SettingsError(f"{cause}; retrain needs a job and a state folder of its own")
     folder = StateFolder(job.state.path.expanduser())
     with folder.locked():
+        if from_scratch:
+            refuse_losing_labels(folder.last(), {}, "use a new state folder")
         if pending_requests(folder.path):
             serve_requests_of_stopped_job(folder)
         try:

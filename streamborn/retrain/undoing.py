@@ -7,7 +7,7 @@ from streamborn._errors import SettingsError, SourceError
 from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Backlog
 from streamborn.settings.job import Job, position_key
 from streamborn.storage.model_file import read_model
-from streamborn.storage.state_folder import Checkpoint, StateFolder
+from streamborn.storage.state_folder import HTTP_LABELS, Checkpoint, StateFolder
 from streamborn.storage.versions import Version, Versions
 
 _REFUSED = "refused"
@@ -65,6 +65,8 @@ def roll_back(folder: StateFolder, number: int | None, force: bool) -> Version:
                 f"version {version.number} may hold documents that were forgotten since. Rebuild "
                 "with `retrain --from-scratch`, or add --force and forget them again."
             )
+        if not force:
+            refuse_losing_labels(last, version.checkpoint.settings, "add --force")
         read_model(versions.path_of(version.number))  # refuses a damaged one
         # The sinks keep their present positions, so that nothing is cut from them.
         then = version.checkpoint._replace(positions=last.positions)
@@ -73,6 +75,14 @@ def roll_back(folder: StateFolder, number: int | None, force: bool) -> Version:
         reached = refusal["to"] if (refusal := _refusal_in(last)) else last.source_positions()
         versions.return_to(version, with_refusal(then, reached, inputs))
     return version
+
+
+def refuse_losing_labels(last: Checkpoint, kept: dict[str, Any], remedy: str) -> None:
+    if (lost := last.settings.get(HTTP_LABELS, 0) - kept.get(HTTP_LABELS, 0)) > 0:
+        raise SettingsError(
+            f"that would drop labels that came over HTTP ({lost:,}), which no source has. Save "
+            f"them with GET /v1/labels, and {remedy}."
+        )
 
 
 def _chosen(versions: Versions, number: int | None) -> Version:

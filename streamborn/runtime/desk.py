@@ -1,7 +1,6 @@
 """Takes the records that come over HTTP through a job's processor, on the loop's thread."""
 
 import json
-import logging
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from streamborn._errors import SettingsError
 from streamborn.documents import lines
-from streamborn.documents.document import Document, Outcome, Parsed, Reject, accepted
+from streamborn.documents.document import Document, Outcome, Parsed, Reject, Result, accepted
 from streamborn.documents.extras import LONG_INTEGER
 from streamborn.documents.fields import Fields
 from streamborn.documents.labels import members
@@ -23,30 +22,37 @@ from streamborn.plugins.registry import resolve
 from streamborn.runtime.loop import Loop
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.base import Store
-from streamborn.storage.journal import Call
 
 Line = dict[str, Any]
 
-_log = logging.getLogger(__name__)
+_DEEPEST = 254
+_IN_JOURNAL = "the journal holds records that came over HTTP and are in no checkpoint"
 
 
 class Request(NamedTuple):
-    """A call with its body parsed. Its kind is `predict`, `label` or `unlabel`."""
+    """A call with its body parsed."""
 
-    call: Call
+    kind: str  # predict, label or unlabel
+    origin: str
     records: list[Any]
     is_list: bool
 
     @staticmethod
-    def of(call: Call) -> "Request":
+    def of(kind: str, origin: str, body: bytes) -> "Request":
         """Raise `ValueError` if the body is no JSON. The quick parser would round long integers."""
-        value = orjson.loads(call.body.removeprefix(b"\xef\xbb\xbf"))
-        value = json.loads(call.body) if LONG_INTEGER.search(call.body) else value
-        return Request(call, value if isinstance(value, list) else [value], isinstance(value, list))
+        value = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+        if body.count(b"[") + body.count(b"{") > _DEEPEST:
+            try:
+                orjson.dumps(value)
+            except TypeError:
+                raise ValueError(f"it is nested more than {_DEEPEST} deep") from None
+        value = json.loads(body) if LONG_INTEGER.search(body) else value
+        is_list = isinstance(value, list)
+        return Request(kind, origin, value if is_list else [value], is_list)
 
     def messages(self) -> Iterator[Message]:
         for n, record in enumerate(self.records):
-            origin = f"{self.call.origin}:{n}"
+            origin = f"{self.origin}:{n}"
             if isinstance(record, dict | str):
                 yield Message({"text": record} if isinstance(record, str) else record, origin)
             else:
@@ -62,36 +68,69 @@ class Desk:
         self.joining = processor if isinstance(processor, JoiningProcessor) else None
         self.queue = ReviewQueue(self.joining) if self.joining and processor.learns else None
         self._codec, self._parsers = resolve(Codec, "json"), dict[Any, Parser]()
+        self._done: list[tuple[str, list[Any]]] = []
 
     def replay(self) -> None:
         """Do again what was acknowledged after the last checkpoint."""
-        if (journal := self._loop.journal) and journal.name:
-            if journal.is_ahead_of(self.store.positions):
-                if self.queue is None:
-                    raise SettingsError(
-                        "the journal holds labels that came over HTTP and are in no checkpoint; "
-                        "run the job once with learning enabled"
-                    )
-                for call in journal.calls():
-                    self._answer([Request.of(call)])
-                _log.info("Took in %s records again from the journal.", f"{self._status.unsaved:,}")
-            self._loop.checkpoint()
+        if not ((journal := self._loop.journal) and journal.position()):
+            return
+        for step, rows in journal.entries_after(self.store.positions):
+            if self.queue is None:
+                raise SettingsError(f"{_IN_JOURNAL}; run the job once with learning enabled")
+            documents = [
+                Document(id_, text, label, vector=vector, columns=tuple(columns))
+                for id_, text, label, vector, columns in rows
+            ]
+            if refused := [e for e in self._apply(step, documents) if isinstance(e, Reject)]:
+                raise SettingsError(
+                    f"{_IN_JOURNAL}, and one is now refused: {refused[0].reason}. Run the job "
+                    "once with the settings that it had."
+                )
+        self._loop.checkpoint()
 
     def handle(self, requests: Sequence[Request]) -> tuple[list[list[Line]], str | None]:
         """Also say why the labels among them may not outlive a kill, if they may not."""
+        self._done.clear()
         answers, journal = self._answer(requests), self._loop.journal
         if journal and self.queue is not None:
-            calls = [each.call for each in requests]
             try:
-                journal.append(calls, sync=any(each.kind != "predict" for each in calls))
+                journal.append(self._done, sync=any(each.kind != "predict" for each in requests))
             except OSError as error:
                 return answers, f"cannot write the journal: {error.strerror}"
         return answers, None
 
+    def _do(self, step: str, parsed: Sequence[Parsed]) -> list[Outcome]:
+        """Take a step, and note for the journal the documents that it has taken."""
+        outcomes = self._apply(step, parsed)
+        if self.queue is not None:
+            refused = {each.message.origin for each in outcomes if type(each) is Reject}
+            taken = (d for d in parsed if type(d) is Document and d.message.origin not in refused)
+            rows = [(str(d.id), d.text, d.label, d.vector, d.columns) for d in taken]
+            self._done.append((step, rows))
+        return outcomes
+
+    def _apply(self, step: str, parsed: Sequence[Parsed]) -> list[Outcome]:
+        if not (joining := self.joining):
+            return self.store.processor.process(parsed)
+        if step == "label":
+            self.store.http_labels += len(parsed)
+            return joining.process_labels(parsed)
+        if step == "unlabel":
+            self.store.model_has_changed = True
+            return [Result(d) for d in parsed if type(d) is Document and joining.unlabel(str(d.id))]
+        outcomes = joining.process(parsed) if step == "keep" else joining.answer(parsed)
+        # A refused early label has an outcome too, which is not this caller's.
+        origins = {each.message.origin for each in parsed} if len(outcomes) > len(parsed) else None
+        return [
+            o
+            for o in outcomes
+            if not (origins and type(o) is Reject and o.message.origin not in origins)
+        ]
+
     def _answer(self, requests: Sequence[Request]) -> list[list[Line]]:
         steps = {"predict": self._predict, "label": self._label, "unlabel": self._unlabel}
         answers = []
-        for kind, group in groupby(requests, lambda each: each.call.kind):
+        for kind, group in groupby(requests, lambda each: each.kind):
             run = list(group)
             messages = [message for each in run for message in each.messages()]
             self._status.note_read(len(messages))
@@ -109,22 +148,13 @@ class Desk:
         return self._parsers[key].parse(messages, self._codec)
 
     def _predict(self, messages: Sequence[Message]) -> list[Line]:
-        outcomes = self._process(self.parse(Parser, messages, learns=False))
+        outcomes = self._do("predict", _unlabelled(self.parse(Parser, messages, learns=False)))
         results = accepted(outcomes)
         self._loop.sinks.write_unsure(results)
         answers = iter(lines.answer_lines(results, may_abstain=False))
         return [
             _refusal(o) if isinstance(o, Reject) else _fields_of(next(answers)) for o in outcomes
         ]
-
-    def _process(self, parsed: Sequence[Parsed]) -> list[Outcome]:
-        """Only `/v1/labels` teaches. A refused early label has an outcome too; leave that out."""
-        bare = [replace(d, label=None) if type(d) is Document and d.label else d for d in parsed]
-        outcomes = self.store.processor.process(bare)
-        if len(outcomes) == len(parsed):
-            return outcomes
-        origins = {each.message.origin for each in parsed}
-        return [o for o in outcomes if not isinstance(o, Reject) or o.message.origin in origins]
 
     def _label(self, messages: Sequence[Message]) -> list[Line]:
         """A label that brings its text is a document, and then a late label for that."""
@@ -134,13 +164,14 @@ class Desk:
         ids = [str(each.id) for each in labels if type(each) is Document]
         kept = self.joining.ledger.to_label(ids)
         new = [d for d in labels if type(d) is Document and _is_new(d, kept.get(str(d.id)))]
-        refused = {o.message.origin: o for o in self._process(new) if isinstance(o, Reject)}
+        outcomes = self._do("keep", _unlabelled(new))
+        refused = {each.message.origin: each for each in outcomes if isinstance(each, Reject)}
         labels = [refused.get(each.message.origin, each) for each in labels]
 
         known = {id_: each[-1].label for id_, each in self.joining.ledger.to_label(ids).items()}
         forgotten = self.joining.ledger.forgotten(ids)
-        rejects: list[Any] = self.joining.process_labels(
-            [each for each in labels if each.message.origin not in refused]
+        rejects: list[Any] = self._do(
+            "label", [each for each in labels if each.message.origin not in refused]
         )
         refused |= {each.message.origin: each for each in rejects}
         self.queue.drop(ids)
@@ -173,10 +204,15 @@ class Desk:
         return {"id": label.id, **named, "status": status}
 
     def _unlabel(self, messages: Sequence[Message]) -> list[Line]:
-        assert self.joining
         ids = [str(_fields_of(each).get("id")) if not each.error else "" for each in messages]
-        self.store.model_has_changed = True
-        return [{"id": id_, "was_labelled": self.joining.unlabel(id_)} for id_ in ids]
+        done = {
+            r.document.id for r in accepted(self._do("unlabel", [Document(i, "") for i in ids]))
+        }
+        return [{"id": id_, "was_labelled": id_ in done} for id_ in ids]
+
+
+def _unlabelled(parsed: Sequence[Parsed]) -> list[Parsed]:
+    return [replace(d, label=None) if type(d) is Document and d.label else d for d in parsed]
 
 
 def _has_content(document: Document) -> bool:

@@ -7,10 +7,10 @@ from typing import Any
 
 from streamborn.learning.classifier import Classifier
 from streamborn.learning.details import LineDetails
-from streamborn.plugins import Message, Source, check_writable
+from streamborn.plugins import Message, Source, StreambornError, check_writable
 from streamborn.runtime.feeds import READ_TIMEOUT
 from streamborn.runtime.following import ModelWatcher
-from streamborn.runtime.outputs import refuse_loops
+from streamborn.runtime.outputs import check_sinks, refuse_loops
 from streamborn.runtime.stores.replica import resume_replica
 from streamborn.runtime.stores.resume import resume, start_positions
 from streamborn.settings.job import Job, position_key
@@ -23,6 +23,7 @@ _SAMPLE_SECONDS = 3.0
 
 def try_state(job: Job) -> tuple[Job, dict[str, Any], Classifier, str]:
     """Give the job and its positions as `run` would settle them, its model, and its state."""
+    check_sinks(job)
     refuse_loops(job)
     folder = StateFolder(job.state.path.expanduser())
     check_writable(folder.path, as_folder=True)
@@ -54,6 +55,8 @@ def _read_some(source: Source, position: Any) -> Sequence[Message]:
     with closing(source.open(position)) as reader:
         deadline = time.monotonic() + _SAMPLE_SECONDS
         while (messages := reader.read(_SAMPLE_RECORDS, READ_TIMEOUT)) is not None:
+            if not messages and (trouble := reader.trouble()):
+                raise StreambornError(trouble.reason)
             if messages or reader.lag() == 0 or time.monotonic() > deadline:
                 return messages
     return []

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from streamborn._errors import TryAgain
-from streamborn.plugins import Codec, Message, Reader, Source
+from streamborn.plugins import Codec, Message, Reader, Source, Trouble
 
 BATCH_RECORDS = 4096
 READ_TIMEOUT = 0.2  # seconds; how long a stop request or a due checkpoint may wait
@@ -77,6 +77,9 @@ class Backlog(Reader):
 
     def lag(self) -> int | None:
         return self._reader.lag()
+
+    def trouble(self) -> Trouble | None:
+        return self._reader.trouble()
 
     def close(self) -> None:
         self._reader.close()

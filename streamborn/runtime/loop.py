@@ -15,6 +15,7 @@ from streamborn.learning.joining import JoiningProcessor
 from streamborn.learning.overview import note_history
 from streamborn.learning.stats import Watcher
 from streamborn.plugins import Message
+from streamborn.runtime.checkpoints import Checkpointer
 from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Feed
 from streamborn.runtime.inbox import Inbox
 from streamborn.runtime.outputs import JobSinks
@@ -24,7 +25,7 @@ from streamborn.runtime.scheduler import JoinBackpressure, SourceScheduler
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.base import Store
 from streamborn.settings.job import position_key
-from streamborn.storage.journal import POSITION_KEY, Journal
+from streamborn.storage.journal import Journal
 
 _FLUSH_SECONDS = 4.0  # how long a job that must stop waits for its sinks
 _SHORT_BATCH, _ATTENTIVE_SECONDS = 256, 5.0  # while requests come, so that none waits long
@@ -40,6 +41,7 @@ class Loop:
         job, processor = store.job, store.processor
         self._store, self._status, self.journal = store, status, journal
         self._asked_at = -math.inf  # when the last request came over HTTP
+        self._stuck: str | None = None
         status.stats, status.threshold = processor.stats, processor.scorer.policy.overall
         processor.details.blanks(job.fields)  # refuses a kept field before any sink is opened
         multi_label = processor.classifier.multi_label
@@ -66,7 +68,10 @@ class Loop:
             backpressure = JoinBackpressure(processor.ledger, job.learning.keep_documents)
         self._scheduler = SourceScheduler(self._feeds, backpressure)
 
-        if store.is_new_run and not (journal and journal.name):  # else once that is replayed
+        self._checkpointer = Checkpointer(
+            store, sinks, journal, self.commit_sources, status, opened
+        )
+        if store.is_new_run and not (journal and journal.position()):  # else once that is replayed
             self.checkpoint()  # so that a crash never cuts what the sinks held before
         status.connectors = {role: each.reader for role, each in self._feeds.items()}
         status.connectors |= sinks.by_role
@@ -99,12 +104,14 @@ class Loop:
         """No sink can hold these up, but the one that gets their unsure lines."""
         if self.inbox.has_commands(needs_flush=False):
             self._finish_batch()
-            if not self._store.job.unsure or self._sinks_are_ready(to_flush=False):
+            unsure = self.sinks.by_role.get("unsure")
+            if not unsure or unsure.ready(READ_TIMEOUT, to_flush=False):
                 self.inbox.run_commands(needs_flush=False)
             self._asked_at = time.monotonic()
 
     def _turn(self) -> None:
         self._answer_requests()
+        self._checkpointer.finish(wait=False)
         status, settings, processor = self._status, self._store.job.state, self._store.processor
         lags = [lag for each in self._feeds.values() if (lag := each.reader.lag()) is not None]
         status.lag = sum(lags) if lags else None
@@ -115,9 +122,10 @@ class Loop:
         if not self._sinks_are_ready(to_flush=must_pause):
             return
         if must_pause:
+            self._checkpointer.finish(wait=True)
             self.inbox.run_commands()
             if is_due:
-                self._checkpoint_if_needed()
+                self._checkpoint_if_needed(may_go_on=True)
         if processor.learns and processor.classifier.tick():
             self._store.model_has_changed = True
 
@@ -133,18 +141,8 @@ class Loop:
             # After a pause, a backlog may hold what came in good time.
             processor.expire(by_age=not self._scheduler.is_behind())
 
-    def checkpoint(self) -> None:
-        """A crash before the store has saved leaves the last checkpoint current."""
-        started, store = time.monotonic(), self._store
-        positions = self.sinks.flush() | self.source_positions()  # 1. Make the output durable.
-        positions |= {POSITION_KEY: self.journal.name} if self.journal and self.journal.name else {}
-        self._status.is_saving = True
-        saved = store.save(positions)  # 2. Save the model with those positions, all or nothing.
-        self._status.note_checkpoint(started, store.model_bytes())
-        if saved is not None:
-            self.commit_sources(saved)  # 3. Let the sources drop what is saved.
-        if self.journal:
-            self.journal.delete()
+    def checkpoint(self, may_go_on: bool = False) -> None:
+        self._checkpointer.take(self.source_positions(), may_go_on)
 
     def commit_sources(self, positions: dict[str, Any]) -> None:
         for role, feed in self._feeds.items():
@@ -155,6 +153,7 @@ class Loop:
 
     def take_last_checkpoint(self, stop: threading.Event | None) -> None:
         """Wait for the sinks until asked to stop, and then only a moment longer."""
+        self._checkpointer.finish(wait=True)
         while stop and not (stop.is_set() or self._sinks_are_ready(to_flush=True)):
             pass
         # A sink that has long been holding the job back gets no second wait.
@@ -175,9 +174,9 @@ class Loop:
                 each.parser = type(old)(fields, old.learns, multi_label)
         self._status.threshold = self._store.processor.scorer.policy.overall
 
-    def _checkpoint_if_needed(self) -> None:
+    def _checkpoint_if_needed(self, may_go_on: bool = False) -> None:
         if self._store.needs_saving(self.source_positions(), self._status):
-            self.checkpoint()
+            self.checkpoint(may_go_on)
             self.pipeline.processor.warn()
         elif not self._status.unsaved:
             self._status.checkpoint_time = time.monotonic()
@@ -193,7 +192,10 @@ class Loop:
 
     def _sinks_are_ready(self, to_flush: bool) -> bool:
         status = self._status
-        status.heartbeat = time.monotonic()
+        status.heartbeat, was_stuck = time.monotonic(), self._stuck
+        self._stuck = status.trouble(is_stuck=True)
+        if self._stuck and not was_stuck:
+            _log.error("The job is stuck, and needs a restart. %s.", self._stuck)
         is_ready, since = self.sinks.ready(to_flush), status.waiting_for_sinks_since
         status.waiting_for_sinks_since = None if is_ready else since or status.heartbeat
         return is_ready

@@ -63,8 +63,12 @@ class JobSinks(Outputs):
     ) -> None:
         sinks = {r: sink for r, sink in job.sinks().items() if predicts or r == job.rejects_role()}
         keys = {role: position_key(role, sink) for role, sink in sinks.items()}
+        check_sinks(job)
+        shared = job.sink.open_in(job.connectors(), positions.get(keys["sink"])) if predicts else {}
         self.by_role = {
-            role: opened.enter_context(closing(sink.open(positions.get(keys[role]))))
+            role: opened.enter_context(
+                closing(shared.get(role) or sink.open(positions.get(keys[role])))
+            )
             for role, sink in sinks.items()
         }
         self._by_key = {keys[role]: writer for role, writer in self.by_role.items()}
@@ -83,6 +87,11 @@ class JobSinks(Outputs):
 
     def flush(self) -> dict[str, Any]:
         return {key: writer.flush() for key, writer in self._by_key.items()}
+
+
+def check_sinks(job: Job) -> None:
+    for sink in job.sinks().values():
+        sink.check_in(job.connectors())
 
 
 def refuse_loops(job: Job) -> None:

@@ -9,7 +9,6 @@ from streamborn.learning.classifier import Classifier
 from streamborn.learning.editing import apply_edit
 from streamborn.learning.forgetting import Eraser
 from streamborn.learning.loading import read_classifier
-from streamborn.storage.journal import Journal
 from streamborn.storage.ledger import Ledger
 from streamborn.storage.requests import Answer, pending_requests
 from streamborn.storage.state_folder import StateFolder
@@ -50,11 +49,6 @@ def serve_requests_of_stopped_job(folder: StateFolder) -> None:
         evidence = {"threshold": classifier.evidence} if classifier.evidence else {}
         folder.replace_model(classifier.to_file(), last._replace(scorer=last.scorer | evidence))
 
-    if Journal(folder.path).is_ahead_of(folder.last().positions):
-        raise StreambornError(
-            "the job was killed with records in its journal. The request stands, and is served "
-            "when the job next starts."
-        )
     with ExitStack() as opened:
         ledger = opened.enter_context(folder.ledger()) if folder.has_ledger() else None
         classifier = read_classifier(folder.path)

@@ -35,7 +35,9 @@ def run_job(
     """A `server` starts once the state folder is locked, so that a second job says just that."""
     folder = StateFolder(job.state.path.expanduser())
     with ExitStack() as opened:
-        opened.enter_context(nullcontext() if job.state.replicas else folder.locked())
+        opened.enter_context(
+            nullcontext() if job.state.replicas else folder.locked(for_the_job=True)
+        )
         opened.enter_context(server or nullcontext())
         store = (
             ReplicaStore(job, opened) if job.state.replicas else SingleStore(job, folder, opened)

@@ -53,8 +53,8 @@ class Status:
         interval = settings.checkpoint_documents
         return min(BATCH_RECORDS, interval - self.unsaved % interval)
 
-    def note_checkpoint(self, started: float, model_bytes: int | None) -> None:
-        self.checkpoint_time, self.model_bytes = time.monotonic(), model_bytes
+    def note_checkpoint(self, started: float) -> None:
+        self.checkpoint_time = time.monotonic()
         self.checkpoint_pause = self.checkpoint_time - started
         self.unsaved, self.is_saving = 0, False
 
@@ -76,11 +76,19 @@ class Status:
     def why_not_healthy(self, stuck_seconds: float) -> str | None:
         """A job that waits out an outage is healthy: a restart would not help it."""
         still = time.monotonic() - self.heartbeat
-        return f"the loop has been stuck for {still:.0f} s" if still > stuck_seconds else None
+        if still > stuck_seconds:
+            return f"the loop has been stuck for {still:.0f} s"
+        return self.trouble(is_stuck=True)
+
+    def trouble(self, is_stuck: bool) -> str | None:
+        found = ((role, each.trouble()) for role, each in self.connectors.items())
+        return next((f"[{k}]: {t.reason}" for k, t in found if t and t.is_stuck == is_stuck), None)
 
     def why_not_ready(self) -> str | None:
         if not self.connectors:
             return "starting"
+        if trouble := self.trouble(is_stuck=False):
+            return trouble
         for role, seconds in self.silences().items():
             if seconds > _PATIENCE_SECONDS:
                 return f"no contact with the broker of [{role}] for {seconds:.0f} s"

@@ -18,10 +18,9 @@ from streamborn.learning.export import PAGE, LabelExport
 from streamborn.runtime.desk import Request
 from streamborn.runtime.status import Status
 from streamborn.serve import views
-from streamborn.serve.guard import check_caller, read_body
+from streamborn.serve.guard import Bodies, check_caller
 from streamborn.serve.relay import Relay
 from streamborn.settings.job import HttpSettings
-from streamborn.storage.journal import Call
 
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _Handler = Callable[[HttpRequest], Awaitable[Response]]
@@ -56,6 +55,7 @@ class Api:
 
     def __init__(self, status: Status, settings: HttpSettings) -> None:
         self._settings, self._relay = settings, Relay(status, settings.max_waiting)
+        self._bodies = Bodies(settings.max_body_bytes)
         self._run, self._numbers = secrets.token_hex(4), count(1)
 
     def routes(self) -> list[Route]:
@@ -75,16 +75,19 @@ class Api:
     def _guarded(self, handler: _Handler) -> _Handler:
         async def guarded(request: HttpRequest) -> Response:
             check_caller(request, self._settings)
-            return await handler(request)
+            try:
+                return await handler(request)
+            finally:
+                self._bodies.release(request)
 
         return guarded
 
     async def _records(self, kind: str, http: HttpRequest) -> Response:
         if kind != "predict":
             self._require_learning()
-        body = await read_body(http, self._settings.max_body_bytes)
+        body = await self._bodies.read(http)
         try:
-            request = Request.of(Call(kind, f"http-{self._run}-{next(self._numbers)}", body))
+            request = Request.of(kind, f"http-{self._run}-{next(self._numbers)}", body)
         except (ValueError, RecursionError) as error:
             raise HTTPException(400, f"the body is not valid JSON: {error}") from None
         lines = await self._relay.answer(request)
@@ -132,9 +135,7 @@ class Api:
 
     async def _body(self, http: HttpRequest, kind: type[_T]) -> _T:
         try:
-            return msgspec.json.decode(
-                await read_body(http, self._settings.max_body_bytes), type=kind
-            )
+            return msgspec.json.decode(await self._bodies.read(http), type=kind)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise HTTPException(400, f"the body is wrong: {error}") from None
 

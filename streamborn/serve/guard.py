@@ -8,9 +8,12 @@ from urllib.parse import urlsplit
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from streamborn.serve.relay import inbox_is_full
 from streamborn.settings.job import HttpSettings, is_loopback
 
 _SENDING_SECONDS = 60
+_MOST_WAITING_BYTES = 64 << 20
+_TAKEN = "streamborn.body_bytes"
 
 
 def check_caller(request: Request, settings: HttpSettings) -> None:
@@ -38,17 +41,30 @@ def _names_this_machine(host: str) -> bool:
         return False
 
 
-async def read_body(request: Request, most: int) -> bytes:
-    body, size = bytearray(), int(request.headers.get("content-length", 0))
-    try:
-        async with asyncio.timeout(_SENDING_SECONDS):
-            while size <= most:
-                if (message := await request.receive())["type"] != "http.request":
-                    raise TimeoutError
-                body += message["body"]
-                if (size := len(body)) <= most and not message.get("more_body"):
-                    return bytes(body)
-    except TimeoutError:
-        raise HTTPException(408, "the body did not all arrive") from None
-    advice = f"the body is over http.max_body_bytes ({most:,})"
-    raise HTTPException(413, advice, {"Connection": "close"})
+class Bodies:
+    """Reads bodies, within a limit for each and one for all that are not answered yet."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._room = most, max(_MOST_WAITING_BYTES, 2 * most)
+
+    async def read(self, request: Request) -> bytes:
+        body, size = bytearray(), int(request.headers.get("content-length", 0))
+        try:
+            async with asyncio.timeout(_SENDING_SECONDS):
+                while size <= self._most:
+                    if (message := await request.receive())["type"] != "http.request":
+                        raise TimeoutError
+                    body += message["body"]
+                    self._room -= len(message["body"])
+                    request.scope[_TAKEN] = size = len(body)
+                    if self._room < 0:
+                        raise inbox_is_full()
+                    if size <= self._most and not message.get("more_body"):
+                        return bytes(body)
+        except TimeoutError:
+            raise HTTPException(408, "the body did not all arrive") from None
+        advice = f"the body is over http.max_body_bytes ({self._most:,})"
+        raise HTTPException(413, advice, {"Connection": "close"})
+
+    def release(self, request: Request) -> None:
+        self._room += request.scope.pop(_TAKEN, 0)

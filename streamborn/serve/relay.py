@@ -1,8 +1,9 @@
 """Carries work from the server's thread to the job's loop, and the answers back."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,7 +14,8 @@ from streamborn.runtime.desk import Desk, Line, Request
 from streamborn.runtime.status import Status
 
 MOST_RECORDS = 10_000  # in one request
-_MOST_WAITING_BYTES = 64 << 20
+_MOST_OVERDUE = 200_000  # records past a checkpoint that is due
+_PATIENCE_SECONDS = 30
 _MOST_ROUNDS = 4
 _SOON = {"Retry-After": "1"}
 _T = TypeVar("_T")
@@ -25,7 +27,7 @@ class Relay:
     def __init__(self, status: Status, most_waiting: int) -> None:
         self._status, self._most_waiting = status, most_waiting
         self._waiting: list[tuple[Request, asyncio.Future[list[Line]]]] = []
-        self._records = self._bytes = 0  # of those that are not answered yet
+        self._records = 0  # that are not answered yet
         self._courier: asyncio.Task[None] | None = None
 
     @property
@@ -37,27 +39,27 @@ class Relay:
     async def answer(self, request: Request) -> list[Line]:
         if len(request.records) > MOST_RECORDS:
             raise HTTPException(413, f"a list may hold up to {MOST_RECORDS:,} records")
-        desk, size = self.desk, (len(request.records) or 1, len(request.call.body))
-        self._reserve(*size)
-        try:
+        desk = self.desk
+        if self._status.unsaved > desk.store.job.state.checkpoint_documents + _MOST_OVERDUE:
+            raise HTTPException(503, "the job waits for a sink, and can take no checkpoint", _SOON)
+        with self._room_for(len(request.records) or 1):
             self._waiting.append((request, future := asyncio.Future[list[Line]]()))
             self._courier = self._courier or asyncio.create_task(self._carry(desk))
             return await future
-        finally:
-            self._reserve(-size[0], -size[1])
 
     async def run(self, command: Callable[[], _T]) -> _T:
-        self._reserve(1, 0)
-        try:
+        with self._room_for(1):
             return await _result_of(self.desk.inbox.submit(command, needs_flush=False))
-        finally:
-            self._reserve(-1, 0)
 
-    def _reserve(self, records: int, size: int) -> None:
-        is_full = self._records + records > self._most_waiting or self._bytes > _MOST_WAITING_BYTES
-        if records > 0 and self._records and is_full:
-            raise HTTPException(429, "the job's inbox is full; try again in a moment", _SOON)
-        self._records, self._bytes = self._records + records, self._bytes + size
+    @contextmanager
+    def _room_for(self, records: int) -> Iterator[None]:
+        if self._records and self._records + records > self._most_waiting:
+            raise inbox_is_full()
+        self._records += records
+        try:
+            yield
+        finally:
+            self._records -= records
 
     async def _gather(self) -> None:
         """Let the requests that are already on their sockets join. A call has a high fixed cost."""
@@ -79,16 +81,26 @@ class Relay:
             except HTTPException as error:
                 outcomes, failure = [error] * len(requests), None
             for request, future, outcome in zip(requests, futures, outcomes, strict=True):
-                if failure and request.call.kind != "predict":
-                    outcome = HTTPException(507, f"not saved, so send it again: {failure}")
+                if failure and request.kind != "predict":
+                    outcome = HTTPException(
+                        507, f"not saved, so send it again with its id: {failure}"
+                    )
                 if not future.done():  # it is, if the server is stopping
                     is_error = isinstance(outcome, HTTPException)
                     (future.set_exception if is_error else future.set_result)(outcome)
         self._courier = None
 
 
+def inbox_is_full() -> HTTPException:
+    return HTTPException(429, "the job's inbox is full; try again in a moment", _SOON)
+
+
 async def _result_of(future: Future[_T]) -> _T:
-    await asyncio.wait([wrapped := asyncio.wrap_future(future)])
+    await asyncio.wait([wrapped := asyncio.wrap_future(future)], timeout=_PATIENCE_SECONDS)
+    if not wrapped.done():
+        if future.cancel():  # it has not begun, so nothing has changed
+            raise HTTPException(503, "the job is held up", _SOON)
+        await asyncio.wait([wrapped])
     if wrapped.cancelled():
         raise HTTPException(503, "the job is stopping", _SOON)
     if error := wrapped.exception():

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, SecretStr, SerializeAsAny, model_va
 
 from streamborn.documents.answers import Answers
 from streamborn.documents.fields import Fields
-from streamborn.plugins import Reader, Sink, Source
+from streamborn.plugins import Connectors, Reader, Sink, Source
 from streamborn.plugins.options import LocalPath, Options, as_settings_error
 from streamborn.plugins.registry import by_name, name_of, resolve
 from streamborn.settings.job_file import read_tables
@@ -155,6 +155,8 @@ class Job(Options):
             raise ValueError(
                 "[unsure] gets nothing unless answers.target_precision or its like is set"
             )
+        if self.http and self.unsure and "*" in self.fields.keep:
+            raise ValueError("callers could give [unsure] any field: list those in fields.keep")
         if self.unsure and self.unsure in (self.sink, self.rejects):
             raise ValueError("[unsure] needs a sink of its own")
         return self
@@ -167,6 +169,10 @@ class Job(Options):
         rejects = None if self.rejects == self.sink else self.rejects
         roles = {"sink": self.sink, "rejects": rejects, "unsure": self.unsure}
         return {role: sink for role, sink in roles.items() if sink}
+
+    def connectors(self) -> Connectors:
+        sinks = self.sinks() | ({"rejects": self.rejects} if self.rejects else {})
+        return Connectors(self.sources(), sinks, self.state.replicas, bool(self.http))
 
     def rejects_role(self) -> str | None:
         if self.rejects is None:

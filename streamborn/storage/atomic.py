@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import filelock
+
 
 class Stamp(NamedTuple):
     """Tells one writing of a file from another."""
@@ -24,7 +26,7 @@ def stamp(path: Path) -> Stamp | None:
     return Stamp(facts.st_ino, facts.st_mtime_ns, facts.st_size)
 
 
-def write_atomically(path: Path, data: bytes, replace: bool = True) -> Stamp | None:
+def write_atomically(path: Path, *parts: bytes | memoryview, replace: bool = True) -> Stamp | None:
     """Without `replace`, the first of several writers wins."""
     target = path.resolve()  # replace what a link points to, and not the link
     temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
@@ -32,15 +34,14 @@ def write_atomically(path: Path, data: bytes, replace: bool = True) -> Stamp | N
         with temporary.open("xb") as file:
             with suppress(FileNotFoundError):
                 shutil.copymode(target, temporary)
-            file.write(data)
+            file.writelines(parts)
             file.flush()
             os.fsync(file.fileno())
         written = stamp(temporary)  # now, since another writer may come right after the rename
         if replace:
             temporary.replace(target)
         else:
-            with suppress(FileExistsError):
-                target.hardlink_to(temporary)
+            _place_if_first(temporary, target)
         sync_folder(target.parent)
         return written
     except OSError as error:
@@ -48,6 +49,17 @@ def write_atomically(path: Path, data: bytes, replace: bool = True) -> Stamp | N
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def _place_if_first(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except FileExistsError:
+        pass
+    except OSError:  # some shared disks have no hard links
+        with filelock.FileLock(target.with_name(f".{target.name}.lock")):
+            if not target.exists():
+                source.replace(target)
 
 
 def copy_atomically(source: Path, target: Path) -> None:

@@ -1,77 +1,101 @@
-"""The requests that a job has answered over HTTP since its last checkpoint.
+"""What a job has taken in over HTTP since its last checkpoint.
 
-HTTP cannot be read again, so this file stands in for it after a kill. It has a name on its first
-line. A checkpoint that holds that name holds all of the file, which is then deleted.
+HTTP cannot be read again, so this file stands in for it after a kill. Its first line is a name. A
+checkpoint holds that name and a length, as it holds a source's position.
 """
 
-import json
 import os
 import secrets
+import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
+
+from msgspec import msgpack
 
 from streamborn.storage.atomic import write_atomically
 
 POSITION_KEY = "http.journal"
-
-
-class Call(NamedTuple):
-    """One request, as it came."""
-
-    kind: str
-    origin: str
-    body: bytes
+_HEAD = struct.Struct(">II")  # a block's length and CRC-32
+_NAME_BYTES = 17
 
 
 class Journal:
-    """Each call is a line of JSON with its body's length and checksum, and then that body."""
+    """Each block is a list of entries, in MessagePack."""
 
     def __init__(self, folder: Path) -> None:
-        self._path, self.name = folder / "journal", ""
+        self._path, self._name, self._length = folder / "journal", "", 0
         self._descriptor: int | None = None
+        self._unwritten = b""
         with suppress(FileNotFoundError), self._path.open("rb") as file:
-            self.name = file.readline(100).decode(errors="replace").strip()
+            self._name = file.read(_NAME_BYTES).decode(errors="replace").strip()
+            self._length = file.seek(0, os.SEEK_END)
 
-    def is_ahead_of(self, positions: dict[str, object]) -> bool:
-        return self.name not in ("", positions.get(POSITION_KEY))
+    def position(self) -> dict[str, Any]:
+        """For a checkpoint, which will hold whatever could not be written too."""
+        return {POSITION_KEY: [self._name, self._length]} if self._name else {}
 
-    def calls(self) -> Iterator[Call]:
+    def is_ahead_of(self, positions: Mapping[str, Any]) -> bool:
+        return self._length > self._start(positions)
+
+    def entries_after(self, positions: Mapping[str, Any]) -> Iterator[Any]:
         """What follows a torn write was never acknowledged."""
-        with self._path.open("rb") as file, suppress(ValueError, TypeError):
-            file.readline()
+        with self._path.open("rb") as file, suppress(struct.error):
+            file.seek(self._start(positions))
             while True:
-                kind, origin, length, checksum = json.loads(file.readline(1000))
-                if zlib.crc32(body := file.read(length)) != checksum:
+                length, checksum = _HEAD.unpack(file.read(_HEAD.size))
+                if not length or zlib.crc32(block := file.read(length)) != checksum:
                     return
-                yield Call(kind, origin, body)
+                yield from msgpack.decode(block)
 
-    def append(self, calls: Sequence[Call], sync: bool) -> None:
-        """A write outlives its process. With `sync`, it also outlives the machine's power."""
+    def append(self, entries: Sequence[Any], sync: bool) -> None:
+        """A write outlives its process. With `sync`, it also outlives the machine's power.
+
+        After a failure the entries go with the next ones, which may depend on them.
+        """
+        block = msgpack.encode(entries)
+        self._unwritten += _HEAD.pack(len(block), zlib.crc32(block)) + block
+        if not self._name:
+            self._begin(b"")
         if self._descriptor is None:
-            write_atomically(self._path, f"{(name := secrets.token_hex(8))}\n".encode())
-            flags = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
-            self._descriptor, self.name = os.open(self._path, flags), name
-        heads = (json.dumps([*each[:2], len(each.body), zlib.crc32(each.body)]) for each in calls)
-        data = b"".join(b"%s\n%s" % (h.encode(), c.body) for h, c in zip(heads, calls, strict=True))
-        length = os.fstat(self._descriptor).st_size
-        try:
-            while data:
-                data = data[os.write(self._descriptor, data) :]
-            if sync:
-                os.fsync(self._descriptor)
-        except OSError:
-            os.ftruncate(self._descriptor, length)  # or it would hide the calls after it
-            raise
+            self._descriptor = os.open(self._path, os.O_WRONLY | getattr(os, "O_BINARY", 0))
+        os.lseek(self._descriptor, self._length, os.SEEK_SET)
+        data = self._unwritten
+        while data:
+            data = data[os.write(self._descriptor, data) :]
+        if sync:
+            os.fsync(self._descriptor)
+        self._length, self._unwritten = self._length + len(self._unwritten), b""
+
+    def has_unwritten(self) -> bool:
+        return bool(self._unwritten)
+
+    def drop_saved(self, positions: Mapping[str, Any]) -> None:
+        """Keep only what came while the checkpoint with these positions was being written."""
+        self.close()
+        if self.is_ahead_of(positions):
+            with self._path.open("rb") as file:
+                start = file.seek(self._start(positions))
+                rest = file.read(self._length - start)
+            self._begin(rest)
+        elif self._name:
+            self._path.unlink()
+            self._name, self._length = "", 0
+
+    def forget_unwritten(self) -> None:
+        self._unwritten = b""
 
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
         self._descriptor = None
 
-    def delete(self) -> None:
-        self.close()
-        self._path.unlink(missing_ok=True)
-        self.name = ""
+    def _begin(self, blocks: bytes) -> None:
+        write_atomically(self._path, f"{(name := secrets.token_hex(8))}\n".encode() + blocks)
+        self._name, self._length = name, _NAME_BYTES + len(blocks)
+
+    def _start(self, positions: Mapping[str, Any]) -> int:
+        name, length = positions.get(POSITION_KEY, ("", 0))
+        return int(length) if name and name == self._name else _NAME_BYTES

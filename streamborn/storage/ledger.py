@@ -7,6 +7,7 @@ import json
 import sqlite3
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -88,6 +89,7 @@ class Ledger:
         # A label often comes soon after its document. Then the row is written once, and never read.
         self._recent: dict[str, Entry] = {}
         self._batches: deque[tuple[float, list[str]]] = deque()  # when each came, and its ids
+        self._since_mark: list[tuple[str, list[Any]]] | None = None
         self.last_number = max(newest, ledger_history.last_marked_document(database))
         self.waiting_documents = self._value("SELECT count(*) FROM documents WHERE label IS NULL")
         self.waiting_labels = self._value("SELECT count(*) FROM early_labels")
@@ -125,6 +127,10 @@ class Ledger:
         query = f"SELECT id, {_COLUMNS} FROM documents WHERE number > ? AND length(label) ORDER BY "
         query += f"number {'DESC' if after is None else ''} LIMIT ?"
         return _entries(self._database.execute(query, [after or 0, most]))
+
+    def learned_since(self, learned: int) -> list[Entry]:
+        query = f"SELECT id, {_COLUMNS} FROM documents WHERE learned_at >= ? ORDER BY learned_at"
+        return _entries(self._database.execute(query, [learned]))
 
     def count_labelled(self) -> int:
         """Documents that were replaced by another text count too."""
@@ -184,6 +190,24 @@ class Ledger:
             contents = list(map(_packed, texts, *more)) if any(map(any, more)) else _blobs(texts)
             columns += [guess, probabilities, _filled(reasons), contents]
             self._insert("documents", _DOCUMENT, columns)
+
+    def mark(self) -> None:
+        """Note how it stands now, for a checkpoint that will be committed later."""
+        self.write_out()
+        self._begin()
+        self._database.execute("SAVEPOINT mark")
+        self._since_mark = []
+
+    @contextmanager
+    def as_marked(self) -> Iterator[None]:
+        """SQLite cannot commit the start of a transaction, so undo the rest and then redo it."""
+        changes, self._since_mark = self._since_mark or [], None
+        batches, self._batches = self._batches, deque()
+        self._database.execute("ROLLBACK TO mark")
+        yield
+        self._batches = batches
+        for statement, rows in changes:
+            self._change(statement, rows)
 
     def relabel(self, changes: Sequence[tuple[Entry, Any, int | None]]) -> None:
         """Give each entry a label, and the count of labels that had been learned before it."""
@@ -316,6 +340,8 @@ class Ledger:
         if not rows:
             return 0
         self._begin()
+        if self._since_mark is not None:
+            self._since_mark.append((statement, rows))
         return self._database.executemany(statement, rows).rowcount
 
     def _begin(self) -> None:

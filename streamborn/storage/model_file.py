@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors
-import safetensors.numpy
 from numpy.typing import NDArray
 
 from streamborn._errors import SettingsError, StreambornError
@@ -39,9 +38,21 @@ def write_model(path: Path, file: ModelFile, replace: bool = True) -> Stamp | No
     header |= {"state": dict(file.state.json), **file.provenance}
     header = json.loads(json.dumps(header))  # checksum it as it will be read
     header["checksum"] = _checksum(header, arrays)
-    return write_atomically(
-        path, safetensors.numpy.save(arrays, {_HEADER_KEY: json.dumps(header)}), replace
-    )
+    return write_atomically(path, *_parts(arrays, json.dumps(header)), replace=replace)
+
+
+def _parts(arrays: Mapping[str, NDArray[Any]], header: str) -> list[bytes | memoryview]:
+    """The library would first copy all arrays, and hold the interpreter's lock meanwhile."""
+    table: dict[str, Any] = {"__metadata__": {_HEADER_KEY: header}}
+    parts, end = list[memoryview](), 0
+    for name, array in sorted(arrays.items(), key=lambda pair: (-pair[1].itemsize, pair[0])):
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        offsets = [end, end := end + array.nbytes]
+        table[name] = {"dtype": kind, "shape": array.shape, "data_offsets": offsets}
+        parts.append(array.astype(array.dtype.newbyteorder("<"), copy=False).ravel().data)
+    text = json.dumps(table, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return [len(text).to_bytes(8, "little"), text, *parts]
 
 
 def read_model(path: Path) -> ModelFile:

@@ -13,6 +13,7 @@ import filelock
 
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.storage.atomic import sync_folder
+from streamborn.storage.journal import Journal
 from streamborn.storage.ledger import Ledger
 from streamborn.storage.ledger_history import has_table
 from streamborn.storage.model_file import ModelFile, read_model, refuse_newer, write_model
@@ -20,6 +21,9 @@ from streamborn.storage.shards import has_shards
 
 FORMAT_VERSION = 3
 KEPT_MODELS = 2
+# Among a checkpoint's settings: the last one with the model before, and a count of its labels
+# that no source can give again.
+PREVIOUS, HTTP_LABELS = "previous", "http_labels"
 
 _SOURCE_KEYS = ("source.", "labels.")
 _DATABASE = "state.db"
@@ -84,7 +88,8 @@ class StateFolder:
         self._ledger: Ledger | None = None
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, for_the_job: bool = False) -> Iterator[None]:
+        """Only the job can take in a journal that a kill has left."""
         self.refuse_shards()
         self.path.mkdir(parents=True, exist_ok=True)
         sync_folder(self.path.resolve().parent)
@@ -99,7 +104,17 @@ class StateFolder:
                     f"{self.path} has model files, but its {_DATABASE} is missing or empty. "
                     "Restore it, or give the newest of them to a new job as learning.start_from."
                 )
+            if not for_the_job:
+                self._settle_journal()
             yield
+
+    def _settle_journal(self) -> None:
+        if (journal := Journal(self.path)).is_ahead_of(positions := self.last().positions):
+            raise StreambornError(
+                "the job was killed with records from HTTP in its journal. Start it once, so that "
+                "it takes them in."
+            )
+        journal.drop_saved(positions)
 
     def refuse_shards(self) -> None:
         if has_shards(self.path):

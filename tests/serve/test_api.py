@@ -162,7 +162,7 @@ def test_a_label_that_cannot_be_written_is_not_acknowledged(serve):
     assert "send it again" in client.call("labels", ROWS[0], code=507)["error"]
     Path("state/journal").rmdir()
     client.call("labels", ROWS[0])
-    assert Path("state/journal").read_bytes().endswith(json.dumps(ROWS[0]).encode())
+    assert Path("state/journal").read_bytes().count(ROWS[0]["text"].encode())
 
 
 def test_the_description_has_every_route(serve):
@@ -182,3 +182,23 @@ def test_the_manuals_requests_get_what_it_shows(serve):
     for path, body, shown in steps:
         answer = client.send("POST" if body else "GET", path, body or None)[1]
         assert re.match(".*".join(map(re.escape, shown.split("..."))), answer), answer
+
+
+def test_a_prediction_under_a_used_id_teaches_nothing(serve):
+    client = serve(model=BORN)
+    client.call("labels", [{"id": 1, "text": "card", "label": "a"}, {"text": "app", "label": "b"}])
+    for id_ in (1, 2):
+        assert client.call("predict", {"id": id_, "text": "app"})["probability"] == 1
+
+
+def test_after_a_kill_a_correction_stands_and_only_the_job_may_use_its_folder(daemon):
+    append("in.jsonl", ROWS[:20])
+    tables = {"source": file("in.jsonl", follow=True), "model": BORN, "http": {"port": 0}}
+    running = daemon(**tables).has_read(20)
+    running.client().call("labels", corrected := ROWS[0] | {"label": "other"})
+    running.kill()
+    assert "Start it once" in cli("forget", "in.jsonl", "-m", "state", code=1).stderr
+    running = daemon(**tables).has_read(21)
+    running.stop()
+    assert digest(load("state")) == digest_of([corrected, *ROWS[1:20]])
+    assert "over HTTP (1)" in cli("retrain", "job.toml", "--from-scratch", code=2).stderr

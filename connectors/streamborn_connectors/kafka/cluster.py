@@ -1,13 +1,14 @@
 """Questions to a cluster about its topics and offsets."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kafka import OffsetAndMetadata, OffsetSpec, TopicPartition, errors
 
 from streamborn.plugins import suggest
 from streamborn_connectors.kafka.failures import MissingTopic
 from streamborn_connectors.kafka.patches import ClientOptions, greet, open_admin
+from streamborn_connectors.kafka.settings import KafkaSettings
 
 Offsets = Mapping[TopicPartition, int]
 
@@ -23,14 +24,21 @@ class TopicFacts(NamedTuple):
 class Cluster:
     """Asks the brokers about topics, offsets and groups."""
 
-    def __init__(self, options: ClientOptions, where: str) -> None:
-        self._options, self._where = options, where
-        greet(options)
-        self._admin = open_admin(options)
+    def __init__(self, settings: KafkaSettings, options: ClientOptions) -> None:
+        if settings.sasl:
+            settings.sasl.prepare()
+        # A client tries one server at random, and would spend all its time on one that is frozen.
+        self.options = {**options, "bootstrap_servers": [greet(options)]}
+        self._where, self._admin = settings.where(), open_admin(self.options)
+
+    def id(self) -> str:
+        return str(self._admin.describe_cluster()["cluster_id"])
 
     def describe(self, topics: Sequence[str]) -> dict[str, TopicFacts]:
         facts = {}
-        for topic in self._admin.describe_topics(list(topics)):
+        if not topics:
+            self.id()  # which shows as well that the cluster is there
+        for topic in self._admin.describe_topics(list(topics)) if topics else ():
             name, error = topic["name"], errors.for_code(topic["error_code"])
             if error is errors.UnknownTopicOrPartitionError:
                 hint = suggest(name, self._admin.list_topics())
@@ -70,9 +78,12 @@ class Cluster:
                 if error is not errors.NoError:
                     raise error
         except errors.NotCoordinatorError:  # a client never forgets the one that it found first
-            stale, self._admin = self._admin, open_admin(self._options)
+            stale, self._admin = self._admin, open_admin(self.options)
             stale.close()
             raise
+
+    def committed(self, group: str) -> Mapping[TopicPartition, Any]:
+        return dict(self._admin.list_group_offsets(group)[group])
 
     def close(self) -> None:
         self._admin.close()

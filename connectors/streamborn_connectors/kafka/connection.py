@@ -5,12 +5,13 @@ import random
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from typing import TypeVar
 
 from kafka import TopicPartition
 
-from streamborn.plugins import SettingsError, StreambornError
+from streamborn.plugins import SettingsError, StreambornError, Trouble, TryAgain
 from streamborn_connectors.kafka.cluster import Cluster, TopicFacts
 from streamborn_connectors.kafka.failures import MissingTopic, explain, may_pass
 from streamborn_connectors.kafka.patches import ClientOptions
@@ -22,6 +23,9 @@ _CLOSE_SECONDS = 2.0
 _LONGEST_BACK_OFF = 2.0
 _REMINDER_SECONDS = 300
 _MISSING_TOPIC_SECONDS = 1.0  # a new topic takes a moment to be known to every broker
+_FAILOVER_PATIENCE = 6  # times connect_seconds, once a broker has answered
+_STUCK_SECONDS, _REQUESTS_IN_A_STEP = 60, 9
+_T = TypeVar("_T")
 _log = logging.getLogger(__name__)
 
 
@@ -38,7 +42,9 @@ class ReconnectingWorker(ABC):
         self.failure: str | None = None  # why the thread has ended, if it was not asked to
         self.closing = False
         self.leaderless: set[TopicPartition] = set()
-        self._contact = 0.0
+        self.name = ", ".join(topics)
+        self._contact, self._heartbeat = 0.0, time.monotonic()
+        self._waiting_for: str | None = None
         self._thread: threading.Thread | None = None
 
     @abstractmethod
@@ -68,8 +74,41 @@ class ReconnectingWorker(ABC):
     def silence(self) -> float:
         return time.monotonic() - self._contact
 
-    def start(self) -> None:
-        clients = self.connect_in_time()
+    def trouble(self) -> Trouble | None:
+        if (still := time.monotonic() - self._heartbeat) > self._longest_step():
+            return Trouble(f"the client for {self.name} has hung for {still:.0f} s", is_stuck=True)
+        return Trouble(reason) if (reason := self._waiting_for) else None
+
+    def _longest_step(self) -> float:
+        return float(
+            max(_STUCK_SECONDS, _REQUESTS_IN_A_STEP * self.options["request_timeout_ms"] / 1000)
+        )
+
+    def patiently(self, work: Callable[[], _T]) -> _T:
+        """Wait for something other than the brokers, such as a registry."""
+        pauses, reason = _back_off(), None
+        while True:
+            try:
+                result = work()
+            except TryAgain as excuse:
+                if (reason := str(excuse)) != self._waiting_for:
+                    _log.warning("Waiting for %s: %s.", self.name, reason)
+                self._waiting_for = reason
+                if not self._pause(next(pauses)):
+                    raise
+            else:
+                self._waiting_for = None if reason else self._waiting_for
+                return result
+
+    def _pause(self, seconds: float) -> bool:
+        """Return False if it is closing."""
+        self._heartbeat = time.monotonic()
+        with self.changed:
+            return not self.changed.wait_for(lambda: self.closing, seconds)
+
+    def start(self, is_patient: bool = False) -> None:
+        """A job that has reached the cluster before `is_patient`, and waits as in an outage."""
+        clients = None if is_patient else self.connect_in_time()
         self._thread = threading.Thread(target=self._run, args=(clients,), daemon=True)
         self._thread.start()
 
@@ -89,6 +128,7 @@ class ReconnectingWorker(ABC):
             except Exception as error:
                 is_missing = isinstance(error, MissingTopic)
                 patience = _MISSING_TOPIC_SECONDS if is_missing else self.settings.connect_seconds
+                patience *= _FAILOVER_PATIENCE if hasattr(self, "cluster") and not is_missing else 1
                 left = started + patience - time.monotonic()
                 if left <= 0 or not may_pass(error):
                     kind = SettingsError if isinstance(error, ValueError) else StreambornError
@@ -97,48 +137,54 @@ class ReconnectingWorker(ABC):
 
     def _connect(self) -> ExitStack:
         with ExitStack() as clients:
-            cluster = Cluster(self.options, self.settings.where())
-            self.cluster = clients.enter_context(closing(cluster))
+            self.cluster = clients.enter_context(closing(Cluster(self.settings, self.options)))
             self.begin(clients)
             return clients.pop_all()
 
     def _run(self, clients: ExitStack | None) -> None:
-        try:
-            while clients:
-                try:
-                    with clients:
-                        while not self.closing:
-                            self.step()
-                        self.finish()
-                        return
-                except Exception as error:
-                    clients = self._reconnect(error)
-        except Exception as error:
-            with self.changed:
-                self.failure = explain(error, self.settings)
-                self.changed.notify_all()
-
-    def _reconnect(self, error: Exception) -> ExitStack | None:
-        """Try until it works, the link is closed, or the failure is one that will not pass."""
-        name, pauses = ", ".join(self.topics), _back_off()
-        started = reminder = time.monotonic()
-        told_of_missing_topic = False
-        while may_pass(error):
-            is_missing = isinstance(error, MissingTopic)
-            if time.monotonic() >= reminder or (is_missing and not told_of_missing_topic):
-                _log.warning("Waiting for %s: %s", name, explain(error, self.settings))
-                reminder, told_of_missing_topic = time.monotonic() + _REMINDER_SECONDS, is_missing
-            with self.changed:
-                if self.changed.wait_for(lambda: self.closing, next(pauses)):
-                    return None
+        """An outage ends with a step that works, since some failures come only after connecting."""
+        outage: _Outage | None = None
+        while True:
             try:
-                clients = self._connect()
-            except Exception as another:
-                error = another
-            else:
-                _log.info("Reconnected to %s after %.1f s.", name, time.monotonic() - started)
-                return clients
-        raise error
+                with clients or self._connect():
+                    while not self.closing:
+                        self._heartbeat = time.monotonic()
+                        self.step()
+                        if outage:
+                            away, outage, self._waiting_for = outage.seconds(), None, None
+                            _log.info("Reconnected to %s after %.1f s.", self.name, away)
+                    self.finish()
+                    return
+            except Exception as error:
+                reason, clients = explain(error, self.settings), None
+                if not may_pass(error):
+                    with self.changed:
+                        self.failure = reason
+                        self.changed.notify_all()
+                    return
+                outage, self._waiting_for = outage or _Outage(), reason
+                if outage.is_news(error) and not self.closing:
+                    _log.warning("Waiting for %s: %s", self.name, reason)
+            if not self._pause(next(outage.pauses)):
+                return
+
+
+class _Outage:
+    """A run of failures, of which the log gets the first and a reminder now and then."""
+
+    def __init__(self) -> None:
+        self.pauses, self._started = _back_off(), time.monotonic()
+        self._reminder, self._was_missing = 0.0, False
+
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def is_news(self, error: Exception) -> bool:
+        is_missing = isinstance(error, MissingTopic)
+        if self.seconds() < self._reminder and (self._was_missing or not is_missing):
+            return False
+        self._reminder, self._was_missing = self.seconds() + _REMINDER_SECONDS, is_missing
+        return True
 
 
 def _back_off() -> Iterator[float]:

@@ -3,7 +3,8 @@
 import logging
 import random
 import ssl
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
@@ -17,6 +18,8 @@ from kafka.record.default_records import DefaultRecordBatch
 ClientOptions = Mapping[str, Any]
 
 _RECEIVE_BYTES = 1 << 18
+_HANDSHAKE_SECONDS = 8
+_POLL_MILLISECONDS = 20
 
 # The library logs every retry, and at DEBUG its passwords. The connector says what matters, once.
 if logging.getLogger("kafka").level == logging.NOTSET:
@@ -60,25 +63,49 @@ def _read_record(batch: Any, read: Any = DefaultRecordBatch._read_msg) -> Any:
         return read(batch)
 
 
+async def _shake_hands(transport: Any) -> None:
+    """The library's own method waits for ever."""
+    socket, deadline = transport._sock, time.monotonic() + _HANDSHAKE_SECONDS
+    try:
+        while True:
+            try:
+                return socket.do_handshake()  # type: ignore[no-any-return]
+            except ssl.SSLWantReadError:
+                await transport._net.wait_read(socket, deadline)
+            except ssl.SSLWantWriteError:
+                await transport._net.wait_write(socket, deadline)
+    except errors.KafkaTimeoutError:
+        transport.close()
+        raise errors.KafkaTimeoutError("the TLS handshake") from None
+
+
+KafkaSSLTransport.handshake = _shake_hands
 KafkaTCPTransport._sock_recv = KafkaSSLTransport._sock_recv = _receive
 DefaultRecordBatch._read_msg = _read_record
 
 
-def greet(options: ClientOptions) -> None:
-    """Reach one of the bootstrap servers, or raise the true cause.
+def greet(options: ClientOptions) -> str:
+    """Give the first bootstrap server to answer, or raise the true cause.
 
     A client's own start-up retries a wrong password until it gives up with a mere timeout.
     """
+    deadline = time.monotonic() + options["bootstrap_timeout_ms"] / 1000
     with closing(KafkaNetClient(**options)) as network:
-        servers = network.cluster.bootstrap_brokers()
-        for server in random.sample(servers, len(servers)):
-            answer = network.send(server.node_id, MetadataRequest(topics=[]))
-            network.poll(options["bootstrap_timeout_ms"] / len(servers), answer)
-            if answer.succeeded():
-                return
-            if answer.failed() and not answer.retriable():
-                break
-        raise answer.exception or errors.KafkaTimeoutError("no answer in time")
+        answers = {
+            f"[{each.host}]:{each.port}" if ":" in each.host else f"{each.host}:{each.port}": (
+                network.send(each.node_id, MetadataRequest(topics=[]))
+            )
+            for each in network.cluster.bootstrap_brokers()
+        }
+        while True:
+            network.poll(_POLL_MILLISECONDS)
+            if reached := [server for server, each in answers.items() if each.succeeded()]:
+                return random.choice(reached)
+            failures = [each.exception for each in answers.values() if each.failed()]
+            if refusals := [e for e in failures if not isinstance(e, errors.RetriableError)]:
+                raise refusals[0]
+            if len(failures) == len(answers) or time.monotonic() > deadline:
+                raise next(iter(failures), errors.KafkaTimeoutError("no answer in time"))
 
 
 def open_admin(options: ClientOptions) -> Any:
@@ -120,6 +147,30 @@ def producing(options: ClientOptions) -> Iterator[Any]:
         with suppress(errors.KafkaError):
             producer.close(timeout=0)
         producer._closed = True
+
+
+def commit_in_time(
+    producer: Any, futures: Sequence[Any], offsets: Mapping[Any, Any], group: str, deadline: float
+) -> None:
+    """Commit a transaction with these offsets. The library's own methods wait for ever."""
+
+    def wait(result: Any) -> None:
+        producer._sender.wakeup()
+        if not result.wait(1000 * max(deadline - time.monotonic(), 0)):
+            raise errors.KafkaTimeoutError("no answer in time")
+
+    try:
+        producer.flush(max(deadline - time.monotonic(), 0))
+    except errors.UnknownError as error:
+        if "Future not done" in str(error):  # the library has split a batch, and lost track of it
+            raise errors.RecordListTooLargeError from None
+        raise
+    for future in futures:
+        if not future.succeeded():
+            raise future.exception or errors.KafkaTimeoutError("a message was not acknowledged")
+    if offsets:
+        wait(producer._transaction_manager.send_offsets_to_transaction(offsets, group))
+    wait(producer._transaction_manager.begin_commit())
 
 
 def _open(client: Any, options: ClientOptions) -> Any:

@@ -1,22 +1,22 @@
 """What the Kafka source and sink share: where the cluster is, and how to log in to it."""
 
 import re
-import ssl
+import socket
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    SecretStr,
     TypeAdapter,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
-from streamborn.plugins import Options, SettingsError, suggest
+from streamborn.plugins import Options, suggest
+from streamborn_connectors.kafka.logins import Sasl, Tls
 
 _SECRET_OPTIONS = ("sasl_plain_password", "ssl_password", "proxy_url", "socks5_proxy")
 _DEFAULTS = {
@@ -24,6 +24,17 @@ _DEFAULTS = {
     "reconnect_backoff_max_ms": 1000,  # with the library's 30 s, an outage outlasts its cause
     "request_timeout_ms": 10_000,
     "metrics_enabled": False,
+    "socket_options": [
+        (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+        (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    ],
+}
+# Azure Event Hubs is slow to refuse, drops idle connections after 240 s, and takes 1,046,528 bytes.
+_EVENT_HUBS = {
+    "request_timeout_ms": 60_000,
+    "connections_max_idle_ms": 180_000,
+    "metadata_max_age_ms": 180_000,
+    "max_request_size": 1_000_000,
 }
 
 
@@ -34,7 +45,7 @@ def _address(server: str) -> str:
     return found[0]
 
 
-def _topic(name: str) -> str:
+def checked_topic(name: str) -> str:
     if not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII) or name in (".", ".."):
         raise ValueError("a topic's name has up to 249 letters, digits, dots, dashes and _")
     return name
@@ -46,39 +57,8 @@ def _as_list(setting: Any) -> Any:
     return [each.strip() for each in setting.split(",")] if isinstance(setting, str) else setting
 
 
-Topic = Annotated[str, AfterValidator(_topic)]
+Topic = Annotated[str, AfterValidator(checked_topic)]
 OneOrSeveral = BeforeValidator(_as_list)
-
-
-class Sasl(Options):
-    """The `sasl` table."""
-
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
-    username: str
-    password: SecretStr
-
-
-class Tls(Options):
-    """The `tls` table."""
-
-    ca_file: Path | None = None
-    cert_file: Path | None = None
-    key_file: Path | None = None
-    key_password: SecretStr | None = None
-
-    def context(self) -> ssl.SSLContext:
-        setting = "ca_file"
-        try:
-            context = ssl.create_default_context(cafile=self.ca_file and self.ca_file.expanduser())
-            if self.cert_file:
-                setting = "cert_file, key_file or key_password"
-                key = self.key_file and self.key_file.expanduser()
-                # Given no password at all, OpenSSL would wait for one on the terminal.
-                password = self.key_password.get_secret_value() if self.key_password else ""
-                context.load_cert_chain(self.cert_file.expanduser(), key, password)
-        except OSError as error:
-            raise SettingsError(f"cannot use tls.{setting}: {error.strerror}") from None
-        return context
 
 
 class KafkaSettings(Options):
@@ -93,6 +73,24 @@ class KafkaSettings(Options):
     sasl: Sasl | None = None
     connect_seconds: float = Field(default=10, gt=0)
     client: dict[str, Any] = Field(default_factory=dict, repr=False, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _the_registry_is_the_codecs(cls, table: Any) -> Any:
+        if not (isinstance(table, dict) and "registry" in table):
+            return table
+        if isinstance(codec := table.get("codec"), str):
+            codec = {"type": codec}
+        if not isinstance(codec, dict):
+            raise ValueError('a registry needs a codec: "avro", "protobuf" or "json-schema"')
+        others = {key: value for key, value in table.items() if key != "registry"}
+        return others | {"codec": {"registry": table["registry"], **codec}}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.sasl and self.sasl.mechanism == "AWS_MSK_IAM" and not self.tls:
+            raise ValueError("AWS_MSK_IAM needs tls = true")
+        return self
 
     @field_validator("tls", mode="before")
     @classmethod
@@ -131,13 +129,15 @@ class KafkaSettings(Options):
             "bootstrap_timeout_ms": 1000 * self.connect_seconds,
             "security_protocol": protocol,
         }
+        if any(".servicebus." in each for each in self.bootstrap_servers):
+            options |= {k: value for k, value in _EVENT_HUBS.items() if k in self._library_defaults}
         if self.tls:
-            options["ssl_context"] = self.tls.context()
-        if self.sasl:
-            options["sasl_mechanism"] = self.sasl.mechanism
-            options["sasl_plain_username"] = self.sasl.username
-            options["sasl_plain_password"] = self.sasl.password.get_secret_value()
+            options["ssl_context"] = self.tls.context(self.client)
+        options |= self.sasl.client_options() if self.sasl else {}
         return {**options, **defaults, **self.client, **self._fixed}
+
+    def shares_a_server(self, other: "KafkaSettings") -> bool:
+        return not set(self.bootstrap_servers).isdisjoint(other.bootstrap_servers)
 
     def where(self) -> str:
         return f"Kafka at {', '.join(self.bootstrap_servers)}"
@@ -145,7 +145,7 @@ class KafkaSettings(Options):
     def without_secrets(self, text: str) -> str:
         """Make the library's or the broker's own words safe to print."""
         secrets = [self.client.get(name) for name in _SECRET_OPTIONS]
-        secrets.append(self.sasl and self.sasl.password.get_secret_value())
+        secrets += self.sasl.secrets() if self.sasl else []
         for secret in filter(None, secrets):
             text = text.replace(str(secret), "***")
         return text

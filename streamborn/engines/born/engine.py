@@ -1,7 +1,8 @@
 """Owns the arrays of one model: makes room in them, and then calls the kernels."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from streamborn.engines.born.document import Scratch
 from streamborn.engines.born.explanation import global_weights, local_weights
 from streamborn.engines.born.forgetting import forget_document
 from streamborn.engines.born.lookahead import Lookahead
-from streamborn.engines.born.packing import Settings, pack, snapshot_of, unpack
+from streamborn.engines.born.packing import Settings, for_packing, pack, snapshot_of, unpack
 from streamborn.engines.born.regrouping import regrouped
 from streamborn.engines.born.room import size_without_rows, with_room_for
 from streamborn.engines.born.snapshot import COUNT_ARRAYS, Snapshot, check
@@ -229,10 +230,11 @@ class Engine:
         return list(zip(bags.spellings(order), weights[order].tolist(), strict=True))
 
     def snapshot(self) -> Snapshot:
-        snapshot = snapshot_of(self._vocabulary, self._counts, self._has_clock)
-        if self._evicted_words:
-            snapshot["evicted_words"] = np.array([self._evicted_words], np.int64)
-        return snapshot
+        return snapshot_of(self._vocabulary, self._counts, self._has_clock, self._evicted_words)
+
+    def snapshot_later(self) -> Callable[[], Snapshot]:
+        vocabulary, counts = self._vocabulary.for_export(), for_packing(self._counts)
+        return partial(snapshot_of, vocabulary, counts, self._has_clock, self._evicted_words)
 
     def check(self, snapshot: Snapshot, n_classes: int) -> None:
         check(snapshot, n_classes, self._settings.hybrid)

@@ -26,10 +26,11 @@ from streamborn.engines.born.snapshot import (
     CORRECTION_ARRAYS,
     COUNT_ARRAYS,
     DECAY_ARRAYS,
+    EVICTION_ARRAYS,
     Snapshot,
 )
 from streamborn.features.vocabulary import Vocabulary
-from streamborn.kernels.arrays import aligned_zeros
+from streamborn.kernels.arrays import aligned_zeros, copied
 from streamborn.kernels.jit import Array, entry_kernel
 
 # Where a snapshot's arrays are kept, besides those of words and cells.
@@ -56,7 +57,9 @@ class Settings(NamedTuple):
     multi_label: bool = False
 
 
-def snapshot_of(vocabulary: Vocabulary, counts: Counts, has_clock: bool) -> dict[str, Array]:
+def snapshot_of(
+    vocabulary: Vocabulary, counts: Counts, has_clock: bool, evicted: int
+) -> dict[str, Array]:
     is_live = counts.words["n_cells"] > 0
     arrays = pack(counts, is_live)
     arrays["spellings"], arrays["spelling_lengths"] = vocabulary.export(is_live)
@@ -67,7 +70,23 @@ def snapshot_of(vocabulary: Vocabulary, counts: Counts, has_clock: bool) -> dict
         names += BURST_ARRAYS
     if has_clock:
         names += DECAY_ARRAYS
+    if evicted:
+        arrays["evicted_words"] = np.array([evicted], np.int64)
+        names += EVICTION_ARRAYS
     return {name: arrays[name] for name in names}
+
+
+def for_packing(counts: Counts) -> Counts:
+    """Copy only what `pack` reads, which takes a third of the time that packing does."""
+    rows, cells = counts.rows, counts.pool.cells[: counts.totals["pool_used"][0]]
+    floats = rows.floats[: counts.totals["rows_used"][0] * rows.stride]
+    return counts._replace(
+        words=copied(counts.words),
+        pool=counts.pool._replace(cells=copied(cells)),
+        rows=rows._replace(counts=rows.counts.copy(), floats=floats.copy()),
+        classes=Classes(*map(np.copy, counts.classes)),
+        totals=counts.totals.copy(),
+    )
 
 
 def pack(counts: Counts, words: Array | slice) -> dict[str, Array]:

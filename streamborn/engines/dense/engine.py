@@ -1,8 +1,9 @@
 """The words answer first, and only what they leave in doubt is encoded."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -148,6 +149,12 @@ class SemanticEngine:
         self._experts.grow(self.n_classes, self._embedder.length)
         with _one_thread():
             return {**self.words.snapshot(), **self._experts.snapshot()}
+
+    def snapshot_later(self) -> Callable[[], Mapping[str, Array]]:
+        self._experts.grow(self.n_classes, self._embedder.length)
+        with _one_thread():
+            words, own = self.words.snapshot_later(), deepcopy(self._experts.snapshot())
+        return lambda: {**words(), **own}
 
     def check(self, snapshot: Mapping[str, Array], n_classes: int) -> None:
         of_words, own = experts.split(snapshot)

@@ -1,6 +1,7 @@
 """Predicts documents, queues them, and takes a step whenever the queue is full."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -227,6 +228,10 @@ class Trainer:
                 self._parameters.load(arrays, self.lexicon.n_known, n_classes)
             self._unplaced = None
         return self._parameters
+
+    def snapshot_later(self) -> Callable[[], stored.Snapshot]:
+        arrays = deepcopy(self.snapshot())  # on the CPU, an array may be its tensor's own memory
+        return lambda: arrays
 
     def snapshot(self) -> stored.Snapshot:
         self._drop_unused_words()

@@ -1,8 +1,8 @@
 """What the loop needs of the place where a job keeps its state."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from streamborn.learning.classifier import Classifier
 from streamborn.learning.joining import JoiningProcessor, Retention
@@ -13,7 +13,14 @@ from streamborn.runtime.status import Status
 from streamborn.runtime.stores.resume import start_of, start_positions
 from streamborn.settings.job import Job, position_key
 from streamborn.storage.ledger import Ledger
-from streamborn.storage.state_folder import Checkpoint
+from streamborn.storage.state_folder import HTTP_LABELS, PREVIOUS, Checkpoint
+
+
+class Saving(NamedTuple):
+    """A checkpoint's two halves: the slow one for another thread, and then the commit."""
+
+    write: Callable[[], None]
+    commit: Callable[[], dict[str, Any]]
 
 
 class Store(ABC):
@@ -25,6 +32,7 @@ class Store(ABC):
     has_accepted = True  # some record in an earlier run, which shows that the fields are right
     is_new_run = True  # and so begins with a checkpoint
     predicts = True
+    http_labels = 0  # in the job's whole life
     may_overlap = False
     model_has_changed = False  # other than by learning a record
 
@@ -43,6 +51,10 @@ class Store(ABC):
     def save(self, positions: dict[str, Any]) -> dict[str, Any] | None:
         """Save the state with these positions. Return those that the sources may now rely on."""
 
+    def save_later(self, positions: dict[str, Any]) -> Saving | None:
+        """Take hold of the state as it is now, if writing it is worth another thread."""
+        return None
+
     def model_bytes(self) -> int | None:
         return None
 
@@ -59,6 +71,7 @@ class FolderStore(Store):
     ) -> None:
         self.job, self.base, self.has_accepted = job, base, base.accepted > 0
         self.positions = start_positions(job, base, classifier, skips_learned)
+        self.http_labels = base.settings.get(HTTP_LABELS, 0)
         self.source_key = position_key("source", job.source)
 
     def joining(
@@ -82,6 +95,8 @@ class FolderStore(Store):
     def checkpoint_at(self, positions: dict[str, Any]) -> Checkpoint:
         """Once a job has learned, the settings that a later run must match are fixed."""
         settings = self.base.settings if self.base.learned else self.remembered_settings()
+        settings = {key: each for key, each in settings.items() if key != PREVIOUS}
+        settings |= {HTTP_LABELS: self.http_labels} if self.http_labels else {}
         return self.base._replace(
             accepted=self.base.accepted + self.processor.stats.accepted,
             learned=self.learned(),

@@ -15,7 +15,7 @@ from streamborn.learning.loading import read_classifier
 from streamborn.learning.merging import why_no_parts
 from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.scorer import PredictionScorer
-from streamborn.plugins import Member, Message, Reader, Source
+from streamborn.plugins import Member, Message, Reader, Source, Trouble
 from streamborn.runtime.stores.base import Store
 from streamborn.runtime.stores.resume import first_model
 from streamborn.runtime.stores.shards import ShardProcessor, part_of
@@ -124,6 +124,9 @@ class _PartsReader(Reader):
 
     def silence(self) -> float | None:
         return self._member.silence()
+
+    def trouble(self) -> Trouble | None:
+        return reader.trouble() if (reader := self._reader) else None
 
     def close(self) -> None:
         if self._reader:

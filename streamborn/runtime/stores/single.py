@@ -1,21 +1,23 @@
 """The state of a job that has its state folder to itself."""
 
 import logging
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
 from streamborn._errors import StreambornError
+from streamborn.learning.classifier import Classifier
 from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.ranges import shared_records
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.runtime.status import Status
-from streamborn.runtime.stores.base import FolderStore
+from streamborn.runtime.stores.base import FolderStore, Saving
 from streamborn.runtime.stores.resume import resume
 from streamborn.settings.job import Job, position_key
-from streamborn.storage.model_file import write_model
-from streamborn.storage.state_folder import StateFolder
+from streamborn.storage.model_file import ModelFile, ModelFileError, write_model
+from streamborn.storage.state_folder import PREVIOUS, Checkpoint, StateFolder
 
+_LARGE_MODEL_BYTES = 8 << 20
 _log = logging.getLogger(__name__)
 
 
@@ -24,7 +26,13 @@ class SingleStore(FolderStore):
 
     def __init__(self, job: Job, folder: StateFolder, opened: ExitStack) -> None:
         self._folder, self._last = folder, (last := folder.last())
-        job, classifier, self.model_has_changed = resume(job, folder, last)
+        try:
+            job, classifier, self.model_has_changed = resume(job, folder, last)
+        except (ModelFileError, FileNotFoundError) as error:
+            if last.settings.get(PREVIOUS):
+                error.add_note("`streamborn recover JOB.toml` goes on from the model before it.")
+            raise
+        self._can_go_back = True
         super().__init__(job, last, classifier, job.learning.skip_learned)
         policy = AnswerPolicy(job.answers, classifier.evidence, renamed=classifier.present_name)
         scorer, learns = PredictionScorer(policy, last.scorer), job.learning.enabled
@@ -51,29 +59,63 @@ class SingleStore(FolderStore):
         )
 
     def save(self, positions: dict[str, Any]) -> dict[str, Any]:
+        if (checkpoint := self._next_checkpoint(positions)).model_number > self._last.model_number:
+            self._write(checkpoint, self.processor.classifier.to_file(), self._version())
+        return self._commit(checkpoint)
+
+    def save_later(self, positions: dict[str, Any]) -> Saving | None:
+        is_large = self._last.model_number and self.model_bytes() >= _LARGE_MODEL_BYTES
+        if not (is_large and self._has_new_model() and self.processor.classifier.core):
+            return None
+        checkpoint, version = self._next_checkpoint(positions), self._version()
+        file = self.processor.classifier.to_file_later()
+        if self.ledger:
+            self.ledger.mark()
+
+        def commit() -> dict[str, Any]:
+            with self.ledger.as_marked() if self.ledger else nullcontext():
+                return self._commit(checkpoint)
+
+        return Saving(lambda: self._write(checkpoint, file(), version), commit)
+
+    def swap(self, classifier: Classifier) -> None:
+        super().swap(classifier)
+        self._can_go_back = False  # reading the sources again would not repeat this change
+
+    def _has_new_model(self) -> bool:
+        return self.model_has_changed or self.learned() > self._last.learned
+
+    def _version(self) -> dict[str, Any]:
+        return {"version": self.processor.details.version}
+
+    def _next_checkpoint(self, positions: dict[str, Any]) -> Checkpoint:
         last, number = self._last, self._last.model_number
         if self.job.labels and self.has_only_rejected_labels():
             del positions[position_key("labels", self.job.labels)]
         # Sources of other types keep their place, in case the job goes back to one.
-        positions = last.source_positions() | positions
-        if self.model_has_changed or self.learned() > last.learned:
-            self._write_model(number := number + 1, positions[self.source_key])
+        positions, settings = last.source_positions() | positions, dict(last.settings)
+        previous = settings.pop(PREVIOUS, None)
+        if self._has_new_model():
+            self._note_in_model(positions[self.source_key])
+            number += 1
+            previous = last._replace(settings=settings) if self._can_go_back else None
+        self.model_has_changed, self._can_go_back = False, True
+        checkpoint = self.checkpoint_at(positions)
+        settings = checkpoint.settings | ({PREVIOUS: previous} if previous else {})
         scorer = self.processor.scorer.state()
-        self._last = self.checkpoint_at(positions)._replace(model_number=number, scorer=scorer)
-        self._folder.commit(self._last)
-        self.model_has_changed = False
-        self._folder.prune(number)
-        return positions
+        return checkpoint._replace(model_number=number, settings=settings, scorer=scorer)
+
+    def _commit(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        self._folder.commit(checkpoint)
+        self._last = checkpoint
+        self._folder.prune(checkpoint.model_number)
+        return checkpoint.positions
 
     def model_bytes(self) -> int:
         return self._folder.model_path(self._last.model_number).stat().st_size
 
-    def _write_model(self, number: int, end: Any) -> None:
-        classifier, last, path = (
-            self.processor.classifier,
-            self._last,
-            self._folder.model_path(number),
-        )
+    def _note_in_model(self, end: Any) -> None:
+        classifier, last = self.processor.classifier, self._last
         classifier.evidence, ranges = self.processor.scorer.policy.evidence(), classifier.ranges
         if self.processor.stats.read and self.processor.learns:
             ranges.note(self.job.source, last.positions.get(self.source_key), end, last.learned > 0)
@@ -83,8 +125,10 @@ class SingleStore(FolderStore):
                     "twice. To skip them, set learning.skip_learned = true, in a new state folder.",
                     shared,
                 )
+
+    def _write(self, checkpoint: Checkpoint, file: ModelFile, more: dict[str, Any]) -> None:
+        path = self._folder.model_path(checkpoint.model_number)
         try:
-            file, version = classifier.to_file(), self.processor.details.version
-            write_model(path, file._replace(provenance=file.provenance | {"version": version}))
+            write_model(path, file._replace(provenance=file.provenance | more))
         except OSError as error:
             raise StreambornError(f"cannot write {path}: {error.strerror}") from None

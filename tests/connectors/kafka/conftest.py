@@ -2,6 +2,7 @@ import pytest
 
 from brokers.apache import JARS, ApacheBroker
 from brokers.mock import MockBroker
+from brokers.services import Services
 from tests.support import skip_outside_ci
 
 
@@ -17,6 +18,12 @@ def _running_apache():
         skip_outside_ci("needs Apache Kafka: make kafka-jars")
     with ApacheBroker() as broker:
         yield broker
+
+
+@pytest.fixture
+def services():
+    with Services() as running:
+        yield running
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from tests.support import records, toml
         ({"start": "2026-01-31 09:00"}, "start: must be"),
         ({"topic": "a b"}, "a topic's name"),
         ({"bootstrap_servers": "me:hunter2@127.0.0.1:1"}, "must be host:port"),
-        ({"sasl": {"mechanism": "PLAIN", "password": "hunter2"}}, "sasl.username: this setting"),
+        ({"sasl": {"mechanism": "PLAIN", "password": "hunter2"}}, "PLAIN needs username"),
         ({"client": {"isolation_level": "read_uncommitted"}}, "the guarantees rest on it"),
         ({"client": {"enable_auto_commit": True}}, "the guarantees rest on it"),
         ({"client": {"fetch_max_byte": "hunter2"}}, "did you mean 'fetch_max_bytes'"),

@@ -215,7 +215,7 @@ def test_a_broker_that_lacks_a_new_partition_is_no_gap():
 
 def test_a_log_that_was_cut_and_has_grown_again_is_named(apache):
     apache.send(topic := apache.topic(), numbers(10))
-    [log] = (apache.folder / "data" / f"{topic}-0").glob("*.log")
+    [log] = (apache.folder / "data-1" / f"{topic}-0").glob("*.log")
     size = log.stat().st_size
     apache.send(topic, numbers(10, 20))
     position = position_after(apache, topic, 20)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from streamborn.plugins import Codec
 from streamborn_connectors.codecs import CsvCodec, JsonCodec
 from streamborn_connectors.file.dialect import Dialect
+from streamborn_connectors.file.formats.avro import avro_lines
 from streamborn_connectors.file.formats.parquet import parquet_lines
 from streamborn_connectors.file.formats.workbook import workbook_lines
 
@@ -26,6 +27,7 @@ FORMATS = (
     Format((".csv",), codec=CsvCodec(delimiter=",")),  # other delimiters are tried after this one
     Format((".tsv",), codec=CsvCodec(delimiter="\t")),
     Format((".parquet",), b"PAR1\x15", rows=parquet_lines),
+    Format((".avro",), b"Obj\x01", rows=avro_lines),
     Format((".xlsx",), b"PK\x03\x04", rows=workbook_lines),
     Format((".htm", ".html", ".xls", ".xml"), refusal="HTML or XML; save it as .xlsx or CSV"),
     Format(

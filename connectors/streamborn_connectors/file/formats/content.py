@@ -35,7 +35,7 @@ def content_of(stream: Any, dialect: Dialect) -> io.BufferedReader:
         raise Unreadable(f"is {format_.refusal}")
     if rows := format_.rows:
         if stream is not file or not stream.seekable():
-            raise Unreadable("is Parquet or a workbook, which cannot come gzipped or piped")
+            raise Unreadable("is Parquet, Avro or a workbook, which cannot come gzipped or piped")
         return _converted(file, lambda file: _batched(rows(file, dialect)))
     if dialect.is_binary:
         return cast(io.BufferedReader, stream)

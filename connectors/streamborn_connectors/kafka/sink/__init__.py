@@ -1,19 +1,29 @@
 """The `kafka` sink."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal, cast
+from typing import Annotated, Any, ClassVar, Literal
 
 from kafka import KafkaProducer
+from pydantic import AfterValidator
 
-from streamborn.plugins import Codec, Message, Sink, Source, Writer
-from streamborn_connectors.kafka.settings import KafkaSettings, Topic
-from streamborn_connectors.kafka.sink.messages import pack
+from streamborn.plugins import Connectors, Message, SettingsError, Sink, Source, Trouble, Writer
+from streamborn_connectors.kafka.settings import KafkaSettings, Topic, checked_topic
+from streamborn_connectors.kafka.sink.combinations import on_kafka, why_not_exactly_once
+from streamborn_connectors.kafka.sink.messages import LABEL, Line, lines_of
+from streamborn_connectors.kafka.sink.outbox import Outbox
 from streamborn_connectors.kafka.sink.sender import Sender
+from streamborn_connectors.kafka.sink.transactions import TransactionalSender
 from streamborn_connectors.kafka.source import KafkaSource
+from streamborn_connectors.schemas import SchemaCodec
+
+
+def _topic_or_template(name: str) -> str:
+    checked_topic(name.replace(LABEL, "_", 1))
+    return name
 
 
 class KafkaSink(Sink, KafkaSettings):
-    """Writes to a topic, at least once. A prediction's key is its document's id."""
+    """Writes to a topic, or to one for each label. A prediction's key is its document's id."""
 
     _library_defaults: ClassVar = KafkaProducer.DEFAULT_CONFIG
     _fixed: ClassVar = {
@@ -24,47 +34,96 @@ class KafkaSink(Sink, KafkaSettings):
         "value_serializer": None,
     }
 
-    topic: Topic
+    topic: Annotated[str, AfterValidator(_topic_or_template)]
+    fallback_topic: Topic | None = None
+    keep_key: bool = False
+    keep_headers: bool = False
+    exactly_once: bool = False
     compression: Literal["gzip", "snappy", "lz4", "zstd"] | None = None
 
     def open(self, position: Any) -> Writer:
-        sender = Sender(self)
+        if self.exactly_once:
+            raise SettingsError("exactly_once works only in the [sink] of a job that runs")
+        return self._writer(Sender(self))
+
+    def open_in(self, job: Connectors, position: Any) -> Mapping[str, Writer]:
+        sources = [topic for each in on_kafka(job.sources).values() for topic in each.topic]
+        if not self.exactly_once:
+            return {"sink": self._writer(Sender(self, sources))}
+        sinks, batch = on_kafka(job.sinks), list[Line]()
+        (sender := TransactionalSender([*sinks.values()], sources, position)).start()
+        return {role: _TransactionalWriter(sender, sink, batch) for role, sink in sinks.items()}
+
+    def _writer(self, sender: Sender) -> Writer:
         sender.start()
-        return _KafkaWriter(sender, self.codec)
+        return _KafkaWriter(sender, self)
 
     def check(self) -> bool:
-        Sender(self).connect_in_time().close()
+        """With transactions it takes a new id, so that it cannot fence the job."""
+        sender = TransactionalSender([self], (), None) if self.exactly_once else Sender(self)
+        sender.connect_in_time().close()
+        if isinstance(self.codec, SchemaCodec):
+            self.codec.check()
         return True
+
+    def check_in(self, job: Connectors) -> None:
+        if self.exactly_once and (reason := why_not_exactly_once(job)):
+            raise SettingsError(f"exactly_once cannot hold: {reason}")
 
     def feeds(self, source: Source) -> bool:
         return (
             isinstance(source, KafkaSource)
-            and self.topic in source.topic
-            and not set(self.bootstrap_servers).isdisjoint(source.bootstrap_servers)
+            and not {self.topic, self.fallback_topic}.isdisjoint(source.topic)
+            and self.shares_a_server(source)
         )
 
 
 class _KafkaWriter(Writer):
-    """Encodes records, and hands them to the sender's thread."""
+    """Hands lines to the sender's thread."""
 
-    def __init__(self, sender: Sender, codec: Codec) -> None:
-        self._sender, self._codec = sender, codec
+    def __init__(self, sender: Outbox, sink: KafkaSink) -> None:
+        self._sender, self._sink = sender, sink
 
     def write(self, messages: Sequence[Message]) -> None:
-        encoded = [  # a compacted topic refuses a message with no key
-            pack(each.key or each.origin, cast(Mapping[str, Any], each.payload), self._codec)
-            for each in messages
-        ]
-        self._sender.put(encoded)
+        self._sender.put([line for each in messages for line in lines_of(each, self._sink)])
 
     def ready(self, timeout: float, to_flush: bool) -> bool:
         return self._sender.wait(timeout, until_empty=to_flush)
 
-    def flush(self) -> None:
+    def flush(self) -> Any:
         self._sender.wait(None, until_empty=True)
 
     def silence(self) -> float:
         return self._sender.silence()
 
+    def trouble(self) -> Trouble | None:
+        return self._sender.trouble()
+
     def close(self) -> None:
         self._sender.close()
+
+
+class _TransactionalWriter(_KafkaWriter):
+    """A job's writers gather a batch's lines together. It asks `ready` only between batches."""
+
+    _sender: TransactionalSender
+
+    def __init__(self, sender: TransactionalSender, sink: KafkaSink, batch: list[Line]) -> None:
+        super().__init__(sender, sink)
+        self._batch = batch
+
+    def write(self, messages: Sequence[Message]) -> None:
+        for line in (line for each in messages for line in lines_of(each, self._sink)):
+            if self._batch and not line.place:  # the reject of an early label follows its document
+                line.place = self._batch[-1].place
+            self._batch.append(line)
+
+    def ready(self, timeout: float, to_flush: bool) -> bool:
+        self._sender.put(self._batch)
+        self._batch.clear()
+        return super().ready(timeout, to_flush)
+
+    def flush(self) -> Any:
+        self.ready(0, to_flush=True)
+        super().flush()
+        return self._sender.position()

@@ -1,38 +1,82 @@
-"""Records as Kafka messages that are no larger than a topic takes."""
+"""Lines on their way to a topic."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
 
-from streamborn.plugins import Codec
+from streamborn.plugins import Message, StreambornError
+from streamborn_connectors.kafka.envelope import Envelope, Place
+from streamborn_connectors.schemas import SCHEMA_HEADER, SchemaCodec
 
+if TYPE_CHECKING:
+    from streamborn_connectors.kafka.sink import KafkaSink
+
+LABEL = "{label}"
+_NO_LABEL = "unanswered"
+_ILLEGAL = re.compile(r"[^\w.-]|\A\.+\Z", re.ASCII)
+_LONGEST_TOPIC = 249
 _SHORTEST_CUT = 64  # characters
 
 
-class EncodedMessage(NamedTuple):
-    """A message, with the record from which it can be made again, shorter."""
+@dataclass(slots=True, eq=False)
+class Line:
+    """One message to be sent. The sender's thread encodes it, since that may need a registry."""
 
-    key: bytes
-    value: bytes
+    sink: "KafkaSink"
+    topic: str
     record: Mapping[str, Any]
+    key: bytes | None
+    headers: list[tuple[str, bytes]]
+    place: Place | None  # of the message that it answers
+    size: int  # roughly
+    value: bytes | None = None
 
-    @property
-    def size(self) -> int:
-        return len(self.key) + len(self.value)
+    def encode(self) -> None:
+        if isinstance(codec := self.sink.codec, SchemaCodec):
+            self.value = codec.write(self.record, self.topic)
+        else:
+            self.value = codec.encode(self.record)
+
+    def length(self) -> int:
+        return len(self.value or b"") + len(self.key or b"") + sum(len(v) for _, v in self.headers)
+
+    def halve(self) -> None:
+        """Cut the longest texts, such as a reject's raw content, and say so in the record."""
+        texts = {name: value for name, value in self.record.items() if isinstance(value, str)}
+        headers = sum(len(name) + len(value) for name, value in self.headers)
+        length = max([len(self.key or b""), headers, *map(len, texts.values())]) // 2
+        if length < _SHORTEST_CUT:
+            raise StreambornError(
+                f"the topic {self.topic!r} refuses a message of only {self.length():,} "
+                "bytes; raise its max.message.bytes"
+            )
+        self.record = {
+            **self.record,
+            **{k: text[:length] for k, text in texts.items()},
+            "cut": True,
+        }
+        self.key, self.value = self.key and self.key[:length], None
+        self.headers = [] if headers > length else self.headers
 
 
-def pack(key: str, record: Mapping[str, Any], codec: Codec) -> EncodedMessage:
-    return EncodedMessage(key.encode(errors="backslashreplace"), codec.encode(record), record)
+def lines_of(message: Message, sink: "KafkaSink") -> Iterator[Line]:
+    record, origin = cast(Mapping[str, Any], message.payload), message.origin
+    # A compacted topic refuses a message with no key.
+    key: bytes | None = (message.key or origin).encode(errors="backslashreplace")
+    headers, place = [], None
+    if type(origin) is Envelope:
+        key, place = origin.key if sink.keep_key else key, origin.place
+        if sink.keep_headers:
+            headers = [(k, value or b"") for k, value in origin.headers if k != SCHEMA_HEADER]
+    size = sum([len(each) for each in record.values() if type(each) is str], len(key or b""))
+    for topic in topics_of(record, sink.topic) if LABEL in sink.topic else (sink.topic,):
+        yield Line(sink, topic, record, key, headers, place, size)
 
 
-def halved(message: EncodedMessage, codec: Codec) -> EncodedMessage | None:
-    """Cut the longest texts, such as a reject's raw content, and say so in the record."""
-    texts = {name: value for name, value in message.record.items() if isinstance(value, str)}
-    length = max([len(message.key), *map(len, texts.values())]) // 2
-    if length < _SHORTEST_CUT:
-        return None
-    record = {
-        **message.record,
-        **{name: text[:length] for name, text in texts.items()},
-        "cut": True,
-    }
-    return EncodedMessage(message.key[:length], codec.encode(record), record)
+def topics_of(record: Mapping[str, Any], template: str) -> dict[str, None]:
+    """With several labels, the topic of each gets the line."""
+    labels = record.get("labels") if "label" not in record else [record["label"]]
+    room = _LONGEST_TOPIC - len(template) + len(LABEL)
+    names = (_ILLEGAL.sub("_", str(each or _NO_LABEL)[:room]) for each in labels or [None])
+    return dict.fromkeys(template.replace(LABEL, name) for name in names)

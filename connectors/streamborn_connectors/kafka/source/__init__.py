@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import reduce
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from kafka import KafkaConsumer
 from pydantic import Field, field_validator
 
-from streamborn.plugins import Member, Reader, SettingsError, Source, Span, Splits
+from streamborn.plugins import Member, Reader, SettingsError, Source, Span, Splits, field_key
 from streamborn_connectors.kafka.settings import KafkaSettings, OneOrSeveral, Topic
 from streamborn_connectors.kafka.source.backlog import BacklogFetcher, BacklogReader, split_backlog
 from streamborn_connectors.kafka.source.bookmark import Bookmark
 from streamborn_connectors.kafka.source.fetcher import Fetcher
 from streamborn_connectors.kafka.source.group import GroupMember
+from streamborn_connectors.kafka.source.messages import Unpacker
 from streamborn_connectors.kafka.source.reader import KafkaReader
 from streamborn_connectors.oversize import MaxRecordBytes
 
@@ -37,6 +38,7 @@ class KafkaSource(Source, KafkaSettings):
     on_gap: Literal["stop", "skip"] = "stop"
     group_id: str | None = Field(default=None, min_length=1)
     max_record_bytes: MaxRecordBytes
+    _adds_fields: bool = False
 
     @field_validator("start", mode="before")
     @classmethod
@@ -50,18 +52,26 @@ class KafkaSource(Source, KafkaSettings):
             pass
         raise ValueError('must be "earliest", "latest", or a time and zone: 2026-01-31T09:00:00Z')
 
+    def expecting(self, fields: Sequence[str]) -> Self:
+        source = self.model_copy()
+        source._adds_fields = any(field_key(each).startswith("kafka.") for each in fields)
+        return source
+
+    def unpacker(self) -> Unpacker:
+        return Unpacker(self.codec, self.max_record_bytes, self._adds_fields)
+
     def open(self, position: Any) -> Reader:
-        return KafkaReader(Fetcher(self, Bookmark.of(position)), self.max_record_bytes)
+        return KafkaReader(Fetcher(self, Bookmark.of(position)))
 
     def open_backlog(self, position: Any) -> Reader:
-        return BacklogReader(BacklogFetcher(self, Bookmark.of(position)), self.max_record_bytes)
+        return BacklogReader(BacklogFetcher(self, Bookmark.of(position)))
 
     def split(self, position: Any, workers: int) -> Splits:
         return split_backlog(BacklogFetcher(self, Bookmark.of(position)), workers)
 
     def open_piece(self, piece: Any) -> Reader:
         start, end = Bookmark.of(piece["start"]), Bookmark.of(piece["end"])
-        return BacklogReader(BacklogFetcher(self, start, end.offsets), self.max_record_bytes)
+        return BacklogReader(BacklogFetcher(self, start, end.offsets))
 
     def join_group(self) -> Member:
         if not self.group_id:

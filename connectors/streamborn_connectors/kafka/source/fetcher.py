@@ -5,11 +5,12 @@ import time
 from collections import deque
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kafka import TopicPartition, errors
 
-from streamborn.plugins import StreambornError
+from streamborn.plugins import Message, StreambornError
 from streamborn_connectors.kafka.cluster import Offsets
 from streamborn_connectors.kafka.connection import PROBE_SECONDS, ReconnectingWorker
 from streamborn_connectors.kafka.patches import consuming, seek
@@ -34,9 +35,10 @@ _log = logging.getLogger(__name__)
 
 
 class Fetched(NamedTuple):
-    """Records, and where the source stands after them."""
+    """Records, their messages, and where the source stands after them."""
 
     records: list[Any]
+    messages: list[Message]
     after: Bookmark
 
 
@@ -51,7 +53,7 @@ class Fetcher(ReconnectingWorker):
     ) -> None:
         options = source.client_options(**_DEFAULTS)
         super().__init__(source, source.topic, options)
-        self._source, self._only = source, only
+        self._source, self._only, self._unpacker = source, only, source.unpacker()
         self._consumer: Any = None
         self.bookmark = bookmark  # after the last batch
         self.ends: Offsets = {}
@@ -78,7 +80,7 @@ class Fetcher(ReconnectingWorker):
             self._uncommitted.append((bookmark.within(self.topics), _COMMIT_ATTEMPTS))
 
     def begin(self, clients: ExitStack) -> None:
-        self._consumer = clients.enter_context(consuming(self.options))
+        self._consumer = clients.enter_context(consuming(self.cluster.options))
         self._follow_topics()
         self._seek()
         with suppress(*_NO_LEADER):  # the other partitions can still be read
@@ -116,9 +118,10 @@ class Fetcher(ReconnectingWorker):
         self._hand_over(after, [record for records in fetched.values() for record in records])
 
     def _hand_over(self, after: Bookmark, records: list[Any] | None = None) -> None:
+        messages = self.patiently(partial(self._unpacker.messages, records or [], after.topic_ids))
         with self.changed:
             self.bookmark = after
-            self._batches.append(Fetched(records or [], after))
+            self._batches.append(Fetched(records or [], messages, after))
             self.changed.notify_all()
 
     def _survey(self, is_fetching: bool) -> None:

@@ -39,7 +39,7 @@ class GroupMember(Member):
 
     def open(self, parts: Collection[str], position: Any) -> Reader:
         fetcher = _ShardFetcher(self._source, Bookmark.of(position), set(map(_partition, parts)))
-        return KafkaReader(fetcher, self._source.max_record_bytes)
+        return KafkaReader(fetcher, is_patient=True)
 
     def position_of(self, part: str, position: Any) -> Any:
         return Bookmark.of(position).only(_partition(part)).position()
@@ -75,7 +75,7 @@ class _Membership(ReconnectingWorker, ConsumerRebalanceListener):  # type: ignor
 
     def begin(self, clients: ExitStack) -> None:
         self.probe()
-        self._consumer = clients.enter_context(consuming(self.options))
+        self._consumer = clients.enter_context(consuming(self.cluster.options))
         self._consumer.subscribe(list(self.topics), listener=self)
 
     def step(self) -> None:

@@ -2,19 +2,17 @@
 
 from typing import Any
 
-from streamborn.plugins import Message, Reader, SourceError
+from streamborn.plugins import Message, Reader, SourceError, Trouble
 from streamborn_connectors.kafka.source.bookmark import Bookmark
 from streamborn_connectors.kafka.source.fetcher import Fetched, Fetcher
-from streamborn_connectors.oversize import too_long
 
 
 class KafkaReader(Reader):
-    """Turns what its fetcher's thread has fetched into messages."""
+    """Reads what its fetcher's thread has fetched."""
 
-    def __init__(self, fetcher: Fetcher, max_record_bytes: int) -> None:
+    def __init__(self, fetcher: Fetcher, is_patient: bool = False) -> None:
         self._fetcher, self._bookmark = fetcher, fetcher.bookmark
-        self._max_record_bytes = max_record_bytes
-        fetcher.start()
+        fetcher.start(is_patient)
         # Take up where each new topic starts, so that the first checkpoint holds it.
         while (batch := fetcher.take(timeout=0)) and not batch.records:
             self._bookmark = batch.after
@@ -26,19 +24,12 @@ class KafkaReader(Reader):
             if failure:
                 raise SourceError(failure)
             return []
-        records, rest = batch.records[:limit], batch.records[limit:]
-        if rest:
-            self._unread, self._bookmark = Fetched(rest, batch.after), self._bookmark.past(records)
+        if rest := batch.records[limit:]:
+            self._unread = Fetched(rest, batch.messages[limit:], batch.after)
+            self._bookmark = self._bookmark.past(batch.records[:limit])
         else:
             self._unread, self._bookmark = None, batch.after
-        return list(map(self._message, records))
-
-    def _message(self, record: Any) -> Message:
-        origin = f"{record.topic}:{record.partition}:{record.offset}"
-        key = None if record.key is None else record.key.decode(errors="backslashreplace")
-        if record.serialized_value_size > self._max_record_bytes:
-            return too_long(record.value, origin, self._max_record_bytes)._replace(key=key)
-        return Message(record.value, origin, key)
+        return batch.messages[:limit]
 
     def position(self) -> Any:
         return self._bookmark.position()
@@ -55,6 +46,9 @@ class KafkaReader(Reader):
 
     def silence(self) -> float:
         return self._fetcher.silence()
+
+    def trouble(self) -> Trouble | None:
+        return self._fetcher.trouble()
 
     def close(self) -> None:
         self._fetcher.close()

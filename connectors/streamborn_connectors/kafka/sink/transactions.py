@@ -1,0 +1,143 @@
+"""Sends a job's lines exactly once.
+
+Kafka's commit and a checkpoint's cannot be one. So each transaction also commits, to a group of its
+own, the last message of each partition that it answers. Whoever finds a line to be at or before
+that, after a crash or a commit whose fate is unknown, leaves it out.
+"""
+
+import json
+import logging
+import secrets
+import time
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from kafka import OffsetAndMetadata, TopicPartition, errors
+
+from streamborn.plugins import TryAgain
+from streamborn_connectors.kafka.connection import PROBE_SECONDS
+from streamborn_connectors.kafka.envelope import Place
+from streamborn_connectors.kafka.patches import commit_in_time
+from streamborn_connectors.kafka.sink.messages import Line
+from streamborn_connectors.kafka.sink.outbox import TOO_LARGE, Outbox
+
+if TYPE_CHECKING:
+    from streamborn_connectors.kafka.sink import KafkaSink
+
+# A transaction's first request often meets the last one's markers, and is sent again after this.
+_DEFAULTS = {"retry_backoff_ms": 10, "linger_ms": 1000, "transaction_timeout_ms": 30_000}
+_FOR_GOOD = (
+    errors.AuthorizationError,
+    errors.SaslAuthenticationFailedError,
+    errors.KafkaConfigurationError,
+    errors.IncompatibleBrokerVersion,
+    errors.InvalidRecordError,
+    errors.InvalidTransactionTimeoutError,
+)
+_log = logging.getLogger(__name__)
+
+
+class TransactionalSender(Outbox):
+    """Each transaction holds all that has come since the last, and only whole batches."""
+
+    def __init__(
+        self, sinks: Sequence["KafkaSink"], sources: Collection[str], position: Any
+    ) -> None:
+        super().__init__(sinks, sources, **_DEFAULTS)
+        position = position or {}
+        self._id = position.get("id") or f"{self.options['client_id']}-{secrets.token_hex(8)}"
+        self._has_committed = position.get("has_committed", False)
+        self.options = {**self.options, "transactional_id": self._id, "enable_idempotence": True}
+        self._answered: dict[TopicPartition, Place] | None = None  # as the broker knows it
+        self._is_too_large = False
+
+    def position(self) -> Any:
+        return {"id": self._id, "has_committed": self._has_committed}
+
+    def begin(self, clients: ExitStack) -> None:
+        super().begin(clients)
+        self._answered = None
+        self._trying(self.producer.init_transactions)  # which settles whatever was left open
+
+    def step(self) -> None:
+        if not (lines := self.next_lines(PROBE_SECONDS)):
+            return
+        if self._answered is None:
+            self._answered = self._committed_places(lines[0].topic)
+        answered = self._answered
+        new = [e for e in lines if not e.place or e.place.is_past(answered.get(e.place.partition))]
+        places = {each.place.partition: each.place for each in new if each.place}
+        if new and self._is_too_large:
+            self._trying(self._shrink, new)
+        elif new:
+            self._trying(self._commit, new, places)
+        answered |= places
+        self._has_committed |= bool(places)
+        for _ in lines:
+            self.unsent.popleft()
+        self.note_delivered(lines)
+
+    def _commit(self, lines: Sequence[Line], places: dict[TopicPartition, Place]) -> None:
+        offsets = {
+            partition: OffsetAndMetadata(place.offset + 1, json.dumps(place[1:3]), -1)
+            for partition, place in places.items()
+        }
+        self.producer.begin_transaction()
+        futures = list(map(self.send, lines))
+        deadline = time.monotonic() + self._patience()
+        try:
+            commit_in_time(self.producer, futures, offsets, self._id, deadline)
+        except TOO_LARGE:
+            self._is_too_large = True
+            raise
+
+    def _shrink(self, lines: Sequence[Line]) -> None:
+        """One refusal fails all of a transaction, so find the cause in one that is aborted."""
+        self._is_too_large = False
+        self.producer.begin_transaction()
+        for line in {each.topic: each for each in sorted(lines, key=Line.length)}.values():
+            future, length = self.send(line), line.length()
+            self.producer.flush(self._patience())
+            if isinstance(future.exception, TOO_LARGE):
+                for each in [
+                    e for e in lines if e.topic == line.topic and e.length() >= 0.9 * length
+                ]:
+                    each.halve()
+            if future.exception:
+                raise future.exception
+        self.options = {**self.options, "batch_size": self.options["batch_size"] // 4}
+        raise errors.RecordListTooLargeError("smaller batches follow")
+
+    def _patience(self) -> float:
+        return float(1.5 * self.options["request_timeout_ms"] / 1000)
+
+    def _trying(self, work: Any, *arguments: Any) -> None:
+        """The client cannot go on after any failure, and a new one can after nearly all.
+
+        Even being fenced need not mean that another job has taken over.
+        """
+        try:
+            work(*arguments)
+        except _FOR_GOOD:
+            raise
+        except errors.KafkaError as error:
+            cause = self.settings.without_secrets(str(error))
+            raise TryAgain(f"a transaction of {self._id} failed, with {cause:.200}") from None
+
+    def _committed_places(self, any_output: str) -> dict[TopicPartition, Place]:
+        # A coordinator that has been replaced may still answer, but cannot commit.
+        self.cluster.commit(self._id, {TopicPartition(any_output, 0): 0})
+        places = {}
+        for partition, each in self.cluster.committed(self._id).items():
+            if each.metadata:
+                topic_id, epoch = json.loads(each.metadata)
+                places[partition] = Place(partition, topic_id, epoch, each.offset - 1)
+        if self._has_committed and not places:
+            self._has_committed = False
+            _log.warning(
+                "The offsets of the group %s have expired. If the job was killed, it repeats the "
+                "lines after its last checkpoint.",
+                self._id,
+            )
+        return places

@@ -1,0 +1,124 @@
+"""Message classes that are built from a registry's descriptors, or from the schema of a line."""
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+from confluent_kafka.schema_registry import dual_schema_id_deserializer
+from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
+from confluent_kafka.schema_registry.serde import SchemaId
+from google.protobuf import descriptor_pool, json_format, message_factory
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
+
+from streamborn_connectors.schemas import lines
+from streamborn_connectors.schemas.registry import BY_TOPIC
+
+_SERIALIZED = "serialized"
+_TYPES = {"string": "TYPE_STRING", "double": "TYPE_DOUBLE", "boolean": "TYPE_BOOL"}
+_KEPT_NUMBER = 100
+
+
+class Reader:
+    """Has a deserializer for each schema and message that it has met."""
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._deserializers = client, dict[Any, Any]()
+
+    def __call__(self, data: bytes, context: Any) -> dict[str, Any]:
+        dual_schema_id_deserializer(data, context, named := SchemaId("PROTOBUF"))
+        if (
+            key := (named.id, named.guid, *(named.message_indexes or ()))
+        ) not in self._deserializers:
+            if named.id is None:
+                schema = self._client.get_schema_by_guid(str(named.guid), _SERIALIZED)
+            else:
+                schema = self._client.get_schema(named.id, f"{context.topic}-value", _SERIALIZED)
+            kind = _class_in(self._client, schema, key[2:])
+            self._deserializers[key] = ProtobufDeserializer(kind, BY_TOPIC)
+        return _as_record(self._deserializers[key](data, context))
+
+
+def _as_record(message: Any) -> dict[str, Any]:
+    """The wire leaves out an empty text, and an id of 0."""
+    return dict(
+        json_format.MessageToDict(
+            message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+        )
+    )
+
+
+def writer(client: Any, topic: str | None, options: dict[str, Any]) -> Callable[[Any, Any], Any]:
+    """Write the first message of a topic's latest schema or, with no topic, a `Line`."""
+    if topic:
+        latest = client.get_latest_version(f"{topic}-value", _SERIALIZED)
+        kind, shape = _class_in(client, latest.schema, [0]), lines.with_text_id
+    else:
+        kind, shape = _class_of(descriptor_pool.DescriptorPool(), _line_file(), [0]), lines.typed
+    # The class is of the latest schema as it is now, so its id must not change under it.
+    pinned = {"use.latest.version": False, "use.schema.id": latest.schema_id} if topic else {}
+    serializer = ProtobufSerializer(kind, client, options | pinned)
+    return lambda record, context: serializer(
+        json_format.ParseDict(shape(record), kind(), ignore_unknown_fields=True), context
+    )
+
+
+def _class_in(client: Any, schema: Any, indexes: Any) -> Any:
+    pool, added = descriptor_pool.DescriptorPool(), set[str]()
+
+    def add_imports(file: Any, references: Any) -> Any:
+        known = {each.name: each for each in references or ()}
+        for name in set(file.dependency) - added:
+            added.add(name)
+            if reference := known.get(name):
+                own = client.get_version(reference.subject, reference.version, True, _SERIALIZED)
+                pool.Add(add_imports(_file_of(own.schema, name), own.schema.references))
+            else:  # one of Google's or Confluent's, which the imports above have loaded
+                built_in = descriptor_pool.Default().FindFileByName(name).serialized_pb
+                pool.Add(add_imports(FileDescriptorProto.FromString(built_in), ()))
+        return file
+
+    return _class_of(pool, add_imports(_file_of(schema, "default"), schema.references), indexes)
+
+
+def _file_of(schema: Any, name: str) -> Any:
+    file = FileDescriptorProto.FromString(base64.b64decode(schema.schema_str))
+    file.name = name
+    return file
+
+
+def _class_of(pool: Any, file: Any, indexes: Any) -> Any:
+    pool.Add(file)
+    message = pool.FindFileByName(file.name).message_types_by_name[
+        file.message_type[indexes[0]].name
+    ]
+    for index in indexes[1:]:
+        message = message.nested_types[index]
+    return message_factory.GetMessageClass(message)
+
+
+def _line_file() -> Any:
+    file = FileDescriptorProto(name="line.proto", package=lines.NAMESPACE, syntax="proto3")
+    line, score = (file.message_type.add(name=name) for name in (lines.NAME, "Score"))
+    entry = line.nested_type.add(name="KeptEntry", options={"map_entry": True})
+    for message, fields in ((score, lines.SCORE), (entry, {"key": "string", "value": "string"})):
+        for number, (name, kind) in enumerate(fields.items(), 1):
+            message.field.add(name=name, number=number, type=_TYPES[kind])
+    repeated = {"label": FieldDescriptorProto.LABEL_REPEATED}
+    for number, (name, kind) in enumerate(lines.FIELDS.items(), 1):
+        if kind == [lines.SCORE]:
+            line.field.add(
+                name=name,
+                number=number,
+                type="TYPE_MESSAGE",
+                type_name=f".{lines.NAMESPACE}.Score",
+                **repeated,
+            )
+        elif isinstance(kind, list):
+            line.field.add(name=name, number=number, type=_TYPES[kind[0]], **repeated)
+        else:
+            line.field.add(name=name, number=number, type=_TYPES[kind])
+    entries = f".{lines.NAMESPACE}.{lines.NAME}.KeptEntry"
+    line.field.add(
+        name="kept", number=_KEPT_NUMBER, type="TYPE_MESSAGE", type_name=entries, **repeated
+    )
+    return file

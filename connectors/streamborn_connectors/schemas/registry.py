@@ -1,0 +1,74 @@
+"""A schema registry, and which of its failures mean waiting."""
+
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import SecretStr, model_validator
+
+from streamborn.plugins import Options, SettingsError, TryAgain, require
+from streamborn_connectors.urls import Url
+
+BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
+_TIMEOUT_SECONDS = 5
+# The registry's own codes for a subject, version or schema that it lacks, and for a bad schema.
+_VERDICTS = (40401, 40402, 40403, 409, 40901, 42201)
+
+
+class Registry(Options):
+    """The `registry` table."""
+
+    url: Url
+    username: str | None = None
+    password: SecretStr | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> "Registry":
+        for module in ("confluent_kafka", "fastavro", "jsonschema"):
+            require(module, "schemas", "a schema registry")
+        return self
+
+
+class _Client:
+    """Confluent's client. Unless the registry itself says no, a failure is a `TryAgain`."""
+
+    def __init__(self, registry: Registry) -> None:
+        from confluent_kafka.schema_registry import SchemaRegistryClient
+
+        self._url, self._password = registry.url, registry.password
+        files = {
+            "ca": registry.ca_file,
+            "certificate": registry.cert_file,
+            "key": registry.key_file,
+        }
+        options = {f"ssl.{k}.location": str(path.expanduser()) for k, path in files.items() if path}
+        if registry.username and registry.password:
+            login = f"{registry.username}:{registry.password.get_secret_value()}"
+            options["basic.auth.user.info"] = login
+        waits = {"timeout": _TIMEOUT_SECONDS, "max.retries": 0, "cache.latest.ttl.sec": 300}
+        try:
+            self._client = SchemaRegistryClient({"url": registry.url, **options, **waits})
+        except OSError as error:
+            raise SettingsError(f"cannot use the registry's certificates: {error}") from None
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._client, name)
+        return partial(self._call, found) if callable(found) else found
+
+    def _call(self, method: Any, *arguments: Any, **options: Any) -> Any:
+        try:
+            return method(*arguments, **options)
+        except Exception as error:
+            cause = str(error) or type(error).__name__
+            cause = (
+                cause.replace(self._password.get_secret_value(), "***") if self._password else cause
+            )
+            if getattr(error, "error_code", None) in _VERDICTS:
+                raise LookupError(f"the registry says: {cause:.200}") from None
+            raise TryAgain(f"cannot use the registry at {self._url}: {cause:.200}") from None
+
+
+client_of = cache(_Client)
