@@ -166,10 +166,10 @@ def _percentiles(broker, route, lines):
 
 
 def pause(scratch):
-    """The longest that a job answers nothing while it saves a large hybrid, against commit 4ccbf67"""
+    """The longest that a job answers nothing while it saves a large hybrid, against 4ccbf67"""
     then, rng = release.install(release.RELEASE, scratch), np.random.default_rng(0)
     with (scratch / "words.jsonl").open("w") as out:
-        for words in rng.integers(0, 1_400_000, (14_000, 150)).tolist():
+        for words in rng.integers(0, 1_900_000, (54_000, 150)).tolist():
             out.write(
                 as_lines([{"text": " ".join(f"w{n}" for n in words), "label": words[0] % 100}])
             )

@@ -2,13 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from kafka import TopicPartition
-
 
 class Place(NamedTuple):
     """Where a message lies. The epoch tells it from one that took its offset after a truncation."""
 
-    partition: TopicPartition
+    partition: tuple[str, int]  # with its topic
     topic_id: str | None
     epoch: int
     offset: int
@@ -28,7 +26,7 @@ class Envelope(str):
 
 def envelope_of(record: Any, topic_id: str | None) -> Envelope:
     envelope = Envelope(f"{record.topic}:{record.partition}:{record.offset}")
-    partition = TopicPartition(record.topic, record.partition)
     envelope.key, envelope.headers = record.key, record.headers
-    envelope.place = Place(partition, topic_id, record.leader_epoch, record.offset)
+    place = (record.topic, record.partition), topic_id, record.leader_epoch, record.offset
+    envelope.place = tuple.__new__(Place, place)  # twice as fast as calling the class
     return envelope

@@ -3,6 +3,7 @@
 import logging
 import random
 import ssl
+import struct
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -12,6 +13,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetad
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
+from kafka.partitioner import default as partitioner
 from kafka.protocol.metadata import MetadataRequest
 from kafka.record.default_records import DefaultRecordBatch
 
@@ -20,6 +22,7 @@ ClientOptions = Mapping[str, Any]
 _RECEIVE_BYTES = 1 << 18
 _HANDSHAKE_SECONDS = 8
 _POLL_MILLISECONDS = 20
+_MURMUR, _WORD = 0x5BD1E995, 0xFFFFFFFF
 
 # The library logs every retry, and at DEBUG its passwords. The connector says what matters, once.
 if logging.getLogger("kafka").level == logging.NOTSET:
@@ -79,6 +82,20 @@ async def _shake_hands(transport: Any) -> None:
         raise errors.KafkaTimeoutError("the TLS handshake") from None
 
 
+def _murmur2(key: bytes) -> int:
+    """Kafka's hash of a key, a word at a time. The library's own takes a tenth of a job's time."""
+    words, rest = divmod(len(key), 4)
+    hashed = 0x9747B28C ^ len(key)
+    for word in struct.unpack_from(f"<{words}I", key):
+        word = word * _MURMUR & _WORD
+        hashed = (hashed * _MURMUR ^ (word ^ word >> 24) * _MURMUR) & _WORD
+    if rest:
+        hashed = (hashed ^ int.from_bytes(key[-rest:], "little")) * _MURMUR & _WORD
+    hashed = (hashed ^ hashed >> 13) * _MURMUR & _WORD
+    return hashed ^ hashed >> 15
+
+
+partitioner.murmur2 = _murmur2
 KafkaSSLTransport.handshake = _shake_hands
 KafkaTCPTransport._sock_recv = KafkaSSLTransport._sock_recv = _receive
 DefaultRecordBatch._read_msg = _read_record

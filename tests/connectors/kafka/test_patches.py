@@ -1,12 +1,14 @@
 """What `patches.py` reaches into. A release of kafka-python that moves any of it must fail here."""
 
 import inspect
+import random
 import subprocess
 import sys
 import threading
 from functools import reduce
 
 from kafka import errors
+from kafka.partitioner import murmur2
 
 from streamborn.plugins import Sink, Source
 from streamborn.plugins.registry import resolve
@@ -22,12 +24,14 @@ from inspect import getsource as source
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.manager import KafkaConnectionManager as Manager
 from kafka.net.transport import KafkaSSLTransport as Tls, KafkaTCPTransport as Tcp
+from kafka.partitioner.default import DefaultPartitioner
 from kafka.record.default_records import DefaultRecordBatch as Batch
 
 assert "self._sock_recv()" in source(Tcp._read_from_sock)
 assert "self._sock." in source(Tls._sock_recv)
 assert "transport.handshake()" in source(Manager) and "self._net.wait_read" in source(Tls.handshake)
 assert "self._read_msg()" in source(Batch.__next__) and "self._buffer" in source(Batch._read_msg)
+assert "murmur2(" in source(DefaultPartitioner)
 assert "self.PartitionRecords(" in source(Fetcher)
 assert "self._contains_abort_marker(" in source(Fetcher.PartitionRecords)
 """
@@ -41,6 +45,12 @@ def has(thing, *paths):
 def test_the_replaced_methods_are_still_the_ones_in_use():
     subprocess.run([sys.executable, "-c", REPLACED], check=True)
     assert "allow_auto_create_topics" in inspect.getsource(type(patches.KafkaNetClient().cluster))
+
+
+def test_keys_hash_as_in_the_library():
+    keys = [random.Random(length).randbytes(length) for length in range(50)]
+    assert list(map(patches._murmur2, keys)) == list(map(murmur2, keys))
+    assert murmur2 is not patches._murmur2
 
 
 def test_the_clients_still_have_the_parts_that_are_reached(broker):

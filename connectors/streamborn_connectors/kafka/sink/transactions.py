@@ -35,6 +35,7 @@ _FOR_GOOD = (
     errors.InvalidRecordError,
     errors.InvalidTransactionTimeoutError,
 )
+_Places = dict[tuple[str, int], Place]
 _log = logging.getLogger(__name__)
 
 
@@ -49,7 +50,7 @@ class TransactionalSender(Outbox):
         self._id = position.get("id") or f"{self.options['client_id']}-{secrets.token_hex(8)}"
         self._has_committed = position.get("has_committed", False)
         self.options = {**self.options, "transactional_id": self._id, "enable_idempotence": True}
-        self._answered: dict[TopicPartition, Place] | None = None  # as the broker knows it
+        self._answered: _Places | None = None  # as the broker knows it
         self._is_too_large = False
 
     def position(self) -> Any:
@@ -78,9 +79,11 @@ class TransactionalSender(Outbox):
             self.unsent.popleft()
         self.note_delivered(lines)
 
-    def _commit(self, lines: Sequence[Line], places: dict[TopicPartition, Place]) -> None:
+    def _commit(self, lines: Sequence[Line], places: _Places) -> None:
         offsets = {
-            partition: OffsetAndMetadata(place.offset + 1, json.dumps(place[1:3]), -1)
+            TopicPartition(*partition): OffsetAndMetadata(
+                place.offset + 1, json.dumps(place[1:3]), -1
+            )
             for partition, place in places.items()
         }
         self.producer.begin_transaction()
@@ -125,7 +128,7 @@ class TransactionalSender(Outbox):
             cause = self.settings.without_secrets(str(error))
             raise TryAgain(f"a transaction of {self._id} failed, with {cause:.200}") from None
 
-    def _committed_places(self, any_output: str) -> dict[TopicPartition, Place]:
+    def _committed_places(self, any_output: str) -> _Places:
         # A coordinator that has been replaced may still answer, but cannot commit.
         self.cluster.commit(self._id, {TopicPartition(any_output, 0): 0})
         places = {}
