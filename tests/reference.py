@@ -20,9 +20,14 @@ _TOKEN = regex.compile(
 )
 
 
+TIDY = str.maketrans(
+    "\u2018\u2019\u02bc\u00b4", "'" * 4, "\u00ad\u200b\u200d\u200e\u200f\u2060\ufeff"
+)
+
+
 def tokenize(text, max_token_bytes=256):
     tokens, words = [], []
-    for match in _TOKEN.finditer(unicodedata.normalize("NFKC", text)):
+    for match in _TOKEN.finditer(unicodedata.normalize("NFKC", text.translate(TIDY))):
         if folded := [word.casefold() for word in match.captures("word")]:
             words += folded
             tokens += folded + ([] if folded == [match[0]] else [match[0]])

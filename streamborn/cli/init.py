@@ -82,6 +82,7 @@ def init(
         raise SettingsError(f"{output} already exists; delete it, or name another file with -o")
     if file == "-" or (file and file.lower().endswith(".toml")):
         raise SettingsError("FILE is the file of documents; name the job file with -o")
+    reading = with_records_found(file, reading) if file else reading
     fields, found, hints = (
         fields_of(file, reading) if file else ({"text": "text", "label": "label"}, [], {})
     )
@@ -121,6 +122,18 @@ def init(
         )
         say(f"{hint}: try {_settings({key: value})} in [fields], or {' '.join(flags)}.")
     say(f"Next: streamborn check {shlex.quote(str(output))}")
+
+
+def with_records_found(file: str, reading: "InputOptions") -> "InputOptions":
+    from streamborn.runtime.inputs import first_records
+    from streamborn.settings.infer_fields import infer_within
+
+    if "within" in reading.options:
+        return reading
+    if not (within := infer_within(first_records(reading.sources([file])[0]))):
+        return reading
+    say(f"The records seem to be within {within!r}.")
+    return reading._replace(options=reading.options | {"within": within})
 
 
 def fields_of(

@@ -60,6 +60,15 @@ def _reading_from(
     columns: Annotated[
         _Text, Option(metavar="NAME,NAME", help="For a table with no header.")
     ] = None,
+    quote: Annotated[
+        _Text, Option(metavar="CHAR", help="What a table's cells are quoted by.")
+    ] = None,
+    escape: Annotated[
+        _Text, Option(metavar="CHAR", help="What escapes a quote in a table.")
+    ] = None,
+    class_names: Annotated[
+        bool, Option("--class-names", help="Name the numbered classes of Hugging Face's Parquet.")
+    ] = False,
     sheet: Annotated[_Text, Option(metavar="NAME", help="For a workbook with several.")] = None,
     within: Annotated[
         _Text, Option(metavar="KEY", help="For JSON whose records are in an array.")
@@ -75,9 +84,13 @@ def _reading_from(
     table = _given(
         delimiter="\t" if delimiter in ("tab", "\\t") else delimiter,
         columns=columns and columns.split(","),
+        quote=quote,
+        escape=escape,
     )
     if table and codec not in (None, "csv"):
-        raise SettingsError("--delimiter and --columns go only with the codec csv")
+        raise SettingsError(
+            "--delimiter, --columns, --quote and --escape go only with the codec csv"
+        )
     fields = _given(text=text or None, label=label, id=id_, fold_labels=fold_labels or None)
     fields |= _given(vector=vector, clean=clean or None, label_separator=label_separator)
     fields |= _given(categories=category or None, numbers=number or None)
@@ -86,6 +99,7 @@ def _reading_from(
         encoding=encoding,
         sheet=sheet,
         within=within,
+        class_names=class_names or None,
         max_record_bytes=max_record_bytes,
     )
     with as_settings_error():

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from streamborn._errors import SettingsError, SourceError
 from streamborn.cli import arguments
+from streamborn.cli.init import fields_of, with_records_found
 from streamborn.cli.reading import reads_files
 from streamborn.cli.run import run_until_stopped
 from streamborn.cli.serve import Host, Port, Token
@@ -66,6 +67,7 @@ def review(
     folder = StateFolder(state or Path(f"{Path(file).resolve()}.review"))
     if export and not folder.last().model_number:
         raise SettingsError(f"nothing has been reviewed yet in {folder.path}")
+    reading = with_records_found(file, reading)
     fields, model = _settings(reading, file, folder, start_from)
     model |= arguments.model_settings(options, reading, classes, multi_label)
     learning = _FOR_GOOD | ({"start_from": start_from.resolve()} if start_from else {})
@@ -91,8 +93,6 @@ def _settings(
     reading: "InputOptions", file: str, folder: Any, start_from: Path | None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Give the fields and the model's settings: as they were last time, or else guessed."""
-    from streamborn.cli.init import fields_of
-
     given = reading.fields.model_dump(exclude_unset=True)
     if folder.last().model_number:
         last = folder.current_model()

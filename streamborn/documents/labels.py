@@ -26,13 +26,17 @@ def members(label: str | None) -> list[str]:
 
 
 def one_label(value: Any, key: str, fields: Fields) -> str | None:
-    label = "" if isinstance(value, list) else normalize("NFC", as_text(value, key).strip())
-    if isinstance(value, list) or (label[:1] == "[" and _SPELLED_LIST.fullmatch(label)):
+    """Labelling tools export a list, which may hold one label or none."""
+    if not isinstance(value, list):
+        label = normalize("NFC", as_text(value, key).strip())
+        if label[:1] != "[" or not (label == "[]" or _SPELLED_LIST.fullmatch(label)):
+            return (folded(label) if fields.fold_labels else label) or None
+    if len(members(found := several_labels(value, key, fields))) > 1:
         raise ValueError(
             f"the field {key!r} holds a list of labels, or is a repeated column; a document takes "
             "one label, unless the model is made with --multi-label"
         )
-    return (folded(label) if fields.fold_labels else label) or None
+    return found
 
 
 def several_labels(value: Any, key: str, fields: Fields) -> str | None:

@@ -59,7 +59,7 @@ class Parser:
                     continue
                 text = record[text_keys[0]] if text_keys else ""
                 if type(text) is not str or len(text_keys) > 1 or clean:
-                    texts = [as_text(record[key], key) for key in text_keys]
+                    texts = [_joined(record[key], key) for key in text_keys]
                     text = "\n".join(map(clean, texts) if clean else texts)
                 if (label := None if label_key is None else record[label_key]) is not None:
                     is_short = type(label) is str and len(label) <= _LONGEST_CACHED_LABEL
@@ -159,6 +159,13 @@ class LabelParser(Parser):
         return _Keys([], label, id_)
 
 
+def _joined(value: Any, key: str) -> str:
+    """A column that the header repeats gives a list, as do some exports of comments."""
+    if isinstance(value, list) and any(isinstance(each, str | None) for each in value or [None]):
+        return "\n".join(as_text(each, key) for each in value)
+    return as_text(value, key)
+
+
 def cleaner(kinds: Sequence[str]) -> Callable[[str], str] | None:
     """A mail's cleaning includes that of its HTML."""
     if "email" in kinds:
@@ -176,6 +183,6 @@ def _describe_missing(missing: Iterable[str], found: Iterable[str]) -> str:
 
 def _advice(record: Mapping[str, Any]) -> str:
     for key, value in record.items():
-        if isinstance(value, list) and value and isinstance(value[0], Mapping):
+        if isinstance(value, list) and value and isinstance(value[0], Mapping | list):
             return f"If the records are inside {key!r:.60}, name it as `within` (--within)"
     return ""

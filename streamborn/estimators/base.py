@@ -219,13 +219,14 @@ class StreamClassifier(base.MiniBatchClassifier):
         attributes = {name: value for name, value in vars(self).items() if name != "_core"}
         provenance, learned = self._core.provenance, self._core.learned()
         state = {"attributes": attributes, "learned": learned, "provenance": provenance}
-        return state | {"former": self._core.former}
+        return state | {"former": self._core.former, "tidies": self._core.featurizer.tidies}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state["attributes"])
         self._make_core()
         self._core.replace_learned(*state["learned"])
         self._core.former = dict(state.get("former", {}))
+        self._core.featurizer.tidies = state.get("tidies", False)
         # Released pickles hold only the ranges, among the attributes.
         self._core.provenance = state.get("provenance") or {"ranges": vars(self).pop("_ranges", [])}
 

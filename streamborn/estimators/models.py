@@ -86,7 +86,7 @@ class _BuiltInModel(Model):
         vocabulary.number(tokenize(["é"], max_token_bytes=2), adds=np.ones(1, np.bool_))
         vocabulary.export(np.ones(1, np.bool_))
         if tokenize_many := compiled(cast(CommonOptions, self).tokenizer):
-            tokenize_many(["a"])
+            tokenize_many(["a"], True)
 
     def explain(
         self, estimator: StreamClassifier, text: str, label: str | None = None
@@ -102,11 +102,12 @@ class _BuiltInModel(Model):
         return estimator.top_features(known_labels(core_of(estimator), [label])[0], n)
 
     def dump(self, estimator: StreamClassifier) -> State:
-        return _state(core_of(estimator).learned(), core_of(estimator).former)
+        return _state((core := core_of(estimator)).learned(), core.former, core.featurizer.tidies)
 
     def dump_later(self, estimator: StreamClassifier) -> Callable[[], State]:
         learned, former = core_of(estimator).learned_later(), dict(core_of(estimator).former)
-        return lambda: _state(learned(), former)
+        tidies = core_of(estimator).featurizer.tidies
+        return lambda: _state(learned(), former, tidies)
 
     def restore(self, state: State) -> StreamClassifier:
         estimator = blank(self._estimator, self._arguments())
@@ -115,6 +116,7 @@ class _BuiltInModel(Model):
             raise ValueError("its labels are not distinct")
         core_of(estimator).replace_learned(labels, state.arrays, check=True)
         core_of(estimator).former = former_in(state)
+        core_of(estimator).featurizer.tidies = bool(state.json.get("tidies"))
         return estimator
 
     def describe(self, estimator: StreamClassifier) -> Description:
@@ -174,7 +176,9 @@ class BornModel(_CountingModel, BornOptions):
         former = former_in(right) | former_in(left)
         theirs = [label if label in ours else former.get(label) or label for label in theirs]
         terms = (ours, left.arrays), (_among(ours, theirs), right.arrays)
-        return _state(add_counts(*terms, max_classes=sys.maxsize), former)
+        return _state(
+            add_counts(*terms, max_classes=sys.maxsize), former, bool(left.json.get("tidies"))
+        )
 
 
 class HybridModel(_CountingModel, HybridOptions):
@@ -279,8 +283,8 @@ def _predictions(scored: Scored) -> list[Prediction]:
     return list(map(tuple.__new__, repeat(Prediction), rows))  # faster than calling the class
 
 
-def _state(learned: Learned, former: Mapping[Hashable, Hashable]) -> State:
-    facts = {"labels": [json.loads(label_as_json(label)) for label in learned[0]]}
+def _state(learned: Learned, former: Mapping[Hashable, Hashable], tidies: bool) -> State:
+    facts = {"labels": [json.loads(label_as_json(label)) for label in learned[0]], "tidies": tidies}
     pairs = [
         json.loads(label_as_json(pair)) for pair in former.items() if pair[0] not in learned[0]
     ]

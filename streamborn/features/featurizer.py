@@ -43,7 +43,7 @@ class Tokenized(list[str]):
 class _LastText(threading.local):
     """A stream predicts a text and then learns it, in each model of an ensemble."""
 
-    key: tuple[str, int, bool] | None = None  # the text, and what else decides its chunk
+    key: tuple[str, int, bool, bool] | None = None  # the text, and what else decides its chunk
     chunk: Chunk
 
     def __init__(self) -> None:
@@ -67,6 +67,8 @@ class Featurizer:
         self.embedder = embedder
         self.records: Records | None = None  # only in Python; a job has parsed its records
         self._idf_for_text, self._idf_for_others = idf is not False, idf is True
+        # A model that was saved without this goes on cutting words at a soft hyphen or a ’.
+        self.tidies = True
         self._compiled = compiled(tokenizer)
         self._words = tokenizer if type(tokenizer) is WordsTokenizer and not embedder else None
 
@@ -79,10 +81,11 @@ class Featurizer:
         is_plain = type(document) is str and not (self.records and self.records.cleans)
         if not (self._words and is_plain and len(document) < _LONGEST_KEPT):
             return next(self.many([document]))
-        key, last = (cast(str, document), self._words.max_token_bytes, self._idf_for_text), _last
+        key = cast(str, document), self._words.max_token_bytes, self.tidies, self._idf_for_text
+        last = _last
         if last.key != key:
             last.key = None  # in case of a Ctrl-C in between
-            last.chunk = Chunk(words.tokenize_into(last.bags, key[0], key[1]), key[2])
+            last.chunk = Chunk(words.tokenize_into(last.bags, *key[:3]), key[3])
             last.key = key
         return last.chunk
 
@@ -131,7 +134,7 @@ class Featurizer:
         pages = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) // chunk_characters
         cuts = [0, *(np.flatnonzero(np.diff(pages)) + 1).tolist(), len(texts)]
         return (
-            self._with_columns(self._compiled(texts[start:stop]), texts[start:stop])
+            self._with_columns(self._compiled(texts[start:stop], self.tidies), texts[start:stop])
             for start, stop in pairwise(cuts)
         )
 

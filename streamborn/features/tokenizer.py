@@ -25,8 +25,8 @@ class WordsTokenizer(Tokenizer):
         names = map(bytes.decode, bags.spellings(own))
         return dict(zip(names, bags.terms["value"][own].tolist(), strict=True))
 
-    def _bags(self, texts: Sequence[str]) -> Bags:
-        return words.tokenize(texts, self.max_token_bytes)
+    def _bags(self, texts: Sequence[str], tidy: bool = True) -> Bags:
+        return words.tokenize(texts, self.max_token_bytes, tidy)
 
 
 class LettersTokenizer(WordsTokenizer):
@@ -37,11 +37,11 @@ class LettersTokenizer(WordsTokenizer):
 '#ee>': 0.25}
     """
 
-    def _bags(self, texts: Sequence[str]) -> Bags:
-        return letters.with_runs(super()._bags(texts))
+    def _bags(self, texts: Sequence[str], tidy: bool = True) -> Bags:
+        return letters.with_runs(super()._bags(texts, tidy))
 
 
-def compiled(tokenizer: Tokenizer) -> Callable[[Sequence[str]], Bags] | None:
+def compiled(tokenizer: Tokenizer) -> Callable[[Sequence[str], bool], Bags] | None:
     """Give a built-in tokenizer's way with many texts. A subclass may tokenize in its own way."""
     is_built_in = type(tokenizer) in (WordsTokenizer, LettersTokenizer)
     return cast(WordsTokenizer, tokenizer)._bags if is_built_in else None

@@ -6,6 +6,7 @@ document's equal tokens are counted.
 """
 
 import math
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -46,6 +47,11 @@ from streamborn.kernels.intrinsics import (
 from streamborn.kernels.jit import Array, allocating_kernel, fixed_types, inline_kernel, kernel
 
 SHORT_DOCUMENT = 32  # words; pairs help short texts, and only bloat long ones
+LONGEST_TEXT = 500_000  # characters, which bounds a document's features and memory
+# Soft hyphens and marks of no width. The non-joiner stays, since it is part of Persian's spelling.
+_INVISIBLE = re.compile("[\u00ad\u200b\u200d-\u200f\u2060\ufeff]")
+_APOSTROPHES = re.compile("[\u2018\u2019\u02bc\u00b4]")
+_UNTIDY = re.compile(_INVISIBLE.pattern[:-1] + _APOSTROPHES.pattern[1:])
 _SPACE = ord(" ")
 _BLOCK = 64  # bytes, one for each bit of an integer
 _MARGIN = " " * _BLOCK  # after the last text, to keep wide reads in bounds
@@ -56,9 +62,9 @@ _FREE = 2**31 - 1
 _LOG_COUNTS = np.array([0.0, *(1.0 + math.log(count) for count in range(1, 65))])
 
 
-def tokenize(texts: Sequence[str], max_token_bytes: int) -> Bags:
+def tokenize(texts: Sequence[str], max_token_bytes: int, tidy: bool = True) -> Bags:
     """Turn each text into its distinct tokens, valued at 1 + ln(count)."""
-    encoded = [text if text.isascii() else _normalized_utf8(text) for text in texts]
+    encoded = [t[:LONGEST_TEXT] if t.isascii() else _normalized_utf8(t, tidy) for t in texts]
     utf8 = " ".join(["", *encoded, _MARGIN]).encode("latin-1")
     bags = room_for(len(utf8), len(texts))
     bags.bounds[1:] = np.fromiter(map(len, encoded), np.int64, len(texts))
@@ -66,11 +72,11 @@ def tokenize(texts: Sequence[str], max_token_bytes: int) -> Bags:
     return bags
 
 
-def tokenize_into(bags: Bags, text: str, max_token_bytes: int) -> Bags:
+def tokenize_into(bags: Bags, text: str, max_token_bytes: int, tidy: bool) -> Bags:
     """Do the same for one text, in bags for one document if they have room."""
-    encoded = text if text.isascii() else _normalized_utf8(text)
+    encoded = text if text.isascii() else _normalized_utf8(text, tidy)
     if _MOST_OCTETS * (len(encoded) + _BLOCK) > len(bags.octets):
-        return tokenize([text], max_token_bytes)
+        return tokenize([text], max_token_bytes, tidy)
     bags.bounds[1], utf8 = len(encoded), f" {encoded}{_MARGIN}".encode("latin-1")
     _tokenize(utf8, bags, characters.TABLE, max_token_bytes, HASH_KEY)
     return bags
@@ -82,9 +88,12 @@ def room_for(size: int, n_texts: int) -> Bags:
     return Bags(np.empty(_MOST_OCTETS * size, np.uint8), terms, np.zeros(n_texts + 1, np.int64))
 
 
-def _normalized_utf8(text: str) -> str:
+def _normalized_utf8(text: str, tidy: bool) -> str:
     """Give each byte as a character, so that ASCII texts can be joined to it as they are."""
-    utf8 = unicodedata.normalize("NFKC", text).encode(errors="replace")
+    text = text[:LONGEST_TEXT]
+    if tidy and _UNTIDY.search(text):
+        text = _INVISIBLE.sub("", _APOSTROPHES.sub("'", text))
+    utf8 = unicodedata.normalize("NFKC", text)[:LONGEST_TEXT].encode(errors="replace")
     characters.describe_new_characters(utf8)
     return utf8.decode("latin-1")
 

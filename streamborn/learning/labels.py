@@ -2,6 +2,7 @@
 
 import logging
 import operator
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 
@@ -11,42 +12,73 @@ from streamborn.documents.labels import members
 _MOST_LABELS = 100_000
 _MOST_NAMED = 20
 _FEWEST_CHANGES = 4  # that chance would give, for their absence to mean something
+_FEWEST_CLASSES, _NEARLY_ALL = 20, 0.8
+_OUTER_MARKS, _INNER_MARKS = " .,;:!?'\"", re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W_])")
 _log = logging.getLogger(__name__)
 
 
 class LabelVariants:
-    """Finds labels that differ only in case or form, which are seldom meant as two classes."""
+    """Finds labels that are seldom meant as classes of their own, and names the likely cause."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self.seen: set[str] = set()
         self._by_fold: dict[str, set[str]] = {}
         self._unreported: set[str] = set()
-        self.note(known)
-        self._unreported.clear()
+        self._new: list[str] = []
+        self._labelled = 0
+        self.note(list(known))
+        self._unreported, self._new, self._labelled = set(), [], 0
+        self._said: set[str] = set()
 
-    def note(self, labels: Iterable[str | None]) -> None:
+    def note(self, labels: Sequence[str | None]) -> None:
         new = set(labels) - self.seen if len(self.seen) < _MOST_LABELS else set()
+        self._labelled += len(labels) - labels.count(None)
         for label in {name for each in new for name in members(each)} - self.seen:
             self.seen.add(label)
-            spellings = self._by_fold.setdefault(fold := folded(label), set())
-            if spellings:
+            self._new.append(label)
+            fold = _INNER_MARKS.sub(" ", folded(label).strip(_OUTER_MARKS)) or label
+            if spellings := self._by_fold.setdefault(fold, set()):
                 self._unreported.add(fold)
             spellings.add(label)
 
     def warn(self) -> None:
-        """Name in one warning all that have turned up since the last."""
+        """Name in one warning all variants that have turned up since the last."""
         groups = [sorted(self._by_fold[fold]) for fold in sorted(self._unreported)]
-        self._unreported.clear()
         if groups:
             named = "; ".join(
-                " and ".join(f"{each!r:.60}" for each in group) for group in groups[:_MOST_NAMED]
+                " and ".join(f"{each!r:.60}" for each in group[:_MOST_NAMED])
+                for group in groups[:_MOST_NAMED]
             )
             _log.warning(
                 "Some labels differ only in case or form, and are separate classes: %s%s. "
-                "--fold-labels, or fields.fold_labels in a job, joins them.",
+                "--fold-labels, or fields.fold_labels in a job, joins those that differ in case, "
+                "and `classes merge` any others.",
                 named,
                 "; and more" if len(groups) > _MOST_NAMED else "",
             )
+        if (cause := self._why_too_many()) and cause[0] not in self._said:
+            self._said.add(cause[0])
+            _log.warning(*cause)
+        self._unreported, self._new, self._labelled = set(), [], 0
+
+    def _why_too_many(self) -> tuple[str, str] | None:
+        """Give a message, and the label that it shows."""
+        for label in sorted(self._new):
+            if re.match(r"""[\[{]\s*["'{\[]""", label):
+                return (
+                    "The label %.60r is JSON, and counts whole. Export just the class, or "
+                    "name its part in JSON input, as in --label answer.choices.",
+                    label,
+                )
+            parts = {part.strip() for part in label.split(",")} - {label}
+            if re.search(r"\w\s*[;|]\s*\w", label) or not parts.isdisjoint(self.seen):
+                return "%.60r is one label. If it is several, set --label-separator.", label
+        if len(self._new) >= max(_FEWEST_CLASSES, _NEARLY_ALL * self._labelled):
+            return (
+                "Nearly every record has a new class, such as %.60r. Is that an id or a text?",
+                min(self._new),
+            )
+        return None
 
 
 class LabelOrder:

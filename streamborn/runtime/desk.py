@@ -1,6 +1,7 @@
 """Takes the records that come over HTTP through a job's processor, on the loop's thread."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any, NamedTuple
@@ -26,6 +27,8 @@ from streamborn.runtime.stores.base import Store
 Line = dict[str, Any]
 
 _DEEPEST = 254
+# The first group passes over an escaped backslash, and over a whole surrogate pair.
+_HALF_A_PAIR = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _IN_JOURNAL = "the journal holds records that came over HTTP and are in no checkpoint"
 
 
@@ -40,7 +43,8 @@ class Request(NamedTuple):
     @staticmethod
     def of(kind: str, origin: str, body: bytes) -> "Request":
         """Raise `ValueError` if the body is no JSON. The quick parser would round long integers."""
-        value = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+        body = body.removeprefix(b"\xef\xbb\xbf")
+        value = orjson.loads(body := _whole_characters(body))
         if body.count(b"[") + body.count(b"{") > _DEEPEST:
             try:
                 orjson.dumps(value)
@@ -209,6 +213,12 @@ class Desk:
             r.document.id for r in accepted(self._do("unlabel", [Document(i, "") for i in ids]))
         }
         return [{"id": id_, "was_labelled": id_ in done} for id_ in ids]
+
+
+def _whole_characters(body: bytes) -> bytes:
+    """A text that was cut short may end in half of an emoji."""
+    has_escapes = b"\\u" in body
+    return _HALF_A_PAIR.sub(lambda found: found[1] or b"\\ufffd", body) if has_escapes else body
 
 
 def _unlabelled(parsed: Sequence[Parsed]) -> list[Parsed]:

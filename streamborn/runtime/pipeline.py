@@ -1,7 +1,6 @@
 """The path of a record, which every job and every command sends its records down."""
 
 import logging
-import re
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 
@@ -103,7 +102,7 @@ class Pipeline:
         self.processor.warn()
         parser, fields = self.parser, self.parser.fields
         if parser.multi_label and not fields.label_separator:
-            for name in [k for k in self.processor.variants.seen if re.search("[;|,]", k)][:1]:
+            for name in [k for k in self.processor.variants.seen if "," in k][:1]:
                 _log.warning("%.60r is one label. If it is several, set --label-separator.", name)
         if self.stats.accepted and (cause := parser.missing_fields(with_label)):
             _log.warning("The records had %s.", cause)

@@ -1,7 +1,7 @@
 """Guesses from a few records which fields hold the text, the label and the id."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from statistics import mean
@@ -73,6 +73,17 @@ def infer_fields(records: Sequence[Mapping[str, Any]], only_named_label: bool = 
     if any(name in filled[name] for name in repeating):
         raise SettingsError("the first row looks like a record, and not a header; add --columns")
     return Guess(text, label, id_, list(columns))
+
+
+def infer_within(records: Sequence[Mapping[str, Any]]) -> str | None:
+    """Find the array that holds the true records, if these are only its wrappers."""
+    sizes: Counter[str] = Counter()
+    for name, value in (pair for record in records for pair in flattened(record)):
+        if isinstance(value, list) and value and isinstance(value[0], Mapping | list):
+            sizes[name] += len(value)
+        elif len(records) > 1 and _named([name], (*_TEXT_WORDS, *_LABEL_WORDS[:2])):
+            return None
+    return max(sizes, key=sizes.__getitem__, default=None)
 
 
 def suggestions(records: Sequence[Mapping[str, Any]], guess: Guess) -> dict[str, str]:

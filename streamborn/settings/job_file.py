@@ -1,23 +1,26 @@
 """From a job file's bytes to its tables."""
 
-import codecs
+import logging
 import os
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
+import chardet
+
 from streamborn._errors import SettingsError
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _PATH_KEYS = ("path", "start_from", "follow", "validation", "ca_file", "cert_file", "key_file")
 _BACKSLASH_HINT = "Write a path with forward slashes, or in 'single quotes'."
+_log = logging.getLogger(__name__)
 
 
 def read_tables(path: Path, only: str | None = None) -> dict[str, Any]:
     """With `only`, the other tables' variables need not be set."""
     try:
-        text = _decoded(path.read_bytes())
+        text = _decoded(path)
         tables = tomllib.loads(text)
     except OSError as error:
         raise SettingsError(f"cannot read the job file {path}: {error.strerror}") from None
@@ -29,13 +32,13 @@ def read_tables(path: Path, only: str | None = None) -> dict[str, Any]:
     return {name: _expand(each, name) for name, each in tables.items() if only in (None, name)}
 
 
-def _decoded(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
+def _decoded(path: Path) -> str:
+    data = path.read_bytes()
+    found = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+    encoding = found["encoding"] or "utf-8"
+    if not (data.isascii() or encoding.lower().startswith("utf-8")):
+        _log.info("Reading %s as %s. If that is wrong, save it as UTF-8.", path, encoding)
+    return data.decode(encoding)
 
 
 def _expand(setting: Any, where: str) -> Any:

@@ -90,7 +90,7 @@ def test_live_accuracy_scores_the_prediction_that_was_sent():
 
 
 def test_bad_labels_are_rejected_with_their_reason():
-    run([document(1)], [{"label": "a"}, {"id": 1}, label(1, ["a"]), "[]", label(1, "a")])
+    run([document(1)], [{"label": "a"}, {"id": 1}, label(1, ["a", "b"]), "[]", label(1, "a")])
     reasons = [line["reason"] for line in read("rejects.jsonl")]
     assert [
         word in why

@@ -79,7 +79,7 @@ def test_a_bad_record_is_named_and_the_others_are_answered(serve):
     first, second, third = client.call("labels", taught)
     assert "classes are closed" in first["error"]
     assert (second["index"], third["status"]) == (1, "learned")
-    assert "'text'" in client.call("predict", {"text": ["a"]}, code=422)["error"]
+    assert "'text'" in client.call("predict", {"text": {"a": 1}}, code=422)["error"]
     assert "line 1 column 9" in client.call("predict", b'{"text":', code=400)["error"]
 
 

@@ -12,6 +12,7 @@ from river import feature_extraction
 
 from streamborn import BornClassifier, HybridBornClassifier, load, save
 from streamborn.estimators.models import HybridModel
+from streamborn.learning.classifier import Classifier
 from streamborn.plugins import StreambornError
 from streamborn.storage import model_file
 from tests.support import digest, stream, trained
@@ -111,3 +112,18 @@ def test_the_header_is_plain_json(path):
     with safetensors.safe_open(path, "np") as file:
         header = json.loads(file.metadata()["streamborn"])
     assert set(header) == {"format_version", "model", "state", "ranges", "checksum"}
+
+
+@pytest.mark.parametrize("kind", ["hybrid", "born-layer", "sphere"])
+def test_a_valid_checksum_does_not_excuse_a_nan(tmp_path, kind):
+    (classifier := Classifier.new({"type": kind})).estimator.learn_many(*stream(300))
+    file = classifier.to_file()
+    floats = [k for k, each in file.state.arrays.items() if each.dtype.kind == "f" and each.size]
+    assert floats
+    for name in floats:
+        arrays = {**file.state.arrays, name: np.full_like(file.state.arrays[name], np.nan)}
+        model_file.write_model(
+            tmp_path / "model", file._replace(state=file.state._replace(arrays=arrays))
+        )
+        with pytest.raises(ValueError, match="is damaged"):
+            load(tmp_path / "model")

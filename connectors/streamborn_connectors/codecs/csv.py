@@ -4,14 +4,17 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from streamborn.plugins import Codec
 from streamborn_connectors.codecs.utf8 import decode_text
 
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)\s*[-+=@－＋＝＠]")  # a plain number is none
+_Character = Annotated[
+    str | None, Field(pattern=r"^[^\r\n]$", exclude_if=lambda character: character is None)
+]
 
 
 class CsvCodec(Codec):
@@ -19,6 +22,8 @@ class CsvCodec(Codec):
 
     delimiter: str | None = None
     columns: tuple[str, ...] | None = Field(default=None, min_length=1)
+    quote: _Character = None
+    escape: _Character = None
 
     @field_validator("delimiter")
     @classmethod
@@ -26,6 +31,13 @@ class CsvCodec(Codec):
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
             raise ValueError("must be one character, and no quote or line break")
         return delimiter
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        given = list(filter(None, [self.delimiter, self.quote or '"', self.escape]))
+        if len(set(given)) < len(given):
+            raise ValueError("the delimiter, the quote and the escape must differ")
+        return self
 
     def decode(self, data: bytes) -> Mapping[str, Any]:
         if self.columns is None:
@@ -46,14 +58,19 @@ class CsvCodec(Codec):
 
     def dialect(self) -> csv.Dialect:
         dialect = csv.excel()
-        dialect.delimiter = self.delimiter or ","
+        dialect.delimiter, dialect.quotechar = self.delimiter or ",", self.quote or '"'
+        dialect.escapechar = self.escape
         return dialect
 
 
-def name_cells(columns: tuple[str, ...], cells: Sequence[Any]) -> dict[str, Any]:
-    """Pair a row with its header. A name that the header repeats gets a list of its cells."""
-    if len(cells) < len(columns) or any(cells[len(columns) :]):
-        header = f"{len(columns)}: {list(columns)!r:.200}"
+def name_cells(columns: tuple[str, ...], cells: Sequence[Any], unnamed: int = 0) -> dict[str, Any]:
+    """Pair a row with its header. A name that the header repeats gets a list of its cells.
+
+    Up to so many `unnamed` columns may follow, with whatever people have noted there.
+    """
+    is_wide = len(cells) > len(columns) + unnamed and any(cells[len(columns) :])
+    if len(cells) < len(columns) or is_wide:
+        header = f"{len(columns) + unnamed}: {[*columns, *[''] * unnamed]!r:.200}"
         raise ValueError(f"the number of cells is {len(cells)}, but the header has {header}")
     record: dict[str, Any] = dict(zip(columns, cells, strict=False))
     if len(record) < len(columns):

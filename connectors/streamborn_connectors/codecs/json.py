@@ -1,5 +1,6 @@
 import io
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import repeat
@@ -8,7 +9,10 @@ from typing import Any
 import orjson
 
 from streamborn.plugins import Codec
-from streamborn_connectors.codecs.utf8 import decode_text
+from streamborn_connectors.codecs.utf8 import decode_text, whole_characters
+
+# A missing number as Python writes it, and half of an emoji, where a text was cut short.
+_TOLERATED = re.compile(r"NaN|\\u[dD][89a-fA-F]")
 
 
 class JsonCodec(Codec):
@@ -19,9 +23,11 @@ class JsonCodec(Codec):
             record = orjson.loads(data)
         except orjson.JSONDecodeError as error:
             text = decode_text(data)
-            with suppress(ValueError, RecursionError):  # as Python writes a missing number
-                if "NaN" in text and isinstance(record := json.loads(text), dict):
-                    return record
+            with suppress(ValueError, RecursionError):
+                if _TOLERATED.search(text) and isinstance(record := json.loads(text), dict):
+                    return dict(
+                        json.loads(whole_characters(json.dumps(record, ensure_ascii=False)))
+                    )
             raise ValueError(f"not valid JSON: {error.msg}, at character {error.pos}") from None
         if not isinstance(record, dict):
             raise ValueError("not a JSON object")

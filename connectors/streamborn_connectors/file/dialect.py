@@ -15,6 +15,7 @@ class Dialect(NamedTuple):
     within: str | None = None
     fields: frozenset[str] = frozenset()  # those that are wanted, which give a header away
     counts_blank_lines: bool = False
+    names_classes: bool = False
 
     @property
     def is_binary(self) -> bool:

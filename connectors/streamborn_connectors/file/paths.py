@@ -8,7 +8,8 @@ from pathlib import Path
 from streamborn.plugins import SettingsError
 from streamborn_connectors.file.formats.catalog import DATA_SUFFIXES, suffix_of
 
-_TEXT_SUFFIX = re.compile(r"|\.(txt|text|md|eml|\d+)")
+# After a dot may also come a number, a hash, or the host and the flags in a maildir's names.
+_TEXT_SUFFIX = re.compile(r"|\.(txt|text|md|rst|eml|x?html?|\d+|[\da-f]{6,}|(?=.*[\d,:]).{5,})")
 
 
 def expand(path: Path, is_followed: bool) -> tuple[list[Path], list[Path]]:
@@ -25,7 +26,9 @@ def expand(path: Path, is_followed: bool) -> tuple[list[Path], list[Path]]:
         each for each in found if suffix_of(each.name) in DATA_SUFFIXES and each.name[:2] != "~$"
     ]
     in_classes = (
-        [] if is_followed else [each for each in found if each.parent != path and is_text(each)]
+        []
+        if is_followed
+        else [e for e in found if e.parent != path and is_text(e) and "htm" not in e.suffix]
     )
     if 0 < len(files) < len(in_classes):
         raise SettingsError(

@@ -13,6 +13,7 @@ from streamborn.plugins import Message, Reader, Source, Span, Splits, field_key
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.follow.follower import Follower
+from streamborn_connectors.file.formats.catalog import suffix_of
 from streamborn_connectors.file.formats.content import BUFFER_BYTES
 from streamborn_connectors.file.formats.decoding import checked_encoding
 from streamborn_connectors.file.formats.folders import DocumentReader, TextFile, as_documents
@@ -38,6 +39,7 @@ class StreamSource(Source):
     max_record_bytes: MaxRecordBytes
     # Not dumped, so that a retraining which a release left unfinished knows its source again.
     blank_lines: Literal["skip", "count"] = Field(default="skip", exclude=True)
+    class_names: bool = Field(default=False, exclude_if=lambda is_set: not is_set)
     _fields: frozenset[str] = frozenset()
 
     def expecting(self, fields: Sequence[str]) -> Self:
@@ -48,7 +50,7 @@ class StreamSource(Source):
     def dialect(self) -> Dialect:
         codec = self.codec if "codec" in self.model_fields_set else None
         options = self.encoding, self.sheet, self.within, self._fields, self.blank_lines == "count"
-        return Dialect(self.max_record_bytes, codec, *options)
+        return Dialect(self.max_record_bytes, codec, *options, self.class_names)
 
     def read_once(self, file: Path | int, name: str) -> Reader:
         """Read something that can be neither rewound nor recognised later, such as a pipe."""
@@ -122,6 +124,8 @@ class FileSource(StreamSource):
 
     def _as_documents(self, files: list[Path], position: Any) -> list[TextFile] | None:
         folder = self.path.expanduser()
+        if not folder.is_dir() and all(suffix_of(each.name) == ".eml" for each in files):
+            return [TextFile(str(each.absolute()), shown(each), None) for each in files]
         if not (files and folder.is_dir() and is_text(files[0])):
             return None
         if documents := as_documents(folder, files, self.dialect(), position):

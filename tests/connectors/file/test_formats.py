@@ -79,18 +79,23 @@ def test_in_a_file_of_tabs_a_quote_may_be_only_a_character():
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("Списали дважды", "cp1251"), ("二重に請求された表", "shift_jis")]
+    ("text", "encoding"),
+    [("Списали дважды", "cp1251"), ("二重に請求された表", "shift_jis"), ("café", "utf-16")],
 )
-def test_another_encoding_is_never_read_as_windows_1252(text, encoding):
-    assert "set `encoding`" in read("t.csv", table([(text, "a")]).encode(encoding))[0]
+def test_another_encoding_is_read_and_announced_unless_it_is_given(text, encoding, caplog):
+    caplog.set_level(logging.INFO)
+    Path("t.csv").write_bytes(table([(text, "a")]).encode(encoding))
     assert documents("t.csv", encoding=encoding) == [(text.split(), "a")]
+    assert not caplog.text
+    assert documents("t.csv") == [(text.split(), "a")]
+    assert "If that is wrong, set `encoding`" in caplog.text
 
 
 def test_windows_1252_is_announced_and_damage_in_utf_8_is_not_taken_for_it(caplog):
     caplog.set_level(logging.INFO)
     late = [("plain", "a")] * 20_000 + [("café", "b")]
     assert read("t.csv", table(late).encode("cp1252"))[-1] == (["café"], "b")
-    assert caplog.text.count("as Windows-1252") == 1
+    assert caplog.text.count("as Windows-125") == 1
     found = read("t.jsonl", json_lines(TICKETS).encode() + b'{"text": "caf\xc3"}')
     assert (found[:-1], found[-1][:9]) == (CLEAN, "not UTF-8")
 
@@ -110,7 +115,7 @@ def test_a_bad_element_of_an_array_costs_only_itself():
 
 def test_lists_of_labels_are_rejected_in_every_form():
     found = read("t.txt", b"__label__a __label__b both\n")
-    found += read("t.jsonl", json.dumps({"text": "x", "label": ["a"]}).encode())
+    found += read("t.jsonl", json.dumps({"text": "x", "label": ["a", "b"]}).encode())
     found += read("t.csv", table([("x", "['a', 'b']")]).encode())
     assert ["list of labels" in reason for reason in found] == [True] * 3
 

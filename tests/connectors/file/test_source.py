@@ -86,7 +86,9 @@ def test_the_codec_setting_overrides_the_guess():
     ],
 )
 def test_a_bad_row_costs_only_itself(row, reason):
-    found = contents("t.csv", b"t,l\nbefore,a\n" + row + b"\nafter,b\n", max_record_bytes=100)
+    found = contents(
+        "t.csv", "t,l\nbefore,é\n".encode() + row + b"\nafter,b\n", max_record_bytes=100
+    )
     assert [found[0]["t"], found[2]["t"], len(found)] == ["before", "after", 3]
     assert reason in found[1]
 

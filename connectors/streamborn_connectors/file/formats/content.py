@@ -16,7 +16,7 @@ from typing import Any, cast
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import Unreadable
 from streamborn_connectors.file.formats.catalog import format_beginning
-from streamborn_connectors.file.formats.decoding import wide_encoding
+from streamborn_connectors.file.formats.decoding import encoding_of, is_wide
 
 BUFFER_BYTES = 1 << 18
 SAMPLE_BYTES = 1 << 16  # all that is ever guessed from
@@ -25,8 +25,13 @@ GZIP_MAGIC = b"\x1f\x8b"
 _FIRST_ROW_ENDS_IN_CR = re.compile(rb'(?:[^"\r\n]++|"[^"]*+")*+\r++[^\n]')
 
 
-def content_of(stream: Any, dialect: Dialect) -> io.BufferedReader:
-    """Go by the bytes, since a download often keeps the name and drops the compression."""
+def content_of(
+    stream: Any, dialect: Dialect, note: Callable[[str], object] = len
+) -> io.BufferedReader:
+    """Go by the bytes, since a download often keeps the name and drops the compression.
+
+    `note` hears of an encoding that was not given.
+    """
     file = stream
     if sample_of(stream).startswith(GZIP_MAGIC):
         stream = io.BufferedReader(cast(Any, gzip.GzipFile(fileobj=stream)), BUFFER_BYTES)
@@ -39,7 +44,9 @@ def content_of(stream: Any, dialect: Dialect) -> io.BufferedReader:
         return _converted(file, lambda file: _batched(rows(file, dialect)))
     if dialect.is_binary:
         return cast(io.BufferedReader, stream)
-    if encoding := wide_encoding(sample, dialect.encoding):
+    if is_wide(encoding := encoding_of(sample, dialect.encoding)):
+        if not dialect.encoding:
+            note(encoding)
         stream = _converted(stream, lambda wide: _as_utf_8(wide, encoding))
     if _ends_lines_in_cr(sample_of(stream)):
         stream = _converted(
@@ -56,7 +63,7 @@ def opened(path: Path, dialect: Dialect) -> Iterator[io.BufferedReader]:
 
 def is_converted(sample: bytes, dialect: Dialect) -> bool:
     """If not, a place in the content is the same place in the file."""
-    is_recoded = bool(wide_encoding(sample, dialect.encoding)) or _ends_lines_in_cr(sample)
+    is_recoded = is_wide(encoding_of(sample, dialect.encoding)) or _ends_lines_in_cr(sample)
     is_packed = sample.startswith(GZIP_MAGIC) or bool(format_beginning(sample).rows)
     return is_packed or (is_recoded and not dialect.is_binary)
 
@@ -83,7 +90,7 @@ def _as_utf_8(stream: Any, encoding: str) -> Iterator[bytes]:
             yield mark + decoder.decode(chunk).removeprefix("\ufeff" if mark else "").encode(
                 errors="surrogatepass"
             )
-        except UnicodeDecodeError:
+        except UnicodeError:
             raise Unreadable(f"is not {encoding} text throughout; set `encoding`") from None
         mark = b""
 

@@ -1,84 +1,85 @@
-"""Which encoding a file is in: the one that is set or marked, else UTF-8, else Windows-1252."""
+"""From bytes to text: in the encoding that is set, else in UTF-8, else in what chardet finds."""
 
 import codecs
 import logging
-import re
+from functools import lru_cache
 
-_WIDE_STARTS = {
-    "utf-32-le": rb"\xff\xfe\0\0",
-    "utf-32-be": rb"\0\0\xfe\xff",
-    "utf-16-le": rb"\xff\xfe(?s:.{0,400}?)\0|(?:[^\0]\0){4}",  # a delimiter or a space has a NUL
-    "utf-16-be": rb"\xfe\xff(?s:.{0,400}?)\0|(?:\0[^\0]){4}",
-}
-# Nearly any byte is a character in Windows-1252, but its languages seldom have three such in a row.
-_RUN = re.compile(rb"[^\0-\x7f\x85\x93\x94\xa0]{3,}")  # but for dots, quotes and spaces
-_UNUSED = re.compile(rb"[\x81\x8d\x8f\x90\x9d\xff]")
 _log = logging.getLogger(__name__)
 
 
 def checked_encoding(name: str) -> str:
     try:
         name = codecs.lookup(name).name
-        if name.startswith(("utf-16", "utf-32")) or b'a,"\n'.decode(name) == 'a,"\n':
+        if is_wide(name) or b'a,"\n'.decode(name) == 'a,"\n':
             return name
     except (LookupError, UnicodeError):
         pass
     raise ValueError("must name an encoding of text, such as utf-8, utf-16, cp1252 or shift_jis")
 
 
-def wide_encoding(sample: bytes, setting: str | None) -> str | None:
-    """Name the file's encoding if it is one in which a line break is more than one byte."""
-    if setting and not setting.startswith(("utf-16", "utf-32")):
-        return None
-    if setting in _WIDE_STARTS:
+def is_wide(encoding: str) -> bool:
+    """In these, a line break is more than one byte."""
+    return encoding.startswith(("utf-16", "utf-32"))
+
+
+@lru_cache(maxsize=4)  # a file is opened several times
+def encoding_of(sample: bytes, setting: str | None) -> str:
+    if sample.startswith(codecs.BOM_UTF8):
+        return "utf-8"
+    if setting and setting not in ("utf-16", "utf-32"):  # those leave the order of bytes open
         return setting
-    found = next((name for name, start in _WIDE_STARTS.items() if re.match(start, sample)), None)
-    if found or not setting or sample.startswith(codecs.BOM_UTF8):
-        return found
-    return f"{setting}-{'be' if sample.startswith(codecs.BOM_UTF16_BE) else 'le'}"
+    # One damaged record would make chardet call all of a UTF-8 file something else.
+    text = sample.decode(errors="ignore")
+    if b"\0" not in sample and len(text.encode()) - len(text) >= len(sample) - len(text.encode()):
+        return f"{setting}-le" if setting else "utf-8"
+    import chardet
+
+    found = chardet.detect(
+        sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
+    )
+    encoding = codecs.lookup(found["encoding"] or "utf-8").name
+    return f"{setting}-le" if setting and not is_wide(encoding) else encoding
+
+
+def announce(name: str, encoding: str) -> None:
+    shown = encoding.replace("cp125", "windows-125").capitalize().replace("Utf", "UTF")
+    _log.info("Reading %s as %s. If that is wrong, set `encoding`.", name, shown)
 
 
 class Decoder:
     """Decodes a record at a time, so that a damaged one costs only itself."""
 
-    def __init__(self, name: str | None, sample: bytes, setting: str | None) -> None:
-        self._name, self._sample = name, sample
-        self._encoding = "utf-8" if sample.startswith(codecs.BOM_UTF8) else setting
-        self._is_western: bool | None = None
+    def __init__(self, name: str, sample: bytes, setting: str | None, said: set[str]) -> None:
+        """`said` has the encodings that need no announcement."""
+        self._name, self._sample, self._said = name, sample, said
+        self._setting = "utf-8" if sample.startswith(codecs.BOM_UTF8) else setting
 
     def text(self, data: bytes) -> str:
         try:
-            return data.decode(self._encoding or "utf-8")
+            return data.decode(self._setting or "utf-8")
+        except UnicodeDecodeError:
+            encoding = encoding_of(data if self._sample.isascii() else self._sample, self._setting)
+        try:
+            text = data.decode(encoding := "utf-8" if is_wide(encoding) else encoding)
         except UnicodeDecodeError as error:
-            if self._encoding or not self._is_windows_1252(data):
-                raise ValueError(
-                    f"not {(self._encoding or 'utf-8').upper()} text: byte {error.start + 1} is "
-                    f"0x{data[error.start]:02X}. If that is no damage, set `encoding` (--encoding)"
-                ) from None
-        if self._name:
-            _log.info("Reading %s as Windows-1252. If that is wrong, set `encoding`.", self._name)
-            self._name = None  # once is enough
-        return data.decode("cp1252")
+            raise ValueError(
+                f"not {encoding.upper()} text: byte {error.start + 1} is "
+                f"0x{data[error.start]:02X}. If that is no damage, set `encoding` (--encoding)"
+            ) from None
+        self.note(encoding)
+        return text
+
+    def note(self, encoding: str) -> None:
+        if encoding not in self._said:
+            self._said.add(encoding)
+            announce(self._name, encoding)
 
     def utf_8(self, data: bytes) -> bytes:
-        if data.isascii() and not self._encoding:
+        if data.isascii() and not self._setting:
             return data
         return self.text(data).encode(errors="surrogatepass")
 
     def sample_text(self, sample: bytes) -> str:
         """For guessing only, so it never fails."""
-        is_western = not self._encoding and self._is_windows_1252(sample)
-        return sample.decode(self._encoding or ("cp1252" if is_western else "utf-8"), "replace")
-
-    def _is_windows_1252(self, data: bytes) -> bool:
-        if self._is_western is None:
-            self._is_western = self._sample.isascii() or _looks_western(self._sample)
-        return self._is_western and _looks_western(data) and not _UNUSED.search(data)
-
-
-def _looks_western(data: bytes) -> bool:
-    """Most of the bytes beyond ASCII must be neither valid UTF-8 nor part of a run."""
-    plain = len(data.decode("ascii", "ignore"))
-    in_utf_8 = len(data.decode(errors="ignore").encode()) - plain
-    in_runs = sum(map(len, _RUN.findall(data)))
-    return in_utf_8 + in_runs < (len(data) - plain) / 2
+        encoding = encoding_of(self._sample, self._setting)
+        return sample.decode("utf-8" if is_wide(encoding) else encoding, "replace")

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import math
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -12,11 +13,13 @@ from streamborn.plugins import Message, SettingsError, SourceError, Span, Splits
 from streamborn_connectors.codecs import TextCodec
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import reading
-from streamborn_connectors.file.formats.content import BUFFER_BYTES, opened
+from streamborn_connectors.file.formats.catalog import suffix_of
+from streamborn_connectors.file.formats.content import BUFFER_BYTES, content_of
 from streamborn_connectors.file.formats.decoding import Decoder
 from streamborn_connectors.file.formats.layout import OneALine, Table
 from streamborn_connectors.file.formats.lines import Lines
 from streamborn_connectors.file.formats.records import look_at
+from streamborn_connectors.file.formats.texts import PAGE_SUFFIXES, is_mail, text_of
 from streamborn_connectors.file.paths import shown
 from streamborn_connectors.file.positions.ranges import rewritten
 from streamborn_connectors.file.reader import BatchingReader, Sized
@@ -70,7 +73,10 @@ def as_documents(
 
 def _holds_records(path: Path, dialect: Dialect, is_in_a_class: bool) -> bool:
     with reading(shown(path)), path.open("rb", BUFFER_BYTES) as file:
-        layout = look_at(lines := Lines(file, shown(path), dialect))[0]
+        lines = Lines(file, shown(path), dialect)
+        if suffix_of(path.name) in PAGE_SUFFIXES or is_mail(path.name, lines.sample()):
+            return False
+        layout = look_at(lines)[0]
         if not lines.sample():
             return False
     if isinstance(layout, Table):
@@ -84,7 +90,7 @@ class DocumentReader(BatchingReader):
     def __init__(self, documents: list[TextFile], dialect: Dialect, position: Any) -> None:
         self._documents, self._dialect, self._start = documents, dialect, position or {"ranges": []}
         self._known: dict[str, str] = dict(self._start.get("documents", {}))
-        self._done = 0
+        self._done, self._said = 0, set[str]()  # each encoding is announced once
         super().__init__(self._read())
 
     def position(self) -> Any:
@@ -114,8 +120,11 @@ class DocumentReader(BatchingReader):
         skipped = 0
         for document in self._documents:
             self._done += 1
-            with reading(document.name), opened(Path(document.path), self._dialect) as content:
-                data = content.read(self._dialect.max_record_bytes + 1)
+            with reading(document.name), Path(document.path).open("rb", BUFFER_BYTES) as file:
+                note = Decoder(document.name, b"", None, self._said).note
+                data = content_of(file, self._dialect, note).read(
+                    self._dialect.max_record_bytes + 1
+                )
             hashed, before = _hash(data), self._known.get(document.name)
             digest = hashed + (document.label or "")
             if before not in (None, digest):
@@ -137,8 +146,13 @@ class DocumentReader(BatchingReader):
     def _message(self, document: TextFile, data: bytes) -> Message:
         if len(data) > self._dialect.max_record_bytes:
             return too_long(data, document.name, self._dialect.max_record_bytes)
+        setting = "utf-8" if data.startswith(BOM_UTF8) else self._dialect.encoding
         try:
-            text = Decoder(None, data, self._dialect.encoding).text(data).removeprefix("\ufeff")
+            text = text_of(
+                document.name,
+                data,
+                lambda part: Decoder(document.name, part, setting, self._said).text(part),
+            )
         except ValueError as error:
             return Message(data, document.name, error=str(error))
         return Message({"text": text, "label": document.label}, document.name)

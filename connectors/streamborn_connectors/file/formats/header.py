@@ -7,6 +7,7 @@ from typing import NamedTuple
 from streamborn.plugins import field_key
 
 SEARCHED_ROWS = 50
+_MOST_PADDING = 8  # spaces around a name
 
 
 class Header(NamedTuple):
@@ -34,7 +35,11 @@ def find_header(rows: Sequence[Sequence[str]], fields: Collection[str]) -> Heade
         at = next((n for n, count in enumerate(filled) if count >= usual), 0)
         return _header_at(at, 0, rows)
     guesses = (_header_at(at, matches[at], rows) for at in named)
-    return max(guesses, key=lambda header: (header.matches, round(header.regularity)))
+    best = max(guesses, key=lambda header: (header.matches, round(header.regularity)))
+    # That may be the header of a second export, whose first must not pass for a title.
+    alike = LaterHeaders(rows[best.row], fields)
+    at = next(n for n in named if n == best.row or alike.is_header(rows[n]))
+    return _header_at(at, matches[at], rows)
 
 
 def _header_at(at: int, matches: int, rows: Sequence[Sequence[str]]) -> Header:
@@ -48,3 +53,19 @@ def column_names(cells: Sequence[str]) -> tuple[str, ...]:
     while names and not names[-1].strip():  # a spreadsheet's unused columns
         names.pop()
     return tuple(names)
+
+
+class LaterHeaders:
+    """Knows the header of another export, where several were put end to end."""
+
+    def __init__(self, columns: Sequence[str], fields: Collection[str]) -> None:
+        self._own, self._wanted = set(map(field_key, columns)) - {""}, set(fields)
+        self.names = self._own | self._wanted
+        self._longest = max(map(len, self.names), default=0) + _MOST_PADDING
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        """A record may hold some of the names, but hardly two that are wanted, or only such."""
+        short = [each for each in cells if len(each) <= self._longest]
+        if len(short) < 2 or len(keys := set(map(field_key, short)) - {""}) < 2:
+            return False
+        return len(keys & self._wanted) > 1 or (keys <= self._own and len(short) == len(cells))

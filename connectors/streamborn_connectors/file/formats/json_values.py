@@ -1,100 +1,159 @@
-"""Cuts JSON into values without parsing it, so that an array of any size can be streamed."""
+"""The records of JSON that is not one object a line: arrays, pages of them, and rows."""
 
+import json
 import logging
-import re
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 from streamborn.plugins import Message
+from streamborn_connectors.codecs import JsonCodec
+from streamborn_connectors.codecs.csv import name_cells
+from streamborn_connectors.file.failures import Unreadable
+from streamborn_connectors.file.formats.decoding import Decoder
+from streamborn_connectors.file.formats.json_tokens import Tokens
+from streamborn_connectors.file.formats.layout import JsonValues
 from streamborn_connectors.file.formats.lines import Lines
 from streamborn_connectors.oversize import too_long
 
-_BETWEEN = re.compile(rb"[\s,\[\]]*")
-_STRUCTURE = re.compile(rb'["{}\[\]]')
-_END_OF_WORD = re.compile(rb"[\s,\]]")
-# No string holds a raw line break, so a stray quote reaches no further than its line.
-_REST_OF_STRING = re.compile(rb'(?:[^"\\\n]++|\\[^\n]?)*+(["\n])?')
+_DEEPEST = 1024
+_LONGEST_KEY, _LONGEST_HEADER = 1000, 1 << 20
 _log = logging.getLogger(__name__)
 
 
-def json_values(lines: Lines) -> Iterator[Message]:
+def json_values(lines: Lines, layout: JsonValues, decoder: Decoder) -> Iterator[Message]:
     """What follows the last value is never consumed, so an array that has grown is continued."""
-    number = 0
-    while _skip_to_a_value(lines, is_first=not number):
-        number += 1
-        origin, scanner, kept = f"{lines.name}:{number}", _Scanner(), bytearray()
-        end, first_line = None, lines.consumed.lines
-        while end is None and (piece := _take(lines)):
-            end = scanner.end_in(piece)
-            lines.give_back([piece[end:]] if end is not None and piece[end:] else [])
-            lines.consume(piece := piece[:end])
-            kept += piece[: max(0, lines.max_record_bytes + 1 - len(kept))]
-        if end is None:
+    depth = _shallowest(lines, layout.within, decoder) if layout.within else None
+    passed, most = lines.consumed.copy(), lines.max_record_bytes
+    tokens, number = Tokens(lines.take_piece, passed.add), 0
+    walk = _Walk(tokens, layout, decoder)
+    for number, _ in enumerate(walk.to_records(lines.name, depth), 1):
+        origin, (value, has_ended) = f"{lines.name}:{number}", tokens.value(most + 1)
+        if not has_ended:
             lines.note_end()
-        if len(kept) > lines.max_record_bytes:
-            hint = f". It spans {lines.consumed.lines - first_line + 1:,} lines" * (end is None)
-            yield too_long(bytes(kept), origin, lines.max_record_bytes, hint)
-        elif end is None and scanner.depth:
-            yield Message(bytes(kept), origin, error="not valid JSON: the file ends inside it")
+        tokens.flush()
+        first_line, lines.consumed = lines.consumed.lines, passed.copy()
+        if len(value) > most:
+            hint = f". It spans {passed.lines - first_line + 1:,} lines" * (not has_ended)
+            yield too_long(value, origin, most, hint)
+        elif not has_ended and value.startswith((b"{", b"[")):
+            yield Message(value, origin, error="not valid JSON: the file ends inside it")
+        elif value.startswith(b"["):
+            yield _row(value, origin, walk.columns, decoder)
         else:
-            yield Message(bytes(kept), origin)
-
-
-def _skip_to_a_value(lines: Lines, is_first: bool) -> bool:
-    """With `within`, values count only inside the arrays of that name."""
-    consumed, name = lines.consumed.copy(), lines.dialect.within
-    opening = name and re.compile(rb'(?<!\\)"%s"\s{0,99}:\s{0,99}\[' % re.escape(name.encode()))
-    is_outside, passed = bool(opening and is_first), b""
-    while piece := _take(lines):
-        if opening and is_outside:
-            found = opening.search(passed + piece)
-            gap, is_outside = found.end() - len(passed) if found else len(piece), not found
-            passed = b"" if found else (passed + piece)[-1000:]
-        elif not (gap := _BETWEEN.match(piece).end()):  # type: ignore[union-attr]
-            lines.give_back([piece])
-            lines.consumed = consumed
-            return True
-        else:
-            is_outside = bool(opening) and b"]" in piece[:gap]
-        consumed.add(piece[:gap])
-        lines.give_back([piece[gap:]] if piece[gap:] else [])
-    if is_first and is_outside and name:
+            yield Message(value, origin)
+    if layout.within and not number:
         lines.note_end()
-        _log.warning("%s has no record in an array named %r.", lines.name, name)
-    return False
+        _log.warning("%s has no record in an array named %r.", lines.name, layout.within)
 
 
-def _take(lines: Lines) -> bytes:
-    """No piece ends in the middle of an escape."""
-    piece = lines.take_piece(1 << 14)
-    return piece + lines.take_piece(1) if (len(piece) - len(piece.rstrip(b"\\"))) % 2 else piece
+def _row(value: bytes, origin: str, columns: tuple[str, ...] | None, decoder: Decoder) -> Message:
+    try:
+        if not columns:
+            raise ValueError("not a JSON object. If it is a row, name its cells with --columns")
+        cells = JsonCodec().decode(b'{"row":%s}' % decoder.utf_8(value))["row"]
+        return Message(name_cells(columns, cells), origin)
+    except ValueError as error:
+        return Message(value, origin, error=str(error))
 
 
-class _Scanner:
-    """Follows the brackets and strings of one value."""
+def _shallowest(lines: Lines, within: str, decoder: Decoder) -> int | None:
+    """Look ahead, by up to a record's limit, for how many keys lead to the arrays of that name."""
+    taken, left, depth = list[bytes](), lines.max_record_bytes, None
 
-    def __init__(self) -> None:
-        self.depth, self._is_in_string = 0, False
-        self._is_a_word: bool | None = None
+    def take(most: int) -> bytes:
+        nonlocal left
+        taken.append(lines.take_piece(most) if left > 0 else b"")
+        left -= len(taken[-1])
+        return taken[-1]
 
-    def end_in(self, piece: bytes) -> int | None:
-        """Find where the value ends, if it does in this next piece of it."""
-        at = 0
-        if self._is_a_word is None:
-            self._is_a_word = not piece.startswith((b"{", b'"'))
-        if self._is_a_word:
-            found = _END_OF_WORD.search(piece)
-            return found.start() if found else None
-        while True:
-            if self._is_in_string:
-                found = _REST_OF_STRING.match(piece, at)
-                if not (found and found[1]):
-                    return None
-                self._is_in_string = False
-            elif found := _STRUCTURE.search(piece, at):
-                self._is_in_string = found[0] == b'"'
-                self.depth += (found[0] in b"{[") - (found[0] in b"}]")
+    walk = _Walk(Tokens(take, len), JsonValues(within), decoder)
+    for keys in walk.to_arrays(until_one_ends=True):
+        depth = min(len(keys), depth or len(keys))
+        if depth <= within.count(".") + 1:
+            break
+        walk.tokens.value(keep=0)
+    lines.give_back(list(filter(None, taken)))
+    return depth
+
+
+class _Walk:
+    """Each generator stops with the tokens at a value, which its caller must pass."""
+
+    def __init__(self, tokens: Tokens, layout: JsonValues, decoder: Decoder) -> None:
+        self.tokens, self._layout, self._decoder = tokens, layout, decoder
+        self.columns = layout.columns
+
+    def to_records(self, name: str, depth: int | None) -> Iterator[None]:
+        if not self._layout.within:
+            while self.tokens.peek():
+                yield from self._to_elements()
+            return
+        has_told = False
+        for keys in self.to_arrays():
+            path, depth = ".".join(keys), depth or len(keys)
+            if len(keys) < depth:
+                raise Unreadable(
+                    f"has arrays of that name at two depths; set `within` to a whole path, "
+                    f"such as {path!r:.200}"
+                )
+            if len(keys) == depth:
+                yield from self._to_elements()
+                continue
+            if not has_told:
+                _log.info("Passing over %.200r in %s; `within` can name that.", path, name)
+            has_told = True
+            self.tokens.value(keep=0)
+
+    def _to_elements(self) -> Iterator[None]:
+        """An inner array is a row if it begins with a plain value, and else a page of records."""
+        tokens, depth = self.tokens, 0
+        has_rows_on_top = bool(self.columns and not self._layout.within)
+        while first := tokens.peek():
+            if first == b"[" and not (
+                (depth or has_rows_on_top) and tokens.peek_inside() not in b"[]{"
+            ):
+                depth = _deeper(depth)
+                tokens.skip()
+            elif first == b"]":
+                depth -= 1
+                tokens.skip()
             else:
-                return None
-            at = found.end()
-            if not (self.depth or self._is_in_string):
-                return at
+                yield
+            if depth <= 0:
+                return
+
+    def to_arrays(self, until_one_ends: bool = False) -> Iterator[list[str]]:
+        """Give the keys that lead to each array whose path ends in `within`."""
+        tokens, open_keys, last, has_found = self.tokens, list[str | None](), b"", False
+        while first := tokens.peek():
+            keys = [each for each in open_keys if each is not None] if first == b"[" else []
+            is_named = bool(keys) and open_keys[-1] is not None
+            if is_named and f".{'.'.join(keys)}".endswith(f".{self._layout.within}"):
+                has_found = True
+                yield keys
+            elif is_named and keys[-1] == "columns" and tokens.peek_inside() not in b"[]{":
+                names = self._parsed(tokens.value(_LONGEST_HEADER)[0]) or ()  # as pandas gives them
+                self.columns = self._layout.columns or tuple(map(str, names))
+            elif first in b"{[":
+                _deeper(len(open_keys))
+                open_keys.append(None)
+                tokens.skip()
+            elif first in b"}]:":
+                open_keys[-1:] = [str(self._parsed(last))] if first == b":" else []
+                tokens.skip()
+                if until_one_ends and has_found and not open_keys:
+                    return
+            else:
+                last = tokens.value(_LONGEST_KEY)[0]
+
+    def _parsed(self, value: bytes) -> Any:
+        with suppress(ValueError, RecursionError):
+            return json.loads(self._decoder.text(value))
+        return None
+
+
+def _deeper(depth: int) -> int:
+    if depth >= _DEEPEST:
+        raise Unreadable(f"nests JSON more than {_DEEPEST:,} deep")
+    return depth + 1

@@ -13,11 +13,15 @@ from streamborn_connectors.file.failures import Unreadable
 from streamborn_connectors.file.formats.catalog import format_named
 from streamborn_connectors.file.formats.header import SEARCHED_ROWS, Header, find_header
 
-_DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|"
 _REGULAR = 0.8
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*\r?\n', re.IGNORECASE)
 _INDENTED_JSON = re.compile(r'\s*+(\[[ \t\r]*+\n\s*+[{\]]|\{[ \t\r]*+\n\s*+")')
-_ARRAY = re.compile(r'\s*\[\s*(\{\s*["}]|\]\s*\Z)')
+_ARRAY = re.compile(r'\s*+\[(\s*+\]\s*+\Z|[\s\[\],]*+\{\s*+["}]|\s*+\[\s*+("|\d+\s*+,))')
+_ROWS = re.compile(r'\s*+\[\s*+([\["]|\d+\s*+,)')
+_SPLIT_FRAME = re.compile(  # as pandas writes one
+    r'\s*+\{\s*+"columns"\s*+:\s*+\[("[^"]*+"|[^\]"])*+\]\s*+,\s*+"(index|data)"\s*+:\s*+\['
+)
 _JSON_LINE = re.compile(r'^\{ *["}]', re.MULTILINE)
 _FAST_TEXT = re.compile(r"(^|\s)__label__\S")
 
@@ -30,6 +34,9 @@ class OneALine(NamedTuple):
 
 class JsonValues(NamedTuple):
     """The elements of an array, or objects that span lines."""
+
+    within: str | None = None
+    columns: tuple[str, ...] | None = None  # for rows, which are arrays
 
 
 class Table(NamedTuple):
@@ -46,18 +53,22 @@ Layout = OneALine | JsonValues | Table | None  # None if each record has its len
 
 def layout_of(name: str, sample: str, dialect: Dialect) -> Layout:
     codec, named, first_line = dialect.codec, format_named(name), sample.partition("\n")[0]
-    if dialect.within is not None:
-        return JsonValues()
+    columns = codec.columns if isinstance(codec, CsvCodec) else None
+    has_rows = isinstance(codec, CsvCodec) and not codec.delimiter and _ROWS.match(sample)
+    if dialect.within is not None or (
+        columns and has_rows and not isinstance(named.codec, CsvCodec)
+    ):
+        return JsonValues(dialect.within, columns)
     likeliest = named.codec.delimiter or "" if isinstance(named.codec, CsvCodec) else ""
     if isinstance(codec, CsvCodec) or (codec is None and likeliest):
         return _table(sample, codec or CsvCodec(), likeliest, dialect)[0]
     if codec is not None and not isinstance(codec, JsonCodec):
         return OneALine(codec)
 
-    has_one_line = not sample[len(first_line) :].strip()
-    if _INDENTED_JSON.match(sample) or (
-        _ARRAY.match(sample) and (has_one_line or not first_line.rstrip().endswith("]"))
-    ):
+    if _SPLIT_FRAME.match(sample):
+        return JsonValues("data")
+    is_stray = first_line.rstrip().endswith("]") and _JSON_LINE.search(sample)  # in JSON Lines
+    if _INDENTED_JSON.match(sample) or (_ARRAY.match(sample) and not is_stray):
         return JsonValues()
     if codec or named.codec or first_line.lstrip().startswith("{"):
         return OneALine(codec or JsonCodec())
@@ -72,13 +83,13 @@ def layout_of(name: str, sample: str, dialect: Dialect) -> Layout:
 
 
 def _table(sample: str, codec: CsvCodec, likeliest: str, dialect: Dialect) -> tuple[Table, Header]:
-    delimiters = codec.delimiter or "".join(dict.fromkeys(likeliest + _DELIMITERS))
+    delimiters = codec.delimiter or "".join(dict.fromkeys(likeliest + DELIMITERS))
     if stated := _SEPARATOR_LINE.match(sample):
         sample, delimiters = sample[stated.end() :], codec.delimiter or stated[1]
 
     guesses = []
     for delimiter in delimiters:
-        rows, first_lines = _first_rows(sample, delimiter)
+        rows, first_lines = _first_rows(sample, codec, delimiter)
         if codec.columns:
             fitting = sum(len(row) == len(codec.columns) for row in rows)
             header = Header(fitting, 0.0, 0, 0)
@@ -87,7 +98,9 @@ def _table(sample: str, codec: CsvCodec, likeliest: str, dialect: Dialect) -> tu
         title_lines = first_lines[header.row] + bool(stated)
         is_sure = bool(stated) or _is_sure(header, len(rows))
         guesses.append((Table(delimiter, codec.columns, title_lines, is_sure), header))
-    return max(guesses, key=lambda guess: guess[1][:3])
+    sure = [table.title_lines for table, header in guesses if header.matches > 1]
+    first = (each for each in guesses if not sure or each[0].title_lines == min(sure))
+    return max(first, key=lambda guess: guess[1][:3])
 
 
 def _is_sure(header: Header, rows: int) -> bool:
@@ -97,10 +110,13 @@ def _is_sure(header: Header, rows: int) -> bool:
     return header.matches >= (1 if is_plausible else 2)
 
 
-def _first_rows(sample: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
+def _first_rows(sample: str, codec: CsvCodec, delimiter: str) -> tuple[list[list[str]], list[int]]:
     """Also give the number of lines before each row."""
     reader = csv.reader(
-        io.StringIO(sample, newline="\n"), delimiter=delimiter, skipinitialspace=delimiter != " "
+        io.StringIO(sample, newline="\n"),
+        codec.dialect(),
+        delimiter=delimiter,
+        skipinitialspace=delimiter != " ",
     )
     rows, first_lines = [], [0]
     with suppress(csv.Error):

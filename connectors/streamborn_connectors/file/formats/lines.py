@@ -16,6 +16,7 @@ from streamborn_connectors.file.formats.content import (
 
 HEAD_BYTES = 4096
 BATCH_BYTES = 1 << 20
+_LONG_BLANK_RUN = 100_000  # bytes; past this, blank lines are not even counted
 
 
 @dataclass
@@ -26,12 +27,15 @@ class Consumed:
     lines: int = 0  # line breaks
     head: bytes = b""  # at least the first HEAD_BYTES of it
     sha: Any = field(default_factory=hashlib.sha256)
+    header: Any = None  # that holds at its end, if it is a table and that is known
 
     def add(self, data: bytes) -> None:
         if self.length < HEAD_BYTES:
             self.head += data[:HEAD_BYTES]
         self.length += len(data)
-        self.lines += len(data) - len(data.replace(b"\n", b""))  # twice as fast as count()
+        # Where lines are long, `replace` is twice as fast as `count`.
+        is_blank = data[:8].isspace()
+        self.lines += data.count(b"\n") if is_blank else len(data) - len(data.replace(b"\n", b""))
         self.sha.update(data)
 
     def add_from(self, stream: Any, until: int) -> None:
@@ -39,7 +43,7 @@ class Consumed:
             self.add(data)
 
     def copy(self) -> "Consumed":
-        return Consumed(self.length, self.lines, self.head, self.sha.copy())
+        return Consumed(self.length, self.lines, self.head, self.sha.copy(), self.header)
 
 
 class Lines:
@@ -48,8 +52,10 @@ class Lines:
     def __init__(self, stream: Any, name: str, dialect: Dialect, stop: int = 2**62) -> None:
         self.name, self.dialect, self.max_record_bytes = name, dialect, dialect.max_record_bytes
         self.consumed = Consumed()
-        self.holds_rows = bool(format_beginning(sample_of(stream)).rows)
-        self._stream = content_of(stream, dialect)
+        self.format, self.recoded_from = format_beginning(sample_of(stream)), list[str]()
+        self.holds_rows, self._blank_run = bool(self.format.rows), (0, 0)
+        self._stream = content_of(stream, dialect, self.recoded_from.append)
+        self.mend = self.format.mender(stream, dialect) if self.format.mender else None
         self._given_back: list[bytes] = []
         self._stop = self._left = stop  # what lies past it is not read
 
@@ -98,6 +104,18 @@ class Lines:
         """Give the message that stands for one, if they are counted."""
         is_counted = self.dialect.counts_blank_lines and not self.holds_rows
         return [Message(b"", origin, error=BLANK_LINE)] if is_counted else []
+
+    def skip_blank_lines(self, start: int, delimiter: bytes = b"") -> None:
+        """Blank lines from `start` on were just consumed. Pass the rest of a long run in bulk."""
+        first, end = self._blank_run
+        first = first if end == start else start
+        if self.consumed.length - first > _LONG_BLANK_RUN:
+            while not self._given_back and (data := self._stream.peek(1)[: self._left]):
+                rest = b"" if data.isspace() else data.lstrip(b"\n\r \t" + delimiter)  # far slower
+                if not (length := data.rfind(b"\n", 0, len(data) - len(rest)) + 1):
+                    break
+                self.pass_over(length)
+        self._blank_run = first, self.consumed.length
 
     def note_end(self) -> None:
         """Hear that the content has ended in the middle of a record."""

@@ -1,12 +1,20 @@
 """The rows of a Parquet file."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from streamborn.plugins import require
 from streamborn_connectors.codecs.csv import name_cells
 from streamborn_connectors.file.dialect import Dialect
-from streamborn_connectors.file.formats.rows import expands_hugely, line_of, parsing, too_large
+from streamborn_connectors.file.formats.rows import (
+    Mender,
+    expands_hugely,
+    line_of,
+    parsing,
+    too_large,
+)
 
 _BATCH_ROWS = 64
 
@@ -26,6 +34,26 @@ def parquet_lines(file: Any, dialect: Dialect) -> Iterator[bytes]:
             ]
             names = tuple(batch.schema.names)
             yield from (line_of(name_cells(names, row)) for row in zip(*columns, strict=True))
+
+
+def parquet_mender(file: Any, dialect: Dialect) -> Mender | None:
+    """In the classes that Hugging Face's metadata describes, -1 stands for no label."""
+    require("pyarrow", "parquet", "reading Parquet")
+    from pyarrow import parquet
+
+    with parsing("Parquet file"):
+        metadata = parquet.ParquetFile(file).schema_arrow.metadata or {}
+    classes: dict[str, dict[int, str]] = {}
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        for name, feature in json.loads(metadata[b"huggingface"])["info"]["features"].items():
+            if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
+                classes[name] = dict(enumerate(feature["names"] if dialect.names_classes else ()))
+
+    def mend(row: dict[str, Any]) -> dict[str, Any]:
+        numbers = {name: row[name] for name in classes if type(row.get(name)) is int}
+        return row | {k: None if n < 0 else classes[k].get(n, n) for k, n in numbers.items()}
+
+    return mend if classes else None
 
 
 def _rows_at_a_time(metadata: Any, max_record_bytes: int) -> int:

@@ -4,8 +4,11 @@ import codecs
 import logging
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import PurePath
+from urllib.parse import unquote
 
-from streamborn.plugins import Codec, Message
+from streamborn.plugins import Codec, Message, field_key
 from streamborn_connectors.codecs import TEXT_CODECS, JsonCodec, TextCodec
 from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.formats.decoding import Decoder
@@ -33,41 +36,74 @@ def read_records(
                 break
             lines.pass_over(blank.end())
             yield messages
-        layout, decoder = look_at(lines)
+        layout, decoder = look_at(lines, is_quiet=False)
         records: Iterator[list[Message]]
         if layout is None:
             records = ([each] for each in _length_prefixed(lines))
         elif isinstance(layout, Table):
-            records = ([each] for each in table_records(lines, layout, decoder, bool(resume)))
+            records, resume = (
+                ([each] for each in table_records(lines, layout, decoder, resume)),
+                None,
+            )
         elif isinstance(layout, JsonValues):
-            records = _decoded(([each] for each in json_values(lines)), JsonCodec(), lines, decoder)
-            while resume and lines.consumed.length < resume.length and next(records, None):
-                pass  # a value's origin is its number, which only counting gives
-            resume = None
+            values = ([each] for each in json_values(lines, layout, decoder))
+            records = _decoded(values, JsonCodec(), lines, decoder)
+        elif lines.holds_rows:
+            fields, behind = lines.dialect.fields, resume.length if resume and lines.mend else 0
+            batches = _one_a_line(lines, lambda: 1 if lines.consumed.length < behind else wanted())
+            rows = (
+                [*filter(None, (checked_row(r, fields, lines.mend) for r in b))] for b in batches
+            )
+            records = _decoded(rows, layout.codec, lines, decoder)
         else:
             if isinstance(layout.codec, TextCodec) and not (resume or lines.dialect.codec):
                 _log.info("Reading each line of %s as a document with no label.", lines.name)
-            records = _one_a_line(lines, wanted)
-            if lines.holds_rows:
-                records = (
-                    [checked_row(row, lines.dialect.fields) for row in each] for each in records
-                )
-            records = _decoded(records, layout.codec, lines, decoder)
-        if resume and resume.length >= lines.consumed.length:
+            records = _decoded(_one_a_line(lines, wanted), layout.codec, lines, decoder)
+        if resume and (isinstance(layout, JsonValues) or lines.mend):
+            # Only counting gives a value's origin, and a mender must see every row.
+            while lines.consumed.length < resume.length and next(records, None) is not None:
+                pass
+        elif resume and resume.length >= lines.consumed.length:
             lines.jump(resume)
+        if partition := _partition_of(lines):
+            records = ([_with_fields(each, partition, lines) for each in b] for b in records)
         yield from filter(None, records)
 
 
-def look_at(lines: Lines) -> tuple[Layout, Decoder]:
+def look_at(lines: Lines, is_quiet: bool = True) -> tuple[Layout, Decoder]:
     """Consume a byte-order mark and blank lines, and guess from what comes after them."""
-    decoder = Decoder(lines.name, lines.sample(), lines.dialect.encoding)
+    decoder = Decoder(lines.name, lines.sample(), lines.dialect.encoding, set())
+    for encoding in () if is_quiet else lines.recoded_from:
+        decoder.note(encoding)
     if lines.dialect.is_binary:
         return None, decoder
     while length := _PRELUDE.match(sample := lines.sample()).end():  # type: ignore[union-attr]
+        start = lines.consumed.length
         lines.pass_over(length)
+        lines.skip_blank_lines(start)
     if lines.holds_rows or not sample:
         return OneALine(JsonCodec()), decoder
     return layout_of(lines.name, decoder.sample_text(sample), lines.dialect), decoder
+
+
+def _partition_of(lines: Lines) -> dict[str, str | None]:
+    """Spark and Hive keep a column in the folders' names, as in label=bug/part-0.parquet."""
+    parts = (unquote(each).partition("=") for each in PurePath(lines.name).parent.parts)
+    return {
+        name: None if value == "__HIVE_DEFAULT_PARTITION__" else value
+        for name, equals, value in parts
+        if equals and field_key(name) in lines.dialect.fields
+    }
+
+
+def _with_fields(message: Message, fields: dict[str, str | None], lines: Lines) -> Message:
+    if message.error or (record := message.payload) is None:
+        return message
+    with suppress(ValueError):  # the job will reject it
+        codec = lines.dialect.codec or JsonCodec()
+        record = codec.decode(record) if isinstance(record, bytes) else record
+        return message._replace(payload={**fields, **record})
+    return message
 
 
 def _one_a_line(lines: Lines, wanted: Callable[[], int]) -> Iterator[list[Message]]:
@@ -84,8 +120,11 @@ def _one_a_line(lines: Lines, wanted: Callable[[], int]) -> Iterator[list[Messag
                 messages.append(new(Message, (row, f"{name}:{number}", None, None, ())))
             else:
                 messages += lines.blank_line(f"{name}:{number}")
+        start = lines.consumed.length
         lines.consume(block)
         yield messages
+        if block.isspace():
+            lines.skip_blank_lines(start)
 
 
 def _length_prefixed(lines: Lines) -> Iterator[Message]:
@@ -118,6 +157,8 @@ def _decoded(
             return message
         try:
             data = decoder.utf_8(data)
+            if is_the_sources and data != message.payload:
+                codec.decode(data)  # so that a reject shows the bytes as they were
             is_json = is_a_guess and data.startswith(b'{"')  # in a feed that began with junk
             return Message(
                 data if is_the_sources or is_json else codec.decode(data), message.origin

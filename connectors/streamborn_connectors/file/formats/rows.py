@@ -1,10 +1,10 @@
-"""The rows of Parquet files and workbooks, as JSON Lines in which each has the line of its number.
+"""The rows of Parquet, Avro and workbooks, as JSON Lines in which each has the line of its number.
 
 A row is an object, or else a pair of that and the columns in which a formula has no value.
 Saved positions hash these lines, so a change to their bytes makes known files look rewritten.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,9 @@ import orjson
 
 from streamborn.plugins import Message, StreambornError, field_key
 from streamborn_connectors.file.failures import Unreadable
+
+Mender = Callable[[dict[str, Any]], dict[str, Any] | None]
+"""Corrects each row after it has been hashed, or drops it. It must see all rows, in order."""
 
 _MOST_EXPANSION = 200  # far more than real text has
 
@@ -21,19 +24,21 @@ def line_of(record: dict[str, Any], valueless: Sequence[str] = ()) -> bytes:
     return orjson.dumps(row, _as_text, orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS)
 
 
-def checked_row(message: Message, fields: Collection[str]) -> Message:
+def checked_row(message: Message, fields: Collection[str], mend: Mender | None) -> Message | None:
     """Reject a row that lacks the value of a wanted field. Other columns do not matter."""
     line = message.payload
-    if message.error or not isinstance(line, bytes) or not line.startswith(b"["):
+    if message.error or not isinstance(line, bytes) or not (mend or line.startswith(b"[")):
         return message
-    record, valueless = orjson.loads(line)
+    row = orjson.loads(line)
+    record, valueless = row if isinstance(row, list) else (row, [])
     error = None
     if wanted := [column for column in valueless if field_key(column) in fields]:
         error = (
             f"the field {wanted[0]!r} holds a formula that failed or has no saved value; in a "
             "spreadsheet, correct it or make it text, and save again"
         )
-    return Message(record, message.origin, error=error)
+    record = mend(record) if mend else record
+    return None if record is None else Message(record, message.origin, error=error)
 
 
 def expands_hugely(packed: int, unpacked: int) -> bool:

@@ -2,20 +2,23 @@
 
 import csv
 import logging
-from collections.abc import Iterator
-from typing import NamedTuple
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple, cast
 
-from streamborn.plugins import Message, StreambornError
-from streamborn_connectors.codecs.csv import name_cells
+from streamborn.plugins import Message, StreambornError, field_key
+from streamborn_connectors.codecs.csv import CsvCodec, name_cells
 from streamborn_connectors.file.failures import Unfinished
 from streamborn_connectors.file.formats.decoding import Decoder
-from streamborn_connectors.file.formats.header import column_names
-from streamborn_connectors.file.formats.layout import Table
-from streamborn_connectors.file.formats.lines import Lines
+from streamborn_connectors.file.formats.header import LaterHeaders, column_names
+from streamborn_connectors.file.formats.layout import DELIMITERS, Table
+from streamborn_connectors.file.formats.lines import Consumed, Lines
 from streamborn_connectors.oversize import too_long
 
 _SUSPICIOUS_LINES = 5
 _LINE_OVERHEAD = 8  # so that a cell of a million empty lines is long, too
+_LONGEST_HEADER = 10_000
 _log = logging.getLogger(__name__)
 
 
@@ -31,56 +34,134 @@ class _TooLong(Exception):
     """A row has passed the limit on a record."""
 
 
+class _Header(NamedTuple):
+    """How the rows from some place on are read."""
+
+    columns: tuple[str, ...]
+    unnamed: int  # the blank cells after those
+    delimiter: str
+
+
 def table_records(
-    lines: Lines, table: Table, decoder: Decoder, is_resumed: bool
+    lines: Lines, table: Table, decoder: Decoder, resume: Consumed | None
 ) -> Iterator[Message]:
-    """Consume the header now, and the rows as they are asked for."""
     for _ in range(table.title_lines):
         lines.consume(lines.take())
-    rows = _Rows(lines, table.delimiter, decoder)
-    columns = table.columns or rows.header()
-    if table.title_lines and not (is_resumed or table.columns):
+    rows = _Rows(lines, table, decoder)
+    if table.title_lines and not (resume or table.columns):
         _log.info("The header of %s is on line %d.", lines.name, lines.consumed.lines)
-    return rows.records(columns)
+    if resume and resume.length >= lines.consumed.length:
+        rows.go_to(resume)
+    return filter(None, rows.records())
 
 
 class _Rows:
-    """Parses rows, and recovers from those that are broken."""
+    """Parses rows, follows later headers, and recovers from rows that are broken."""
 
-    def __init__(self, lines: Lines, delimiter: str, decoder: Decoder) -> None:
+    def __init__(self, lines: Lines, table: Table, decoder: Decoder) -> None:
+        """This consumes the header."""
         csv.field_size_limit(max(csv.field_size_limit(), min(lines.max_record_bytes, 2**31 - 1)))
-        self._lines, self._delimiter, self._decoder = lines, delimiter, decoder
+        self._lines, self._delimiter, self._decoder = lines, table.delimiter, decoder
+        codec = lines.dialect.codec
+        self._dialect = (codec if isinstance(codec, CsvCodec) else CsvCodec()).dialect()
         self._width = 0
         self._is_spaced = False  # as in: id, text, label
         self._taken: list[bytes] = []
         self._size = 0
         self._undecodable: str | None = None
+        self._is_quiet = False
+        self._follow(_header_of(table.columns or self._first_row(), table.delimiter))
+        self._later = LaterHeaders(self._header.columns, lines.dialect.fields)
 
-    def header(self) -> tuple[str, ...]:
+    def _first_row(self) -> list[str]:
         self._is_spaced = self._delimiter != " "
         for row in self._rows():
             if isinstance(row, Message):
                 raise StreambornError(f"cannot read the header at {row.origin}: {row.error}")
             self._is_spaced &= f"{self._delimiter} ".encode() in row.raw
-            return column_names(row.cells)
-        return ()
+            return row.cells
+        return []
 
-    def records(self, columns: tuple[str, ...]) -> Iterator[Message]:
-        self._width, header = len(columns), list(columns)
+    def _follow(self, header: _Header) -> None:
+        self._header = self._lines.consumed.header = header
+        self._width, self._delimiter = len(header.columns), header.delimiter
+
+    def go_to(self, resume: Consumed) -> None:
+        """A position does not say which header holds. Mostly a search shows that there is one."""
+        lines, start = self._lines, self._lines.consumed.copy()
+        if not resume.header and self._may_have_another_header(resume.length):
+            lines.jump(start)
+            records, self._is_quiet = self.records(), True
+            while lines.consumed.length < resume.length and next(records, 0) != 0:
+                resume.header = (
+                    self._header if lines.consumed.length <= resume.length else resume.header
+                )
+            self._is_quiet = False
+        lines.jump(resume)
+        self._follow(resume.header or start.header)
+
+    def _may_have_another_header(self, end: int) -> bool:
+        names = "|".join(r"\s+".join(map(re.escape, each.split())) for each in self._later.names)
+        name = re.compile(rf"""(?:{names})[ "']*+[{re.escape(DELIMITERS + self._delimiter)}]""")
+        while end > self._lines.consumed.length and (block := self._lines.take_several(10_000)):
+            self._lines.consume(block)
+            text = self._decoder.sample_text(block).casefold()
+            starts = {text.rfind("\n", 0, each.start()) + 1 for each in name.finditer(text)}
+            for line in (text[at : at + _LONGEST_HEADER].partition("\n")[0] for at in starts):
+                header = self._header_in(line.removeprefix("\ufeff"), DELIMITERS + self._delimiter)
+                if header and (*map(field_key, header.columns), *header[1:]) != (
+                    *map(field_key, self._header.columns),
+                    *self._header[1:],
+                ):
+                    return True
+        return False
+
+    def _header_in(self, line: str, delimiters: str) -> _Header | None:
+        for delimiter in delimiters:
+            with suppress(csv.Error):
+                cells = next(
+                    csv.reader([line], self._dialect, delimiter=delimiter, skipinitialspace=True)
+                )
+                if self._later.is_header(cells):
+                    return _header_of(cells, delimiter)
+        return None
+
+    def records(self) -> Iterator[Message | None]:
+        """A header gives None."""
         for row in self._rows():
-            if isinstance(row, Message):
-                yield row
-            elif row.cells != header or self._width == 1:  # as where exports were put end to end
+            if isinstance(row, _Row) and self._later.is_header(row.cells):
+                self._follow(_header_of(row.cells, self._delimiter))
+                yield None
+                continue
+            if isinstance(row, _Row):
                 try:
-                    yield Message(name_cells(columns, row.cells), row.origin)
+                    columns, unnamed, _ = self._header
+                    yield Message(name_cells(columns, row.cells, unnamed), row.origin)
+                    continue
                 except ValueError as error:
-                    yield Message(row.raw, row.origin, error=str(error))
+                    row = Message(row.raw, row.origin, error=f"{error}{self._hint(row.raw)}")
+            line = self._decoder.sample_text(cast(bytes, row.payload)[:_LONGEST_HEADER])
+            if header := self._header_in(line.removeprefix("\ufeff"), DELIMITERS):
+                self._follow(header)
+            yield None if header else row
+
+    def _hint(self, raw: bytes) -> str:
+        if not self._dialect.escapechar and (
+            b'\\"' in raw or f"\\{self._delimiter}".encode() in raw
+        ):
+            return ". If a backslash escapes here, set the codec's `escape` (--escape '\\')"
+        if (
+            self._dialect.quotechar != "'"
+            and f"{self._delimiter}'".encode() in self._delimiter.encode() + raw
+        ):
+            return ". If cells are in single quotes, set the codec's `quote` (--quote \"'\")"
+        return ""
 
     def _rows(self) -> Iterator[_Row | Message]:
         """Yield each row that is not empty, or else the reason why it cannot be read."""
         lines = self._lines
         while True:
-            origin = lines.origin()
+            origin, start = lines.origin(), lines.consumed.length
             try:
                 if (cells := self._parse_row()) is None:
                     return
@@ -99,20 +180,22 @@ class _Rows:
                 yield Message(raw, origin, error=self._undecodable)
                 continue
             # Prose has commas, so with only two columns that alone shows nothing.
-            if self._is_astray() or (
-                self._are_all_rows() and (self._delimiter, self._width) != (",", 2)
-            ):
+            is_odd = self._are_all_rows() and (self._delimiter, self._width) != (",", 2)
+            if (is_odd or self._is_astray()) and not self._is_quiet:
                 message = "%s has %d lines that look like rows. Is a quote astray?"
                 _log.warning(message, origin, len(self._taken))
             if any(map(str.strip, cells)):
                 yield _Row(cells, raw, origin)
-            elif self._width:  # so below the header
+                continue
+            if self._width:  # so below the header
                 yield from lines.blank_line(origin)
+            lines.skip_blank_lines(start, self._delimiter.encode())
 
     def _parse_row(self) -> list[str] | None:
         self._taken, self._size, self._undecodable = [], 0, None
         reader = csv.reader(
             iter(self._next_line, ""),
+            self._dialect,
             delimiter=self._delimiter,
             skipinitialspace=self._is_spaced,
             strict=True,
@@ -146,7 +229,8 @@ class _Rows:
             and not self._undecodable
         ):
             return _Row(self._decoder.text(raw).split("\t"), raw, origin)
-        return Message(raw, origin, error=f"not valid CSV, perhaps from a stray quote: {error}")
+        reason = f"not valid CSV, perhaps from a stray quote: {error}{self._hint(raw)}"
+        return Message(raw, origin, error=reason)
 
     def _are_all_rows(self) -> bool:
         if len(self._taken) < 2 or self._width < 2:
@@ -162,6 +246,10 @@ class _Rows:
         """Tell the rows that a stray quote has swallowed from the lines of one long cell."""
         rows = sum(line.count(self._delimiter.encode()) + 1 >= self._width for line in lines)
         return self._width > 1 and rows > 0.8 * len(lines)
+
+
+def _header_of(cells: Sequence[str], delimiter: str) -> _Header:
+    return _Header(names := column_names(cells), len(cells) - len(names), delimiter)
 
 
 def skip_long_record(lines: Lines, taken: list[bytes], quoted: bool) -> Message:

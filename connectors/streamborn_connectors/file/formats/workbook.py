@@ -1,5 +1,6 @@
 """The rows of a workbook."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -9,10 +10,21 @@ from typing import Any
 
 from streamborn.plugins import suggest
 from streamborn_connectors.codecs.csv import CsvCodec, name_cells
+from streamborn_connectors.codecs.utf8 import whole_characters
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import Unreadable
-from streamborn_connectors.file.formats.header import SEARCHED_ROWS, column_names, find_header
+from streamborn_connectors.file.formats.header import (
+    SEARCHED_ROWS,
+    LaterHeaders,
+    column_names,
+    find_header,
+)
 from streamborn_connectors.file.formats.rows import expands_hugely, line_of, parsing, too_large
+
+_MOST_COLUMNS, _MOST_ROWS, _MOST_TAGS = 16_384, 1_048_576, 500_000
+_CHUNK_BYTES = 1 << 20
+_ROW, _CELL = (re.compile(rb"<(?:\w{1,20}:)?%s[\s/>]" % tag) for tag in (b"row", b"c"))
+_HIGH_ROW = re.compile(rb"""row\s(?:[^<>]{0,200}\s)?r=["'](\d{7,30})""")
 
 
 def workbook_lines(file: Any, dialect: Dialect) -> Iterator[bytes]:
@@ -37,13 +49,43 @@ def _sheet_lines(sheet: Any, archive: zipfile.ZipFile, dialect: Dialect) -> Iter
     columns, above = _header(first, dialect)
     yield b"\n" * above
     for number, row in enumerate(chain(first[above:], rows), above + 1):
-        own = [*row, *[None] * len(columns)][: len(columns)]
+        own = [*row[: len(columns)], *[None] * (len(columns) - len(row))]
         cells, valueless = markup.resolve(number, own)
-        is_record = any(map(_is_filled, row)) or markup.has_valueless(number)
+        is_record = any(map(_is_filled, set(row))) or markup.has_valueless(number)
         if is_record and (tuple(own) != columns or len(columns) == 1):
             yield line_of(name_cells(columns, cells), [columns[n] for n in valueless])
         else:
             yield b"\n"
+
+
+class WorkbookMender:
+    """Follows a later header, and undoes the escapes that Excel writes, such as _x000D_."""
+
+    def __init__(self, file: Any, dialect: Dialect) -> None:
+        from openpyxl.utils.escape import unescape
+
+        self._fields, self._unescape = dialect.fields, unescape
+        self._headers: LaterHeaders | None = None
+        self._columns: tuple[str, ...] = ()
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any] | None:
+        if not self._headers:
+            self._columns = tuple(map(self._unescape, row))
+            self._headers = LaterHeaders(self._columns, self._fields)
+        cells = list(map(self._plain, row.values()))
+        if self._headers.is_header(texts := ["" if each is None else str(each) for each in cells]):
+            self._columns = tuple(texts)
+            return None
+        return name_cells(self._columns, cells)
+
+    def _plain(self, cell: Any) -> Any:
+        if isinstance(cell, list):
+            return list(map(self._plain, cell))
+        return (
+            whole_characters(self._unescape(cell))
+            if isinstance(cell, str) and "_x" in cell
+            else cell
+        )
 
 
 def _header(first: list[Sequence[Any]], dialect: Dialect) -> tuple[tuple[str, ...], int]:
@@ -73,6 +115,33 @@ def _check_sizes(archive: zipfile.ZipFile, max_record_bytes: int) -> None:
             or (is_held and part.file_size > 16 * max_record_bytes)
         ):
             raise too_large(part.file_size)
+        if part.filename.startswith(("xl/worksheets/", "xl/styles", "xl/workbook")):
+            with archive.open(part) as xml:
+                _check_rows(xml)
+
+
+def _check_rows(xml: Any) -> None:
+    """The parser also holds all of a row, and whatever lies outside the rows."""
+    tags = cells = 0
+    rest = b""
+    while chunk := xml.read(_CHUNK_BYTES):
+        whole, bracket, rest = (rest + chunk).rpartition(b"<")  # the last tag may be cut
+        rest = bracket + rest[:100]
+        for n, part in enumerate(_ROW.split(whole)):
+            tags, cells = (0, 0) if n else (tags, cells)
+            tags += part.count(b"<")
+            if len(part) > _MOST_COLUMNS or not n:
+                cells += len(_CELL.findall(part))
+            if cells > _MOST_COLUMNS:
+                raise Unreadable(
+                    f"has a row of more cells than a sheet's {_MOST_COLUMNS:,} columns"
+                )
+            if tags > _MOST_TAGS:
+                raise Unreadable(
+                    f"has over {_MOST_TAGS:,} styles, merges or the like; save it as CSV"
+                )
+        if any(int(each) > _MOST_ROWS for each in _HIGH_ROW.findall(whole)):
+            raise Unreadable(f"has a row past a sheet's {_MOST_ROWS:,} rows")
 
 
 def _chosen_sheet(book: Any, wanted: str | None) -> Any:

@@ -25,7 +25,8 @@ TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 _MOST_MESSAGES = 10_000
 _MOST_BYTES = 16 << 20
 _RECHECK_SECONDS = 5  # for a topic that a label has named in vain
-_DEFAULTS = {"batch_size": 1 << 18, "linger_ms": 5, "max_block_ms": 10_000}
+# A sender flushes after the lines that it has, so they linger only until then.
+_DEFAULTS = {"batch_size": 1 << 18, "linger_ms": 1000, "max_block_ms": 10_000}
 _log = logging.getLogger(__name__)
 
 

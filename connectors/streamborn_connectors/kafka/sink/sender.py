@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
 from kafka import errors
@@ -15,7 +15,7 @@ from streamborn_connectors.kafka.sink.outbox import TOO_LARGE, Outbox
 if TYPE_CHECKING:
     from streamborn_connectors.kafka.sink import KafkaSink
 
-_COLLECT_SECONDS = 0.005
+_FLUSH_SECONDS = 0.1
 # A replay repeats messages anyway. One request at a time keeps their order without idempotence.
 _DEFAULTS = {"enable_idempotence": False, "max_in_flight_requests_per_connection": 1}
 
@@ -38,12 +38,15 @@ class Sender(Outbox):
                 self._again(line)
 
     def step(self) -> None:
-        lines = self.next_lines(_COLLECT_SECONDS if self._sent else PROBE_SECONDS)
+        lines = self.next_lines(0 if self._sent else PROBE_SECONDS)
         if not self._sent:
             self._progress = time.monotonic()
         for line in lines:
             self._sent.append((line, self.send(line)))
             self.unsent.popleft()
+        if self._sent:
+            with suppress(errors.KafkaError):  # the futures say more
+                self.producer.flush(_FLUSH_SECONDS)
         self._collect()
         # The library's own deadline never comes while it cannot find a partition's leader.
         if time.monotonic() - self._progress > 2 * self.options["delivery_timeout_ms"] / 1000:

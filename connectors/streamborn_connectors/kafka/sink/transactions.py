@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from streamborn_connectors.kafka.sink import KafkaSink
 
 # A transaction's first request often meets the last one's markers, and is sent again after this.
-_DEFAULTS = {"retry_backoff_ms": 10, "linger_ms": 1000, "transaction_timeout_ms": 30_000}
+_DEFAULTS = {"retry_backoff_ms": 10, "transaction_timeout_ms": 30_000}
 _FOR_GOOD = (
     errors.AuthorizationError,
     errors.SaslAuthenticationFailedError,
