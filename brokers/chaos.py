@@ -17,13 +17,14 @@ from threading import Event
 from brokers.apache import ApacheBroker
 from brokers.services import Services
 from streamborn import BornClassifier, load
+from streamborn.documents.answers import is_audited
 from streamborn.storage.state_folder import StateFolder
 from tests.daemon import Daemon
 from tests.support import digest, eventually, records, trained
 
 BATCH, PAUSE = 40, 0.2  # documents, and seconds between them
 CLASSES = ["class_0", "class_1", "class_2", "class_3"]  # and one with no topic
-MOST_PARTITIONS = 12
+MOST_PARTITIONS, AUDIT = 12, 0.05
 
 
 class Trial:
@@ -53,7 +54,7 @@ class Trial:
             unsure=self.table(self.unsure),
             rejects=self.table(self.rejects),
             model={"type": "born"},
-            answers={"min_probability": 0.3},
+            answers={"min_probability": 0.3, "audit": AUDIT},
             state={"path": "state", "checkpoint_seconds": 4},
         )
 
@@ -136,7 +137,11 @@ class Trial:
         counts, ids = Counter(each["id"] for each in lines), [row["id"] for row in self.rows]
         rejects = Counter(each.key().decode() for each in self.cluster.messages(self.rejects))
         counts.update(rejects)
-        unsure = sorted(each["id"] for each in lines if each["reason"] == "unsure")
+        unsure = sorted(
+            each["id"]
+            for each in lines
+            if each["reason"] == "unsure" or (not each["reason"] and is_audited(each["id"], AUDIT))
+        )
         texts, labels = ([row[key] for row in self.rows] for key in ("text", "label"))
 
         def is_in_place(message, line):

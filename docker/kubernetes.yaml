@@ -73,7 +73,7 @@ spec:
           ports:
             - { name: metrics, containerPort: 9464 }
           startupProbe:
-            httpGet: { path: /readyz, port: metrics }
+            httpGet: { path: /healthz, port: metrics }
             periodSeconds: 5
             failureThreshold: 60
           readinessProbe:

@@ -19,7 +19,7 @@ class Recovery(NamedTuple):
 
 
 def recover(folder: StateFolder) -> Recovery:
-    """A ledger cannot go back, but has the documents. Without one, the positions go back."""
+    """A ledger cannot go back, but has the documents. If it has none, the positions go back."""
     if not folder.last().model_number:
         raise SettingsError(f"the job has no model yet in {folder.path}")
     with folder.locked(for_the_job=True):
@@ -37,11 +37,13 @@ def recover(folder: StateFolder) -> Recovery:
                 "retrain. Use rollback, or a new state folder with learning.start_from."
             )
         classifier, labels = _read(folder, previous.model_number), last.learned - previous.learned
-        if not (labels and folder.has_ledger()):
+        documents = []
+        if folder.has_ledger():
+            with folder.ledger() as ledger:
+                documents = [each.document() for each in ledger.learned_since(previous.learned)]
+        if not documents:
             folder.replace_model(classifier.to_file(), previous if labels else last)
             return Recovery(labels, None)
-        with folder.ledger() as ledger:
-            documents = [each.document() for each in ledger.learned_since(previous.learned)]
         batches = (documents[at : at + _BATCH] for at in range(0, len(documents), _BATCH))
         relearned = sum(len(accepted(classifier.learn(each))) for each in batches)
         folder.replace_model(classifier.to_file())

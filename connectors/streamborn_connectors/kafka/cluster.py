@@ -71,8 +71,11 @@ class Cluster:
         )
         return {partition: answer.offset for partition, answer in found.items()}
 
-    def commit(self, group: str, offsets: Offsets) -> None:
-        committed = {each: OffsetAndMetadata(offset, "", -1) for each, offset in offsets.items()}
+    def commit(self, group: str, offsets: Mapping[TopicPartition, Any]) -> None:
+        committed = {
+            each: OffsetAndMetadata(offset, "", -1) if isinstance(offset, int) else offset
+            for each, offset in offsets.items()
+        }
         try:
             for error in self._admin.alter_group_offsets(group, committed).values():
                 if error is not errors.NoError:

@@ -20,8 +20,6 @@ JSON_SCHEMA = json.dumps(
         "type": "object",
         "properties": {
             "id": {"type": ["string", "integer"]},
-            "label": {"type": ["string", "null"]},
-            "labels": {"type": "array", "items": {"type": "string"}},
             "probability": {"type": ["number", "null"]},
             "reason": {"type": "string"},
         },

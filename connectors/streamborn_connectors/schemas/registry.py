@@ -11,8 +11,7 @@ from streamborn_connectors.urls import Url
 
 BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
 _TIMEOUT_SECONDS = 5
-# The registry's own codes for a subject, version or schema that it lacks, and for a bad schema.
-_VERDICTS = (40401, 40402, 40403, 409, 40901, 42201)
+_VERDICTS = (400, 404, 409, 422)  # on what it was asked for or given
 
 
 class Registry(Options):
@@ -66,7 +65,8 @@ class _Client:
             cause = (
                 cause.replace(self._password.get_secret_value(), "***") if self._password else cause
             )
-            if getattr(error, "error_code", None) in _VERDICTS:
+            if (arguments or options) and getattr(error, "http_status_code", None) in _VERDICTS:
+                self.get_schema_types()  # which fails if the answer was some proxy's
                 raise LookupError(f"the registry says: {cause:.200}") from None
             raise TryAgain(f"cannot use the registry at {self._url}: {cause:.200}") from None
 

@@ -109,8 +109,8 @@ def test_a_registry_that_is_away_is_waited_for(broker, services, daemon):
     tables = {"source": broker.settings(source, **avro), "sink": broker.settings(sink, **avro)}
     running = daemon(**tables, rejects=file("rejects.jsonl"))
     running.until(lambda: "cannot use the registry" in running.get("/readyz")[1])
-    services.outage = 401
-    running.until(lambda: "401" in running.log())
+    for services.outage in (401, 404):
+        running.until(lambda: f"code {services.outage}" in running.log())
     assert running.get("/healthz")[0] == 200
     services.outage = None
     eventually(lambda: len(broker.messages(sink)) == 20)

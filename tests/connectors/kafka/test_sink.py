@@ -47,3 +47,9 @@ def test_an_outage_pushes_back_and_loses_nothing(broker):
         broker.start()
         eventually(lambda: writer.ready(1, to_flush=True))
     assert {record["n"] for record in broker.records(topic)} == set(range(written))
+
+
+def test_a_large_list_is_cut_too(broker):
+    deliver(broker.settings(topic := broker.topic()), [{"id": "1", "tags": ["x" * 99] * 20_000}])
+    [record] = broker.records(topic)
+    assert (record["id"], record["tags"][:4], record["cut"]) == ("1", '["xx', True)

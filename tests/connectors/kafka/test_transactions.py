@@ -47,6 +47,7 @@ def test_a_replay_repeats_nothing_and_a_recreated_topic_loses_nothing(apache, da
     tables = {"source": apache.settings(source, on_gap="skip"), "rejects": apache.settings(rejects)}
     tables |= {"sink": apache.settings(sink, exactly_once=True, client={"batch_size": 6000})}
     tables |= {"state": {"path": "state", "checkpoint_seconds": 3600}}
+    tables |= {"unsure": apache.settings(unsure := apache.topic()), "answers": {"audit": 0.1}}
     apache.send(source, [*rows[:100], "x" * 9000])
     running = daemon(**tables)
     running.until(lambda: len(apache.records(sink)) == 100 and apache.records(rejects))
@@ -59,4 +60,6 @@ def test_a_replay_repeats_nothing_and_a_recreated_topic_loses_nothing(apache, da
     apache.send(source, rows[250:])
     running.has_read(301).stop()
     assert sorted(each["id"] for each in apache.records(sink)) == sorted(r["id"] for r in rows)
+    audited = [each["id"] for each in apache.records(unsure)]
+    assert len(audited) == len(set(audited)) > 10
     assert [each["cut"] for each in apache.records(rejects)] == [True]

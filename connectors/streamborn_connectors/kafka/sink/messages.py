@@ -1,5 +1,6 @@
 """Lines on their way to a topic."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -43,9 +44,13 @@ class Line:
 
     def halve(self) -> None:
         """Cut the longest texts, such as a reject's raw content, and say so in the record."""
-        texts = {name: value for name, value in self.record.items() if isinstance(value, str)}
+        spelled = {
+            k: v if isinstance(v, str) else json.dumps(v, default=str)
+            for k, v in self.record.items()
+        }
         headers = sum(len(name) + len(value) for name, value in self.headers)
-        length = max([len(self.key or b""), headers, *map(len, texts.values())]) // 2
+        length = max([len(self.key or b""), headers, *map(len, spelled.values())]) // 2
+        texts = {name: text for name, text in spelled.items() if len(text) > length}
         if length < _SHORTEST_CUT:
             raise StreambornError(
                 f"the topic {self.topic!r} refuses a message of only {self.length():,} "
@@ -66,10 +71,11 @@ def lines_of(message: Message, sink: "KafkaSink") -> Iterator[Line]:
     key: bytes | None = (message.key or origin).encode(errors="backslashreplace")
     headers, place = [], None
     if type(origin) is Envelope:
-        key, place = origin.key if sink.keep_key else key, origin.place
+        key, place = origin.key if sink.keep_key and origin.key is not None else key, origin.place
         if sink.keep_headers:
             headers = [(k, value or b"") for k, value in origin.headers if k != SCHEMA_HEADER]
-    size = sum([len(each) for each in record.values() if type(each) is str], len(key or b""))
+    size = len(key or b"") + sum([len(value) for _, value in headers])
+    size += sum([len(str(each)) for each in record.values() if type(each) in (str, list, dict)])
     for topic in topics_of(record, sink.topic) if LABEL in sink.topic else (sink.topic,):
         yield Line(sink, topic, record, key, headers, place, size)
 

@@ -64,11 +64,14 @@ class TransactionalSender(Outbox):
     def step(self) -> None:
         if not (lines := self.next_lines(PROBE_SECONDS)):
             return
-        if self._answered is None:
-            self._answered = self._committed_places(lines[0].topic)
-        answered = self._answered
+        if self._answered is None and (first := next((e.place for e in lines if e.place), None)):
+            self._answered = self._committed_places(TopicPartition(*first.partition))
+        answered = {} if self._answered is None else self._answered
         new = [e for e in lines if not e.place or e.place.is_past(answered.get(e.place.partition))]
-        places = {each.place.partition: each.place for each in new if each.place}
+        places: _Places = {}
+        for place in (each.place for each in new):  # an unsure line follows its batch's answers
+            if place and place.is_past(places.get(place.partition)):
+                places[place.partition] = place
         if new and self._is_too_large:
             self._trying(self._shrink, new)
         elif new:
@@ -109,6 +112,8 @@ class TransactionalSender(Outbox):
                     each.halve()
             if future.exception:
                 raise future.exception
+        if not self.options["batch_size"]:  # the longest line was spared by its compression
+            max(lines, key=Line.length).halve()
         self.options = {**self.options, "batch_size": self.options["batch_size"] // 4}
         raise errors.RecordListTooLargeError("smaller batches follow")
 
@@ -128,11 +133,11 @@ class TransactionalSender(Outbox):
             cause = self.settings.without_secrets(str(error))
             raise TryAgain(f"a transaction of {self._id} failed, with {cause:.200}") from None
 
-    def _committed_places(self, any_output: str) -> _Places:
+    def _committed_places(self, any_input: TopicPartition) -> _Places:
+        committed, places = self.cluster.committed(self._id), {}
         # A coordinator that has been replaced may still answer, but cannot commit.
-        self.cluster.commit(self._id, {TopicPartition(any_output, 0): 0})
-        places = {}
-        for partition, each in self.cluster.committed(self._id).items():
+        self.cluster.commit(self._id, {any_input: committed.get(any_input, 0)})
+        for partition, each in committed.items():
             if each.metadata:
                 topic_id, epoch = json.loads(each.metadata)
                 places[partition] = Place(partition, topic_id, epoch, each.offset - 1)
