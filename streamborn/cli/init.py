@@ -152,7 +152,10 @@ def fields_of(
     records = first_records(reading.sources([file])[0].expecting(LIKELY_FIELDS))
     text, label, id_, found = guess = infer_fields(records, only_named_label)
     if not (text or reading.fields.vector):
-        raise StreambornError(f"{file} has no record with text; `streamborn evaluate` will say why")
+        raise StreambornError(
+            f"{file} has no record with text; `streamborn evaluate` will say why. Rows with no "
+            "header need --columns."
+        )
     given = reading.fields.model_dump(exclude_unset=True)
     guess = guess._replace(text=given.get("text", text), label=given.get("label", label))
     *columns, leaks = infer_columns(records, guess)

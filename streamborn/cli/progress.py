@@ -37,7 +37,9 @@ def progress(action: str, show: bool = True) -> Iterator[Watcher]:
         def watch(stats: RunStats, fraction: float | None) -> None:
             parts = [counted(stats.read, "record")]
             parts += (
-                [f"accuracy {stats.overall()[0]:.1%}, {_coverage(stats)}"] if stats.scored else []
+                [f"accuracy {stats.overall()[0]:.1%}, {_coverage(stats)}"]
+                if _has_accuracy(stats)
+                else []
             )
             parts += [f"{stats.rejected:,} rejected"] if stats.rejected else []
             total = None if fraction is None else 1.0
@@ -88,12 +90,17 @@ def summarize(stats: RunStats, started: float, *, predicted: bool, learned: bool
     parts += [counted(stats.blank_lines, "blank line")] if stats.blank_lines else []
     seconds = time.monotonic() - started
     say(f"Read {counted(stats.read, 'record')} in {seconds:.1f} s: {', '.join(parts)}.")
-    if stats.scored:
+    if _has_accuracy(stats):
         accuracy, labelled = stats.overall()[0], counted(stats.scored, "labelled document")
         first, answers = ", each predicted first" if learned else "", ""
         if stats.unsure and stats.answered:
             answers = f", and {stats.answered_right / stats.answered:.1%} of the answers right"
         say(f"Accuracy {accuracy:.1%} on {labelled}{first}; {_coverage(stats)}{answers}.")
+
+
+def _has_accuracy(stats: RunStats) -> bool:
+    """Under an audit, labels give none until some are of its sample."""
+    return bool(stats.scored) and stats.overall()[0] is not None
 
 
 def _coverage(stats: RunStats) -> str:

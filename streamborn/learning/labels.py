@@ -14,6 +14,15 @@ _MOST_NAMED = 20
 _FEWEST_CHANGES = 4  # that chance would give, for their absence to mean something
 _FEWEST_CLASSES, _NEARLY_ALL = 20, 0.8
 _OUTER_MARKS, _INNER_MARKS = " .,;:!?'\"", re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W_])")
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
+_ODD_LABELS = {
+    r"""^[\[{]\s*["'{\[]""": "The label %.60r is JSON, and counts whole. Export just the class, or "
+    "name its part in JSON input, as in --label answer.choices.",
+    r"\w\s*[;|]\s*\w": "%.60r is one label. If it is several, set --label-separator.",
+    r"^(\\N|NULL|null|NaN|nan|#N/A|<NA>)$": "%r is a class. If it means no label, leave it empty.",
+    r"^'.*'$": "The label %.60r has quotes. If they are a table's own, set --quote.",
+    r"^'[-+=@]": "The label %.60r keeps the ' that guards a spreadsheet. JSON Lines has none.",
+}
 _log = logging.getLogger(__name__)
 
 
@@ -36,7 +45,10 @@ class LabelVariants:
         for label in {name for each in new for name in members(each)} - self.seen:
             self.seen.add(label)
             self._new.append(label)
-            fold = _INNER_MARKS.sub(" ", folded(label).strip(_OUTER_MARKS)) or label
+            fold = (
+                _INNER_MARKS.sub(" ", _INVISIBLE.sub("", folded(label)).strip(_OUTER_MARKS))
+                or label
+            )
             if spellings := self._by_fold.setdefault(fold, set()):
                 self._unreported.add(fold)
             spellings.add(label)
@@ -64,14 +76,9 @@ class LabelVariants:
     def _why_too_many(self) -> tuple[str, str] | None:
         """Give a message, and the label that it shows."""
         for label in sorted(self._new):
-            if re.match(r"""[\[{]\s*["'{\[]""", label):
-                return (
-                    "The label %.60r is JSON, and counts whole. Export just the class, or "
-                    "name its part in JSON input, as in --label answer.choices.",
-                    label,
-                )
-            parts = {part.strip() for part in label.split(",")} - {label}
-            if re.search(r"\w\s*[;|]\s*\w", label) or not parts.isdisjoint(self.seen):
+            if odd := next((_ODD_LABELS[k] for k in _ODD_LABELS if re.search(k, label)), None):
+                return odd, label
+            if not ({part.strip() for part in label.split(",")} - {label}).isdisjoint(self.seen):
                 return "%.60r is one label. If it is several, set --label-separator.", label
         if len(self._new) >= max(_FEWEST_CLASSES, _NEARLY_ALL * self._labelled):
             return (

@@ -73,12 +73,12 @@ class RunStats:
     def note_answers(self, are_answered: list[bool]) -> None:
         self._are_answered.extend(are_answered)
 
-    def overall(self) -> tuple[float, float]:
+    def overall(self) -> tuple[float | None, float]:
         """Give the accuracy and the coverage of this run or, under an audit, of late."""
         if not self.sample:
             return self.right / self.scored, self.answered / self.scored
         recent = self.recent()
-        return recent["accuracy"] or 0, recent["coverage"] or 0
+        return recent["accuracy"], recent["coverage"] or 0
 
     def recent(self) -> dict[str, float | None]:
         """Give the rolling accuracy, the coverage, and the accuracy of the answers alone."""

@@ -33,7 +33,7 @@ class Reviewer:
         """Type on the document that is shown, and give its id once the next is there."""
         id_ = self.shown()
         for key in keys:
-            (self.page.keyboard.press if key == "Enter" else self.page.keyboard.type)(key)
+            (self.page.keyboard.press if "Enter" in key else self.page.keyboard.type)(key)
         expect(self.page.locator("#document-id")).not_to_have_text(id_)
         return id_
 
@@ -45,6 +45,7 @@ def test_an_export_is_labelled_by_keyboard_and_outlives_a_kill(browser, daemon):
     one = Reviewer(browser, url := running.client().url)
     given = {one.press(MARKUP, "Enter"): MARKUP, one.press("/", "=other", "Enter"): "=other"}
     given[one.press("/", "oth", "Enter")] = "=other"
+    given[one.press("/", "the", "Shift+Enter")] = "the"
     skipped, undone = one.press("s"), one.press("Enter")
     one.press("u")
     assert one.shown() == undone != skipped

@@ -12,6 +12,7 @@ from streamborn.plugins import Codec
 from streamborn_connectors.codecs.utf8 import decode_text
 
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)\s*[-+=@－＋＝＠]")  # a plain number is none
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _Character = Annotated[
     str | None, Field(pattern=r"^[^\r\n]$", exclude_if=lambda character: character is None)
 ]
@@ -43,10 +44,19 @@ class CsvCodec(Codec):
         if self.columns is None:
             raise ValueError("a CSV row outside a file needs the codec's `columns` setting")
         try:
-            cells = next(csv.reader([decode_text(data)], self.dialect(), strict=True))
+            cells = next(
+                csv.reader([self.unescaped(decode_text(data))], self.dialect(), strict=True)
+            )
         except csv.Error as error:
             raise ValueError(f"not valid CSV: {error}") from None
         return name_cells(self.columns, cells)
+
+    def unescaped(self, line: str) -> str:
+        r"""Databases write a line break as \n and null as \N, which Python would read as n and N."""
+        if not (escape := self.escape) or escape not in line:
+            return line
+        pattern = rf"(?<!\w){re.escape(escape)}N(?!\w)|{re.escape(escape)}(.)"
+        return re.sub(pattern, lambda m: escape + _ESCAPES.get(m[1], m[1]) if m[1] else "", line)
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
         return self.row(record.get(column) for column in self.columns or record)

@@ -38,7 +38,7 @@ function drawChoices() {
   const shown = options();
   cursor = Math.max(0, Math.min(cursor, shown.length - 1));
   const rows = shown.map((option, place) => {
-    const key = option.isNew ? element("span", "chip", "new class") : element("kbd", "", place + 1);
+    const key = option.isNew ? element("span", "chip", "new class ⇧↵") : element("kbd", "", place + 1);
     const row = choice("button", option, ...(option.isNew || (!query() && place < 9) ? [key] : []));
     row.classList.toggle("current", place === cursor);
     if (state.multi_label) row.setAttribute("aria-pressed", picked.has(option.label));
@@ -68,7 +68,7 @@ function draw() {
   const chip = ([name, isStrong]) => element("bdi", isStrong ? "chip strong" : "chip", name);
   $("columns").replaceChildren(...shown.columns.map(chip));
   $("question").textContent = state.multi_label ? "Which classes?" : "Which class?";
-  $("keys").textContent = `1–9 ${state.multi_label ? "or space to toggle" : "to choose"} · ↑ ↓ to move · / to search`;
+  $("keys").textContent = `1–9 ${state.multi_label ? "or space to toggle" : "to choose"} · ↑ ↓ to move · / to search · ⇧↵ for a new class`;
   picked = new Set(state.multi_label ? shown.chosen : []);
   cursor = 0;
   $("search").value = "";
@@ -155,13 +155,13 @@ function move(steps) {
 export const openQueue = () => exclusively(() => load({ id: state.document?.id }));
 
 // Returns what a key does here, if anything.
-export function actionOf({ key, target }) {
+export function actionOf({ key, target, shiftKey }) {
   const isSearching = target === $("search");
   if (key.toLowerCase() === "u" && !isSearching) return undo;
   if (!state.document) return null;
   if (target.tagName === "BUTTON" && (key === "Enter" || key === " ")) return null;
   const always = {
-    Enter: accept,
+    Enter: shiftKey && query() && options().at(-1)?.isNew ? () => choose(query()) : accept,
     ArrowDown: () => move(1),
     ArrowUp: () => move(-1),
     Escape: () => {

@@ -80,6 +80,16 @@ def csv(**options):
         ("deep.jsonl", f'{{"a": {{"r": [{ONE}]}}}}\n{{"a": {{"r": [{TWO}]}}}}', {"within": "r"}),
         ("quoted.json", f'{{"x": "\\"r\\": [1]", "é": [{ONE}, {TWO}]}}', {"within": "é"}),
         ("rows.json", f'{{"train": {ROWS}}}', {"within": "train", **NAMED}),
+        (
+            "sheet.json",
+            json.dumps({"Values": [("label", "text"), *(p[::-1] for p in PAIRS)]}),
+            {"within": "values"},
+        ),
+        (
+            "database.tsv",
+            "text\tlabel\nfee\\ntoo\\thigh\tbilling\napp crashed \\N\tbug",
+            csv(escape="\\"),
+        ),
         ("rows2.json", ROWS, NAMED),
         ("rows.jsonl", "\n".join(map(json.dumps, PAIRS)), NAMED),
         ("split.json", FRAME.to_json(orient="split"), {}),
@@ -143,6 +153,19 @@ def test_odd_json_is_read_or_rejected():
     late = f'{{"users": [{{"r": [{ONE}]}}], "pad": "{"x" * 99_999}", "r": [{TWO}]}}'
     with pytest.raises(StreambornError, match="two depths"):
         read("c.json", late, within="r", max_record_bytes=1000)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "options", "warning"),
+    [
+        ("t.csv", f"{TOP}label,body\n", {}, "t.csv:3 looks like a header"),
+        ("t.csv", "label,text,\nbug,it broke, twice\n", {}, "t.csv:2 has a cell under no name"),
+        ("t.json", f'{{"r": [{ONE}]}}\n{{"error": 1}}', {"within": "r"}, "1 of the values"),
+    ],
+)
+def test_what_may_be_lost_draws_a_warning(name, data, options, warning, caplog):
+    assert read(name, data, **options)
+    assert warning in caplog.text
 
 
 def mail(subject, body, **options):
@@ -224,6 +247,9 @@ def test_a_job_file_in_an_old_encoding():
         ([f"T-{n}" for n in range(30)], "Nearly every record has a new class"),
         (["billing", "billing."], "differ only in case or form"),
         (["card arrival", "card_arrival"], "differ only in case or form"),
+        (["billing", "bil\u00adling"], "differ only in case or form"),
+        (["a", "\\N"], "If it means no label"),
+        (["'billing'"], "--quote"),
         (["C", "C++", "C#", "-1", "1", "late, or lost"], None),
     ],
 )

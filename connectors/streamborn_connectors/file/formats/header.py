@@ -69,3 +69,8 @@ class LaterHeaders:
         if len(short) < 2 or len(keys := set(map(field_key, short)) - {""}) < 2:
             return False
         return len(keys & self._wanted) > 1 or (keys <= self._own and len(short) == len(cells))
+
+    def may_be_header(self, cells: Sequence[str]) -> bool:
+        """Tell a row of short cells, of which one is the name of a wanted column."""
+        is_short = len(cells) > 1 and max(map(len, cells)) <= 2 * self._longest
+        return is_short and not (self._own & self._wanted).isdisjoint(map(field_key, cells))

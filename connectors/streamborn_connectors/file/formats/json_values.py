@@ -2,15 +2,16 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from streamborn.plugins import Message
+from streamborn.plugins import Message, field_key
 from streamborn_connectors.codecs import JsonCodec
 from streamborn_connectors.codecs.csv import name_cells
 from streamborn_connectors.file.failures import Unreadable
 from streamborn_connectors.file.formats.decoding import Decoder
+from streamborn_connectors.file.formats.header import LaterHeaders
 from streamborn_connectors.file.formats.json_tokens import Tokens
 from streamborn_connectors.file.formats.layout import JsonValues
 from streamborn_connectors.file.formats.lines import Lines
@@ -39,22 +40,31 @@ def json_values(lines: Lines, layout: JsonValues, decoder: Decoder) -> Iterator[
         elif not has_ended and value.startswith((b"{", b"[")):
             yield Message(value, origin, error="not valid JSON: the file ends inside it")
         elif value.startswith(b"["):
-            yield _row(value, origin, walk.columns, decoder)
+            yield from _row(value, origin, walk, lines.dialect.fields, decoder)
         else:
             yield Message(value, origin)
     if layout.within and not number:
         lines.note_end()
         _log.warning("%s has no record in an array named %r.", lines.name, layout.within)
+    elif count := walk.passed_over:
+        message = "Passing over %d of the values in %s, which have no array named %r."
+        _log.warning(message, count, lines.name, layout.within)
 
 
-def _row(value: bytes, origin: str, columns: tuple[str, ...] | None, decoder: Decoder) -> Message:
+def _row(
+    value: bytes, origin: str, walk: "_Walk", fields: Collection[str], decoder: Decoder
+) -> Iterator[Message]:
+    """A row may be a header, as in a spreadsheet's API."""
     try:
-        if not columns:
-            raise ValueError("not a JSON object. If it is a row, name its cells with --columns")
         cells = JsonCodec().decode(b'{"row":%s}' % decoder.utf_8(value))["row"]
-        return Message(name_cells(columns, cells), origin)
+        if LaterHeaders(walk.columns or (), fields).is_header(names := list(map(str, cells))):
+            walk.columns = tuple(names)
+        elif walk.columns:
+            yield Message(name_cells(walk.columns, cells), origin)
+        else:
+            raise ValueError("not a JSON object. If it is a row, name its cells with --columns")
     except ValueError as error:
-        return Message(value, origin, error=str(error))
+        yield Message(value, origin, error=str(error))
 
 
 def _shallowest(lines: Lines, within: str, decoder: Decoder) -> int | None:
@@ -83,6 +93,7 @@ class _Walk:
     def __init__(self, tokens: Tokens, layout: JsonValues, decoder: Decoder) -> None:
         self.tokens, self._layout, self._decoder = tokens, layout, decoder
         self.columns = layout.columns
+        self.passed_over = 0  # the values at the top that have no array of that name
 
     def to_records(self, name: str, depth: int | None) -> Iterator[None]:
         if not self._layout.within:
@@ -129,7 +140,9 @@ class _Walk:
         while first := tokens.peek():
             keys = [each for each in open_keys if each is not None] if first == b"[" else []
             is_named = bool(keys) and open_keys[-1] is not None
-            if is_named and f".{'.'.join(keys)}".endswith(f".{self._layout.within}"):
+            if is_named and field_key(f".{'.'.join(keys)}").endswith(
+                field_key(f".{self._layout.within}")
+            ):
                 has_found = True
                 yield keys
             elif is_named and keys[-1] == "columns" and tokens.peek_inside() not in b"[]{":
@@ -142,8 +155,10 @@ class _Walk:
             elif first in b"}]:":
                 open_keys[-1:] = [str(self._parsed(last))] if first == b":" else []
                 tokens.skip()
-                if until_one_ends and has_found and not open_keys:
-                    return
+                if not open_keys:
+                    if until_one_ends and has_found:
+                        return
+                    self.passed_over, has_found = self.passed_over + (not has_found), False
             else:
                 last = tokens.value(_LONGEST_KEY)[0]
 

@@ -46,12 +46,18 @@ def parquet_mender(file: Any, dialect: Dialect) -> Mender | None:
     classes: dict[str, dict[int, str]] = {}
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         for name, feature in json.loads(metadata[b"huggingface"])["info"]["features"].items():
+            if isinstance(feature, dict) and feature.get("_type") != "ClassLabel":
+                feature = feature.get("feature")  # of a list of labels
             if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
                 classes[name] = dict(enumerate(feature["names"] if dialect.names_classes else ()))
 
+    def named(label: Any, names: dict[int, str]) -> Any:
+        if isinstance(label, list):
+            return [named(each, names) for each in label]
+        return label if type(label) is not int else None if label < 0 else names.get(label, label)
+
     def mend(row: dict[str, Any]) -> dict[str, Any]:
-        numbers = {name: row[name] for name in classes if type(row.get(name)) is int}
-        return row | {k: None if n < 0 else classes[k].get(n, n) for k, n in numbers.items()}
+        return row | {name: named(row[name], classes[name]) for name in classes if name in row}
 
     return mend if classes else None
 

@@ -63,7 +63,8 @@ class _Rows:
         csv.field_size_limit(max(csv.field_size_limit(), min(lines.max_record_bytes, 2**31 - 1)))
         self._lines, self._delimiter, self._decoder = lines, table.delimiter, decoder
         codec = lines.dialect.codec
-        self._dialect = (codec if isinstance(codec, CsvCodec) else CsvCodec()).dialect()
+        self._codec = codec if isinstance(codec, CsvCodec) else CsvCodec()
+        self._dialect, self._said = self._codec.dialect(), set[str]()
         self._width = 0
         self._is_spaced = False  # as in: id, text, label
         self._taken: list[bytes] = []
@@ -136,7 +137,14 @@ class _Rows:
             if isinstance(row, _Row):
                 try:
                     columns, unnamed, _ = self._header
-                    yield Message(name_cells(columns, row.cells, unnamed), row.origin)
+                    record = name_cells(columns, row.cells, unnamed)
+                    if unnamed and any(map(str.strip, row.cells[len(columns) :])):
+                        self._warn_once("%s has a cell under no name, which is passed over.", row)
+                    if self._later.may_be_header(row.cells):
+                        self._warn_once(
+                            "%s looks like a header with other names, and is read as a record.", row
+                        )
+                    yield Message(record, row.origin)
                     continue
                 except ValueError as error:
                     row = Message(row.raw, row.origin, error=f"{error}{self._hint(row.raw)}")
@@ -144,6 +152,11 @@ class _Rows:
             if header := self._header_in(line.removeprefix("\ufeff"), DELIMITERS):
                 self._follow(header)
             yield None if header else row
+
+    def _warn_once(self, message: str, row: _Row) -> None:
+        if not (self._is_quiet or message in self._said):
+            self._said.add(message)
+            _log.warning(message, row.origin)
 
     def _hint(self, raw: bytes) -> str:
         if not self._dialect.escapechar and (
@@ -189,7 +202,7 @@ class _Rows:
                 continue
             if self._width:  # so below the header
                 yield from lines.blank_line(origin)
-            lines.skip_blank_lines(start, self._delimiter.encode())
+            lines.skip_blank_lines(start, self._delimiter.encode() + b'"' * (b'"' in raw))
 
     def _parse_row(self) -> list[str] | None:
         self._taken, self._size, self._undecodable = [], 0, None
@@ -209,7 +222,7 @@ class _Rows:
             raise _TooLong("a quoted cell does not end")
         self._size += max(len(line), _LINE_OVERHEAD * (len(self._taken) > 1000))
         try:
-            return self._decoder.text(line).removeprefix("\ufeff")
+            return self._codec.unescaped(self._decoder.text(line).removeprefix("\ufeff"))
         except ValueError as error:
             self._undecodable = self._undecodable or str(error)
             return line.decode(errors="replace")
