@@ -1,18 +1,14 @@
 """Takes the records that come over HTTP through a job's processor, on the loop's thread."""
 
-import json
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby, islice
-from typing import Any, NamedTuple
+from typing import Any
 
-import orjson
 from msgspec.structs import replace
 
 from streamborn._errors import SettingsError
 from streamborn.documents import lines
 from streamborn.documents.document import Document, Outcome, Parsed, Reject, Result, accepted
-from streamborn.documents.extras import LONG_INTEGER
 from streamborn.documents.fields import Fields
 from streamborn.documents.labels import members
 from streamborn.documents.parser import LabelParser, Parser
@@ -20,47 +16,14 @@ from streamborn.learning.joining import JoiningProcessor
 from streamborn.learning.review import ReviewQueue
 from streamborn.plugins import Codec, Message
 from streamborn.plugins.registry import resolve
+from streamborn.runtime.bodies import Request
 from streamborn.runtime.loop import Loop
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.base import Store
 
 Line = dict[str, Any]
 
-_DEEPEST = 254
-# The first group passes over an escaped backslash, and over a whole surrogate pair.
-_HALF_A_PAIR = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _IN_JOURNAL = "the journal holds records that came over HTTP and are in no checkpoint"
-
-
-class Request(NamedTuple):
-    """A call with its body parsed."""
-
-    kind: str  # predict, label or unlabel
-    origin: str
-    records: list[Any]
-    is_list: bool
-
-    @staticmethod
-    def of(kind: str, origin: str, body: bytes) -> "Request":
-        """Raise `ValueError` if the body is no JSON. The quick parser would round long integers."""
-        body = body.removeprefix(b"\xef\xbb\xbf")
-        value = orjson.loads(body := _whole_characters(body))
-        if body.count(b"[") + body.count(b"{") > _DEEPEST:
-            try:
-                orjson.dumps(value)
-            except TypeError:
-                raise ValueError(f"it is nested more than {_DEEPEST} deep") from None
-        value = json.loads(body) if LONG_INTEGER.search(body) else value
-        is_list = isinstance(value, list)
-        return Request(kind, origin, value if is_list else [value], is_list)
-
-    def messages(self) -> Iterator[Message]:
-        for n, record in enumerate(self.records):
-            origin = f"{self.origin}:{n}"
-            if isinstance(record, dict | str):
-                yield Message({"text": record} if isinstance(record, str) else record, origin)
-            else:
-                yield Message(json.dumps(record).encode(), origin, error="not a JSON object")
 
 
 class Desk:
@@ -213,12 +176,6 @@ class Desk:
             r.document.id for r in accepted(self._do("unlabel", [Document(i, "") for i in ids]))
         }
         return [{"id": id_, "was_labelled": id_ in done} for id_ in ids]
-
-
-def _whole_characters(body: bytes) -> bytes:
-    """A text that was cut short may end in half of an emoji."""
-    has_escapes = b"\\u" in body
-    return _HALF_A_PAIR.sub(lambda found: found[1] or b"\\ufffd", body) if has_escapes else body
 
 
 def _unlabelled(parsed: Sequence[Parsed]) -> list[Parsed]:

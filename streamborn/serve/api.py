@@ -15,7 +15,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from streamborn.learning.export import PAGE, LabelExport
-from streamborn.runtime.desk import Request
+from streamborn.runtime.bodies import Request
 from streamborn.runtime.status import Status
 from streamborn.serve import views
 from streamborn.serve.guard import Bodies, check_caller

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from starlette.exceptions import HTTPException
 
 from streamborn._errors import RecordError
-from streamborn.runtime.desk import Desk, Line, Request
+from streamborn.runtime.bodies import Request
+from streamborn.runtime.desk import Desk, Line
 from streamborn.runtime.status import Status
 
 MOST_RECORDS = 10_000  # in one request

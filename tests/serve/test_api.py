@@ -202,3 +202,11 @@ def test_after_a_kill_a_correction_stands_and_only_the_job_may_use_its_folder(da
     running.stop()
     assert digest(load("state")) == digest_of([corrected, *ROWS[1:20]])
     assert "over HTTP (1)" in cli("retrain", "job.toml", "--from-scratch", code=2).stderr
+
+
+def test_a_journal_of_the_first_format_is_taken_in_up_to_its_torn_end(serve):
+    Path("state").mkdir()
+    Path("state/journal").write_bytes((ROOT / "tests/fixtures/journal-1").read_bytes())
+    client = serve()
+    assert client.labels() == {"2": "bug"}
+    assert client.call("labels", {"id": 1, "label": "billing"})["status"] == "learned"

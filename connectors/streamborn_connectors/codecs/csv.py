@@ -52,7 +52,7 @@ class CsvCodec(Codec):
         return name_cells(self.columns, cells)
 
     def unescaped(self, line: str) -> str:
-        r"""Databases write a line break as \n and null as \N, which Python would read as n and N."""
+        r"""Databases write a line break as \n and null as \N; Python would read n and N."""
         if not (escape := self.escape) or escape not in line:
             return line
         pattern = rf"(?<!\w){re.escape(escape)}N(?!\w)|{re.escape(escape)}(.)"

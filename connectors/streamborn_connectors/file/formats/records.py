@@ -11,12 +11,13 @@ from urllib.parse import unquote
 from streamborn.plugins import Codec, Message, field_key
 from streamborn_connectors.codecs import TEXT_CODECS, JsonCodec, TextCodec
 from streamborn_connectors.file.failures import reading
+from streamborn_connectors.file.formats.csv_rows import skip_long_record
 from streamborn_connectors.file.formats.decoding import Decoder
 from streamborn_connectors.file.formats.json_values import json_values
 from streamborn_connectors.file.formats.layout import JsonValues, Layout, OneALine, Table, layout_of
 from streamborn_connectors.file.formats.lines import Consumed, Lines
 from streamborn_connectors.file.formats.rows import checked_row
-from streamborn_connectors.file.formats.tables import skip_long_record, table_records
+from streamborn_connectors.file.formats.tables import table_records
 from streamborn_connectors.oversize import too_long
 
 # NULs are the hole that a writer leaves when its file is truncated under it.
