@@ -3,7 +3,7 @@
 import csv
 import logging
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamborn.plugins import Message, StreambornError
 from streamborn_connectors.codecs.csv import CsvCodec
@@ -38,6 +38,7 @@ class RowParser:
         codec = lines.dialect.codec
         self._codec = codec if isinstance(codec, CsvCodec) else CsvCodec()
         self.dialect = self._codec.dialect()
+        self._compiled: dict[tuple[str, bool], Any] = {}  # dialects, which are slow to make
         self.width = 0  # of the header, once that is known
         self._is_spaced = False  # as in: id, text, label
         self._taken: list[bytes] = []
@@ -87,8 +88,14 @@ class RowParser:
                 yield Message(raw, origin, error=self._undecodable)
                 continue
             # Prose has commas, so with only two columns that alone shows nothing.
-            is_odd = self._are_all_rows() and (self.delimiter, self.width) != (",", 2)
-            if (is_odd or self._is_astray()) and not self.is_quiet:
+            if (
+                len(self._taken) > 1
+                and not self.is_quiet
+                and (
+                    self._is_astray()
+                    or (self._are_all_rows() and (self.delimiter, self.width) != (",", 2))
+                )
+            ):
                 message = "%s has %d lines that look like rows. Is a quote astray?"
                 _log.warning(message, origin, len(self._taken))
             if any(map(str.strip, cells)):
@@ -100,14 +107,10 @@ class RowParser:
 
     def _parse_row(self) -> list[str] | None:
         self._taken, self._size, self._undecodable = [], 0, None
-        reader = csv.reader(
-            iter(self._next_line, ""),
-            self.dialect,
-            delimiter=self.delimiter,
-            skipinitialspace=self._is_spaced,
-            strict=True,
-        )
-        return next(reader, None)
+        if (key := (self.delimiter, self._is_spaced)) not in self._compiled:
+            style: Any = {"delimiter": self.delimiter, "skipinitialspace": self._is_spaced}
+            self._compiled[key] = csv.reader([], self.dialect, strict=True, **style).dialect
+        return next(csv.reader(iter(self._next_line, ""), self._compiled[key]), None)
 
     def _next_line(self) -> str:
         if line := self._lines.take():
@@ -116,7 +119,8 @@ class RowParser:
             raise _TooLong("a quoted cell does not end")
         self._size += max(len(line), _LINE_OVERHEAD * (len(self._taken) > 1000))
         try:
-            return self._codec.unescaped(self._decoder.text(line).removeprefix("\ufeff"))
+            text = self._decoder.text(line).removeprefix("\ufeff")
+            return self._codec.unescaped(text) if self.dialect.escapechar else text
         except ValueError as error:
             self._undecodable = self._undecodable or str(error)
             return line.decode(errors="replace")

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from streamborn.plugins import field_key
 
 SEARCHED_ROWS = 50
 _MOST_PADDING = 8  # spaces around a name
+_key_of = lru_cache(maxsize=1024)(field_key)  # most short cells are labels
 
 
 class Header(NamedTuple):
@@ -63,14 +65,21 @@ class LaterHeaders:
         self.names = self._own | self._wanted
         self._longest = max(map(len, self.names), default=0) + _MOST_PADDING
 
+    def may_be_header(self, cells: Sequence[str]) -> bool:
+        """Tell quickly whether any cell is one of the names. Few records have such a cell."""
+        for cell in cells:  # noqa: SIM110 - a generator would add a tenth to the time for a row
+            if len(cell) <= self._longest and _key_of(cell) in self.names:
+                return True
+        return False
+
     def is_header(self, cells: Sequence[str]) -> bool:
         """A record may hold some of the names, but hardly two that are wanted, or only such."""
         short = [each for each in cells if len(each) <= self._longest]
-        if len(short) < 2 or len(keys := set(map(field_key, short)) - {""}) < 2:
+        if len(keys := set(map(_key_of, short)) - {""}) < 2:
             return False
         return len(keys & self._wanted) > 1 or (keys <= self._own and len(short) == len(cells))
 
-    def may_be_header(self, cells: Sequence[str]) -> bool:
+    def is_like_header(self, cells: Sequence[str]) -> bool:
         """Tell a row of short cells, of which one is the name of a wanted column."""
         is_short = len(cells) > 1 and max(map(len, cells)) <= 2 * self._longest
         return is_short and not (self._own & self._wanted).isdisjoint(map(field_key, cells))

@@ -60,8 +60,7 @@ class _Records:
     def __iter__(self) -> Iterator[Message | None]:
         """A later header gives None."""
         for row in self._parser.rows():
-            if isinstance(row, Row) and self._later.is_header(row.cells):
-                self._follow(_Header.of(row.cells, self._parser.delimiter))
+            if type(row) is Row and self._later.may_be_header(row.cells) and self._is_header(row):
                 yield None
             elif (message := self._named(row) if isinstance(row, Row) else row).error:
                 start = cast(bytes, message.payload)[:_LONGEST_HEADER]
@@ -71,6 +70,14 @@ class _Records:
             else:
                 yield message
 
+    def _is_header(self, row: Row) -> bool:
+        """If it is, follow it."""
+        if is_header := self._later.is_header(row.cells):
+            self._follow(_Header.of(row.cells, self._parser.delimiter))
+        elif self._later.is_like_header(row.cells):
+            self._warn_once("%s looks like a header with other names, and is read as a row.", row)
+        return is_header
+
     def _named(self, row: Row) -> Message:
         columns, unnamed, _ = self._header
         try:
@@ -79,8 +86,6 @@ class _Records:
             return Message(row.raw, row.origin, error=f"{error}{self._parser.hint(row.raw)}")
         if unnamed and any(map(str.strip, row.cells[len(columns) :])):
             self._warn_once("%s has a cell under no name, which is passed over.", row)
-        if self._later.may_be_header(row.cells):
-            self._warn_once("%s looks like a header with other names, and is read as a row.", row)
         return Message(record, row.origin)
 
     def _warn_once(self, message: str, row: Row) -> None:
