@@ -12,7 +12,7 @@ from streamborn.documents.vectors import unit_vector
 
 Extras = tuple[bytes | None, tuple[str, ...], dict[str, Any] | None]
 
-LONG_INTEGER = re.compile(rb"\d{19}")
+_LONG_INTEGER = re.compile(rb"\d{19}")
 
 
 class ExtrasReader:
@@ -40,7 +40,7 @@ class ExtrasReader:
 
 def _with_exact_integers(record: Mapping[str, Any], payload: Any) -> Mapping[str, Any]:
     """The quick JSON parser rounds an integer of more than 64 bits."""
-    if isinstance(payload, bytes) and LONG_INTEGER.search(payload):
+    if isinstance(payload, bytes) and _LONG_INTEGER.search(payload):
         with suppress(ValueError, RecursionError):
             if isinstance(exact := json.loads(payload), dict) and exact.keys() == record.keys():
                 return exact

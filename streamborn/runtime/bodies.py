@@ -2,12 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import orjson
+import msgspec
 
-from streamborn.documents.extras import LONG_INTEGER
 from streamborn.plugins import Message
 
 _DEEPEST = 254
@@ -25,28 +23,39 @@ class Request(NamedTuple):
 
     @staticmethod
     def of(kind: str, origin: str, body: bytes) -> "Request":
-        """Raise `ValueError` if the body is no JSON. The quick parser would round long integers."""
-        body = body.removeprefix(b"\xef\xbb\xbf")
-        value = orjson.loads(body := _whole_characters(body))
-        if body.count(b"[") + body.count(b"{") > _DEEPEST:
-            try:
-                orjson.dumps(value)
-            except TypeError:
-                raise ValueError(f"it is nested more than {_DEEPEST} deep") from None
-        value = json.loads(body) if LONG_INTEGER.search(body) else value
+        """Raise `ValueError` if the body is no JSON."""
+        value = _decode(body.removeprefix(b"\xef\xbb\xbf"))
+        if body.count(b"[") + body.count(b"{") > _DEEPEST and _is_too_deep(value):
+            raise ValueError(f"it is nested more than {_DEEPEST} deep")
         is_list = isinstance(value, list)
         return Request(kind, origin, value if is_list else [value], is_list)
 
-    def messages(self) -> Iterator[Message]:
-        for n, record in enumerate(self.records):
-            origin = f"{self.origin}:{n}"
-            if isinstance(record, dict | str):
-                yield Message({"text": record} if isinstance(record, str) else record, origin)
-            else:
-                yield Message(json.dumps(record).encode(), origin, error="not a JSON object")
+    def messages(self) -> list[Message]:
+        return [
+            tuple.__new__(Message, (record, f"{self.origin}:{n}", None, None, ()))  # twice as fast
+            if type(record) is dict
+            else _message_of(record, f"{self.origin}:{n}")
+            for n, record in enumerate(self.records)
+        ]
 
 
-def _whole_characters(body: bytes) -> bytes:
-    """A text that was cut short may end in half of an emoji."""
-    has_escapes = b"\\u" in body
-    return _HALF_A_PAIR.sub(lambda found: found[1] or b"\\ufffd", body) if has_escapes else body
+def _message_of(value: Any, origin: str) -> Message:
+    if isinstance(value, str):
+        return Message({"text": value}, origin)
+    return Message(json.dumps(value).encode(), origin, error="not a JSON object")
+
+
+def _decode(body: bytes) -> Any:
+    """Unlike orjson, msgspec keeps long integers exact."""
+    try:
+        return msgspec.json.decode(body)
+    except msgspec.DecodeError:  # a text that was cut short may end in half of an emoji
+        return msgspec.json.decode(_HALF_A_PAIR.sub(lambda found: found[1] or b"\\ufffd", body))
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(_DEEPEST):
+        nested = (each.values() if type(each) is dict else each for each in level)
+        level = [inner for each in nested for inner in each if type(inner) in (dict, list)]
+    return bool(level)

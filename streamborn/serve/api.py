@@ -88,7 +88,7 @@ class Api:
         body = await self._bodies.read(http)
         try:
             request = Request.of(kind, f"http-{self._run}-{next(self._numbers)}", body)
-        except (ValueError, RecursionError) as error:
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise HTTPException(400, f"the body is not valid JSON: {error}") from None
         lines = await self._relay.answer(request)
         if request.is_list:
