@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -23,26 +24,20 @@ class Request(NamedTuple):
 
     @staticmethod
     def of(kind: str, origin: str, body: bytes) -> "Request":
-        """Raise `ValueError` if the body is no JSON."""
+        """Raise `msgspec.DecodeError` if the body is no JSON, and `ValueError` if too deep."""
         value = _decode(body.removeprefix(b"\xef\xbb\xbf"))
-        if body.count(b"[") + body.count(b"{") > _DEEPEST and _is_too_deep(value):
+        if body.count(b"[") + body.count(b"{") > _DEEPEST and _depth(value) > _DEEPEST:
             raise ValueError(f"it is nested more than {_DEEPEST} deep")
         is_list = isinstance(value, list)
         return Request(kind, origin, value if is_list else [value], is_list)
 
-    def messages(self) -> list[Message]:
-        return [
-            tuple.__new__(Message, (record, f"{self.origin}:{n}", None, None, ()))  # twice as fast
-            if type(record) is dict
-            else _message_of(record, f"{self.origin}:{n}")
-            for n, record in enumerate(self.records)
-        ]
-
-
-def _message_of(value: Any, origin: str) -> Message:
-    if isinstance(value, str):
-        return Message({"text": value}, origin)
-    return Message(json.dumps(value).encode(), origin, error="not a JSON object")
+    def messages(self) -> Iterator[Message]:
+        for n, record in enumerate(self.records):
+            origin = f"{self.origin}:{n}"
+            if isinstance(record, dict | str):
+                yield Message({"text": record} if isinstance(record, str) else record, origin)
+            else:
+                yield Message(json.dumps(record).encode(), origin, error="not a JSON object")
 
 
 def _decode(body: bytes) -> Any:
@@ -53,9 +48,9 @@ def _decode(body: bytes) -> Any:
         return msgspec.json.decode(_HALF_A_PAIR.sub(lambda found: found[1] or b"\\ufffd", body))
 
 
-def _is_too_deep(value: Any) -> bool:
-    level = [value] if type(value) in (dict, list) else []
-    for _ in range(_DEEPEST):
-        nested = (each.values() if type(each) is dict else each for each in level)
-        level = [inner for each in nested for inner in each if type(inner) in (dict, list)]
-    return bool(level)
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [each for each in level if type(each) in (dict, list)]:
+        level = [x for each in level for x in (each.values() if type(each) is dict else each)]
+        depth += 1
+    return depth

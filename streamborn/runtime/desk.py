@@ -118,8 +118,10 @@ class Desk:
         outcomes = self._do("predict", _unlabelled(self.parse(Parser, messages, learns=False)))
         results = accepted(outcomes)
         self._loop.sinks.write_unsure(results)
-        answers: Any = iter(lines.answer_lines(results, may_abstain=False))
-        return [_refusal(o) if type(o) is Reject else next(answers).payload for o in outcomes]
+        answers = iter(lines.answer_lines(results, may_abstain=False))
+        return [
+            _refusal(o) if isinstance(o, Reject) else _fields_of(next(answers)) for o in outcomes
+        ]
 
     def _label(self, messages: Sequence[Message]) -> list[Line]:
         """A label that brings its text is a document, and then a late label for that."""
