@@ -6,7 +6,7 @@ from typing import Any
 from streamborn.documents.labels import members
 from streamborn.plugins import Codec
 from streamborn.plugins.registry import resolve
-from streamborn.storage.ledger import Entry
+from streamborn.storage.ledger_rows import Entry
 
 PAGE = 2000  # documents
 

@@ -23,7 +23,8 @@ from streamborn.learning.classifier import Classifier
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.plugins import Message
-from streamborn.storage.ledger import Entry, Ledger
+from streamborn.storage.ledger import Ledger
+from streamborn.storage.ledger_rows import Entry
 
 _DAY = 86_400
 _ESCAPED = re.compile(r"'\s*[-+=@－＋＝＠]")

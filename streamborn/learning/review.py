@@ -11,7 +11,7 @@ from streamborn.documents.answers import Ranked, is_audited, lot_of
 from streamborn.documents.document import accepted
 from streamborn.learning.joining import JoiningProcessor
 from streamborn.learning.ranking import Wanted
-from streamborn.storage.ledger import Entry
+from streamborn.storage.ledger_rows import Entry
 
 SUGGESTIONS = 5
 _MOST_CANDIDATES = 50_000

@@ -3,7 +3,6 @@
 Its changes gather in one transaction, which the next checkpoint commits.
 """
 
-import json
 import sqlite3
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -12,70 +11,39 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
-from streamborn.documents.answers import Ranked, ranked
 from streamborn.documents.document import Document
 from streamborn.documents.edits import ClassEdit
 from streamborn.plugins import Prediction
 from streamborn.storage import ledger_history
-
-_SCHEMA = (
-    # The text is last, so that reading the other columns never has to pass over it.
-    """CREATE TABLE IF NOT EXISTS documents (
-        number INTEGER PRIMARY KEY, time REAL NOT NULL, id BLOB NOT NULL,
-        label BLOB, inline_label BLOB, learned_at INTEGER,
-        guess BLOB, probability REAL NOT NULL, reason TEXT, text BLOB NOT NULL
-    )""",
-    "CREATE INDEX IF NOT EXISTS documents_by_id ON documents (id)",
-    """CREATE TABLE IF NOT EXISTS early_labels (
-        number INTEGER PRIMARY KEY, time REAL NOT NULL, id BLOB NOT NULL UNIQUE, label BLOB NOT NULL
-    )""",
-    "CREATE TABLE IF NOT EXISTS forgotten (id BLOB PRIMARY KEY, is_unlearned INTEGER NOT NULL)",
+from streamborn.storage.ledger_rows import (
+    BLOB,
+    COLUMNS,
+    DOCUMENT,
+    LABEL,
+    OPTIONAL,
+    SCHEMA,
+    Entry,
+    columns_of,
+    entries_of,
+    pack_content,
+    pack_guess,
+    to_blob,
+    to_blobs,
+    to_text,
+    unpack_guess,
 )
+
 _EDITED_COLUMNS = (
     ("documents", "label", "label"),
     ("documents", "inline_label", "label"),
     ("documents", "guess", "guess"),
     ("early_labels", "label", "label"),
 )
-_COLUMNS = "number, label, inline_label, learned_at, guess, probability, reason, text"
 _MOST_PARAMETERS = 900
 _ROWS_AT_ONCE = 64
-# sqlite3 binds None and bytes several times more slowly than a str. So a missing value is bound as
-# "", and the statement makes the NULLs and the blobs.
-_BLOB, _OPTIONAL, _LABEL = "CAST(? AS BLOB)", "nullif(?, '')", "CAST(nullif(?, '') AS BLOB)"
-_DOCUMENT = f"(?, ?, {_BLOB}, {_LABEL}, {_LABEL}, {_OPTIONAL}, {_LABEL}, ?, {_OPTIONAL}, {_BLOB})"
 _BATCHES_IN_MEMORY = 4
-# The label of a row whose document came again with another text. A rollback can bring it back.
-_REPLACED = b""
-# No UTF-8 has this. It parts a text from its columns and vector, and a guess from its ranking.
-_MORE = b"\xff"
-
-
-class Entry(Struct, frozen=True, gc=False):
-    """A kept document."""
-
-    number: int  # in order of arrival
-    id: str
-    label: str | None
-    inline_label: str | None  # the one that came inside it
-    learned_at: int | None  # how many labels the job had learned before this one
-    prediction: Prediction  # as it was sent
-    text: str
-    vector: bytes | None = None
-    columns: tuple[str, ...] = ()
-
-    def document(self) -> Document:
-        return Document(self.id, self.text, self.label, vector=self.vector, columns=self.columns)
-
-    def is_copy_of(self, document: Document) -> bool:
-        return (self.text, self.vector, self.columns) == (
-            document.text,
-            document.vector,
-            document.columns,
-        )
 
 
 class Ledger:
@@ -83,7 +51,7 @@ class Ledger:
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        for statement in _SCHEMA:
+        for statement in SCHEMA:
             database.execute(statement)
         newest = self._value("SELECT ifnull(max(number), 0) FROM documents")
         # A label often comes soon after its document. Then the row is written once, and never read.
@@ -97,7 +65,7 @@ class Ledger:
     def entries(self, ids: Collection[str]) -> dict[str, list[Entry]]:
         """An id has several if it came with a label several times, in a job without `dedupe`."""
         found: dict[str, list[Entry]] = {}
-        for entry in _entries(self._rows("documents", _COLUMNS, ids)):
+        for entry in entries_of(self._rows("documents", COLUMNS, ids)):
             found.setdefault(entry.id, []).append(entry)
         for id_ in self._recent.keys() & ids:
             found.setdefault(id_, []).append(self._recent[id_])
@@ -119,18 +87,18 @@ class Ledger:
             "ORDER BY number DESC LIMIT ?",
             [after, most],
         )
-        return [(_text(id_), probability, reason) for id_, probability, reason in rows][::-1]
+        return [(to_text(id_), probability, reason) for id_, probability, reason in rows][::-1]
 
     def labelled(self, most: int, after: int | None = None) -> list[Entry]:
         """Give the labelled documents that follow a number, or else the newest."""
         self.write_out()
-        query = f"SELECT id, {_COLUMNS} FROM documents WHERE number > ? AND length(label) ORDER BY "
+        query = f"SELECT id, {COLUMNS} FROM documents WHERE number > ? AND length(label) ORDER BY "
         query += f"number {'DESC' if after is None else ''} LIMIT ?"
-        return _entries(self._database.execute(query, [after or 0, most]))
+        return entries_of(self._database.execute(query, [after or 0, most]))
 
     def learned_since(self, learned: int) -> list[Entry]:
-        query = f"SELECT id, {_COLUMNS} FROM documents WHERE learned_at >= ? ORDER BY learned_at"
-        return _entries(self._database.execute(query, [learned]))
+        query = f"SELECT id, {COLUMNS} FROM documents WHERE learned_at >= ? ORDER BY learned_at"
+        return entries_of(self._database.execute(query, [learned]))
 
     def count_labelled(self) -> int:
         """Documents that were replaced by another text count too."""
@@ -142,23 +110,23 @@ class Ledger:
         self.write_out()
         row = self._database.execute(
             "SELECT id FROM documents WHERE text = ?",
-            [_packed(document.text, document.vector, document.columns)],
+            [pack_content(document.text, document.vector, document.columns)],
         ).fetchone()
-        return _text(row[0]) if row else None
+        return to_text(row[0]) if row else None
 
     def early_labels(self, ids: Collection[str]) -> dict[str, str]:
         rows = self._rows("early_labels", "label", ids if self.waiting_labels else ())
-        return {_text(id_): _text(label) for id_, label in rows}
+        return {to_text(id_): to_text(label) for id_, label in rows}
 
     def forgotten(self, ids: Collection[str]) -> dict[str, bool]:
         """Also say of each whether its document was found, and so taken out of the model."""
         is_empty = not self._value("SELECT EXISTS (SELECT 1 FROM forgotten)")
         rows = self._rows("forgotten", "is_unlearned", () if is_empty else ids)
-        return {_text(id_): is_unlearned for id_, is_unlearned in rows}
+        return {to_text(id_): is_unlearned for id_, is_unlearned in rows}
 
     def all_forgotten(self) -> frozenset[str]:
         return frozenset(
-            _text(id_) for (id_,) in self._database.execute("SELECT id FROM forgotten")
+            to_text(id_) for (id_,) in self._database.execute("SELECT id FROM forgotten")
         )
 
     def clear(self) -> None:
@@ -179,17 +147,8 @@ class Ledger:
         """Insert all but so many of the newest batches."""
         while len(self._batches) > keep:
             now, ids = self._batches.popleft()
-            entries = zip(*map(astuple, map(self._recent.pop, ids)), strict=True)
-            numbers, _, labels, inline_labels, learned_at, predictions, texts, *more = entries
-            guesses, probabilities, reasons = zip(*predictions, strict=True)
-            label, inline, guess = (_blobs(_filled(c)) for c in (labels, inline_labels, guesses))
-            guess = (
-                list(map(_packed_guess, predictions)) if type(predictions[0]) is Ranked else guess
-            )
-            columns = [numbers, [now] * len(ids), _blobs(ids), label, inline, _filled(learned_at)]
-            contents = list(map(_packed, texts, *more)) if any(map(any, more)) else _blobs(texts)
-            columns += [guess, probabilities, _filled(reasons), contents]
-            self._insert("documents", _DOCUMENT, columns)
+            entries = list(map(self._recent.pop, ids))
+            self._insert("documents", DOCUMENT, columns_of(entries, now))
 
     def mark(self) -> None:
         """Note how it stands now, for a checkpoint that will be committed later."""
@@ -216,10 +175,10 @@ class Ledger:
             if self._recent.get(entry.id) is entry:
                 self._recent[entry.id] = replace(entry, label=label, learned_at=at)
             else:
-                rows.append((_blob(label), "" if at is None else at, entry.number))
+                rows.append((to_blob(label), "" if at is None else at, entry.number))
             if entry.label is None:
                 self.waiting_documents -= 1
-        statement = f"UPDATE documents SET label = ?, learned_at = {_OPTIONAL} WHERE number = ?"
+        statement = f"UPDATE documents SET label = ?, learned_at = {OPTIONAL} WHERE number = ?"
         self._change(statement, rows)
 
     def unlabel(self, entry: Entry) -> None:
@@ -230,14 +189,14 @@ class Ledger:
     def predict_again(self, entry: Entry, prediction: Prediction) -> None:
         self.write_out()
         statement = (
-            f"UPDATE documents SET guess = {_LABEL}, probability = ?, reason = ? WHERE number = ?"
+            f"UPDATE documents SET guess = {LABEL}, probability = ?, reason = ? WHERE number = ?"
         )
-        self._change(statement, [(_packed_guess(prediction), *prediction[1:], entry.number)])
+        self._change(statement, [(pack_guess(prediction), *prediction[1:], entry.number)])
 
     def note_inline_label(self, entry: Entry, label: str) -> None:
         self.write_out()
         statement = "UPDATE documents SET inline_label = ? WHERE number = ?"
-        self._change(statement, [(_blob(label), entry.number)])
+        self._change(statement, [(to_blob(label), entry.number)])
 
     def replace(self, entry: Entry) -> None:
         self.write_out()
@@ -247,13 +206,13 @@ class Ledger:
         """A document whose every class is retired keeps its label, and counts as never learned."""
 
         def label(blob: bytes | None) -> Any:
-            return blob and _blob(edit.of_label(_text(blob)) or _text(blob))
+            return blob and to_blob(edit.of_label(to_text(blob)) or to_text(blob))
 
         def guess(blob: bytes | None) -> Any:
-            return _packed_guess(edit.of_prediction(_prediction(blob, 0, None))) or None
+            return pack_guess(edit.of_prediction(unpack_guess(blob, 0, None))) or None
 
         def is_retired(blob: bytes | None) -> bool:
-            return bool(blob and not edit.of_label(_text(blob)))
+            return bool(blob and not edit.of_label(to_text(blob)))
 
         self.write_out()
         for function in (label, guess, is_retired):
@@ -265,8 +224,8 @@ class Ledger:
 
     def add_early_labels(self, labels: dict[str, str], now: float) -> None:
         self.drop_early_labels(labels)
-        columns = [[now] * len(labels), _blobs([*labels]), _blobs([*labels.values()])]
-        self._insert("early_labels", f"(NULL, ?, {_BLOB}, {_BLOB})", columns)
+        columns = [[now] * len(labels), to_blobs([*labels]), to_blobs([*labels.values()])]
+        self._insert("early_labels", f"(NULL, ?, {BLOB}, {BLOB})", columns)
         self.waiting_labels += len(labels)
 
     def drop_early_labels(self, ids: Iterable[str]) -> None:
@@ -278,7 +237,7 @@ class Ledger:
     def forget(self, id_: str, is_unlearned: bool) -> None:
         self.write_out()
         self.drop_early_labels([id_])
-        row = [(_blob(id_),)]
+        row = [(to_blob(id_),)]
         self.waiting_documents -= self._change(
             "DELETE FROM documents WHERE id = ? AND label IS NULL", row
         )
@@ -290,7 +249,7 @@ class Ledger:
     def note_unlearning(self, id_: str | None) -> None:
         """Note that the kept versions may still hold a document."""
         self._begin()
-        ledger_history.note_unlearning(self._database, None if id_ is None else _blob(id_))
+        ledger_history.note_unlearning(self._database, None if id_ is None else to_blob(id_))
 
     def expire(self, most: int, before: float) -> tuple[int, int]:
         """Drop the oldest rows. Return how many documents, and how many labels, waited in vain."""
@@ -349,72 +308,8 @@ class Ledger:
             self._database.execute("BEGIN")
 
 
-def _entries(rows: Iterable[Any]) -> list[Entry]:
-    return [
-        Entry(
-            number,
-            _text(id_),
-            label and _text(label),
-            inline and _text(inline),
-            learned_at,
-            _prediction(guess, probability, reason),
-            *_unpacked(text),
-        )
-        for id_, number, label, inline, learned_at, guess, probability, reason, text in rows
-        if label != _REPLACED
-    ]
-
-
 def _among(ids: Iterable[str]) -> Iterator[tuple[str, Sequence[Any]]]:
-    blobs = _blobs(list(ids))
+    blobs = to_blobs(list(ids))
     for at in range(0, len(blobs), _MOST_PARAMETERS):
         some = blobs[at : at + _MOST_PARAMETERS]
-        yield f"id IN ({','.join([_BLOB] * len(some))})", some
-
-
-def _filled(values: Sequence[Any]) -> Sequence[Any]:
-    return ["" if each is None else each for each in values] if None in values else values
-
-
-def _blobs(texts: Sequence[str]) -> Sequence[Any]:
-    """Leave the encoding to sqlite3, which is faster, unless a text has half a surrogate pair."""
-    try:
-        "".join(texts).encode()
-    except UnicodeEncodeError:
-        return [each and _blob(each) for each in texts]
-    return texts
-
-
-def _blob(text: str) -> Any:
-    """SQLite's own text cannot hold every string of Python's."""
-    return bytearray(text, "utf-8", "surrogatepass")
-
-
-def _packed(text: str, vector: bytes | None, columns: tuple[str, ...]) -> Any:
-    if not (vector or columns):
-        return _blob(text)
-    return _blob(text) + _MORE + json.dumps(columns).encode() + _MORE + (vector or b"")
-
-
-def _unpacked(content: bytes) -> tuple[str, bytes | None, tuple[str, ...]]:
-    if _MORE not in content:
-        return _text(content), None, ()
-    text, columns, vector = content.split(_MORE, 2)
-    return _text(text), vector or None, tuple(json.loads(columns))
-
-
-def _packed_guess(prediction: Prediction) -> Any:
-    guess = _blob(prediction.label or "")
-    if isinstance(prediction, Ranked):
-        guess += _MORE + json.dumps([prediction.probabilities, prediction.is_set]).encode()
-    return guess or ""
-
-
-def _prediction(guess: bytes | None, probability: float, reason: Any) -> Prediction:
-    label, _, more = (guess or b"").partition(_MORE)
-    prediction = Prediction(_text(label) or None, probability, reason)
-    return ranked(prediction, *json.loads(more)) if more else prediction
-
-
-def _text(blob: bytes) -> str:
-    return blob.decode("utf-8", "surrogatepass")
+        yield f"id IN ({','.join([BLOB] * len(some))})", some

@@ -9,7 +9,8 @@ import pytest
 
 from streamborn import BornClassifier, load
 from streamborn.plugins import Prediction
-from streamborn.storage.ledger import Entry, Ledger
+from streamborn.storage.ledger import Ledger
+from streamborn.storage.ledger_rows import Entry
 from tests.command_line import cli
 from tests.runtime.support import document, file, label, run
 from tests.support import append, describe, digest, read, trained
