@@ -1,4 +1,4 @@
-"""What commit 4ccbf67 wrote opens, and goes on learning to the right result."""
+"""What the releases 4ccbf67 and f005019 wrote opens, and goes on learning to the right result."""
 
 import json
 import os
@@ -11,9 +11,11 @@ import pytest
 from streamborn import BornClassifier, Tokenizer, load
 from tests.command_line import cli, cli_process
 from tests.promises.tickets import texts_and_labels, tickets
-from tests.support import ROOT, digest, parse, read, trained
+from tests.serve.support import service
+from tests.support import ROOT, describe, digest, parse, read, trained
 
 RELEASED = ROOT / "tests/fixtures/4ccbf67"
+SECOND_RELEASE = ROOT / "tests/fixtures/f005019"
 FIELDS = ["--text", "subject", "--text", "body", "--label", "queue"]
 
 
@@ -72,3 +74,30 @@ def test_a_retraining_that_was_killed_in_its_third_night(here):
     assert [line["origin"] for line in read("rejects.jsonl")] == ["night-3.jsonl:6"]
     cli("rollback", "job.toml", "--to", 1)
     assert digest(load("state")) == digest_of_first(10)
+
+
+@pytest.mark.parametrize("name", ["semantic", "columns", "several-labels"])
+def test_a_model_file_of_format_2(here, name):
+    shutil.copytree(SECOND_RELEASE / "models", here, dirs_exist_ok=True)
+    path, expected = f"{name}.safetensors", json.loads(Path("expected.json").read_text())[name]
+    assert digest(load(path)) == expected["digest"]
+    lines = parse(cli("predict", "more.jsonl", "-m", path).stdout)
+    for line, then in zip(lines, expected["lines"], strict=True):
+        assert line == then | {"probability": pytest.approx(then["probability"], abs=0.02)}
+    assert "6 learned" in cli("learn", "in.jsonl", "more.jsonl", "-m", path).stderr
+    assert describe(load(path)).classes["bug"] == 6
+
+
+def test_a_pickled_semantic_model():
+    model = pickle.loads((SECOND_RELEASE / "models/semantic.pickle").read_bytes())
+    model.learn_one(("a refund", [0.8, 0.1]), "billing")
+    assert [text for text, _ in model.nearest_one([0.9, -0.1])] == ["a late fee", "a refund"]
+
+
+def test_a_service_that_was_killed_with_labels_in_its_journal(here):
+    shutil.copytree(SECOND_RELEASE / "service", here, dirs_exist_ok=True)
+    texts, labels = texts_and_labels(0, 13)
+    with service(model={"type": "born"}, learning={"keep_days": 100_000}) as client:
+        assert client.labels() == {f"T{n}": label for n, label in enumerate(labels) if n != 9}
+    del texts[9], labels[9]
+    assert digest(load("state")) == digest(trained(BornClassifier(), texts, labels))
