@@ -75,6 +75,10 @@ def biased_run(corpus, audit, seed=0):
     return processor.stats.recent() | {"drifts": processor.stats.drifts}, truth
 
 
+def in_percent(share):
+    return "absent" if share is None else f"{100 * share:.1f}"
+
+
 def audit(scratch):
     """Biased feedback at a target precision of 95%, in %: reported (true), at the stream's end"""
     for corpus in ("banking77", "20ng", "r52", "webkb"):
@@ -84,7 +88,7 @@ def audit(scratch):
                 "corpus": corpus,
                 "audit": str(share),
                 **{
-                    k: f"{100 * reported[k]:.1f} ({100 * truth[k]:.1f})"
+                    k: f"{in_percent(reported[k])} ({in_percent(truth[k])})"
                     for k in ("accuracy", "coverage")
                 },
                 "true precision": f"{100 * truth['precision']:.1f}",

@@ -47,7 +47,7 @@ services:
       METRICS_HOST: 0.0.0.0
       METRICS_PORT: 9464
       STREAMBORN_LOG_FORMAT: json
-    volumes: ["../examples/kafka.toml:/etc/streamborn/job.toml:ro", "state:/state"]
+    volumes: ["../examples/kafka.toml:/etc/streamborn/job.toml:ro", "state:/state", "cache:/cache"]
     ports: ["127.0.0.1:9464:9464"]
     restart: unless-stopped
     healthcheck:
@@ -59,5 +59,6 @@ services:
     volumes: ["../examples:/examples:ro"]
 
 volumes:
+  cache:
   kafka:
   state:

@@ -19,7 +19,6 @@ data:
     type = "kafka"
     bootstrap_servers = "kafka:9093"
     topic = "predictions"
-    exactly_once = true
     tls = true
     sasl = { mechanism = "SCRAM-SHA-512", username = "router", password = "${KAFKA_PASSWORD}" }
 
@@ -92,6 +91,7 @@ spec:
           volumeMounts:
             - { name: job, mountPath: /etc/streamborn, readOnly: true }
             - { name: state, mountPath: /state }
+            - { name: state, mountPath: /cache, subPath: cache }
       volumes:
         - name: job
           configMap: { name: streamborn }

@@ -23,6 +23,9 @@ Keep = Annotated[
     Option(metavar="FIELD", help="Copy a field to the output, or with * all; repeatable."),
 ]
 ModelVersion = Annotated[bool, Option("--model-version", help="Add the version of the model.")]
+Examples = Annotated[
+    bool, Option("--examples", help="Let explanations quote other documents, and not their ids.")
+]
 EXPLAINED_WORDS = 5
 
 

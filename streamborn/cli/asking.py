@@ -1,6 +1,7 @@
 """Has a state folder changed: by its running job, or else by this process."""
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +14,8 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 120
 
 
-def ask(folder: "StateFolder", *content: Any) -> "Answer":
-    """The arguments are those of a `Request`."""
+def ask(folder: "StateFolder", *content: Any, model: Mapping[str, Any] | None = None) -> "Answer":
+    """The `content` is that of a `Request`, and `model` is the job's table of that name."""
     from streamborn.runtime.requests import serve_requests_of_stopped_job
     from streamborn.storage.requests import Request
     from streamborn.storage.state_folder import FolderInUse
@@ -30,6 +31,6 @@ def ask(folder: "StateFolder", *content: Any) -> "Answer":
                 "again to see it confirmed."
             )
         with suppress(FolderInUse), folder.locked():
-            serve_requests_of_stopped_job(folder)
+            serve_requests_of_stopped_job(folder, model or {})
         time.sleep(0.05)
     return answer

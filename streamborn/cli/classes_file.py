@@ -16,13 +16,13 @@ _FORM = "put a name on each line, and then an optional tab and description"
 
 def read_classes(path: Path, reading: "InputOptions") -> dict[str, Any]:
     from streamborn.documents.fields import folded
-    from streamborn.runtime.iteration import iter_source
+    from streamborn.runtime.iteration import texts_of
 
     if path.suffix.lower() in (".json", ".jsonl", ".parquet", ".toml", ".xlsx", ".yaml", ".yml"):
         raise SettingsError(f"--classes takes a text file, and not {path}: {_FORM}")
     source = {"type": "file", "path": str(path), "codec": "text"}
     source |= {key: value for key, value in reading.options.items() if key == "encoding"}
-    lines = [text for text, _ in iter_source(source, label="text")]  # they have no label
+    lines = texts_of(source)
     delimiter = _delimiter(path, lines)
     cells = (next(csv.reader([line], delimiter=delimiter), []) for line in lines)
     rows = [list(map(str.strip, row)) for row in cells]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _COLUMNS = {
     "type": ("type", ""),
     "documents": ("documents", ","),
+    "rejected": ("rejected", ","),
     "accuracy": ("accuracy", ".1%"),
     "top_accuracy": ("in top", ".1%"),
     "micro_f1": ("micro F1", ".1%"),
@@ -88,7 +89,13 @@ def evaluate(
     names = [name.strip() for name in (types or default_type(settings)).split(",")]
     comparison = ModelComparison(names, settings, delay, answers, bool(report))
 
-    order, labels = LabelOrder(), list[str]()
+    for run in comparison.runs:
+        run.classifier.teach_from(reading.fields)
+        if reading.fields.vector and not run.classifier.embedder():
+            warn(f"{run.name} takes no vectors, so it is scored on the words alone.")
+
+    order = LabelOrder()
+    labels = list(comparison.runs[0].classifier.labels())
     read = rejected = unlabelled = 0
     for sources in filter(None, (training, testing)):
         learns = sources is training
@@ -136,24 +143,23 @@ def _print_json(runs: "list[ModelRun]", per_class: bool) -> None:
 def _print_tables(runs: "list[ModelRun]", per_class: bool) -> None:
     results = [each.result() for each in runs]
     columns = {key: column for key, column in _COLUMNS.items() if key in results[0]}
+    has_rejects = bool(results[0]["rejected"])
+    if not has_rejects:
+        del columns["rejected"]
     rows = [[format(row[key], style) for key, (_, style) in columns.items()] for row in results]
     print_table([header for header, _ in columns.values()], rows, numbers=range(1, len(columns)))
     if not per_class:
         return
     scores = [each.scores.by_class() for each in runs]
-    headers = [f"{each.name} {what}" for each in runs for what in ("precision", "recall")]
-    rows = [
-        [
-            label,
-            f"{first.documents:,}",
-            *(
-                percent(share)
-                for each in scores
-                for share in (each[label].precision, each[label].recall)
-            ),
-        ]
-        for label, first in scores[0].items()
-        if first.documents
-    ]
+    headers = ["class", "documents", *(["rejected"] if has_rejects else [])]
+    headers += [f"{each.name} {what}" for each in runs for what in ("precision", "recall")]
+    rows = []
+    for label, first in scores[0].items():
+        if not (first.documents or first.rejected):
+            continue
+        row = [label, f"{first.documents:,}", *([f"{first.rejected:,}"] if has_rejects else [])]
+        for each in scores:
+            row += [percent(each[label].precision), percent(each[label].recall)]
+        rows.append(row)
     print()
-    print_table(["class", "documents", *headers], rows, numbers=range(1, len(headers) + 2))
+    print_table(headers, rows, numbers=range(1, len(headers)))

@@ -1,6 +1,6 @@
 """streamborn forget"""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,7 +29,7 @@ def forget(
         Option("--id", metavar="ID", help="The ids to forget. With -m, the id's field."),
     ] = None,
     drop_checkpoints: Annotated[
-        bool, Option("--drop-checkpoints", help="Also delete the job's older checkpoints.")
+        bool, Option("--drop-checkpoints", help="Also delete the versions that cannot hold it.")
     ] = False,
 ) -> None:
     """Remove documents from a model.
@@ -47,15 +47,20 @@ def forget(
 
 
 def _forget_ids(ids: list[str], job_file: Path, drop_checkpoints: bool) -> None:
+    from streamborn.settings.job_file import read_tables
+
+    model = read_tables(job_file, only="model").get("model", {})
     folder = arguments.state_folder_of(job_file)
-    answer = ask(folder, ids, drop_checkpoints)
-    if answer.failure:
-        raise StreambornError(
-            f"the text may still be on the disk: {answer.failure}. Run this again."
+    with chdir(job_file.parent):  # where the code of a River pipeline may lie
+        answer = ask(
+            arguments.state_folder_of(Path(job_file.name)), ids, drop_checkpoints, model=model
         )
+    if answer.failure:
+        raise StreambornError(f"the text may still be on the disk: {answer.failure}.")
     if forgotten := len(ids) - len(answer.not_kept):
         say(f"Forgot {counted(forgotten, 'id')}: no text is kept, and none will be learned again.")
-        say("\n".join(answer.notes))
+    for note in answer.notes:
+        say(note)
     if answer.not_kept:
         if not folder.has_ledger():
             say("A job keeps documents only with [labels], dedupe, keep_documents or keep_days.")
@@ -72,6 +77,7 @@ def _forget_documents(inputs: list[str], path: Path, reading: "InputOptions", dr
     from streamborn.runtime.inputs import drain
     from streamborn.runtime.pipeline import Pipeline
     from streamborn.runtime.requests import erase_leftovers
+    from streamborn.storage.kept_rejects import KeptRejects
     from streamborn.storage.model_file import write_model
     from streamborn.storage.state_folder import StateFolder
 
@@ -82,6 +88,8 @@ def _forget_documents(inputs: list[str], path: Path, reading: "InputOptions", dr
             folder.current_model()  # before the lock, which would leave a file in any folder
             opened.enter_context(folder.locked())
         classifier = arguments.model_from(path)
+        if not classifier.can_forget():
+            raise StreambornError(f"nothing was forgotten. {classifier.what_forgetting_removes()}")
         ledger = opened.enter_context(folder.ledger()) if folder else None
         reading = reading.with_defaults(classifier.fields)
         eraser = Eraser(classifier, ledger, folder.last().learned if folder else 0)
@@ -98,6 +106,7 @@ def _forget_documents(inputs: list[str], path: Path, reading: "InputOptions", dr
         say(f"Forgot {counted(eraser.count, 'document')}{already}.")
         say(classifier.what_forgetting_removes())
         if folder:
+            KeptRejects(path).forget(eraser.forgotten_ids)
             say(erase_leftovers(folder, drop))
     if pipeline.stats.rejected:
         raise StreambornError(

@@ -71,9 +71,7 @@ def learn(
     scorer = PredictionScorer(
         AnswerPolicy(None, classifier.evidence, gathers_all=bool(classifier.core))
     )
-    processor = (
-        DocumentCollector(classifier.labels()) if epochs else ModelProcessor(classifier, scorer)
-    )
+    processor = DocumentCollector(classifier) if epochs else ModelProcessor(classifier, scorer)
     processor.order, pipeline = (
         (order := LabelOrder()),
         Pipeline(Parser(reading.fields, True, classifier.multi_label), processor),

@@ -23,12 +23,16 @@ def predict(
         list[str] | None, Argument(metavar="INPUT", help=arguments.INPUT_HELP)
     ] = None,
     explain: Annotated[
-        bool, Option("--explain", help="Add the words that decided, and any nearest examples.")
+        bool,
+        Option(
+            "--explain", help="Add the words that decided, and the ids of any nearest examples."
+        ),
     ] = False,
     format_: Annotated[Literal["json", "csv"], Option("--format", help="What to print.")] = "json",
     every_line: Annotated[
         bool, Option("--every-line", help="Also print a line for each bad or blank one.")
     ] = False,
+    examples: answering.Examples = False,
     top: answering.Top = 0,
     min_probability: answering.MinProbability = 0,
     target_precision: answering.TargetPrecision = None,
@@ -58,7 +62,8 @@ def predict(
         target_recall,
         top=top,
         min_probability=min_probability,
-        explain=answering.EXPLAINED_WORDS if explain else 0,
+        explain=answering.EXPLAINED_WORDS if explain or examples else 0,
+        examples=examples,
         model_version=model_version,
     )
     classifier = arguments.model_from(path).adjusted(arguments.model_settings(options, reading))

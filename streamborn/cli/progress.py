@@ -36,11 +36,9 @@ def progress(action: str, show: bool = True) -> Iterator[Watcher]:
 
         def watch(stats: RunStats, fraction: float | None) -> None:
             parts = [counted(stats.read, "record")]
-            parts += (
-                [f"accuracy {stats.overall()[0]:.1%}, {_coverage(stats)}"]
-                if _has_accuracy(stats)
-                else []
-            )
+            estimate, coverage = stats.overall()
+            parts += [f"accuracy {estimate.accuracy:.1%}"] if estimate else []
+            parts += [f"coverage {coverage:.1%}"] if estimate and coverage is not None else []
             parts += [f"{stats.rejected:,} rejected"] if stats.rejected else []
             total = None if fraction is None else 1.0
             bar.update(task, total=total, completed=fraction, description=", ".join(parts))
@@ -67,8 +65,10 @@ def status_lines(status: Status) -> Iterator[Watcher]:
                     if recent[name] is not None
                 ]
             figures = {"read": stats.read, "rejected": stats.rejected, "lag": status.lag}
+            why_absent = stats.why_no_accuracy()
             say(
-                f"So far: {', '.join(parts)}.",
+                f"So far: {', '.join(parts)}."
+                + (f" No accuracy: {why_absent}." if why_absent else ""),
                 **figures,
                 **{f"rolling_{name}": value for name, value in recent.items()},
             )
@@ -90,25 +90,28 @@ def summarize(stats: RunStats, started: float, *, predicted: bool, learned: bool
     parts += [counted(stats.blank_lines, "blank line")] if stats.blank_lines else []
     seconds = time.monotonic() - started
     say(f"Read {counted(stats.read, 'record')} in {seconds:.1f} s: {', '.join(parts)}.")
-    if _has_accuracy(stats):
-        accuracy, labelled = stats.overall()[0], counted(stats.scored, "labelled document")
-        first, answers = ", each predicted first" if learned else "", ""
-        if stats.unsure and stats.answered:
-            answers = f", and {stats.answered_right / stats.answered:.1%} of the answers right"
-        say(f"Accuracy {accuracy:.1%} on {labelled}{first}; {_coverage(stats)}{answers}.")
+    _summarize_accuracy(stats, learned)
 
 
-def _has_accuracy(stats: RunStats) -> bool:
-    """Under an audit, labels give none until some are of its sample."""
-    return bool(stats.scored) and stats.overall()[0] is not None
-
-
-def _coverage(stats: RunStats) -> str:
-    return f"coverage {stats.overall()[1]:.1%}"
+def _summarize_accuracy(stats: RunStats, learned: bool) -> None:
+    estimate, coverage = stats.overall()
+    if not estimate:
+        if stats.scored and (reason := stats.why_no_accuracy()):
+            say(f"There is no accuracy to report: {reason}.")
+        return
+    said = f"Accuracy {estimate.accuracy:.1%} on {counted(estimate.labels, 'labelled document')}"
+    if learned:
+        said += ", each predicted first"
+    if coverage is not None:
+        said += f"; coverage {coverage:.1%}"
+    if stats.unsure and estimate.answered_accuracy is not None:
+        said += f", and {estimate.answered_accuracy:.1%} of the answers right"
+    say(f"{said}.")
 
 
 def _joining(stats: RunStats) -> list[str]:
     counts = [
+        (stats.learned_before, "document", "learned before"),
         (stats.corrected, "label", "corrected"),
         (stats.repeated, "label", "repeated"),
         (stats.waiting_documents, "document", "waiting for a label"),

@@ -5,7 +5,6 @@ import threading
 import webbrowser
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
 
 from typer import Argument, Option
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from streamborn.settings.job import Job
 
 _FOR_GOOD = {"keep_documents": 2**62, "keep_days": 1e6, "dedupe": True}
-_AUDIT = 0.1
 
 
 @reads_files
@@ -78,7 +76,6 @@ def review(
         "fields": fields,
         "model": model | ({"type": type_} if type_ else {}),
         "learning": learning,
-        "answers": {"audit": _AUDIT},
     }
     if export:
         arguments.check_output(export, [Path(file).resolve()])
@@ -86,7 +83,7 @@ def review(
         return
     say(f"The labels and the model are kept in {folder.path}.")
     job = job_from(tables | {"http": {"host": host, "port": port, "token": token}})
-    run_until_stopped(job, Path(), stop, (lambda status: _open(status, token)) if browser else None)
+    run_until_stopped(job, Path(), stop, _open if browser else None)
 
 
 def _settings(
@@ -106,9 +103,9 @@ def _settings(
     return guessed | given, model
 
 
-def _open(status: "Status", token: str | None) -> None:
-    """A browser sends no server what follows the #."""
-    url = f"{status.url}/review" + (f"#token={quote(token)}" if token else "")
+def _open(status: "Status") -> None:
+    """Every local account can read the browser's command line, so the page asks for any token."""
+    url = f"{status.url}/review"
     threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 

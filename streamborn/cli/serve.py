@@ -31,10 +31,20 @@ def serve(
         bool, Option("--read-only", help="Take no labels, and follow MODEL as that changes.")
     ] = False,
     explain: Annotated[bool, Option("--explain", help="Add the words that decided.")] = False,
+    examples: answering.Examples = False,
     top: answering.Top = 0,
     min_probability: answering.MinProbability = 0,
     target_precision: answering.TargetPrecision = None,
     target_recall: answering.TargetRecall = None,
+    audit: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE", help="Ask for the labels of this share, at random.  [default: 0.1]"
+        ),
+    ] = None,
+    fair_labels: Annotated[
+        bool, Option("--fair-labels", help="The labels that come are a random choice.")
+    ] = False,
     keep: answering.Keep = None,
     model_version: answering.ModelVersion = False,
     options: arguments.ModelOptions = None,
@@ -58,8 +68,11 @@ def serve(
         target_recall,
         top=top,
         min_probability=min_probability,
-        explain=answering.EXPLAINED_WORDS if explain else 0,
+        explain=answering.EXPLAINED_WORDS if explain or examples else 0,
+        examples=examples,
         model_version=model_version,
+        audit=audit,
+        fair_labels=fair_labels,
     )
     tables: dict[str, Any] = {"http": {"host": host, "port": port, "token": token}}
     tables |= {"answers": answers, "model": arguments.options_from(options)}
@@ -96,6 +109,6 @@ def _prepare(state: Path, model: Path) -> None:
                     f"{model} has changed, but {state} has learned from the old one, and is served."
                 )
     if not started.exists():
-        state.mkdir(parents=True, exist_ok=True)
-        started.touch()
+        folder.create()
+        started.touch(0o600)
     say(f"What it learns is kept in {state}, which works wherever a model does.")

@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 
 from streamborn.plugins import Options, Prediction
 
+USUAL_AUDIT = 0.1
+
 
 class ClassTargets(Options):
     """An `[answers.classes.NAME]` table."""
@@ -29,8 +31,10 @@ class Answers(Options):
     classes: dict[str, ClassTargets] = Field(default_factory=dict)
     top: int = Field(default=0, ge=0, le=2**31)
     explain: int = Field(default=0, ge=0)
+    examples: bool = False
     model_version: bool = False
-    audit: float = Field(default=0, ge=0, le=1)
+    audit: float | None = Field(default=None, ge=0, le=1)  # a job settles it, unless it is set
+    fair_labels: bool = False
 
     @property
     def may_abstain(self) -> bool:

@@ -22,6 +22,7 @@ class Document(Struct, frozen=True, gc=False):
     vector: bytes | None = None  # its own: float32, of unit length
     columns: tuple[str, ...] = ()  # its categories and numbers, as features
     kept: dict[str, Any] | None = None  # the fields that pass through to the output
+    learned_as: str | None = None  # in place of `label`, if the job's first model has learned it
 
 
 class Result(Struct, frozen=True, gc=False):
@@ -38,6 +39,7 @@ class Reject(Struct, frozen=True, gc=False):
     message: Message
     reason: str
     lacks_text: bool = False
+    label: str | None = None  # if that could be read
 
 
 Parsed = Document | Reject

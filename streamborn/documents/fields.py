@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from streamborn.plugins import Options, field_key
+from streamborn.plugins import Options, Source, field_key
 from streamborn.plugins.options import optional
 
 ABSENT = object()
@@ -64,6 +64,12 @@ class Fields(Options):
 
     def names(self) -> list[str]:
         return [*self.text, self.label, self.id, *self.left_unnamed(), *self.extras()]
+
+    def prepared(self, source: Source) -> Source:
+        """Tell a source which fields are wanted, and its codec which of them is the id."""
+        source = source.expecting(self.names())
+        codec = source.codec.with_id_field(self.id)
+        return source if codec is source.codec else source.model_copy(update={"codec": codec})
 
     def left_unnamed(self) -> set[str]:
         """For these, a record's plain `text`, `label` or `id` can stand in for a model's field."""

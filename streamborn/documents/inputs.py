@@ -10,7 +10,7 @@ class Enriched(str):
 
     vector: bytes | None  # float32, of unit length
     columns: tuple[str, ...]
-    name: str  # stands in for the text, if that is blank
+    name: str  # its document's id
 
 
 class ClassName(str):
@@ -20,6 +20,10 @@ class ClassName(str):
 def model_input(document: Document) -> str:
     if not (document.vector or document.columns):
         return document.text
+    return named_input(document)
+
+
+def named_input(document: Document) -> str:
     text = Enriched(document.text)
     text.vector, text.columns, text.name = document.vector, document.columns, str(document.id)
     return text

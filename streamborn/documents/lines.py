@@ -27,7 +27,7 @@ def answer_lines(results: Sequence[Result], may_abstain: bool) -> list[Message]:
         record: dict[str, Any] = {"id": document.id, "label": label, "probability": probability}
         if reason or result.details is not None or document.kept is not None:
             record = _whole_line(result)
-        line = record, document.message.origin, str(document.id), None, optional
+        line = record, document.message.origin, str(document.id), None, optional, ()
         lines.append(tuple.__new__(Message, line))  # twice as fast as calling the class
     return lines
 
@@ -82,12 +82,18 @@ def _with_text(record: dict[str, Any], text: str) -> dict[str, Any]:
 
 
 def reject_line(reject: Reject) -> Message:
-    payload, origin, key, _, _ = reject.message
+    payload, origin, key = reject.message[:3]
     if isinstance(payload, Mapping):
         raw: str | None = json.dumps(dict(payload), ensure_ascii=False, default=str)
     else:
         raw = None if payload is None else payload.decode(errors="backslashreplace")
     return Message({"origin": origin, "reason": reject.reason, "raw": raw}, origin, key)
+
+
+def logged_reject_line(reject: Reject) -> Message:
+    """Leave out the record itself, since many people may read a log."""
+    origin = reject.message.origin
+    return Message({"origin": origin, "reason": reject.reason}, origin)
 
 
 def no_answer_line(reject: Reject, blanks: Mapping[str, Any]) -> Message:

@@ -46,7 +46,8 @@ class Parser:
         decode, keys_of, known_label = codec.decode, self._keys, self._known_label
         clean, has_dots = cleaner(self.fields.clean), bool(self._dotted)
         for message in messages:
-            payload, origin, _, error, _ = message
+            payload, origin, _, error, _, _ = message
+            record = None
             try:
                 if error is not None or payload is None:
                     raise ValueError(error or "the message is null")
@@ -75,8 +76,16 @@ class Parser:
                     more = extras.read(record, whole, payload)
                     parsed.append(Document(id_, text, label, has_id, message, *more))
             except ValueError as failure:
-                parsed.append(Reject(message, str(failure)))
+                parsed.append(Reject(message, str(failure), label=self._label_of(record)))
         return parsed
+
+    def _label_of(self, record: Mapping[str, Any] | None) -> str | None:
+        """Read the label of a record that is rejected, so that an evaluation can count it."""
+        if record is None or (key := self._keys(tuple(record)).label) is None:
+            return None
+        with suppress(ValueError):
+            return None if record[key] is None else self._label(record[key], key)
+        return None
 
     def _with_nested_fields(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
         parts = {name: nested(record, name) for name in self._dotted}
@@ -117,9 +126,8 @@ class Parser:
         self._note_found(found := dict(flattened(record)))
         self.advice = _advice(record)
         hint = f". {self.advice}" if self.advice else ""
-        return Reject(
-            message, _describe_missing(self.fields.required(), found) + hint, lacks_text=True
-        )
+        reason = _describe_missing(self.fields.required(), found) + hint
+        return Reject(message, reason, lacks_text=True, label=self._label_of(record))
 
     def _note_found(self, names: Iterable[str]) -> None:
         if len(self._found) <= _LISTED_FIELDS:

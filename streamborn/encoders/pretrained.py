@@ -2,16 +2,27 @@
 
 import hashlib
 import logging
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from streamborn._errors import StreambornError
+from streamborn.encoders.files import EncoderFiles
 from streamborn.plugins import Encoder
 
 _CHARACTERS_A_TOKEN = 16  # far more than the mean, so that cutting a text first loses no token
+# Without the last, transformers asks Hugging Face to convert a model that has only pickled weights.
+_NO_REPORTS = (
+    "ORT_DISABLE_TELEMETRY",
+    "HF_HUB_DISABLE_TELEMETRY",
+    "DISABLE_SAFETENSORS_CONVERSION",
+)
+_PINNED_REVISIONS = {
+    "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+}
 
 
 def _absolute_if_local(name: str) -> str:
@@ -31,6 +42,9 @@ class PretrainedEncoder(Encoder):
     max_tokens: int = Field(default=128, ge=8, le=8192)
     prefix: str = ""
 
+    def _files(self, model: str) -> EncoderFiles:
+        return EncoderFiles(model, self.revision or _PINNED_REVISIONS.get(model))
+
     def _prepared(self, text: str) -> str:
         """Cut a text to what the model can read of it, and leave no half of a surrogate pair."""
         most = self.max_tokens * _CHARACTERS_A_TOKEN
@@ -43,17 +57,11 @@ class PretrainedEncoder(Encoder):
             sha.update(content)
         return sha.hexdigest()
 
-    def _unavailable(self, error: Exception) -> StreambornError:
-        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        return StreambornError(
-            f"cannot get the encoder {self.model!r}, which is no local folder: {cause}\n"
-            "Its first use downloads it from Hugging Face. Check the name and the network, or copy "
-            'its files from another machine and name their folder, as in encoder = "./folder".'
-        )
 
-
-def silence_requests() -> None:
-    """Hugging Face's client would log each one."""
-    for name in ("httpx", "httpx2", "sentence_transformers"):
+def prepare_libraries() -> None:
+    """Call this before importing any of them, which is when they read the environment."""
+    for variable in _NO_REPORTS:
+        os.environ.setdefault(variable, "1")
+    for name in ("httpx", "httpx2", "sentence_transformers"):  # they would log each request
         if not (logger := logging.getLogger(name)).level:
             logger.setLevel(logging.WARNING)

@@ -219,12 +219,18 @@ class StreamClassifier(base.MiniBatchClassifier):
         attributes = {name: value for name, value in vars(self).items() if name != "_core"}
         provenance, learned = self._core.provenance, self._core.learned()
         state = {"attributes": attributes, "learned": learned, "provenance": provenance}
+        if embedder := self._core.featurizer.embedder:
+            state["encoder"] = embedder.settled
         return state | {"former": self._core.former, "tidies": self._core.featurizer.tidies}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state["attributes"])
         self._make_core()
         self._core.replace_learned(*state["learned"])
+        if embedder := self._core.featurizer.embedder:
+            # Older pickles were made when the pooling was the mean, unless it was given.
+            is_open = getattr(embedder.encoder, "pooling", "") is None
+            embedder.settled = dict(state.get("encoder", {"pooling": "mean"} if is_open else {}))
         self._core.former = dict(state.get("former", {}))
         self._core.featurizer.tidies = state.get("tidies", False)
         # Released pickles hold only the ranges, among the attributes.

@@ -27,13 +27,16 @@ class Classes:
         """Return the label's number, which is the next one if the label is new."""
         if label not in self.numbers:
             if len(self.labels) >= self._limit:
-                raise RecordError(
-                    f"the label {label!r:.40} would pass max_classes ({self._limit:,}). "
-                    "Is the label field an id?"
-                )
+                raise RecordError(self.why_no_room(label))
             self.numbers[label] = len(self.labels)
             self.labels.append(label)
         return self.numbers[label]
+
+    def why_no_room(self, label: Hashable) -> str:
+        return (
+            f"the label {label!r:.40} would pass max_classes ({self._limit:,}). "
+            "Is the label field an id?"
+        )
 
     def number_of(self, label: Hashable) -> int:
         if label not in self.numbers:

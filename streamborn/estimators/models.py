@@ -13,6 +13,7 @@ import numpy as np
 from streamborn._errors import RecordError, SettingsError
 from streamborn.documents.labels import members
 from streamborn.engines.born import snapshot
+from streamborn.engines.dense.memory import IDS
 from streamborn.estimators.base import CommonOptions, StreamClassifier, blank, core_of
 from streamborn.estimators.batches import Scored
 from streamborn.estimators.born import BornClassifier, BornOptions, add_counts, check_edits_agree
@@ -41,6 +42,7 @@ class _BuiltInModel(Model):
     """Drives a `StreamClassifier` through its core."""
 
     adjustable = frozenset({"classes", "closed_classes", "max_classes", "max_features"})
+    takes_columns = True
     _estimator: ClassVar[type[StreamClassifier]]
 
     def build(self) -> StreamClassifier:
@@ -77,6 +79,9 @@ class _BuiltInModel(Model):
 
     def wants_thread(self, estimator: Any) -> bool:
         return False
+
+    def drop_unused_words(self, estimator: Any) -> None:
+        """Counts drop a word with its last document."""
 
     def tokenized(self, estimator: StreamClassifier, texts: Sequence[str]) -> Sequence[str]:
         return core_of(estimator).featurizer.tokenized(texts)
@@ -197,7 +202,9 @@ class SemanticModel(HybridModel, SemanticOptions):
     """The hybrid on words, pooled with experts on an encoder's vectors."""
 
     _estimator = SemanticBornClassifier
-    adjustable = HybridModel.adjustable | {"encode_below", "encoder"}
+    adjustable = HybridModel.adjustable | {"encode_below", "encoder", "keep_excerpts"}
+
+    keep_excerpts: bool = False  # unlike an estimator in memory, a command's model is on a disk
 
     def wants_thread(self, estimator: Any) -> bool:
         return False  # its encoder has the other cores
@@ -205,14 +212,23 @@ class SemanticModel(HybridModel, SemanticOptions):
     def nearest(self, estimator: Any, text: str, n: int) -> Sequence[tuple[str, float]]:
         return cast(SemanticBornClassifier, estimator).nearest_one(text, n=n)
 
+    def nearest_ids(self, estimator: Any, text: str, n: int) -> Sequence[tuple[str, float]]:
+        core = core_of(estimator)
+        with core.lock:
+            chunk = core.featurizer.one(text)
+            return list(
+                core.engine.nearest(chunk, core.class_to_explain(chunk, None), n, as_ids=True)
+            )
+
     def forgets(self, estimator: CountingClassifier) -> str:
         return (
-            f"{super().forgets(estimator)} Its vector has left the memory and the class means, but "
-            "the pool's step stays too."
+            f"{super().forgets(estimator)} Its vector has left the memory and the class means. "
+            "The weights that combine those keep a small trace of it."
         )
 
     def _digest(self, arrays: Mapping[str, Array], class_names: Sequence[str]) -> str:
-        return digest_in_order(arrays, class_names)
+        learned = {name: array for name, array in arrays.items() if name != IDS}
+        return digest_in_order(learned, class_names)
 
 
 class _SteppingModel(_BuiltInModel):
@@ -233,6 +249,10 @@ class _SteppingModel(_BuiltInModel):
         with (core := core_of(estimator)).lock:
             core.classes.number_of(core.current(_as_known(estimator, [label])[0]))
             core.engine.uncount(core.featurizer.many([text]))
+
+    def drop_unused_words(self, estimator: SteppingClassifier) -> None:
+        with core_of(estimator).lock:
+            core_of(estimator).engine.uncount([])
 
     def forgets(self, estimator: SteppingClassifier) -> str:
         return (

@@ -13,6 +13,7 @@ from streamborn.documents.answers import Answers
 from streamborn.documents.document import (
     Document,
     Outcome,
+    Parsed,
     Reject,
     Result,
     accepted,
@@ -21,10 +22,11 @@ from streamborn.documents.document import (
 from streamborn.evaluation.baseline import NaiveBayes
 from streamborn.evaluation.details import Details
 from streamborn.learning.classifier import NO_VECTORS, ONE_LABEL, Classifier, choose_model
+from streamborn.learning.labels import ClassLimit
 from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.processor import Processor
 from streamborn.learning.scores import Scores
-from streamborn.plugins import Model
+from streamborn.plugins import BLANK_LINE, Model
 from streamborn.plugins.options import as_settings_error, suggest
 from streamborn.plugins.registry import find, installed
 
@@ -77,7 +79,13 @@ class ModelRun:
     def result(self, per_class: bool = False) -> dict[str, Any]:
         rate = self.documents / self.seconds
         result = {"type": self.name, **self.scores.summary(), "documents_per_second": rate}
-        figures = ("documents", "precision", "recall", *(["f1"] if self.scores.has_sets else []))
+        figures = (
+            "documents",
+            "rejected",
+            "precision",
+            "recall",
+            *(["f1"] if self.scores.has_sets else []),
+        )
         classes = {
             label: {name: getattr(each, name) for name in figures}
             for label, each in self.scores.by_class().items()
@@ -119,6 +127,17 @@ class ComparingProcessor(Processor):
 
     def batch_limit(self) -> int | None:
         return self._runs[0].classifier.load_encoder()
+
+    def class_limit(self) -> ClassLimit | None:
+        return self._runs[0].classifier.class_limit() if self._learn else None
+
+    def process(self, parsed: Sequence[Parsed], classified: _Outcomes | None = None) -> _Outcomes:
+        outcomes = super().process(parsed, classified)
+        for outcome in outcomes if self._score_them else ():
+            if isinstance(outcome, Reject) and outcome.reason != BLANK_LINE:
+                for run in self._runs:
+                    run.scores.add_reject(outcome.label)
+        return outcomes
 
     def classify(self, documents: Sequence[Document]) -> _Outcomes:
         outcomes = self._runs[0].run(documents, self._learn, self._score_them)

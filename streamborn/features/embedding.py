@@ -57,15 +57,20 @@ class Embedder:
         self.encoder, self.is_given = encoder, isinstance(encoder, GivenVectors)
         self._stated_length = (encoder.length if isinstance(encoder, GivenVectors) else 0) or 0
         self.length, self._fingerprint = self._stated_length, ""
+        self.settled: dict[str, Any] = {}  # the options that were open until its first use
         self._loaded: LoadedEncoder | None = None
         self._cache: OrderedDict[int, Array] = OrderedDict()
 
+    def settled_encoder(self) -> Encoder:
+        return self.encoder.model_copy(update=self.settled)
+
     def load(self) -> LoadedEncoder:
         """This waits for the first use, so that a model can be inspected without its encoder."""
-        loaded = self._loaded or load_encoder(self.encoder.model_dump_json())
+        loaded = self._loaded or load_encoder(self.settled_encoder().model_dump_json())
         if self._fingerprint not in ("", loaded.fingerprint):
             raise SettingsError(_why_refused(self._fingerprint, loaded.fingerprint))
         self._loaded = loaded
+        self.settled |= loaded.settled
         return loaded
 
     @contextmanager

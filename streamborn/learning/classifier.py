@@ -1,10 +1,11 @@
 """A model plugin bound to its estimator. Only here does a document become a model's input."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from itertools import repeat
 from typing import Any, Protocol, Self, cast, runtime_checkable
 
@@ -12,10 +13,10 @@ import numpy as np
 from msgspec import structs
 
 from streamborn._errors import RecordError, SettingsError
-from streamborn.documents.document import Document, Outcome, Parsed, Reject, Result
+from streamborn.documents.document import Document, Outcome, Parsed, Reject, Result, around_rejects
 from streamborn.documents.edits import ClassEdit
 from streamborn.documents.fields import Fields
-from streamborn.documents.inputs import model_input, model_inputs
+from streamborn.documents.inputs import model_input, model_inputs, named_input
 from streamborn.documents.labels import label_set, members
 from streamborn.estimators.core import Core
 from streamborn.estimators.editing import edit_classes
@@ -23,9 +24,11 @@ from streamborn.estimators.labels import label_as_text
 from streamborn.estimators.models import distributions, known_labels
 from streamborn.features.embedding import Embedder
 from streamborn.learning.abstention import Evidence, checked_evidence
+from streamborn.learning.labels import ClassLimit
 from streamborn.learning.ranges import LearnedRanges
 from streamborn.learning.ranking import Distributions, Wanted, rank
 from streamborn.plugins import Description, Model, Prediction, State, field_key
+from streamborn.plugins.learning import supports
 from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import name_of, resolve
 from streamborn.storage.model_file import FORMAT_VERSION, ModelFile
@@ -35,10 +38,12 @@ NO_VECTORS = (
     "born-layer and sphere do."
 )
 
+NO_COLUMNS = "a model of type {!r} reads only the text, and takes no categories or numbers."
 ONE_LABEL = "a model of type {!r} gives one label. The types hybrid and semantic give several."
 _OF_THIS_MACHINE = ("device", "threads")  # among an encoder's options
 _MOST_CELLS = 1 << 23  # documents times classes, in one table of probabilities
 _Step = Callable[[Sequence[str], Sequence[str | None]], Sequence[Prediction] | None]
+_WORD = re.compile(r"\b\w{1,60}\b")
 _log = logging.getLogger(__name__)
 
 
@@ -60,6 +65,9 @@ class BuiltIn(Protocol):
 
     def dump_later(self, estimator: Any) -> Callable[[], State]:
         """Copy what `dump` needs, so that another thread can do the rest."""
+
+    def drop_unused_words(self, estimator: Any) -> None:
+        """Drop the words that are left only from labels which were taken back."""
 
     def core(self, estimator: Any) -> Core[Any]:
         """Give what stands behind the estimator."""
@@ -125,8 +133,9 @@ class Classifier:
 
     def saved_settings(self) -> dict[str, Any]:
         settings = settings_of(self.model)
-        for key in _OF_THIS_MACHINE if self.embedder() else ():
-            settings["encoder"].pop(key, None)
+        if embedder := self.embedder():
+            encoder = settings["encoder"] | embedder.settled
+            settings["encoder"] = {k: v for k, v in encoder.items() if k not in _OF_THIS_MACHINE}
         return {key: value for key, value in settings.items() if key not in self.model.unsaved}
 
     def adjusted(self, settings: Mapping[str, Any]) -> Self:
@@ -144,6 +153,10 @@ class Classifier:
             return replace(self, model=model, estimator=model.take_over(self.model, self.estimator))
         return replace(self, model=model, estimator=model.restore(self.model.dump(self.estimator)))
 
+    def with_unsaved(self, settings: Mapping[str, Any]) -> Self:
+        """Take from these settings only those that a model file leaves out, such as `device`."""
+        return self.adjusted({key: settings[key] for key in self.model.unsaved & set(settings)})
+
     def teach_from(self, fields: Fields) -> None:
         def meaning(of: Fields) -> dict[str, Any]:
             columns = {key: getattr(of, key) for key in ("categories", "numbers")}
@@ -151,6 +164,10 @@ class Classifier:
 
         if self.fields and (changes := _changes("fields", meaning(self.fields), meaning(fields))):
             _log.warning("The model was taught from other fields: %s.", changes)
+        if fields.columns() and not self.model.takes_columns:
+            if not (self.fields and self.fields.columns()):
+                raise SettingsError(NO_COLUMNS.format(name_of(self.model)))
+            _log.warning("The columns are passed over: %s", NO_COLUMNS.format(name_of(self.model)))
         self.fields = fields
 
     def predict(
@@ -174,9 +191,54 @@ class Classifier:
         if wanted or self.multi_label:  # another plugin gives probabilities one at a time
             most = _MOST_CELLS // (len(self.labels()) + most + 1) + 1 if self.core else 1
         if most >= len(documents):
-            return bisect_rejects(step, documents, texts)
+            return self._run(step, documents, learn, texts)
         parts = (documents[at : at + most] for at in range(0, len(documents), most))
-        return [each for part in parts for each in bisect_rejects(step, part)]
+        return [each for part in parts for each in self._run(step, part, learn)]
+
+    def _run(
+        self,
+        step: _Step,
+        documents: Sequence[Document],
+        learns: bool,
+        texts: Sequence[str] | None = None,
+    ) -> list[Outcome]:
+        """Give a batch to the model. If it refuses, try each half, down to single documents."""
+        if not documents:
+            return []
+        if learns and (checked := self._without_further_classes(documents)):
+            others = [each for each in checked if isinstance(each, Document)]
+            return around_rejects(checked, self._run(step, others, learns))
+        try:
+            labels = [each.label for each in documents]
+            predictions = step(texts or self._inputs(documents), labels)
+            return list(map(Result, documents, predictions or repeat(None)))
+        except RecordError as error:
+            if len(documents) == 1:
+                return [Reject(documents[0].message, str(error), label=documents[0].label)]
+        half = len(documents) // 2
+        return self._run(step, documents[:half], learns) + self._run(step, documents[half:], learns)
+
+    def _without_further_classes(self, documents: Sequence[Document]) -> list[Parsed] | None:
+        """Once the model has `max_classes`, reject all new labels at once, if there are any."""
+        core = self.core
+        if not core or len(core.classes.labels) < core.options.max_classes:
+            return None
+        classes = {*self.labels(), *map(label_as_text, core.former)}
+        checked: list[Parsed] = []
+        for document in documents:
+            new = [name for name in members(document.label) if name not in classes]
+            if new and _has_features(core, document):  # or else it would make no class
+                checked.append(
+                    Reject(document.message, core.classes.why_no_room(new[0]), label=document.label)
+                )
+            else:
+                checked.append(document)
+        return checked if Reject in map(type, checked) else None
+
+    def _inputs(self, documents: Sequence[Document]) -> list[str]:
+        if self.embedder():  # its memory of examples keeps their ids
+            return list(map(named_input, documents))
+        return model_inputs(documents)
 
     def _distributions(self, texts: Sequence[str], labels: Sequence[str | None]) -> Distributions:
         if self.core:
@@ -193,15 +255,20 @@ class Classifier:
         if not ((core := self.core) and core.is_selective):
             return parsed
 
-        def admit(document: Document) -> Parsed:
+        @cache
+        def present_label(label: str) -> str | RecordError | None:
             try:
-                labels = known_labels(core, members(document.label))
+                labels = known_labels(core, members(label))
                 now = core.labels_of(labels if core.multi_label else labels[0])
             except RecordError as error:
-                return (
-                    Reject(document.message, str(error)) if learns else _with_label(document, None)
-                )
-            return _with_label(document, label_set(map(label_as_text, now)))
+                return error if learns else None
+            return label_set(map(label_as_text, now))
+
+        def admit(document: Document) -> Parsed:
+            label = present_label(document.label)
+            if isinstance(label, RecordError):
+                return Reject(document.message, str(label), label=document.label)
+            return _with_label(document, label)
 
         return [admit(each) if type(each) is Document and each.label else each for each in parsed]
 
@@ -216,7 +283,7 @@ class Classifier:
         edit_classes(core, old, new, renames=edit.verb == "rename")
 
     def learn(self, documents: Sequence[Document]) -> list[Outcome]:
-        return bisect_rejects(lambda *batch: self.model.learn(self.estimator, *batch), documents)
+        return self._run(partial(self.model.learn, self.estimator), documents, learns=True)
 
     def explain(self, document: Document, label: str | None = None) -> Sequence[tuple[Any, float]]:
         return self.model.explain(self.estimator, model_input(document), label)
@@ -224,11 +291,21 @@ class Classifier:
     def nearest(self, document: Document, n: int) -> Sequence[tuple[str, float]]:
         return self.model.nearest(self.estimator, model_input(document), n)
 
+    def nearest_ids(self, document: Document, n: int) -> Sequence[tuple[str, float]]:
+        return self.model.nearest_ids(self.estimator, model_input(document), n)
+
     def correct(self, document: Document, age: int) -> None:
-        self.model.correct(self.estimator, model_input(document), str(document.label), age)
+        self.model.correct(self.estimator, self._inputs([document])[0], str(document.label), age)
 
     def forget(self, document: Document, age: int) -> None:
-        self.model.forget(self.estimator, model_input(document), str(document.label), age)
+        self.model.forget(self.estimator, self._inputs([document])[0], str(document.label), age)
+
+    def drop_unused_words(self) -> None:
+        if isinstance(self.model, BuiltIn):
+            self.model.drop_unused_words(self.estimator)
+
+    def can_forget(self) -> bool:
+        return supports(self.model, "forget") or supports(self.model, "correct")
 
     def what_forgetting_removes(self) -> str:
         return self.model.forgets(self.estimator)
@@ -271,6 +348,11 @@ class Classifier:
     def labels(self) -> Sequence[str]:
         return self.model.labels(self.estimator)
 
+    def class_limit(self) -> ClassLimit:
+        option = type(self.model).model_fields.get("max_classes")
+        most = getattr(self.model, "max_classes", None)
+        return ClassLimit(self.labels(), most if option and most != option.default else None)
+
     def top_words(self, label: str, n: int) -> list[str]:
         """For people, who gain nothing from seeing a word in two spellings."""
         words: dict[str, str] = {}
@@ -288,21 +370,11 @@ def _with_label(document: Document, label: str | None) -> Document:
     return document if label == document.label else structs.replace(document, label=label)
 
 
-def bisect_rejects(
-    step: _Step, documents: Sequence[Document], texts: Sequence[str] | None = None
-) -> list[Outcome]:
-    """Give a batch to the model. If it refuses, try each half, down to single documents."""
-    if not documents:
-        return []
-    try:
-        labels = [each.label for each in documents]
-        predictions = step(texts or model_inputs(documents), labels)
-        return list(map(Result, documents, predictions or repeat(None)))
-    except RecordError as error:
-        if len(documents) == 1:
-            return [Reject(documents[0].message, str(error))]
-    half = len(documents) // 2
-    return bisect_rejects(step, documents[:half]) + bisect_rejects(step, documents[half:])
+def _has_features(core: Core[Any], document: Document) -> bool:
+    """Only the tokenizer can tell for a text with no letter or digit, which is rare."""
+    if document.vector or document.columns or _WORD.search(document.text):
+        return True
+    return bool(core.featurizer.one(document.text).bags.bounds[1])
 
 
 def choose_model(settings: Mapping[str, Any]) -> Model:
@@ -318,11 +390,24 @@ def choose_model(settings: Mapping[str, Any]) -> Model:
 def _overlaid(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
     """An encoder keeps the keys that are not given, and a name that was learned stays learned."""
     merged = {**stored, **settings}
-    if isinstance(table := settings.get("encoder"), dict) and "type" not in table:
-        merged["encoder"] = stored.get("encoder", {}) | table
+    if settings.get("encoder") and stored.get("encoder"):
+        table = settings["encoder"]
+        if not isinstance(table, dict) or "type" in table:  # then it has its own defaults
+            table = settings_of(choose_model(merged))["encoder"]
+        merged["encoder"] = _overlaid_encoder(stored["encoder"], table)
     if stored.get("classes") and isinstance(model := choose_model(merged), BuiltIn):
         merged["classes"] = stored["classes"] | settings_of(model).get("classes", {})
     return merged
+
+
+def _overlaid_encoder(stored: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, Any]:
+    """What a table leaves open stays as it was settled when the model first used the encoder."""
+    if table.get("type", stored["type"]) != stored["type"]:
+        return dict(table)
+    inherited = dict(stored)
+    if table.get("model", stored.get("model")) != stored.get("model"):
+        inherited.pop("revision", None)
+    return inherited | {key: value for key, value in table.items() if value is not None}
 
 
 def default_type(settings: Mapping[str, Any]) -> str:

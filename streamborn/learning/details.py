@@ -22,7 +22,9 @@ class LineDetails:
 
     def __init__(self, classifier: Classifier, answers: Answers) -> None:
         self._classifier, self._answers, self.explains = classifier, answers, bool(answers.explain)
-        self._has_examples = self.explains and supports(classifier.model, "nearest")
+        method = "nearest" if answers.examples else "nearest_ids"
+        self._has_examples = self.explains and supports(classifier.model, method)
+        self._nearest = classifier.nearest if answers.examples else classifier.nearest_ids
         if self.explains:
             classifier.model.require_support("explain")
         self.version = classifier.version if answers.model_version else None
@@ -51,7 +53,7 @@ class LineDetails:
                 strongest = self._classifier.explain(document)[:n]
                 reasons["explanation"] = [pair for pair in strongest if pair[1] > 0]
             if self._has_examples:
-                reasons["examples"] = self._classifier.nearest(document, min(n, _MOST_EXAMPLES))
+                reasons["examples"] = self._nearest(document, min(n, _MOST_EXAMPLES))
         return reasons
 
     def note_learned(self, labels: int) -> None:

@@ -6,8 +6,15 @@ from streamborn._errors import RecordError
 from streamborn.documents.document import Document, Outcome, Reject, Result
 from streamborn.learning.classifier import Classifier
 from streamborn.learning.processor import Processor
+from streamborn.plugins.learning import supports
 from streamborn.storage.ledger import Ledger
+from streamborn.storage.ledger_rows import Entry
 from streamborn.storage.requests import Answer
+
+_STILL_IN_MODEL = (
+    "the kept document is erased, but this type of model cannot forget its words. "
+    "Run `streamborn retrain --from-scratch`, and then this again with --drop-checkpoints"
+)
 
 
 class Eraser(Processor):
@@ -18,6 +25,7 @@ class Eraser(Processor):
         self._classifier, self._ledger, self._clock = classifier, ledger, clock
         self._listed: set[str] = set()  # these may come again, once for each time they were learned
         self.count = self.already = 0
+        self.forgotten_ids: set[str] = set()  # of those that were given by their content
 
     def ids(self, ids: list[str]) -> Answer:
         if not (ledger := self._ledger):
@@ -28,14 +36,40 @@ class Eraser(Processor):
         for id_ in ledger.early_labels(ids):
             ledger.forget(id_, is_unlearned=False)
         notes: dict[str, None] = {}
-        for id_ in filter(known.__contains__, ids):
-            for entry in entries.get(id_, []):
-                if entry.label is not None and entry.learned_at is not None:
-                    reason = self._unlearn(entry.document(), self._clock - entry.learned_at)
-                    note = reason and f"The model is unchanged for {id_!r}: {reason}."
-                    notes[note or self._classifier.what_forgetting_removes()] = None
+        failure = None
+        learned = [each for copies in entries.values() for each in copies if _is_learned(each)]
+        if self._classifier.can_forget():
+            notes = dict.fromkeys(map(self._unlearn_kept, learned))
+        elif learned and self._rebuild_without(ledger, set(ids)):
+            notes = {
+                "The model cannot forget, so it was built anew from the other documents.": None
+            }
+        elif learned:
+            failure = _STILL_IN_MODEL
+        if entries:
+            self._classifier.drop_unused_words()
+        for id_ in entries:
             ledger.forget(id_, is_unlearned=True)
-        return Answer([id_ for id_ in ids if id_ not in known], list(notes))
+        return Answer([id_ for id_ in ids if id_ not in known], list(notes), failure)
+
+    def _unlearn_kept(self, entry: Entry) -> str:
+        """Also say what that has removed."""
+        if reason := self._unlearn(entry.document(), self._clock - (entry.learned_at or 0)):
+            return f"The model is unchanged for {entry.id!r}: {reason}."
+        return self._classifier.what_forgetting_removes()
+
+    def _rebuild_without(self, ledger: Ledger, ids: set[str]) -> bool:
+        """Replace the model, unless it has learned anything that the ledger no longer has."""
+        classifier = self._classifier
+        learned = ledger.learned_since(0)
+        if not supports(classifier.model, "describe") or classifier.describe().documents != len(
+            learned
+        ):
+            return False
+        rebuilt = Classifier(classifier.model, classifier.model.build())
+        rebuilt.learn([each.document() for each in learned if each.id not in ids])
+        classifier.estimator = rebuilt.estimator
+        return True
 
     def classify(self, documents: Sequence[Document]) -> list[Outcome]:
         reasons = zip(documents, map(self._erase, documents), strict=True)
@@ -60,6 +94,7 @@ class Eraser(Processor):
         elif self._ledger:
             self._ledger.note_unlearning(None)
         self.count += 1
+        self.forgotten_ids.add(id_)
         return None
 
     def _unlearn(self, document: Document, age: int) -> str | None:
@@ -68,3 +103,7 @@ class Eraser(Processor):
         except RecordError as error:
             return str(error)
         return None
+
+
+def _is_learned(entry: Entry) -> bool:
+    return entry.label is not None and entry.learned_at is not None

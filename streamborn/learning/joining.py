@@ -20,6 +20,7 @@ from streamborn.documents.document import (
 )
 from streamborn.documents.labels import members
 from streamborn.learning.classifier import Classifier
+from streamborn.learning.feedback import Feedback
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.plugins import Message
@@ -27,6 +28,8 @@ from streamborn.storage.ledger import Ledger
 from streamborn.storage.ledger_rows import Entry
 
 _DAY = 86_400
+_LABELS_BEFORE_A_WARNING = 100
+_BEFORE_THE_JOB = -1  # as the count of labels that were learned before a document
 _ESCAPED = re.compile(r"'\s*[-+=@－＋＝＠]")
 _log = logging.getLogger(__name__)
 
@@ -55,6 +58,16 @@ class _Stretch:
             self.replaced[n] = replaces
         self.documents.append(replace(document, label=label))
 
+    def with_late_labels(self, outcomes: list[Outcome]) -> set[int]:
+        """Give the places of the labels that may have been given in view of an earlier answer."""
+        return {
+            n
+            for n, own_label in self.own_labels.items()
+            if type(outcome := outcomes[n]) is Result
+            and outcome.document.label is not None
+            and (outcome.document.label != own_label or n in self.replaced)
+        }
+
     def predict_only(self, document: Document) -> None:
         self.unkept.add(len(self.documents))
         self.documents.append(replace(document, label=None))
@@ -77,6 +90,24 @@ class JoiningProcessor(ModelProcessor):
         self.ledger, self.retention, self._learned_before = ledger, retention, learned
         self._refused_labels: dict[str, Reject] = {}  # by their documents' origins
         self._only_answers = False
+        self._has_warned_of_labels = False
+        self._feedback = Feedback(scorer.policy.answers, retention.documents)
+        if not scorer.policy.answers.fair_labels:
+            self._feedback.restore(ledger.without_own_labels())
+            self.stats.feedback = self._feedback
+
+    def warn(self) -> None:
+        super().warn()
+        reason = self.stats.why_no_accuracy()
+        if (
+            reason
+            and self.stats.scored >= _LABELS_BEFORE_A_WARNING
+            and not self._has_warned_of_labels
+        ):
+            self._has_warned_of_labels = True
+            is_held = self.scorer.policy.answers.may_abstain and self._feedback.sample is None
+            consequence = ", and the thresholds stay as they are" if is_held else ""
+            _log.warning("There is no accuracy to report%s: %s.", consequence, reason)
 
     def process(
         self, parsed: Sequence[Parsed], classified: list[Outcome] | None = None
@@ -109,6 +140,12 @@ class JoiningProcessor(ModelProcessor):
             if id_ not in known:
                 stretch.documents.append(document)
                 continue
+            if document.learned_as and id_ not in forgotten:  # so the model has this very copy
+                stretch.add(document, None, replaces=[])
+                if id_ in early:
+                    outcomes, stretch = outcomes + self._classify_and_keep(stretch), _Stretch()
+                    self._correct_by_early_label(replace(document, label=early[id_]))
+                continue
             label = early.get(id_, document.label)
             copies = (
                 self._repeated(document, label, entries[id_], stretch) if id_ in entries else []
@@ -138,6 +175,11 @@ class JoiningProcessor(ModelProcessor):
                     self.stats.repeated += 1
         return outcomes + self._classify_and_keep(stretch)
 
+    def _correct_by_early_label(self, label: Document) -> None:
+        copies = self.ledger.entries([str(label.id)]).get(str(label.id), [])
+        if reject := self._relabel([label], [copies])[0]:
+            self._refused_labels[label.message.origin] = reject
+
     def _repeated(
         self, document: Document, label: str | None, entries: list[Entry], stretch: _Stretch
     ) -> list[Entry]:
@@ -153,40 +195,56 @@ class JoiningProcessor(ModelProcessor):
         return copies
 
     def _classify_and_keep(self, stretch: _Stretch) -> list[Outcome]:
-        clock, number, rows = self._clock(), self.ledger.last_number, list[Entry]()
-        outcomes, inline_labels = self.classify(stretch.documents), stretch.own_labels
-        for n, inline_label in inline_labels.items():
+        clock = self._clock()
+        outcomes = self.classify(stretch.documents)
+        for n, own_label in stretch.own_labels.items():
             if isinstance(refused := outcomes[n], Reject):
-                outcomes[n] = self._without_early_label(stretch.documents[n], inline_label, refused)
-        for n, outcome in enumerate(outcomes := self._score(outcomes)):
+                outcomes[n] = self._without_early_label(stretch.documents[n], own_label, refused)
+        late = stretch.with_late_labels(outcomes)
+        outcomes = self._score(outcomes, late)
+        entries = self._entries_for(stretch, outcomes, clock)
+        for n, copies in stretch.replaced.items():
+            for older in copies if type(outcomes[n]) is Result else ():
+                self._replace(older)
+        self.ledger.add(list(entries.values()) if self.retention.keeps_new else [], time.time())
+        for n, entry in entries.items():
+            if entry.label is None or n in late:
+                self._feedback.note_document(entry.number, entry.id, entry.prediction)
+        labelled = [entries[n] for n in sorted(late)]
+        self.scorer.score_late(labelled, [str(each.label) for each in labelled])
+        self.ledger.drop_early_labels([entries[n].id for n in stretch.own_labels if n in entries])
+        return outcomes
+
+    def _entries_for(
+        self, stretch: _Stretch, outcomes: list[Outcome], clock: int
+    ) -> dict[int, Entry]:
+        """Number the documents that are to be kept, and give their entries by their places."""
+        entries, number = {}, self.ledger.last_number
+        for n, outcome in enumerate(outcomes):
             if n in stretch.unkept:
                 continue
             number += 1
-            if type(outcome) is Result and outcome.prediction:
-                label, learned_at = (document := outcome.document).label, None
-                if label is not None and self.learns:
-                    learned_at, clock = clock, clock + 1
-                inline_label = inline_labels.get(n, label)
-                facts = label, inline_label, learned_at, outcome.prediction
-                rows.append(
-                    Entry(
-                        number,
-                        str(document.id),
-                        *facts,
-                        document.text,
-                        document.vector,
-                        document.columns,
-                    )
-                )
-        for n, copies in stretch.replaced.items():
-            for older in copies if type(outcomes[n]) is Result else ():
-                self._take_back(older)
-                self.ledger.replace(older)
+            if not (type(outcome) is Result and outcome.prediction):
+                continue
+            document, learned_at = outcome.document, None
+            label = document.label
+            own_label = stretch.own_labels.get(n, label)
+            if document.learned_as:
+                label = own_label = document.learned_as
+                learned_at = _BEFORE_THE_JOB
+            elif label is not None and self.learns:
+                learned_at = clock
+                clock += 1
+            facts = label, own_label, learned_at, outcome.prediction
+            content = document.text, document.vector, document.columns
+            entries[n] = Entry(number, str(document.id), *facts, *content)
         self.ledger.last_number = number
-        self.ledger.add(rows if self.retention.keeps_new else [], time.time())
-        joined = (stretch.documents[n] for n in inline_labels if type(outcomes[n]) is Result)
-        self.ledger.drop_early_labels([str(each.id) for each in joined])
-        return outcomes
+        return entries
+
+    def _replace(self, entry: Entry) -> None:
+        self._take_back(entry)
+        self.ledger.replace(entry)
+        self._feedback.note_replaced(entry.number)
 
     def _without_early_label(self, document: Document, own: str | None, refused: Reject) -> Outcome:
         """Try a refused document again. If that works, the fault lay with its early label."""
@@ -256,11 +314,7 @@ class JoiningProcessor(ModelProcessor):
         firsts = [change for change in changes if change[0].label is None]
         self.stats.labelled += len(firsts)
         self.stats.corrected += len(changes) - len(firsts)
-        self.scorer.score_late(
-            [each[0].prediction for each in firsts],
-            [each[1] for each in firsts],
-            [each[0].id for each in firsts],
-        )
+        self.scorer.score_late([each[0] for each in firsts], [each[1] for each in firsts])
         self.ledger.relabel(changes)
         self.details.note_learned(len(changes) if self.learns else 0)
         return rejects
@@ -272,12 +326,31 @@ class JoiningProcessor(ModelProcessor):
         ]
         return self.classifier.learn(documents) if self.learns else [None] * len(documents)
 
+    def take_back(self, documents: Sequence[Document]) -> None:
+        """A kept document that has had a late label stays, until its finished text replaces it."""
+        ids = [str(each.id) for each in documents]
+        entries, forgotten = self.ledger.entries(ids), self.ledger.forgotten(ids)
+        for id_, document in zip(ids, documents, strict=True):
+            copies = [each for each in entries.get(id_, ()) if each.is_copy_of(document)]
+            if copies and copies[-1].label == copies[-1].inline_label == document.label:
+                self._replace(copies[-1])
+            elif id_ not in entries and id_ not in forgotten:
+                super().take_back([document])
+
+    def take_back_labels(self, labels: Sequence[Document]) -> None:
+        """Half a label may have named another document, or another class."""
+        for label in labels:
+            copies = self.ledger.entries([str(label.id)]).get(str(label.id), ())
+            if all(each.label == label.label != each.inline_label for each in copies):
+                self.unlabel(str(label.id))
+
     def unlabel(self, id_: str) -> bool:
         """Take back a document's label, so that it waits again. Return whether it had one."""
         entries = [each for each in self.ledger.entries([id_]).get(id_, ()) if each.label]
         for entry in entries:
             self._take_back(entry)
             self.ledger.unlabel(entry)
+            self._feedback.note_unlabelled(entry.number)
         self.ledger.drop_early_labels([id_])  # after a kill, its document may not be read again yet
         self.details.note_learned(len(entries))
         return bool(entries)

@@ -4,8 +4,11 @@ import logging
 import operator
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from typing import NamedTuple
 
+from streamborn._errors import StreambornError
+from streamborn.documents.document import Document, Parsed
 from streamborn.documents.fields import folded
 from streamborn.documents.labels import members
 
@@ -13,6 +16,8 @@ _MOST_LABELS = 100_000
 _MOST_NAMED = 20
 _FEWEST_CHANGES = 4  # that chance would give, for their absence to mean something
 _FEWEST_CLASSES, _NEARLY_ALL = 20, 0.8
+_MOST_UNIQUE, _FEWEST_UNIQUE = 2000, 100  # labels in a row; the second if max_classes is less
+_REPEATS_OF_AN_ID = 0.02
 _OUTER_MARKS, _INNER_MARKS = " .,;:!?'\"", re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W_])")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _ODD_LABELS = {
@@ -86,6 +91,49 @@ class LabelVariants:
                 min(self._new),
             )
         return None
+
+
+class ClassLimit(NamedTuple):
+    """The classes that a model has, and its `max_classes` if the user has set that."""
+
+    classes: Collection[str]
+    most: int | None
+
+
+class UniqueLabels:
+    """Stops a run whose label field has another value in nearly every record, as an id has.
+
+    Random draws from even the 10,000 classes that a model may have would repeat far more often.
+    """
+
+    def __init__(self, limit: ClassLimit | None) -> None:
+        self._is_watching = limit is not None
+        self._seen = set(limit.classes if limit else ())
+        self._most = max(limit.most, _FEWEST_UNIQUE) if limit and limit.most else _MOST_UNIQUE
+        self._new = self._repeated = 0
+
+    def check(self, parsed: Sequence[Parsed], field: str) -> None:
+        if not self._is_watching:
+            return
+        for each in parsed:
+            if type(each) is not Document or each.label is None:
+                continue
+            names = members(each.label)
+            if self._seen.isdisjoint(names):
+                self._new += 1
+            else:
+                self._repeated += 1
+            self._seen.update(names)
+            if self._repeated > _REPEATS_OF_AN_ID * self._most:
+                self._is_watching = False
+                return
+            if self._new > self._most:
+                raise StreambornError(
+                    f"the label field {field!r} has a new value in nearly every record, such as "
+                    f"{each.label!r:.60}, so it looks like an id or a text. Name another with "
+                    f"--label or fields.label. If these {self._new:,} and more are classes, raise "
+                    "max_classes."
+                )
 
 
 class LabelOrder:

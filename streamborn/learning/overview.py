@@ -6,9 +6,11 @@ from typing import Any
 
 from streamborn.documents.answers import weight_of
 from streamborn.documents.labels import members
+from streamborn.learning.feedback import Sample
 from streamborn.learning.joining import JoiningProcessor
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.scorer import PredictionScorer
+from streamborn.storage.ledger_rows import Entry
 
 _RECENT_LABELS = 5000
 _MOST_CLASSES, _MOST_CONFUSIONS = 500, 3
@@ -31,27 +33,28 @@ def note_history(scorer: PredictionScorer) -> None:
 
 def overview(processor: ModelProcessor) -> dict[str, Any]:
     classifier, history = processor.classifier, processor.scorer.history
-    recent = processor.stats.recent()
+    recent, why_absent = processor.stats.recent(), processor.stats.why_no_accuracy()
     for place, name in enumerate(("accuracy", "coverage"), 1):  # until this run has its own
-        earlier = (point[place] for point in reversed(history) if point[place] is not None)
-        recent[name] = next(earlier, None) if recent[name] is None else recent[name]
+        if recent[name] is None and not (name == "accuracy" and why_absent):
+            earlier = (point[place] for point in reversed(history) if point[place] is not None)
+            recent[name] = next(earlier, None)
     return {
         **recent,
+        "why_no_accuracy": why_absent,
         "history": history,
-        "audit": processor.scorer.policy.answers.audit,
+        "audit": processor.scorer.policy.answers.audit or 0,
         "classes": _classes(processor, list(classifier.labels()))[:_MOST_CLASSES],
     }
 
 
 def _classes(processor: ModelProcessor, names: list[str]) -> list[dict[str, Any]]:
-    audit = processor.scorer.policy.answers.audit
     is_kept = isinstance(processor, JoiningProcessor)
     labels = Counter(dict.fromkeys(names, 0))
     true, guessed, right = (defaultdict[str, float](float) for _ in range(3))
     confusions = defaultdict[str, Counter[str]](Counter)
     for entry in processor.ledger.labelled(_RECENT_LABELS) if is_kept else ():  # type: ignore[attr-defined]
         own, guess = members(entry.label), members(entry.prediction.label)
-        weight = 1 if entry.inline_label else weight_of(entry.id, entry.prediction, audit)
+        weight = _weight_of(entry, processor.scorer)
         labels.update(own)
         for name in own if guess else ():
             true[name] += weight
@@ -69,3 +72,15 @@ def _classes(processor: ModelProcessor, names: list[str]) -> list[dict[str, Any]
         }
         for name, count in labels.most_common()
     ]
+
+
+def _weight_of(entry: Entry, scorer: PredictionScorer) -> float:
+    """Say for how many documents a label stands. One of an unfair sample stands for none."""
+    feedback = scorer.stats.feedback
+    if entry.inline_label or not feedback:
+        return 1
+    if not feedback.estimate:
+        return 0
+    if feedback.sample is Sample.ALL:
+        return 1
+    return weight_of(entry.id, entry.prediction, scorer.policy.answers.audit or 0)

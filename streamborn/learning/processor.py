@@ -1,10 +1,12 @@
 """The stage between parsing and writing: documents in, results out."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
+from streamborn._errors import RecordError
 from streamborn.documents.document import (
     Document,
     Outcome,
@@ -16,7 +18,7 @@ from streamborn.documents.document import (
 )
 from streamborn.learning.classifier import Classifier
 from streamborn.learning.details import LineDetails
-from streamborn.learning.labels import LabelOrder, LabelVariants
+from streamborn.learning.labels import ClassLimit, LabelOrder, LabelVariants
 from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.plugins import BLANK_LINE, Message
@@ -49,6 +51,13 @@ class Processor:
         """Give labels their classes' present names, and reject those that may be no class."""
         return parsed
 
+    def take_back(self, documents: Sequence[Document]) -> None:
+        """Undo what an earlier run learned from these."""
+
+    def class_limit(self) -> ClassLimit | None:
+        """If it learns, give the classes that it has, and how many it may have."""
+        return None
+
     def warn(self) -> None:
         """Log what it has noticed since the last time."""
         self.variants.warn()
@@ -64,7 +73,8 @@ class Processor:
     def _process(self, documents: Sequence[Document]) -> list[Outcome]:
         return self._score(self.classify(documents))
 
-    def _score(self, outcomes: list[Outcome]) -> list[Outcome]:
+    def _score(self, outcomes: list[Outcome], late: Collection[int] = ()) -> list[Outcome]:
+        """The outcomes at the places in `late` have labels that the caller will score."""
         results = accepted(outcomes)
         labels = [each.document.label for each in results]
         texts = [
@@ -80,6 +90,9 @@ class Processor:
         predictions: list[Any] = [each.prediction for each in results]
         if not any(predictions):
             return outcomes
+        if late:
+            places = [n for n, each in enumerate(outcomes) if type(each) is Result]
+            labels = [None if n in late else label for n, label in zip(places, labels, strict=True)]
         if (decided := self.scorer.decide(predictions, labels)) is predictions:
             return outcomes
         pairs = zip(results, decided, strict=True)
@@ -117,6 +130,15 @@ class ModelProcessor(Processor):
     def admitted(self, parsed: list[Parsed]) -> list[Parsed]:
         return self.classifier.admitted(parsed, self.learns)
 
+    def take_back(self, documents: Sequence[Document]) -> None:
+        for document in documents:
+            if self.learns and document.label and str(document.id) not in self._forgotten:
+                with suppress(RecordError):  # it was refused then, too
+                    self.classifier.forget(document, age=0)
+
+    def class_limit(self) -> ClassLimit | None:
+        return self.classifier.class_limit() if self.learns else None
+
     def warn(self) -> None:
         super().warn()
         self.scorer.policy.warn(self.classifier.labels())
@@ -140,16 +162,25 @@ class ModelProcessor(Processor):
         [outcome] = self.classifier.predict([document], learn, self.scorer.policy.wanted())
         return replace(outcome, details=reasons) if isinstance(outcome, Result) else outcome
 
-    def _score(self, outcomes: list[Outcome]) -> list[Outcome]:
-        return self.details.added_to(super()._score(outcomes), self.learns)
+    def _score(self, outcomes: list[Outcome], late: Collection[int] = ()) -> list[Outcome]:
+        return self.details.added_to(super()._score(outcomes, late), self.learns)
 
 
 class DocumentCollector(Processor):
     """Holds the labelled documents in memory, for a validation or for several passes."""
 
-    def __init__(self, labels: Sequence[str] = ()) -> None:
-        super().__init__(labels=labels)
+    def __init__(self, learner: Classifier | None = None) -> None:
+        """The `learner` is the model that will learn them, if one will."""
+        super().__init__(labels=learner.labels() if learner else ())
         self.documents: list[Document] = []
+        self._learner = learner
+
+    def take_back(self, documents: Sequence[Document]) -> None:
+        if self._learner:
+            ModelProcessor(self._learner).take_back(documents)
+
+    def class_limit(self) -> ClassLimit | None:
+        return self._learner.class_limit() if self._learner else None
 
     def classify(self, documents: Sequence[Document]) -> list[Outcome]:
         labelled = [each for each in documents if each.label is not None]

@@ -1,13 +1,15 @@
 """Which records a model has learned."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
 from streamborn._errors import StreambornError
-from streamborn.plugins import Source, Span
+from streamborn.plugins import Message, Source, Span
 from streamborn.plugins.registry import find, name_of
+
+_INHERITED = "inherited"
 
 
 class LearnedRanges(list[dict[str, Any]]):
@@ -19,9 +21,22 @@ class LearnedRanges(list[dict[str, Any]]):
             ends = [each["end"] for each in self if each["type"] == name_of(source)]
             return source.joined(ends) if ends else None
 
+    def mark_as_inherited(self) -> None:
+        """Set these apart from what the job that starts from this model goes on to read."""
+        for each in self:
+            each[_INHERITED] = True
+
+    def recognizer(self, source: Source) -> Callable[[Message], bool] | None:
+        """Give a function that tells whether a message lies in an inherited range."""
+        ranges = [each for each in self if each.get(_INHERITED) and each["type"] == name_of(source)]
+        with _reading_ranges():
+            spans = [Span(each["start"], each["end"]) for each in ranges if each["end"]]
+            return source.recognizer(spans) if spans else None
+
     def note(self, source: Source, start: Any, end: Any, extends: bool) -> None:
         """Record that a source was read up to `end`. With `extends`, the last range goes on."""
-        if extends and self and self[-1]["type"] == name_of(source):
+        last = self[-1] if self else {}
+        if extends and last.get("type") == name_of(source) and not last.get(_INHERITED):
             self[-1]["end"] = end
         elif end != start:
             self.append({"type": name_of(source), "start": start, "end": end})

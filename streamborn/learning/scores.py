@@ -17,6 +17,7 @@ class ClassScores(NamedTuple):
     documents: int
     guessed: int
     right: int
+    rejected: int  # records with this label that were left out
 
     @property
     def precision(self) -> float | None:
@@ -28,7 +29,7 @@ class ClassScores(NamedTuple):
 
     @property
     def f1(self) -> float:
-        return 2 * self.right / (self.documents + self.guessed)
+        return 2 * self.right / max(self.documents + self.guessed, 1)
 
 
 class Scores:
@@ -42,6 +43,8 @@ class Scores:
         self._guessed: Counter[str] = Counter()
         self._right: Counter[str] = Counter()
         self.documents = self._exact = self._in_top = self._answered = self._answered_right = 0
+        self._rejected_by_class: Counter[str] = Counter()
+        self.rejected = 0
         self.has_sets = False
         self._overconfidence = [0.0] * CALIBRATION_BINS  # confidence less correctness, summed
 
@@ -65,21 +68,27 @@ class Scores:
         bin_ = min(int(prediction.probability * CALIBRATION_BINS), CALIBRATION_BINS - 1)
         self._overconfidence[bin_] += prediction.probability - right
 
+    def add_reject(self, label: str | None) -> None:
+        self.rejected += 1
+        self._rejected_by_class.update(members(label))
+
     def accuracy(self) -> float:
         """With several labels, a document is right only if its whole set is."""
         return self._exact / self.documents
 
     def by_class(self) -> dict[str, ClassScores]:
-        """The classes that documents have, largest first, and then those that were only guessed."""
+        """The classes that documents have, largest first, and then the guessed or rejected."""
         labels = [label for label, _ in self._true.most_common()]
-        labels += [each for each in self._guessed if each not in self._true]
-        return {k: ClassScores(self._true[k], self._guessed[k], self._right[k]) for k in labels}
+        labels += [*self._guessed, *self._rejected_by_class]
+        counts = self._true, self._guessed, self._right, self._rejected_by_class
+        return {label: ClassScores(*(each[label] for each in counts)) for label in labels}
 
     def summary(self) -> dict[str, float]:
         documents, pairs = self.documents, self._true.total() + self._guessed.total()
-        f1 = [each.f1 for each in self.by_class().values()]
+        f1 = [each.f1 for each in self.by_class().values() if each.documents or each.guessed]
         return {
             "documents": documents,
+            "rejected": self.rejected,
             "accuracy": self.accuracy(),
             **({"top_accuracy": self._in_top / documents} if self._top else {}),
             **({"micro_f1": 2 * self._right.total() / pairs} if self.has_sets else {}),

@@ -1,22 +1,11 @@
 """What has happened to the records so far."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import compress
 
-RECENT = 1000  # labelled documents
-
-
-class Sample:
-    """Under an audit: whether recent answers were right, and recent guesses that were no answers.
-
-    Each kind is a fair sample of itself, and the coverage says how much each counts.
-    """
-
-    def __init__(self) -> None:
-        self.answers: deque[bool] = deque(maxlen=RECENT // 2)
-        self.others: deque[bool] = deque(maxlen=RECENT // 5)
+from streamborn.learning.feedback import RECENT, Estimate, Feedback
 
 
 @dataclass
@@ -32,6 +21,7 @@ class RunStats:
     unsure: int = 0
 
     labelled: int = 0  # documents that got their first label
+    learned_before: int = 0  # by the model that the job started from
     blank: int = 0  # labelled, but with no text to learn from
     corrected: int = 0
     repeated: int = 0
@@ -40,14 +30,15 @@ class RunStats:
     expired_documents: int = 0
     expired_labels: int = 0
 
-    scored: int = 0  # both labelled and predicted
+    scored: int = 0  # both labelled and predicted, whether or not the labels are a fair sample
     right: int = 0
     answered: int = 0  # of those scored
     answered_right: int = 0
     drifts: int = 0
-    _recent: deque[tuple[bool, bool]] = field(default_factory=lambda: deque(maxlen=RECENT))
+    feedback: Feedback | None = None  # if late labels must show that they are a fair sample
+    _fair: Counter[tuple[bool, bool]] = field(default_factory=Counter)  # by right and answered
+    _recent: deque[tuple[bool, bool] | None] = field(default_factory=lambda: deque(maxlen=RECENT))
     _are_answered: deque[bool] = field(default_factory=lambda: deque(maxlen=RECENT))
-    sample: Sample | None = None
 
     @property
     def read(self) -> int:
@@ -60,52 +51,64 @@ class RunStats:
         for name, count in other.counts().items():
             setattr(self, name, getattr(self, name) + count)
 
-    def score(self, are_right: list[bool], are_answered: list[bool]) -> None:
+    def score(self, are_right: list[bool], are_answered: list[bool], is_fair: bool = True) -> None:
+        """Labels that come with their documents are fair: the answers cannot have chosen them."""
         self.scored += len(are_right)
         self.right += sum(are_right)
         self.answered += sum(are_answered)
         self.answered_right += sum(compress(are_right, are_answered))
-        self._recent.extend(zip(are_right[-RECENT:], are_answered[-RECENT:], strict=True))
-        if self.sample:
-            for is_right, is_answered in zip(are_right, are_answered, strict=True):
-                (self.sample.answers if is_answered else self.sample.others).append(is_right)
+        if is_fair:
+            self._fair.update(zip(are_right, are_answered, strict=True))
+            self._recent.extend(zip(are_right[-RECENT:], are_answered[-RECENT:], strict=True))
+        else:  # they age the fair ones all the same
+            self._recent.extend([None] * min(len(are_right), RECENT))
 
     def note_answers(self, are_answered: list[bool]) -> None:
         self._are_answered.extend(are_answered)
 
-    def overall(self) -> tuple[float | None, float]:
-        """Give the accuracy and the coverage of this run or, under an audit, of late."""
-        if not self.sample:
-            return self.right / self.scored, self.answered / self.scored
-        recent = self.recent()
-        return recent["accuracy"], recent["coverage"] or 0
+    def overall(self) -> tuple[Estimate | None, float | None]:
+        """Give the accuracy and the coverage of this run or, from an audit, of late."""
+        if not self.scored:
+            return None, None
+        is_fair = self._fair.total() == self.scored
+        if is_fair or (self.feedback and self.feedback.is_run_all_labelled()):
+            of_answers = _share(self.answered_right, self.answered)
+            return Estimate(
+                self.right / self.scored, of_answers, self.scored
+            ), self.answered / self.scored
+        return self._better(_estimate(self._fair)), self._coverage()
 
     def recent(self) -> dict[str, float | None]:
         """Give the rolling accuracy, the coverage, and the accuracy of the answers alone."""
-        recent, documents = self._recent.copy(), self._are_answered.copy()
-        coverage = _share(sum(documents), len(documents))
-        if self.sample:
-            kinds = self.sample.answers.copy(), self.sample.others.copy()
-            of_answers, of_others = (_share(sum(each), len(each)) for each in kinds)
-            accuracy = _mixed(coverage, of_answers, of_others)
-            return {"accuracy": accuracy, "coverage": coverage, "answered_accuracy": of_answers}
-        answers = [is_right for is_right, is_answered in recent if is_answered]
+        estimate = self._better(_estimate(Counter(filter(None, self._recent.copy()))))
         return {
-            "accuracy": _share(sum(is_right for is_right, _ in recent), len(recent)),
-            "coverage": coverage,
-            "answered_accuracy": _share(sum(answers), len(answers)),
+            "accuracy": estimate.accuracy if estimate else None,
+            "coverage": self._coverage(),
+            "answered_accuracy": estimate.answered_accuracy if estimate else None,
         }
 
-
-def _mixed(
-    coverage: float | None, of_answers: float | None, of_others: float | None
-) -> float | None:
-    """A kind that has no label yet is taken to be like the other, if it is the smaller part."""
-    if coverage is None:
+    def why_no_accuracy(self) -> str | None:
+        """Give None if there is a figure, or no label to have one from."""
+        if self.feedback and self.recent()["accuracy"] is None:
+            return self.feedback.why_no_estimate
         return None
-    if of_answers is None or of_others is None:
-        return of_answers if coverage >= 0.5 else of_others
-    return coverage * of_answers + (1 - coverage) * of_others
+
+    def _better(self, of_own_labels: Estimate | None) -> Estimate | None:
+        """Choose between it and that of the late labels, by which has more."""
+        estimates = filter(None, [of_own_labels, self.feedback and self.feedback.estimate])
+        return max(estimates, key=lambda each: each.labels, default=None)
+
+    def _coverage(self) -> float | None:
+        documents = self._are_answered.copy()
+        return _share(sum(documents), len(documents))
+
+
+def _estimate(counts: Counter[tuple[bool, bool]]) -> Estimate | None:
+    if not (labels := counts.total()):
+        return None
+    right = counts[True, True] + counts[True, False]
+    answers = counts[True, True] + counts[False, True]
+    return Estimate(right / labels, _share(counts[True, True], answers), labels)
 
 
 def _share(part: int, whole: int) -> float | None:

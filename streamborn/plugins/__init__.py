@@ -36,6 +36,7 @@ from streamborn.plugins.learning import (
     State,
     Tokenizer,
 )
+from streamborn.plugins.network import refuse_plaintext
 from streamborn.plugins.options import LocalPath, Options, check_writable, suggest
 from streamborn.plugins.registry import by_name
 
@@ -69,6 +70,7 @@ __all__ = [
     "by_name",
     "check_writable",
     "field_key",
+    "refuse_plaintext",
     "require",
     "suggest",
 ]

@@ -1,7 +1,7 @@
 """What a source, a sink and a codec must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -27,6 +27,8 @@ class Message(NamedTuple):
     """Why the source could not read this record. It is rejected, with `payload` as its content."""
     optional_fields: tuple[str, ...] = ()
     """On the way out, fields that later records may add. A table needs columns for them."""
+    replaces: "tuple[Message, ...]" = ()
+    """What an earlier run read of this record while it was half written. That is taken back."""
 
 
 def field_key(name: object) -> str:
@@ -50,6 +52,10 @@ class Codec(Plugin):
     @abstractmethod
     def encode(self, record: Mapping[str, Any]) -> bytes:
         """Serialise one record, with no line break at its end."""
+
+    def with_id_field(self, name: str) -> Self:
+        """Give a codec that knows which field is the id, if its format fills in missing ones."""
+        return self
 
 
 class Trouble(NamedTuple):
@@ -184,6 +190,13 @@ class Source(_Connector):
     def expecting(self, fields: Sequence[str]) -> Self:
         """Give a source that knows which fields are wanted, to find a table's header by them."""
         return self
+
+    def recognizer(self, spans: Sequence[Span]) -> Callable[[Message], bool] | None:
+        """Give a function that tells whether a message lies in one of these spans, if it can.
+
+        A job that starts from a model then predicts what that has learned, and learns it no more.
+        """
+        return None
 
     def open_backlog(self, position: Any) -> Reader:
         """As `open`, for `retrain`: the reader should end where the source ends now.

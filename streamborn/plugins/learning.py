@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from streamborn._errors import SettingsError
@@ -39,6 +40,8 @@ class LoadedEncoder(NamedTuple):
     """A hash of all that decides the vectors. A model refuses any other than it learned with."""
     batch_size: int = 64
     """How many records a job should read at a time, so that a batch takes about a second."""
+    settled: Mapping[str, Any] = MappingProxyType({})
+    """The values that it found for options which were left open. A model saves them."""
 
 
 class Encoder(Plugin):
@@ -92,6 +95,8 @@ class Model(Plugin):
     """The options that may change once the model has learned something."""
     unsaved: ClassVar[frozenset[str]] = frozenset()
     """Adjustable options that belong to a machine, and that a model file leaves out."""
+    takes_columns: ClassVar[bool] = False
+    """Whether it learns from the features in a text's attribute `columns`, if that has one."""
 
     @abstractmethod
     def build(self) -> Any:
@@ -133,7 +138,14 @@ class Model(Plugin):
         raise _refusal(self, "explain")
 
     def nearest(self, estimator: Any, text: str, n: int) -> Sequence[tuple[str, float]]:
-        """List the examples of the predicted class that are most like a text, and how much so."""
+        """List the examples of the predicted class that are most like a text, and how much so.
+
+        This quotes documents, so a job calls it only with `answers.examples`.
+        """
+        raise _refusal(self, "nearest")
+
+    def nearest_ids(self, estimator: Any, text: str, n: int) -> Sequence[tuple[str, float]]:
+        """Do as `nearest` does, but give the examples' ids, and so quote none of them."""
         raise _refusal(self, "nearest")
 
     def labels(self, estimator: Any) -> Sequence[str]:

@@ -11,9 +11,9 @@ from typing import Any
 from uuid import uuid4
 
 import dask
-from distributed import Client, KilledWorker, LocalCluster, get_worker
+from distributed import Client, KilledWorker, LocalCluster, Security, get_worker
 
-from streamborn._errors import StreambornError
+from streamborn._errors import StreambornError, require
 from streamborn.settings.job import Retraining
 
 _CONNECT_SECONDS = 10
@@ -102,12 +102,16 @@ def cluster_for(settings: Retraining) -> Iterator[Cluster]:
 
 
 def _start_locally(workers: int | None, opened: ExitStack) -> Any:
+    """Any local account can reach its ports, so it takes only credentials that are made now."""
+    require("cryptography", "dask", "retrain.workers")
     opened.enter_context(dask.config.set(_LOCAL_CONFIG))
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
         scheduler_port=0,
+        protocol="tls://",
+        security=Security.temporary(),
         dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
         memory_limit=0,

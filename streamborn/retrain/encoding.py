@@ -20,7 +20,8 @@ _MOST_TEXTS_A_TASK = 256
 
 def encoder_on(cluster: "Cluster", embedder: Embedder) -> LoadedEncoder:
     """Dask has the threads, so each task asks its encoder for one."""
-    encoder, fingerprint = embedder.encoder, embedder.load().fingerprint
+    fingerprint = embedder.load().fingerprint
+    encoder = embedder.settled_encoder()
     single = {"threads": 1} if "threads" in type(encoder).model_fields else {}
     settings = encoder.model_copy(update=single).model_dump_json()
 

@@ -43,7 +43,8 @@ class Gate:
             )
         parser, collector = Parser(job.fields, True, multi_label), DocumentCollector()
         pipeline = Pipeline(parser, collector, write=len, holds_rejects=False)  # writes nothing
-        reader = Backlog(validation.expecting(job.fields.names()), None)
+        validation = job.fields.prepared(validation)
+        reader = Backlog(validation, None)
         deque(pipeline.drain(Feed(reader, validation.codec)), maxlen=0)
         self._documents = collector.documents
         if not self._documents:

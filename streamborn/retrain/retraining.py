@@ -47,7 +47,7 @@ def retrain(job: Job, from_scratch: bool, watch: Watcher) -> Conclusion:
         if from_scratch:
             refuse_losing_labels(folder.last(), {}, "use a new state folder")
         if pending_requests(folder.path):
-            serve_requests_of_stopped_job(folder)
+            serve_requests_of_stopped_job(folder, job.model)
         try:
             with ExitStack() as opened:
                 return _Retraining(job, folder, from_scratch, opened).run(watch)
@@ -100,11 +100,12 @@ class _Retraining:
                 with _cluster_for(job) as cluster, embedder.using(encoder_on(cluster, embedder)):
                     return self._teach_here(watch)
             if not (reason := why_not_parallel(candidate)):
+                job.check_source_may_travel()
                 with _cluster_for(job) as cluster:
                     start = candidate.positions.get(candidate.source_key)
                     if splits := job.source.split(start, cluster.threads()):
                         return teach_on(cluster, splits, candidate, watch, self._opened)
-                reason = "a pipe or a followed file cannot be split"
+                reason = "a pipe, a followed file or one that was read in mid-row cannot be split"
             _log.warning("Running serially, since %s.", reason)
         return self._teach_here(watch)
 
@@ -131,9 +132,10 @@ class _Retraining:
         if not (
             stats.labelled or stats.corrected or (conclusion.is_first and job.learning.start_from)
         ):
-            # Only a ledger has a use for them. Otherwise they stay unread, to be corrected.
+            # Move past unlabelled records only if the job keeps them. Otherwise they stay unread,
+            # to be corrected. The commit also erases the documents that have expired.
             are_kept = job.keeps_documents() and not candidate.from_scratch
-            if are_kept and last.model_number and stats.read:
+            if are_kept and last.model_number and (stats.read or self._folder.has_changes()):
                 self._folder.commit(checkpoint)
             elif not (stats.read or last.positions):  # to fix where "latest" is
                 self._folder.commit(last._replace(positions=positions))
@@ -164,8 +166,5 @@ class _Retraining:
             return None
         current, settings = self._candidate.processor.classifier, self._job.model
         if self._candidate.model_has_changed:
-            current = read_classifier(self._folder.path)
-            current = current.adjusted(
-                {k: settings[k] for k in current.model.unsaved & set(settings)}
-            )
+            current = read_classifier(self._folder.path).with_unsaved(settings)
         return gate.score(current)[0]

@@ -60,10 +60,8 @@ class Desk:
         self._done.clear()
         answers, journal = self._answer(requests), self._loop.journal
         if journal and self.queue is not None:
-            try:
-                journal.append(self._done, sync=any(each.kind != "predict" for each in requests))
-            except OSError as error:
-                return answers, f"cannot write the journal: {error.strerror}"
+            journal.append(self._done, sync=any(each.kind != "predict" for each in requests))
+            return answers, journal.failure
         return answers, None
 
     def _do(self, step: str, parsed: Sequence[Parsed]) -> list[Outcome]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from streamborn._errors import StreambornError
 from streamborn.learning.classifier import Classifier
 from streamborn.learning.loading import read_classifier
+from streamborn.runtime.stores.resume import with_excerpts_as_wanted
 from streamborn.settings.job import Job
 from streamborn.storage.atomic import stamp
 from streamborn.storage.shards import ShardFolder, has_shards
@@ -23,7 +24,7 @@ class ModelWatcher:
     """Loads the next model, which another thread can do while the last one goes on answering."""
 
     def __init__(self, job: Job) -> None:
-        self._name, self._settings = job.learning.follow, job.model
+        self._name, self._job = job.learning.follow, job
         self._path = Path(job.learning.follow or "").expanduser().absolute()
         self._seen: object = None
         self._last_failure = ""
@@ -57,7 +58,9 @@ class ModelWatcher:
         if found == self._seen or found[0][1] is None:
             return None
         version = Versions(folder).current()
-        classifier, self._seen = read_classifier(path).adjusted(self._settings), found
+        classifier = read_classifier(path).adjusted(self._job.model)
+        classifier = with_excerpts_as_wanted(self._job, classifier)
+        self._seen = found
         classifier.warm_up()
 
         def command() -> None:

@@ -36,7 +36,7 @@ class InputOptions(NamedTuple):
                     Source, ({"type": "stdin"} if name == "-" else place) | self.options | options
                 )
             source.local_files()  # a missing file is refused before any is read
-            sources.append(source.expecting(self.fields.names()))
+            sources.append(self.fields.prepared(source))
         return sources
 
 
@@ -47,7 +47,7 @@ def files_of(sources: Sequence[Source]) -> set[Path]:
 def first_records(source: Source) -> list[Mapping[str, Any]]:
     records: list[Mapping[str, Any]] = []
     with closing(Backlog(source, None)) as reader:
-        for payload, _, _, error, _ in reader.read(_SAMPLE_RECORDS, READ_TIMEOUT) or ():
+        for payload, _, _, error, *_ in reader.read(_SAMPLE_RECORDS, READ_TIMEOUT) or ():
             if payload is not None and not error:
                 with suppress(ValueError):
                     records.append(

@@ -54,10 +54,20 @@ def iter_source(
     with as_settings_error():
         table = Fields.model_validate({"text": text, "label": label, **fields})
     parser = Parser(table, multi_label=multi_label or bool(table.label_separator))
-    return _pairs(plugin.expecting(table.names()), parser, labelled_only)
+    return _pairs(table.prepared(plugin), parser, labelled_only)
 
 
-def _pairs(source: Source, parser: Parser, labelled_only: bool) -> Generator[_Pair, None, None]:
+def texts_of(source: Mapping[str, Any]) -> list[str]:
+    """Read all of a source that has no labels."""
+    with as_settings_error("source"):
+        plugin = resolve(Source, dict(source))
+    pairs = _pairs(plugin, Parser(Fields()), labelled_only=False, expects_labels=False)
+    return [text for text, _ in pairs]
+
+
+def _pairs(
+    source: Source, parser: Parser, labelled_only: bool, expects_labels: bool = True
+) -> Generator[_Pair, None, None]:
     pipeline = Pipeline(parser, Processor(), _log_rejects)
     with closing(pipeline.drain(Feed(source.open(None), source.codec))) as batches:
         for document in (each.document for batch in batches for each in accepted(batch)):
@@ -66,7 +76,7 @@ def _pairs(source: Source, parser: Parser, labelled_only: bool) -> Generator[_Pa
                 label = dict.fromkeys(members(document.label), True) if several else document.label
                 yield model_input(document), label
     pipeline.check_something_was_accepted()
-    pipeline.give_warnings(with_label=True)
+    pipeline.give_warnings(with_label=expects_labels)
 
 
 def _log_rejects(outcomes: Sequence[Outcome]) -> None:

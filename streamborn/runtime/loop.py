@@ -4,11 +4,12 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
 from streamborn._errors import SourceError
+from streamborn.documents.document import Document, Outcome
 from streamborn.documents.parser import LabelParser, Parser
 from streamborn.learning.classifier import Classifier
 from streamborn.learning.joining import JoiningProcessor
@@ -42,6 +43,7 @@ class Loop:
         self._store, self._status, self.journal = store, status, journal
         self._asked_at = -math.inf  # when the last request came over HTTP
         self._stuck: str | None = None
+        status.journal = journal
         status.stats, status.threshold = processor.stats, processor.scorer.policy.overall
         processor.details.blanks(job.fields)  # refuses a kept field before any sink is opened
         multi_label = processor.classifier.multi_label
@@ -57,14 +59,22 @@ class Loop:
         self.pipeline = Pipeline(
             Parser(job.fields, processor.learns, multi_label),
             processor,
-            sinks.write,
+            self._writer_for("source"),
             process=self._overlap.process,
+            take_back=self._take_back,
+            is_learned=store.is_learned,
             holds_rejects=not (job.rejects or store.has_accepted),
         )
         self._pipelines, backpressure = {"source": self.pipeline}, None
-        if isinstance(processor, JoiningProcessor):
-            parser, process = LabelParser(job.fields, True, multi_label), processor.process_labels
-            self._pipelines["labels"] = Pipeline(parser, processor, sinks.write, process=process)
+        if isinstance(processor, JoiningProcessor) and job.labels:
+            parser = LabelParser(job.fields, True, multi_label)
+            self._pipelines["labels"] = Pipeline(
+                parser,
+                processor,
+                self._writer_for("labels"),
+                process=processor.process_labels,
+                take_back=processor.take_back_labels,
+            )
             backpressure = JoinBackpressure(processor.ledger, job.learning.keep_documents)
         self._scheduler = SourceScheduler(self._feeds, backpressure)
 
@@ -75,6 +85,10 @@ class Loop:
             self.checkpoint()  # so that a crash never cuts what the sinks held before
         status.connectors = {role: each.reader for role, each in self._feeds.items()}
         status.connectors |= sinks.by_role
+
+    def _writer_for(self, role: str) -> Callable[[Sequence[Outcome]], None]:
+        can_be_read_again = self._feeds[role].reader.position() is not None
+        return self.sinks.write if can_be_read_again else self.sinks.write_and_keep_rejects
 
     def run(self, watch: Watcher, stop: threading.Event) -> None:
         """Go on until every source has ended, or until asked to stop."""
@@ -112,6 +126,8 @@ class Loop:
     def _turn(self) -> None:
         self._answer_requests()
         self._checkpointer.finish(wait=False)
+        if self.journal:
+            self.journal.try_again()
         status, settings, processor = self._status, self._store.job.state, self._store.processor
         lags = [lag for each in self._feeds.values() if (lag := each.reader.lag()) is not None]
         status.lag = sum(lags) if lags else None
@@ -175,6 +191,7 @@ class Loop:
         self._status.threshold = self._store.processor.scorer.policy.overall
 
     def _checkpoint_if_needed(self, may_go_on: bool = False) -> None:
+        self.sinks.expire_kept_rejects()
         if self._store.needs_saving(self.source_positions(), self._status):
             self.checkpoint(may_go_on)
             self.pipeline.processor.warn()
@@ -189,6 +206,11 @@ class Loop:
         if self._overlap.under_way:
             self.pipeline.write(self._overlap.finish())
             self._status.note_written(but_for_last_read=False)
+
+    def _take_back(self, documents: Sequence[Document]) -> None:
+        self._finish_batch()  # the helper thread may still have the model
+        self._store.processor.take_back(documents)
+        self._store.model_has_changed = True
 
     def _sinks_are_ready(self, to_flush: bool) -> bool:
         status = self._status

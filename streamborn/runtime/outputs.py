@@ -1,28 +1,35 @@
 """Open sinks."""
 
+import logging
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
+from datetime import timedelta
 from itertools import groupby, product
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from streamborn._errors import SettingsError
 from streamborn.documents import lines
-from streamborn.documents.document import Outcome, Result
+from streamborn.documents.document import Outcome, Reject, Result
 from streamborn.plugins import BLANK_LINE, Sink, Writer
 from streamborn.plugins.registry import resolve
 from streamborn.runtime.feeds import READ_TIMEOUT
 from streamborn.settings.job import Job, position_key
+from streamborn.storage.kept_rejects import KeptRejects
+
+_log = logging.getLogger(__name__)
 
 
 class Outputs:
-    """Writes each outcome's line. With no writer, results go nowhere and rejects to the screen."""
+    """Writes each outcome's line. With no writer, results go nowhere and rejects to the log."""
 
     def __init__(
         self, writers: Mapping[str, Writer], may_abstain: bool = False, audit: float = 0
     ) -> None:
         self.writers, self._may_abstain, self._audit = writers, may_abstain, audit
         self._rejects = writers.get("rejects") or resolve(Sink, "stderr").open(None)
+        self._reject_line = lines.reject_line if "rejects" in writers else lines.logged_reject_line
 
     def write(self, outcomes: Sequence[Outcome]) -> None:
         run: Iterable[Any]
@@ -39,7 +46,7 @@ class Outputs:
             self.writers["unsure"].write(unsure)
 
     def _write_rejects(self, rejects: list[Any]) -> None:
-        if written := [lines.reject_line(each) for each in rejects if each.reason != BLANK_LINE]:
+        if written := [self._reject_line(each) for each in rejects if each.reason != BLANK_LINE]:
             self._rejects.write(written)
 
 
@@ -74,8 +81,24 @@ class JobSinks(Outputs):
         self._by_key = {keys[role]: writer for role, writer in self.by_role.items()}
         rejects = {"rejects": self.by_role[role]} if (role := job.rejects_role()) else {}
         writers = {role: each for role, each in self.by_role.items() if predicts} | rejects
-        super().__init__(writers, job.answers.may_abstain, job.answers.audit)
+        super().__init__(writers, job.answers.may_abstain, job.answers.audit or 0)
+        self._kept_rejects = KeptRejects(job.state.path.expanduser())
+        self._has_kept_rejects = False
+        self._keep_seconds = timedelta(days=1).total_seconds() * job.learning.keep_days
         refuse_loops(job)  # only now does a glob find the sinks' files
+
+    def write_and_keep_rejects(self, outcomes: Sequence[Outcome]) -> None:
+        """For a source that cannot be read again, whose rejects would otherwise be lost."""
+        rejects = [each for each in outcomes if type(each) is Reject and each.reason != BLANK_LINE]
+        if rejects and "rejects" not in self.writers:
+            if not self._has_kept_rejects:
+                _log.info("Rejected records are kept in %s.", self._kept_rejects.path)
+            self._has_kept_rejects = True
+            self._kept_rejects.add([cast(Any, lines.reject_line(each).payload) for each in rejects])
+        self.write(outcomes)
+
+    def expire_kept_rejects(self) -> None:
+        self._kept_rejects.expire(time.time() - self._keep_seconds)
 
     def ready(self, to_flush: bool) -> bool:
         """Wait a moment for room to write or, `to_flush`, for all to be delivered."""

@@ -3,12 +3,16 @@
 import logging
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from operator import attrgetter
+
+from msgspec.structs import replace
 
 from streamborn._errors import StreambornError, TryAgain
-from streamborn.documents.document import Outcome, Parsed, Reject
+from streamborn.documents.document import Document, Outcome, Parsed, Reject
 from streamborn.documents.parser import Parser
+from streamborn.learning.labels import UniqueLabels
 from streamborn.learning.processor import Processor
-from streamborn.plugins import BLANK_LINE
+from streamborn.plugins import BLANK_LINE, Codec, Message
 from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Feed
 from streamborn.runtime.outputs import Outputs
 
@@ -32,9 +36,16 @@ class Pipeline:
         write: Callable[[Sequence[Outcome]], object] | None = None,
         *,
         process: Callable[[Sequence[Parsed]], list[Outcome]] | None = None,
+        take_back: Callable[[Sequence[Document]], None] | None = None,
+        is_learned: Callable[[Message], bool] | None = None,
         holds_rejects: bool = True,
     ) -> None:
-        """`process` stands in for the processor's own method, as for labels."""
+        """`process` and `take_back` stand in for the processor's own methods, as for labels.
+
+        A record that `is_learned` already is only predicted.
+        """
+        self._take_back, self._is_learned = take_back or processor.take_back, is_learned
+        self._unique_labels = UniqueLabels(processor.class_limit())
         self.parser, self.processor, self.stats = parser, processor, processor.stats
         self._process, self._write = process or processor.process, write or Outputs({}).write
         self._held: list[Outcome] | None = [] if holds_rejects else None
@@ -50,11 +61,31 @@ class Pipeline:
         except TryAgain as excuse:
             feed.hold(messages, excuse)
             return []
+        self._unique_labels.check(parsed, self.parser.fields.label)
         parsed = self.processor.admitted(parsed)  # labels follow a class that was renamed
+        if self._is_learned:
+            parsed = self._without_learned_labels(parsed, self._is_learned)
+        if any(map(attrgetter("replaces"), messages)):
+            self._take_back_half_written(messages, feed.codec)
         outcomes = self._process(parsed)  # joined, predicted, learned, scored: a Result or a Reject
         if feed.is_live or outcomes:
             self.write(outcomes)  # a line for each
         return outcomes
+
+    def _without_learned_labels(
+        self, parsed: list[Parsed], is_learned: Callable[[Message], bool]
+    ) -> list[Parsed]:
+        for n, each in enumerate(parsed):
+            if type(each) is Document and each.label and is_learned(each.message):
+                parsed[n] = replace(each, label=None, learned_as=each.label)
+                self.stats.learned_before += 1
+        return parsed
+
+    def _take_back_half_written(self, messages: Sequence[Message], codec: Codec) -> None:
+        halves = [half for each in messages for half in each.replaces]
+        _log.info("%s was half written when it was read, so it is read again.", halves[0].origin)
+        parsed = self.processor.admitted(self.parser.parse(halves, codec))
+        self._take_back([each for each in parsed if type(each) is Document])
 
     def drain(self, feed: Feed) -> Generator[list[Outcome]]:
         """Move batches until the source ends, and then close it."""

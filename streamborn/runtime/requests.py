@@ -1,7 +1,8 @@
 """Serves the requests that wait in a state folder. The caller holds its lock."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from typing import Any
 
 from streamborn._errors import RecordError, StreambornError
 from streamborn.documents.edits import ClassEdit
@@ -9,6 +10,7 @@ from streamborn.learning.classifier import Classifier
 from streamborn.learning.editing import apply_edit
 from streamborn.learning.forgetting import Eraser
 from streamborn.learning.loading import read_classifier
+from streamborn.storage.kept_rejects import KeptRejects
 from streamborn.storage.ledger import Ledger
 from streamborn.storage.requests import Answer, pending_requests
 from streamborn.storage.state_folder import StateFolder
@@ -34,16 +36,20 @@ def serve_requests(
                 request.give(Answer([], warnings))
             continue
         answer = Eraser(classifier, ledger, learned).ids(request.ids)
+        if rejects := KeptRejects(folder.path).forget(request.ids):
+            answer.notes.append(f"Kept rejects that had such an id were deleted too ({rejects:,}).")
         if answer.not_kept != request.ids or folder.has_changes():
             checkpoint()
             try:
                 answer.notes.append(erase_leftovers(folder, request.drop_checkpoints))
             except StreambornError as error:  # the one who asked must hear it; the job can go on
-                answer = answer._replace(failure=str(error))
+                answer = answer._replace(failure=f"{error}. Run this again")
         request.give(answer)
 
 
-def serve_requests_of_stopped_job(folder: StateFolder) -> None:
+def serve_requests_of_stopped_job(folder: StateFolder, settings: Mapping[str, Any]) -> None:
+    """Of the `settings` of the job's model, it takes those that a model file leaves out."""
+
     def checkpoint() -> None:
         last = folder.last()
         evidence = {"threshold": classifier.evidence} if classifier.evidence else {}
@@ -51,23 +57,17 @@ def serve_requests_of_stopped_job(folder: StateFolder) -> None:
 
     with ExitStack() as opened:
         ledger = opened.enter_context(folder.ledger()) if folder.has_ledger() else None
-        classifier = read_classifier(folder.path)
+        classifier = read_classifier(folder.path).with_unsaved(settings)
         serve_requests(folder, classifier, ledger, folder.last().learned, checkpoint)
 
 
-def erase_leftovers(folder: StateFolder, drop_checkpoints: bool) -> str:
+def erase_leftovers(folder: StateFolder, drop_versions: bool) -> str:
+    """Delete all that may still hold what the current model has forgotten, and say what went."""
     StateFolder(folder.candidate_path).delete()
-    kept = Versions(folder).erase_forgotten(drop=drop_checkpoints)
+    versions = Versions(folder).erase_forgotten(drop_all=drop_versions)
+    folder.prune(folder.last().model_number, keep=1)
     folder.erase_deleted_rows()
-    if drop_checkpoints:
-        folder.prune(folder.last().model_number, keep=1)
-        return "No older checkpoint is left."
-    if kept:
-        return (
-            "The checkpoint before this one, and the versions for rollback, keep what they had. "
-            "--drop-checkpoints deletes them."
-        )
-    return (
-        "The checkpoint before this one keeps what it had, until the job next saves a model. "
-        "--drop-checkpoints deletes it now."
-    )
+    said = "The checkpoint before this one was deleted."
+    if versions:
+        said += f" So were these versions for rollback: {', '.join(map(str, versions))}."
+    return said

@@ -10,6 +10,7 @@ from streamborn.learning.stats import RunStats
 from streamborn.plugins import Reader, Writer
 from streamborn.runtime.feeds import BATCH_RECORDS
 from streamborn.settings.job import StateSettings
+from streamborn.storage.journal import Journal
 
 if TYPE_CHECKING:
     from streamborn.runtime.desk import Desk
@@ -26,6 +27,7 @@ class Status:
     stats: RunStats = field(default_factory=RunStats)
     connectors: dict[str, Reader | Writer] = field(default_factory=dict)  # once all open
     desk: "Desk | None" = None  # once it can answer over HTTP
+    journal: Journal | None = None
     url: str | None = None
     lag: int | None = None
     threshold: Threshold | None = None
@@ -87,6 +89,8 @@ class Status:
     def why_not_ready(self) -> str | None:
         if not self.connectors:
             return "starting"
+        if self.journal and self.journal.failure:
+            return self.journal.failure
         if trouble := self.trouble(is_stuck=False):
             return trouble
         for role, seconds in self.silences().items():

@@ -18,7 +18,7 @@ from streamborn.learning.export import PAGE, LabelExport
 from streamborn.runtime.bodies import Request
 from streamborn.runtime.status import Status
 from streamborn.serve import views
-from streamborn.serve.guard import Bodies, check_caller
+from streamborn.serve.guard import Bodies, check_caller, check_reader
 from streamborn.serve.relay import Relay
 from streamborn.settings.job import HttpSettings
 
@@ -96,6 +96,7 @@ class Api:
         return json_response(lines[0], 200 if "id" in lines[0] else 422)
 
     async def _next(self, http: HttpRequest) -> Response:
+        check_reader(http, self._settings)
         self._require_learning()
         asked = await self._body(http, _Next)
         if asked.leave:
@@ -116,6 +117,7 @@ class Api:
         return json_response(figures, 200, PRIVATE)
 
     async def _export(self, http: HttpRequest) -> Response:
+        check_reader(http, self._settings)
         self._require_learning()
         if (format_ := http.query_params.get("format", "json")) not in ("json", "csv"):
             raise HTTPException(400, "the format is json or csv")

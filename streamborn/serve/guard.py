@@ -3,15 +3,21 @@
 import asyncio
 import hmac
 from functools import lru_cache
-from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from streamborn.plugins.network import is_this_machine
+from streamborn.serve.accounts import is_another_account
 from streamborn.serve.relay import inbox_is_full
-from streamborn.settings.job import HttpSettings, is_loopback
+from streamborn.settings.job import HttpSettings
 
 _SENDING_SECONDS = 60
+_SMALL_BYTES = 64 << 10  # of each body, for which there is always room
+_FROM_A_PROXY = frozenset(
+    ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"]
+)
+_SET_A_TOKEN = "Set http.token, or --token, and send it"
 _MOST_WAITING_BYTES = 64 << 20
 _TAKEN = "streamborn.body_bytes"
 
@@ -31,18 +37,21 @@ def check_caller(request: Request, settings: HttpSettings) -> None:
             raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
     elif not _names_this_machine(host):
         raise HTTPException(403, "without http.token, the Host must be localhost or its address")
+    elif not _FROM_A_PROXY.isdisjoint(headers):
+        raise HTTPException(403, f"this request came through a proxy, from anyone. {_SET_A_TOKEN}")
 
 
-@lru_cache(maxsize=16)
-def _names_this_machine(host: str) -> bool:
-    try:
-        return is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        return False
+def check_reader(request: Request, settings: HttpSettings) -> None:
+    """With no token, documents are shown only to accounts that could read the state folder."""
+    if not settings.token and is_another_account(request.scope["client"], request.scope["server"]):
+        raise HTTPException(403, f"this request comes from another account. {_SET_A_TOKEN}")
+
+
+_names_this_machine = lru_cache(maxsize=16)(is_this_machine)
 
 
 class Bodies:
-    """Reads bodies, within a limit for each and one for all that are not answered yet."""
+    """Reads bodies, within a limit for each and one for all large ones that wait."""
 
     def __init__(self, most: int) -> None:
         self._most, self._room = most, max(_MOST_WAITING_BYTES, 2 * most)
@@ -55,16 +64,22 @@ class Bodies:
                     if (message := await request.receive())["type"] != "http.request":
                         raise TimeoutError
                     body += message["body"]
-                    self._room -= len(message["body"])
-                    request.scope[_TAKEN] = size = len(body)
-                    if self._room < 0:
-                        raise inbox_is_full()
+                    size = len(body)
+                    if size > _SMALL_BYTES:
+                        self._take_room(request, size)
                     if size <= self._most and not message.get("more_body"):
                         return bytes(body)
         except TimeoutError:
             raise HTTPException(408, "the body did not all arrive") from None
         advice = f"the body is over http.max_body_bytes ({self._most:,})"
         raise HTTPException(413, advice, {"Connection": "close"})
+
+    def _take_room(self, request: Request, size: int) -> None:
+        self.release(request)
+        if size > self._room:
+            raise inbox_is_full()
+        self._room -= size
+        request.scope[_TAKEN] = size
 
     def release(self, request: Request) -> None:
         self._room += request.scope.pop(_TAKEN, 0)

@@ -8,7 +8,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from streamborn.learning.stats import RECENT
+from streamborn.learning.feedback import RECENT
 from streamborn.runtime.status import LATENCY_BOUNDS, Status
 
 

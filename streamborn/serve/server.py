@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -13,9 +14,15 @@ from starlette.types import ASGIApp
 from streamborn._errors import StreambornError
 from streamborn.runtime.status import Status
 from streamborn.serve.app import make_app
+from streamborn.serve.connections import (
+    ACCEPTED_AT_ONCE,
+    MOST_CONNECTIONS,
+    Listener,
+    connection_limit,
+    limited_protocol,
+)
 from streamborn.settings.job import Job
 
-_MOST_CONNECTIONS = 4096
 _GRACE_SECONDS = 2
 _log = logging.getLogger(__name__)
 
@@ -23,26 +30,28 @@ _log = logging.getLogger(__name__)
 @contextmanager
 def serving(job: Job, status: Status) -> Iterator[None]:
     """`[metrics]` gets the routes that show no document, and `[http]` all of them."""
+    listening = partial(_listening, most=connection_limit(2 if job.metrics and job.http else 1))
     with ExitStack() as opened:
         if metrics := job.metrics:
             app = make_app(job, status, None)
-            url = opened.enter_context(_listening(app, metrics.host, metrics.port, "metrics"))
+            url = opened.enter_context(listening(app, metrics.host, metrics.port, "metrics"))
             _log.info("Metrics are at %s/metrics", url)
         if http := job.http:
             app = make_app(job, status, http)
-            status.url = opened.enter_context(_listening(app, http.host, http.port, "HTTP"))
+            status.url = opened.enter_context(listening(app, http.host, http.port, "HTTP"))
             _log.info("Serving at %s, with the review page at %s/review", status.url, status.url)
         yield
 
 
 @contextmanager
-def _listening(app: ASGIApp, host: str, port: int, what: str) -> Iterator[str]:
+def _listening(app: ASGIApp, host: str, port: int, what: str, most: int) -> Iterator[str]:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=_MOST_CONNECTIONS)
+        bound = socket.create_server((host, port), family=family, backlog=MOST_CONNECTIONS)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise StreambornError(f"cannot serve {what} on {host}, port {port}: {cause}") from None
+    listener = Listener(fileno=bound.detach())
     # Connections inherit this. Without it, each answer would wait for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
@@ -54,7 +63,9 @@ def _listening(app: ASGIApp, host: str, port: int, what: str) -> Iterator[str]:
         ws="none",
         proxy_headers=False,
         server_header=False,
-        limit_concurrency=_MOST_CONNECTIONS,
+        loop="asyncio",
+        http=limited_protocol(most),
+        backlog=ACCEPTED_AT_ONCE,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     server = uvicorn.Server(config)

@@ -1,16 +1,16 @@
 """A job's settings."""
 
-import ipaddress
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, SecretStr, SerializeAsAny, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr, SerializeAsAny, model_validator
 
-from streamborn.documents.answers import Answers
+from streamborn._errors import SettingsError
+from streamborn.documents.answers import USUAL_AUDIT, Answers
 from streamborn.documents.fields import Fields
 from streamborn.plugins import Connectors, Reader, Sink, Source
+from streamborn.plugins.network import is_loopback, refuse_plaintext
 from streamborn.plugins.options import LocalPath, Options, as_settings_error
 from streamborn.plugins.registry import by_name, name_of, resolve
 from streamborn.settings.job_file import read_tables
@@ -52,6 +52,7 @@ class Retraining(Options):
     keep_versions: int = Field(default=10, ge=1, le=2**31)
     workers: int | None = Field(default=None, ge=1, le=4096)
     scheduler: str | None = None
+    allow_plaintext: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -99,10 +100,13 @@ class HttpSettings(Options):
         return self
 
 
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host.lower() == "localhost"
+def _has_secret(setting: Any) -> bool:
+    if isinstance(setting, BaseModel | dict):
+        return any(
+            ("password" in name and value) or _has_secret(value)
+            for name, value in dict(setting).items()
+        )
+    return isinstance(setting, SecretStr)
 
 
 class NoSource(Source, Reader):
@@ -161,6 +165,16 @@ class Job(Options):
             raise ValueError("[unsure] needs a sink of its own")
         return self
 
+    def check_source_may_travel(self) -> None:
+        """Dask's workers get the source's settings when they read it themselves."""
+        address = self.retrain.scheduler or ""
+        is_plain = address.startswith("tcp://") and not self.retrain.allow_plaintext
+        if is_plain and _has_secret(self.source):
+            try:
+                refuse_plaintext("the login of [source]", address, "Use tls://")
+            except ValueError as error:
+                raise SettingsError(f"retrain: {error}") from None
+
     def sources(self) -> dict[str, Source]:
         return {"source": self.source} | ({"labels": self.labels} if self.labels else {})
 
@@ -184,15 +198,24 @@ class Job(Options):
 
     def keeps_documents(self) -> bool:
         limits = {"keep_documents", "keep_days"} & self.learning.model_fields_set
-        takes_labels = self.http and self.learning.enabled and not self.state.replicas
-        return bool(self.labels or self.learning.dedupe or limits or takes_labels)
+        return bool(self.labels or self.learning.dedupe or limits or self._takes_labels_over_http())
+
+    def _takes_labels_over_http(self) -> bool:
+        return bool(self.http and self.learning.enabled and not self.state.replicas)
+
+    def _with_audit(self) -> Answers:
+        """It is on wherever people can be asked: through `[unsure]`, or on the review page."""
+        if self.answers.audit is None and (self.unsure or self._takes_labels_over_http()):
+            return self.answers.model_copy(update={"audit": USUAL_AUDIT})
+        return self.answers
 
     def with_defaults(self, taught: Fields | None) -> Self:
         """Fill in a model's fields, and tell the sources, which find a table's header by them."""
         fields = self.fields.with_defaults(taught)
-        sources = {role: each.expecting(fields.names()) for role, each in self.sources().items()}
+        sources = {role: fields.prepared(each) for role, each in self.sources().items()}
         model = self.fields.model_settings(self.model)
-        return self.model_copy(update={"fields": fields, "model": model, **sources})
+        settled = {"fields": fields, "model": model, "answers": self._with_audit()}
+        return self.model_copy(update=settled | sources)
 
 
 def position_key(role: str, connector: Source | Sink) -> str:

@@ -3,11 +3,15 @@
 import os
 import secrets
 import shutil
+import stat
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import filelock
+
+from streamborn.storage.permissions import set_mode
 
 
 class Stamp(NamedTuple):
@@ -26,13 +30,20 @@ def stamp(path: Path) -> Stamp | None:
     return Stamp(facts.st_ino, facts.st_mtime_ns, facts.st_size)
 
 
-def write_atomically(path: Path, *parts: bytes | memoryview, replace: bool = True) -> Stamp | None:
-    """Without `replace`, the first of several writers wins."""
+def write_atomically(
+    path: Path, *parts: bytes | memoryview, replace: bool = True, mode: int | None = None
+) -> Stamp | None:
+    """Without `replace`, the first of several writers wins.
+
+    Without a `mode`, the file gets that of the one that it replaces, or else the usual one.
+    """
     target = path.resolve()  # replace what a link points to, and not the link
     temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
-        with temporary.open("xb") as file:
-            with suppress(FileNotFoundError):
+        with open(temporary, "xb", opener=partial(os.open, mode=mode or 0o666)) as file:
+            if mode:
+                set_mode(temporary, mode)
+            elif target.exists():
                 shutil.copymode(target, temporary)
             file.writelines(parts)
             file.flush()
@@ -69,7 +80,7 @@ def copy_atomically(source: Path, target: Path) -> None:
         target.hardlink_to(source)
         sync_folder(target.parent)
     except OSError:
-        write_atomically(target, source.read_bytes())
+        write_atomically(target, source.read_bytes(), mode=stat.S_IMODE(source.stat().st_mode))
 
 
 def sync_folder(folder: Path) -> None:

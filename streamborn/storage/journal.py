@@ -4,6 +4,7 @@ HTTP cannot be read again, so this file stands in for it after a kill. Its first
 checkpoint holds that name and a length, as it holds a source's position.
 """
 
+import logging
 import os
 import secrets
 import struct
@@ -16,10 +17,12 @@ from typing import Any
 from msgspec import msgpack
 
 from streamborn.storage.atomic import write_atomically
+from streamborn.storage.permissions import OWNER_ONLY
 
 POSITION_KEY = "http.journal"
 _HEAD = struct.Struct(">II")  # a block's length and CRC-32
 _NAME_BYTES = 17
+_log = logging.getLogger(__name__)
 
 
 class Journal:
@@ -29,6 +32,7 @@ class Journal:
         self._path, self._name, self._length = folder / "journal", "", 0
         self._descriptor: int | None = None
         self._unwritten = b""
+        self.failure: str | None = None  # why the last write failed
         with suppress(FileNotFoundError), self._path.open("rb") as file:
             self._name = file.read(_NAME_BYTES).decode(errors="replace").strip()
             self._length = file.seek(0, os.SEEK_END)
@@ -53,10 +57,33 @@ class Journal:
     def append(self, entries: Sequence[Any], sync: bool) -> None:
         """A write outlives its process. With `sync`, it also outlives the machine's power.
 
-        After a failure the entries go with the next ones, which may depend on them.
+        If it fails, `failure` says why, and the entries go with the next ones, which may depend
+        on them.
         """
         block = msgpack.encode(entries)
         self._unwritten += _HEAD.pack(len(block), zlib.crc32(block)) + block
+        try:
+            self._write(sync)
+        except OSError as error:
+            self._note_failure(f"cannot write the journal: {error.strerror}")
+        else:
+            self._note_failure(None)
+
+    def try_again(self) -> None:
+        """After a failure, find out whether the disk takes writes again."""
+        if self.failure:
+            with suppress(OSError):
+                self._write(sync=True)
+                self._note_failure(None)
+
+    def _note_failure(self, failure: str | None) -> None:
+        if failure and not self.failure:
+            _log.error("No label is accepted for now: %s.", failure)
+        elif self.failure and not failure:
+            _log.info("Labels are accepted again.")
+        self.failure = failure
+
+    def _write(self, sync: bool) -> None:
         if not self._name:
             self._begin(b"")
         if self._descriptor is None:
@@ -93,7 +120,8 @@ class Journal:
         self._descriptor = None
 
     def _begin(self, blocks: bytes) -> None:
-        write_atomically(self._path, f"{(name := secrets.token_hex(8))}\n".encode() + blocks)
+        name = secrets.token_hex(8)
+        write_atomically(self._path, f"{name}\n".encode() + blocks, mode=OWNER_ONLY)
         self._name, self._length = name, _NAME_BYTES + len(blocks)
 
     def _start(self, positions: Mapping[str, Any]) -> int:

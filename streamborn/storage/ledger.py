@@ -25,6 +25,7 @@ from streamborn.storage.ledger_rows import (
     OPTIONAL,
     SCHEMA,
     Entry,
+    best_guess,
     columns_of,
     entries_of,
     pack_content,
@@ -44,6 +45,8 @@ _EDITED_COLUMNS = (
 _MOST_PARAMETERS = 900
 _ROWS_AT_ONCE = 64
 _BATCHES_IN_MEMORY = 4
+_EDGE_BYTES = 64 << 10  # of the oldest rows, which is 16 pages
+_LEAST_ON_A_PAGE = 400  # bytes of a long text; the rest may lie on pages of its own
 
 
 class Ledger:
@@ -58,6 +61,7 @@ class Ledger:
         self._recent: dict[str, Entry] = {}
         self._batches: deque[tuple[float, list[str]]] = deque()  # when each came, and its ids
         self._since_mark: list[tuple[str, list[Any]]] | None = None
+        self._has_expired = False  # since the last commit
         self.last_number = max(newest, ledger_history.last_marked_document(database))
         self.waiting_documents = self._value("SELECT count(*) FROM documents WHERE label IS NULL")
         self.waiting_labels = self._value("SELECT count(*) FROM early_labels")
@@ -99,6 +103,14 @@ class Ledger:
     def learned_since(self, learned: int) -> list[Entry]:
         query = f"SELECT id, {COLUMNS} FROM documents WHERE learned_at >= ? ORDER BY learned_at"
         return entries_of(self._database.execute(query, [learned]))
+
+    def without_own_labels(self) -> Iterator[tuple[int, str, Prediction, str | None, int]]:
+        """Yield the number, id, best guess, label and `learned_at` of those that brought none."""
+        query = """SELECT number, id, guess, reason, label, ifnull(learned_at, 0) FROM documents
+            WHERE inline_label IS NULL AND label IS NOT x'' ORDER BY number"""
+        for number, id_, guess, reason, label, learned_at in self._database.execute(query):
+            prediction = Prediction(best_guess(guess), 0, reason)
+            yield number, to_text(id_), prediction, label and to_text(label), learned_at
 
     def count_labelled(self) -> int:
         """Documents that were replaced by another text count too."""
@@ -150,6 +162,33 @@ class Ledger:
             entries = list(map(self._recent.pop, ids))
             self._insert("documents", DOCUMENT, columns_of(entries, now))
 
+    def prepare_commit(self) -> bool:
+        """Return whether documents have expired since the last commit."""
+        self.write_out()
+        has_expired = self._has_expired
+        if has_expired:
+            self._rewrite_oldest_rows()
+        self._has_expired = False
+        return has_expired
+
+    def _rewrite_oldest_rows(self) -> None:
+        """Clear the pages next to the rows that have expired.
+
+        SQLite zeroes a row that is deleted, but not the copy that it leaves when it moves a row to
+        a neighbouring page. Emptying those pages frees them, and a freed page is zeroed.
+        """
+        rows, size = [], 0
+        for row in self._database.execute("SELECT * FROM documents ORDER BY number"):
+            rows.append(row)
+            size += min(len(row[-1]), _LEAST_ON_A_PAGE) + 32
+            if size > _EDGE_BYTES:
+                break
+        if rows:
+            last = [(rows[-1][0],)]
+            self._change("UPDATE documents SET text = x'' WHERE number <= ?", last)
+            self._change("DELETE FROM documents WHERE number <= ?", last)
+            self._change(f"INSERT INTO documents VALUES ({','.join('?' * len(rows[0]))})", rows)
+
     def mark(self) -> None:
         """Note how it stands now, for a checkpoint that will be committed later."""
         self.write_out()
@@ -162,9 +201,11 @@ class Ledger:
         """SQLite cannot commit the start of a transaction, so undo the rest and then redo it."""
         changes, self._since_mark = self._since_mark or [], None
         batches, self._batches = self._batches, deque()
+        has_expired = self._has_expired  # perhaps after the mark, and so for the next commit too
         self._database.execute("ROLLBACK TO mark")
         yield
         self._batches = batches
+        self._has_expired = has_expired
         for statement, rows in changes:
             self._change(statement, rows)
 
@@ -237,17 +278,17 @@ class Ledger:
     def forget(self, id_: str, is_unlearned: bool) -> None:
         self.write_out()
         self.drop_early_labels([id_])
+        if is_unlearned:
+            self.note_unlearning(id_)
         row = [(to_blob(id_),)]
         self.waiting_documents -= self._change(
             "DELETE FROM documents WHERE id = ? AND label IS NULL", row
         )
         self._change("DELETE FROM documents WHERE id = ?", row)
         self._change("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", [(*row[0], is_unlearned)])
-        if is_unlearned:
-            self.note_unlearning(id_)
 
     def note_unlearning(self, id_: str | None) -> None:
-        """Note that the kept versions may still hold a document."""
+        """Mark the versions that may hold a document. Call this before its rows are deleted."""
         self._begin()
         ledger_history.note_unlearning(self._database, None if id_ is None else to_blob(id_))
 
@@ -261,6 +302,7 @@ class Ledger:
             waiting = "SELECT count(*) FROM documents WHERE number <= ? AND label IS NULL"
             documents = self._value(waiting, cut)
             self._change("DELETE FROM documents WHERE number <= ?", [(cut,)])
+            self._has_expired = True
         if (excess := self.waiting_labels - most) > 0:
             oldest = "SELECT number FROM early_labels ORDER BY number LIMIT ?"
             labels = self._change(

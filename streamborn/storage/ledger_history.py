@@ -46,9 +46,26 @@ _PRUNE = (
     """DELETE FROM past_early_labels
         WHERE version NOT IN (SELECT number FROM versions) OR id IN (SELECT id FROM forgotten)""",
 )
+# A version is cleared only if the ledger shows that the document had no label in it. It shows
+# nothing about a version whose own documents have all gone, as after a rebuild.
 _UNLEARN = (
-    "UPDATE versions SET holds_forgotten = 1",
-    "INSERT INTO forgotten_since SELECT number, :id FROM versions WHERE :id IS NOT NULL",
+    """UPDATE versions SET holds_forgotten = 1
+        WHERE NOT EXISTS (SELECT 1 FROM documents WHERE id = :id)
+        OR NOT EXISTS (SELECT 1 FROM documents WHERE documents.number <= last_document)
+        OR EXISTS (
+            SELECT 1 FROM documents LEFT JOIN past_labels AS past
+            ON past.number = documents.number AND past.version >= versions.number
+            WHERE id = :id AND documents.number <= last_document
+            AND (documents.label IS NOT NULL OR past.label IS NOT NULL)
+        )""",
+    """INSERT INTO forgotten_since
+        SELECT number, :id FROM versions WHERE holds_forgotten AND :id IS NOT NULL""",
+)
+# What changed after a version that goes has also changed after the one before it.
+_HAND_ON = (
+    """UPDATE OR IGNORE past_labels
+        SET version = (SELECT ifnull(max(number), 0) FROM versions WHERE number < :version)
+        WHERE version = :version""",
 )
 
 
@@ -62,6 +79,11 @@ def undo_since(database: Connection, version: int) -> None:
 
 def note_unlearning(database: Connection, id_: bytes | None) -> None:
     _execute(database, _UNLEARN, id=id_)
+
+
+def hand_on(database: Connection, version: int) -> None:
+    """Give the history of a version that is being deleted to the one before it."""
+    _execute(database, _HAND_ON, version=version)
 
 
 def prune(database: Connection) -> None:

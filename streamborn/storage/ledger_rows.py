@@ -125,6 +125,10 @@ def pack_guess(prediction: Prediction) -> Any:
     return guess or ""
 
 
+def best_guess(guess: bytes | None) -> str | None:
+    return to_text((guess or b"").partition(_MORE)[0]) or None
+
+
 def unpack_guess(guess: bytes | None, probability: float, reason: Any) -> Prediction:
     label, _, more = (guess or b"").partition(_MORE)
     prediction = Prediction(to_text(label) or None, probability, reason)

@@ -15,7 +15,8 @@ from streamborn._errors import SettingsError, StreambornError
 from streamborn.plugins import State
 from streamborn.storage.atomic import Stamp, write_atomically
 
-FORMAT_VERSION = 2  # format 1 differs only in that its hybrids lack the arrays for bursts
+# Older formats only lack arrays: 2 the ids of `semantic`'s examples, and 1 also those for bursts.
+FORMAT_VERSION = 3
 _HEADER_KEY = "streamborn"
 
 
@@ -32,13 +33,15 @@ class ModelFile(NamedTuple):
     format_version: int = FORMAT_VERSION
 
 
-def write_model(path: Path, file: ModelFile, replace: bool = True) -> Stamp | None:
+def write_model(
+    path: Path, file: ModelFile, replace: bool = True, mode: int | None = None
+) -> Stamp | None:
     arrays = {name: np.asarray(array, order="C") for name, array in file.state.arrays.items()}
     header = {"format_version": FORMAT_VERSION, "model": file.settings}
     header |= {"state": dict(file.state.json), **file.provenance}
     header = json.loads(json.dumps(header))  # checksum it as it will be read
     header["checksum"] = _checksum(header, arrays)
-    return write_atomically(path, *_parts(arrays, json.dumps(header)), replace=replace)
+    return write_atomically(path, *_parts(arrays, json.dumps(header)), replace=replace, mode=mode)
 
 
 def _parts(arrays: Mapping[str, NDArray[Any]], header: str) -> list[bytes | memoryview]:

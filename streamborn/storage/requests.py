@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamborn.storage.atomic import write_atomically
+from streamborn.storage.permissions import OWNER_ONLY
 
 REQUESTS = "forget-*.request"
 
@@ -24,17 +25,18 @@ class Request(NamedTuple):
 
     path: Path
     ids: list[str]
-    drop_checkpoints: bool
+    drop_checkpoints: bool  # also the versions that cannot hold the documents
     edit: Sequence[Any] | None = None  # the values of a `ClassEdit`
 
     @staticmethod
     def leave(folder: Path, *content: Any) -> "Request":
         path = folder / f"forget-{secrets.token_hex(8)}.request"
-        write_atomically(path, json.dumps(content).encode())
+        write_atomically(path, json.dumps(content).encode(), mode=OWNER_ONLY)
         return Request(path, *content)
 
     def give(self, answer: Answer) -> None:
-        write_atomically(self.path.with_suffix(".answer"), json.dumps(answer).encode())
+        content = json.dumps(answer).encode()
+        write_atomically(self.path.with_suffix(".answer"), content, mode=OWNER_ONLY)
         self.path.unlink()
 
     def take_answer(self) -> Answer | None:

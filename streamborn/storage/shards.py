@@ -14,10 +14,12 @@ from urllib.parse import quote
 from streamborn._errors import StreambornError
 from streamborn.storage.atomic import sync_folder, write_atomically
 from streamborn.storage.model_file import ModelFile, write_model
+from streamborn.storage.permissions import mode_for_writers, restrict
 
 FORMAT_VERSION = 1
 
 _MANIFEST = "replicas.json"
+_OWN_FILES = (_MANIFEST, "base.safetensors", "shard-*")
 _ABANDONED_SECONDS = 3600
 
 
@@ -41,11 +43,14 @@ class ShardFolder:
 
     def settle(self, manifest: ReplicaManifest, base: ModelFile) -> None:
         """Set the folder up, unless another replica gets there first."""
-        self.path.mkdir(parents=True, exist_ok=True)
+        self.path.mkdir(0o770, parents=True, exist_ok=True)
         sync_folder(self.path.resolve().parent)
-        write_model(self.base_path, base, replace=False)
+        mode = mode_for_writers(self.path)
+        write_model(self.base_path, base, replace=False, mode=mode)
         content = {"format_version": FORMAT_VERSION, **manifest._asdict()}
-        write_atomically(self.path / _MANIFEST, json.dumps(content).encode(), replace=False)
+        write_atomically(
+            self.path / _MANIFEST, json.dumps(content).encode(), replace=False, mode=mode
+        )
 
     def manifest(self) -> ReplicaManifest:
         content = read_json(self.path / _MANIFEST, ["format_version"])
@@ -65,7 +70,11 @@ class ShardFolder:
         return [self.base_path, *sorted(self.path.glob("shard-*.safetensors"))]
 
     def tidy(self) -> None:
-        """Delete what a killed replica left half written. A newer such file may be in use."""
+        """Let only those read who may write, and delete what a killed replica left half written.
+
+        A newer such file may be in use.
+        """
+        restrict(self.path, _OWN_FILES, mode_for_writers(self.path))
         for path in self.path.glob(".*.tmp"):
             with suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:

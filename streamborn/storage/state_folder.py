@@ -14,19 +14,24 @@ import filelock
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.storage.atomic import sync_folder
 from streamborn.storage.journal import Journal
+from streamborn.storage.kept_rejects import KEPT_REJECTS
 from streamborn.storage.ledger import Ledger
 from streamborn.storage.ledger_history import has_table
 from streamborn.storage.model_file import ModelFile, read_model, refuse_newer, write_model
+from streamborn.storage.permissions import OWNER_ONLY, restrict, set_mode
 from streamborn.storage.shards import has_shards
 
 FORMAT_VERSION = 3
-KEPT_MODELS = 2
 # Among a checkpoint's settings: the last one with the model before, and a count of its labels
 # that no source can give again.
 PREVIOUS, HTTP_LABELS = "previous", "http_labels"
 
 _SOURCE_KEYS = ("source.", "labels.")
 _DATABASE = "state.db"
+_OWN_FILES = (f"{_DATABASE}*", "*-[0-9]*.safetensors", "journal", "candidate", KEPT_REJECTS)
+_BUSY_SECONDS = 30
+_CHEAP_TO_REWRITE = 8 << 20  # bytes of a database
+_READER_MILLISECONDS = 200  # that a checkpoint waits for a reader of the database
 _MODEL_NAME = re.compile(r"model-(\d+)\.safetensors")
 # The statement at index n brings format n to n + 1. The ledger makes its own tables.
 _MIGRATIONS = (
@@ -91,10 +96,9 @@ class StateFolder:
     def locked(self, for_the_job: bool = False) -> Iterator[None]:
         """Only the job can take in a journal that a kill has left."""
         self.refuse_shards()
-        self.path.mkdir(parents=True, exist_ok=True)
-        sync_folder(self.path.resolve().parent)
+        self.create()
         try:
-            lock = filelock.FileLock(self.path / "lock").acquire(timeout=0)
+            lock = filelock.FileLock(self.path / "lock", mode=OWNER_ONLY).acquire(timeout=0)
         except filelock.Timeout:
             raise FolderInUse(f"another process is using the state folder {self.path}") from None
         with lock:
@@ -107,6 +111,12 @@ class StateFolder:
             if not for_the_job:
                 self._settle_journal()
             yield
+
+    def create(self) -> None:
+        """Make the folder if it is missing, and shut every other account out of it."""
+        self.path.mkdir(0o700, parents=True, exist_ok=True)
+        sync_folder(self.path.resolve().parent)
+        restrict(self.path, _OWN_FILES, OWNER_ONLY)
 
     def _settle_journal(self) -> None:
         if (journal := Journal(self.path)).is_ahead_of(positions := self.last().positions):
@@ -142,8 +152,7 @@ class StateFolder:
         """Make a checkpoint current, in one transaction with the ledger's and the caller's work."""
         row = [*checkpoint[:3], *map(json.dumps, checkpoint[3:])]
         with self._database() as database:
-            if self._ledger:
-                self._ledger.write_out()
+            has_expired = self._ledger.prepare_commit() if self._ledger else False
             if not database.in_transaction:
                 database.execute("PRAGMA synchronous = EXTRA")
                 database.execute("BEGIN IMMEDIATE")
@@ -153,11 +162,19 @@ class StateFolder:
             database.execute("INSERT OR REPLACE INTO checkpoint VALUES (1, ?, ?, ?, ?, ?, ?)", row)
             yield database
             database.execute("COMMIT")
+            if has_expired and (self.path / _DATABASE).stat().st_size <= _CHEAP_TO_REWRITE:
+                with suppress(sqlite3.OperationalError):  # the disk may have no room for a copy
+                    database.execute("VACUUM")
+            if self._ledger:
+                _empty_log(database, _READER_MILLISECONDS)  # or else the next checkpoint does
+
+    def write_model(self, number: int, model: ModelFile) -> None:
+        write_model(self.model_path(number), model, mode=OWNER_ONLY)
 
     def replace_model(self, model: ModelFile, checkpoint: Checkpoint | None = None) -> None:
         """Take a checkpoint with another model, outside a running job."""
         number = (last := self.last()).model_number + 1
-        write_model(self.model_path(number), model)
+        self.write_model(number, model)
         self.commit((checkpoint or last)._replace(model_number=number))
         self.prune(number)
 
@@ -198,8 +215,7 @@ class StateFolder:
         """Rewrite the database: a row that once moved between pages may have left a copy behind."""
         with self._database() as database:
             database.execute("VACUUM")
-            database.execute("PRAGMA busy_timeout = 5000")  # a job is waiting
-            if database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if not _empty_log(database, milliseconds=5000):  # a job is waiting
                 raise StreambornError(
                     f"a reader of {self.path} keeps deleted text from being erased"
                 )
@@ -222,12 +238,12 @@ class StateFolder:
             return file
         raise SettingsError(f"{self.path} is not a state folder with a checkpoint in it")
 
-    def prune(self, current: int, keep: int = KEPT_MODELS) -> None:
+    def prune(self, current: int, keep: int = 2) -> None:
         """Delete old model files, and whatever a crash left half done."""
         for number, path in self._models().items():
             if not current - keep < number <= current:
                 path.unlink()
-        for path in self.path.glob(".model-*.tmp"):
+        for path in [*self.path.glob(".model-*.tmp"), *self.path.glob(".journal.*.tmp")]:
             path.unlink()
 
     def delete(self) -> None:
@@ -251,7 +267,19 @@ class StateFolder:
             if self._held:
                 yield self._held
                 return
-            with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as database:
+            if not path.exists():  # SQLite would use the umask. Its log gets this file's mode.
+                path.touch(OWNER_ONLY)
+                set_mode(path, OWNER_ONLY)
+            database = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+            with closing(database):
                 yield database
         except sqlite3.Error as error:
             raise StreambornError(f"cannot use {path}: {error}") from None
+
+
+def _empty_log(database: sqlite3.Connection, milliseconds: int) -> bool:
+    """SQLite's log keeps old pages, with any deleted text. Return whether readers let it go."""
+    database.execute(f"PRAGMA busy_timeout = {milliseconds}")
+    is_busy, _, _ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    database.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS}")
+    return not is_busy

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from streamborn.storage import ledger_history
 from streamborn.storage.atomic import copy_atomically
-from streamborn.storage.model_file import ModelFile, write_model
+from streamborn.storage.model_file import ModelFile
 from streamborn.storage.state_folder import Checkpoint, StateFolder
 
 
@@ -53,7 +53,7 @@ class Versions:
     ) -> int:
         """One commit makes the model current and a version. Return its number."""
         checkpoint = checkpoint._replace(model_number=self._folder.last().model_number + 1)
-        write_model(self._folder.model_path(checkpoint.model_number), model)
+        self._folder.write_model(checkpoint.model_number, model)
         with self._folder.committing(checkpoint) as database:
             number = self._add(database, checkpoint, accuracy)
             newest = "SELECT number FROM versions ORDER BY number DESC LIMIT ?"
@@ -83,16 +83,18 @@ class Versions:
             ledger_history.prune(database)
         self._prune()
 
-    def erase_forgotten(self, drop: bool) -> bool:
-        """Erase what the history has of forgotten ids. Return whether any version is left."""
-        if not self.kept():
-            return False
-        with self._folder.committing(self._folder.last()) as database:
-            if drop:
-                database.execute("DELETE FROM versions")
-            ledger_history.prune(database)
+    def erase_forgotten(self, drop_all: bool) -> list[int]:
+        """Delete the versions that may hold a forgotten document, and return their numbers."""
+        kept = self.kept()
+        doomed = [each.number for each in kept if drop_all or each.holds_forgotten]
+        if kept:
+            with self._folder.committing(self._folder.last()) as database:
+                for number in doomed:
+                    database.execute("DELETE FROM versions WHERE number = ?", [number])
+                    ledger_history.hand_on(database, number)
+                ledger_history.prune(database)
         self._prune()
-        return not drop
+        return doomed
 
     def _add(self, database: Connection, checkpoint: Checkpoint, accuracy: float | None) -> int:
         insert = "INSERT INTO versions (time, accuracy, checkpoint) VALUES (?, ?, ?)"

@@ -7,9 +7,10 @@ from typing import Any, BinaryIO
 from streamborn.plugins import Message, Reader
 from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.formats.content import BUFFER_BYTES
-from streamborn_connectors.file.formats.lines import BATCH_BYTES, Consumed, Lines
+from streamborn_connectors.file.formats.lines import BATCH_BYTES, Lines
 from streamborn_connectors.file.formats.records import read_records
 from streamborn_connectors.file.paths import shown
+from streamborn_connectors.file.positions.half_written import Resume, resume_in
 from streamborn_connectors.file.positions.ranges import Range, Ranges
 from streamborn_connectors.file.positions.recognition import unread
 
@@ -30,7 +31,7 @@ class BatchingReader(Reader):
         for messages, length in self._messages:
             batch += messages
             size, self._wanted = size + length, limit - len(batch)
-            if not self._wanted or size >= BATCH_BYTES:
+            if not self._wanted or (batch and size >= BATCH_BYTES):
                 break
         return batch or None
 
@@ -61,9 +62,12 @@ class FileReader(BatchingReader):
         return min(1.0, done / max(self._total_bytes, 1))
 
     def _read_files(self) -> Generator[Sized]:
-        for path, resume in unread(self._files, self._ranges):
+        for path, known in unread(self._files, self._ranges):
             name, self._finished_bytes = shown(path), self._bytes_before[path]
             with reading(name), path.open("rb", BUFFER_BYTES) as file:
+                resume = resume_in(file, name, self._ranges.dialect, known)
+                if resume.half_written:  # which is taken back before its batch, so that starts here
+                    yield [], BATCH_BYTES
                 lines = Lines(file, name, self._ranges.dialect)
                 for each in sized_records(lines, resume, self):
                     # Only now, since a header alone would match every file of its kind.
@@ -78,8 +82,8 @@ class FileReader(BatchingReader):
         self._ranges.remember(lines.name, Range.of(lines.consumed), whole)
 
 
-def sized_records(lines: Lines, resume: Consumed | None, reader: BatchingReader) -> Iterator[Sized]:
-    before = resume.length if resume else 0
-    for messages in read_records(lines, resume, reader.wanted):
+def sized_records(lines: Lines, resume: Resume, reader: BatchingReader) -> Iterator[Sized]:
+    before = resume.after.length if resume.after else 0
+    for messages in resume.marked(read_records(lines, resume.after, reader.wanted)):
         yield messages, lines.consumed.length - before
         before = lines.consumed.length

@@ -26,7 +26,7 @@ class Cluster:
 
     def __init__(self, settings: KafkaSettings, options: ClientOptions) -> None:
         if settings.sasl:
-            settings.sasl.prepare()
+            settings.sasl.prepare(settings.token_authority())
         # A client tries one server at random, and would spend all its time on one that is frozen.
         self.options = {**options, "bootstrap_servers": [greet(options)]}
         self._where, self._admin = settings.where(), open_admin(self.options)

@@ -23,6 +23,7 @@ from streamborn_connectors.urls import Url
 
 _TOKEN_SECONDS = 5  # for an answer
 _RENEW_AFTER = 0.75  # of a token's life
+_UNKNOWN_LIFE = 2  # seconds; a token that may expire at any time serves one round of connections
 _NEEDS = {"OAUTHBEARER": ("token_url", "client_id", "client_secret"), "AWS_MSK_IAM": ()}
 _UNSAVED = Field(default=None, exclude=True)
 
@@ -35,16 +36,14 @@ class Tls(Options):
     key_file: Path | None = None
     key_password: SecretStr | None = None
 
+    def authority(self, client: Mapping[str, Any]) -> Path | None:
+        return _file(self.ca_file or client.get("ssl_cafile"))
+
     def context(self, client: Mapping[str, Any]) -> ssl.SSLContext:
         """The library ignores its `ssl_*` options once it has a context, so they go into that."""
-        ca, cert, key = (
-            (path := own or client.get(f"ssl_{name}file")) and Path(path).expanduser()
-            for name, own in {
-                "ca": self.ca_file,
-                "cert": self.cert_file,
-                "key": self.key_file,
-            }.items()
-        )
+        ca = self.authority(client)
+        cert = _file(self.cert_file or client.get("ssl_certfile"))
+        key = _file(self.key_file or client.get("ssl_keyfile"))
         setting = "tls.ca_file"
         try:
             context = ssl.create_default_context(cafile=ca)
@@ -65,6 +64,10 @@ class Tls(Options):
             raise SettingsError(f"cannot use {setting}: {error.strerror or error}") from None
         context.check_hostname = client.get("ssl_check_hostname", True)
         return context
+
+
+def _file(setting: Path | str | None) -> Path | None:
+    return Path(setting).expanduser() if setting else None
 
 
 class Sasl(Options):
@@ -90,19 +93,19 @@ class Sasl(Options):
             raise ValueError(f"{self.mechanism} takes no {min(others)}")
         return self
 
-    def client_options(self) -> dict[str, Any]:
+    def client_options(self, ca: Path | None) -> dict[str, Any]:
         options: dict[str, Any] = {"sasl_mechanism": self.mechanism}
         if self.password:
             options["sasl_plain_username"] = self.username
             options["sasl_plain_password"] = self.password.get_secret_value()
         if self.token_url:
-            options["sasl_oauth_token_provider"] = self._tokens()
+            options["sasl_oauth_token_provider"] = self._tokens(ca)
         return options
 
-    def prepare(self) -> None:
+    def prepare(self, ca: Path | None) -> None:
         """Fail here if there is nothing to log in with. The library would hide the cause."""
         if self.token_url:
-            self._tokens().token()
+            self._tokens(ca).token()
         if self.mechanism == "AWS_MSK_IAM":
             require("botocore", "aws", "AWS_MSK_IAM")
             from botocore.session import Session
@@ -112,27 +115,31 @@ class Sasl(Options):
             if not session.get_credentials():
                 raise TryAgain("AWS_MSK_IAM finds no credentials, such as AWS_ACCESS_KEY_ID")
 
-    def secrets(self) -> list[str]:
+    def secrets(self, ca: Path | None) -> list[str]:
         given = [each.get_secret_value() for each in (self.password, self.client_secret) if each]
-        return given + ([self._tokens().last] if self.token_url else [])
+        return given + ([self._tokens(ca).last] if self.token_url else [])
 
-    def _tokens(self) -> "_Tokens":
+    def _tokens(self, ca: Path | None) -> "_Tokens":
         assert self.client_secret is not None
         login = ":".join(
             map(quote_plus, [str(self.client_id), self.client_secret.get_secret_value()])
         )
         form = {"grant_type": "client_credentials", "scope": self.scope, "audience": self.audience}
         body = urlencode({name: value for name, value in form.items() if value})
-        return _shared_tokens(self.token_url, login, body, tuple(self.extensions.items()))
+        return _shared_tokens(self.token_url, login, body, tuple(self.extensions.items()), ca)
 
 
 class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
     """Gets tokens by OAuth's client credentials grant. All connections share the newest."""
 
-    def __init__(self, url: str, login: str, body: str, extensions: Any) -> None:
+    def __init__(self, url: str, login: str, body: str, extensions: Any, ca: Path | None) -> None:
         self._url, self._login, self._body, self._extensions = url, login, body, dict(extensions)
         self._lock, self.last = threading.Lock(), ""
         self._renew_at = self._expires_at = 0.0
+        self._context = ssl.create_default_context()
+        if ca:  # beside the system's, since the token server may be a public one
+            self._context.load_verify_locations(ca)
+            self._context.verify_flags &= ~ssl.VERIFY_X509_STRICT
 
     def extensions(self) -> dict[str, str]:
         return self._extensions
@@ -150,9 +157,9 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
         login = base64.b64encode(self._login.encode()).decode()
         request.add_unredirected_header("Authorization", f"Basic {login}")
         try:
-            with urlopen(request, timeout=_TOKEN_SECONDS) as response:
+            with urlopen(request, timeout=_TOKEN_SECONDS, context=self._context) as response:
                 answer = json.load(response)
-            return str(answer["access_token"]), float(answer.get("expires_in", 300))
+            return str(answer["access_token"]), float(answer.get("expires_in") or _UNKNOWN_LIFE)
         except HTTPError as error:
             error.close()
             if error.code >= 500 or error.code in (408, 429):

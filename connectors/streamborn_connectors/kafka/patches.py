@@ -170,12 +170,6 @@ def commit_in_time(
     producer: Any, futures: Sequence[Any], offsets: Mapping[Any, Any], group: str, deadline: float
 ) -> None:
     """Commit a transaction with these offsets. The library's own methods wait for ever."""
-
-    def wait(result: Any) -> None:
-        producer._sender.wakeup()
-        if not result.wait(1000 * max(deadline - time.monotonic(), 0)):
-            raise errors.KafkaTimeoutError("no answer in time")
-
     try:
         producer.flush(max(deadline - time.monotonic(), 0))
     except errors.UnknownError as error:
@@ -185,9 +179,23 @@ def commit_in_time(
     for future in futures:
         if not future.succeeded():
             raise future.exception or errors.KafkaTimeoutError("a message was not acknowledged")
+    manager = producer._transaction_manager
     if offsets:
-        wait(producer._transaction_manager.send_offsets_to_transaction(offsets, group))
-    wait(producer._transaction_manager.begin_commit())
+        _wait(producer, manager.send_offsets_to_transaction(offsets, group), deadline)
+    _wait(producer, manager.begin_commit(), deadline)
+
+
+def abort_in_time(producer: Any, offsets: Mapping[Any, Any], group: str, deadline: float) -> None:
+    """Add these offsets to a transaction, and abort it."""
+    manager = producer._transaction_manager
+    _wait(producer, manager.send_offsets_to_transaction(offsets, group), deadline)
+    _wait(producer, manager.begin_abort(), deadline)
+
+
+def _wait(producer: Any, result: Any, deadline: float) -> None:
+    producer._sender.wakeup()
+    if not result.wait(1000 * max(deadline - time.monotonic(), 0)):
+        raise errors.KafkaTimeoutError("no answer in time")
 
 
 def _open(client: Any, options: ClientOptions) -> Any:

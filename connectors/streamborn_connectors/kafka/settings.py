@@ -3,6 +3,7 @@
 import re
 import socket
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
@@ -15,10 +16,11 @@ from pydantic import (
     model_validator,
 )
 
-from streamborn.plugins import Options, suggest
+from streamborn.plugins import Options, refuse_plaintext, suggest
 from streamborn_connectors.kafka.logins import Sasl, Tls
 
 _SECRET_OPTIONS = ("sasl_plain_password", "ssl_password", "proxy_url", "socks5_proxy")
+_SENT_AS_IT_IS = {"PLAIN": "the password", "OAUTHBEARER": "the token"}
 _DEFAULTS = {
     "client_id": "streamborn",
     "reconnect_backoff_max_ms": 1000,  # with the library's 30 s, an outage outlasts its cause
@@ -71,6 +73,7 @@ class KafkaSettings(Options):
     bootstrap_servers: Annotated[tuple[Annotated[str, AfterValidator(_address)], ...], OneOrSeveral]
     tls: Tls | None = None
     sasl: Sasl | None = None
+    allow_plaintext: bool = Field(default=False, exclude=True)
     connect_seconds: float = Field(default=10, gt=0)
     client: dict[str, Any] = Field(default_factory=dict, repr=False, exclude=True)
 
@@ -90,7 +93,27 @@ class KafkaSettings(Options):
     def _check(self) -> Self:
         if self.sasl and self.sasl.mechanism == "AWS_MSK_IAM" and not self.tls:
             raise ValueError("AWS_MSK_IAM needs tls = true")
+        if not self.allow_plaintext:
+            self._refuse_plaintext_secrets()
         return self
+
+    def _refuse_plaintext_secrets(self) -> None:
+        """SCRAM proves that it knows the password, and never sends it."""
+        if self.sasl and (self.sasl.token_url or "").lower().startswith("http:"):
+            refuse_plaintext("sasl.client_secret", str(self.sasl.token_url), "Use https://")
+        protocol = self.client.get("security_protocol", self._protocol())
+        mechanism = self.client.get("sasl_mechanism", self.sasl and self.sasl.mechanism)
+        secret = _SENT_AS_IT_IS.get(str(mechanism).upper())
+        if secret and str(protocol).upper() == "SASL_PLAINTEXT":
+            for server in self.bootstrap_servers:
+                refuse_plaintext(secret, server, "Set tls = true")
+
+    def _protocol(self) -> str:
+        return ("SASL_" if self.sasl else "") + ("SSL" if self.tls else "PLAINTEXT")
+
+    def token_authority(self) -> Path | None:
+        """Name the private CA, which holds for the token server too."""
+        return self.tls.authority(self.client) if self.tls else None
 
     @field_validator("tls", mode="before")
     @classmethod
@@ -123,17 +146,16 @@ class KafkaSettings(Options):
 
     def client_options(self, **defaults: Any) -> dict[str, Any]:
         """Return all that kafka-python is given."""
-        protocol = ("SASL_" if self.sasl else "") + ("SSL" if self.tls else "PLAINTEXT")
         options = _DEFAULTS | {
             "bootstrap_servers": list(self.bootstrap_servers),
             "bootstrap_timeout_ms": 1000 * self.connect_seconds,
-            "security_protocol": protocol,
+            "security_protocol": self._protocol(),
         }
         if any(".servicebus." in each for each in self.bootstrap_servers):
             options |= {k: value for k, value in _EVENT_HUBS.items() if k in self._library_defaults}
         if self.tls:
             options["ssl_context"] = self.tls.context(self.client)
-        options |= self.sasl.client_options() if self.sasl else {}
+        options |= self.sasl.client_options(self.token_authority()) if self.sasl else {}
         return {**options, **defaults, **self.client, **self._fixed}
 
     def shares_a_server(self, other: "KafkaSettings") -> bool:
@@ -145,7 +167,7 @@ class KafkaSettings(Options):
     def without_secrets(self, text: str) -> str:
         """Make the library's or the broker's own words safe to print."""
         secrets = [self.client.get(name) for name in _SECRET_OPTIONS]
-        secrets += self.sasl.secrets() if self.sasl else []
+        secrets += self.sasl.secrets(self.token_authority()) if self.sasl else []
         for secret in filter(None, secrets):
             text = text.replace(str(secret), "***")
         return text

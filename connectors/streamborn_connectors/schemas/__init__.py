@@ -2,14 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from functools import cache
-from typing import Any, ClassVar, Literal
+from functools import cache, lru_cache
+from typing import Any, ClassVar, Literal, Self
 
 import orjson
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from streamborn.plugins import Codec, StreambornError, TryAgain
 from streamborn_connectors.schemas import lines
+from streamborn_connectors.schemas.fitting import fitted_to_avro, fitted_to_json
 from streamborn_connectors.schemas.registry import BY_TOPIC, Registry, client_of
 
 SCHEMA_HEADER = "__value_schema_id"
@@ -83,8 +84,12 @@ class AvroCodec(SchemaCodec):
     def _writer(self, client: Any, topic: str) -> _Serde:
         from confluent_kafka.schema_registry.avro import AvroSerializer
 
-        shape = lines.with_text_id if self.use_latest else lines.typed
-        return AvroSerializer(client, lines.avro_schema(), lambda r, _: shape(r), self._options())  # type: ignore[no-any-return]
+        if not self.use_latest:
+            return _shaped(
+                AvroSerializer(client, lines.avro_schema(), conf=self._options()), lines.typed
+            )
+        serializer = AvroSerializer(client, lines.avro_schema(), conf=self._options())
+        return _shaped(serializer, lambda line: fitted_to_avro(line, _latest_schema(client, topic)))
 
 
 class JsonSchemaCodec(SchemaCodec):
@@ -98,21 +103,41 @@ class JsonSchemaCodec(SchemaCodec):
     def _writer(self, client: Any, topic: str) -> _Serde:
         from confluent_kafka.schema_registry.json_schema import JSONSerializer
 
-        return JSONSerializer(lines.JSON_SCHEMA, client, conf=self._options())  # type: ignore[no-any-return]
+        serializer: _Serde = JSONSerializer(lines.JSON_SCHEMA, client, conf=self._options())
+        if not self.use_latest:
+            return serializer
+        return _shaped(serializer, lambda line: fitted_to_json(line, _latest_schema(client, topic)))
 
 
 class ProtobufCodec(SchemaCodec):
     """Protobuf, with a schema registry. It needs no generated class."""
 
+    id_field: str = Field(default="id", exclude=True)
+
+    def with_id_field(self, name: str) -> Self:
+        return self.model_copy(update={"id_field": name})
+
     def _reader(self, client: Any) -> _Serde:
         from streamborn_connectors.schemas.protobuf import Reader
 
-        return Reader(client)
+        return Reader(client, self.id_field)
 
     def _writer(self, client: Any, topic: str) -> _Serde:
         from streamborn_connectors.schemas.protobuf import writer
 
         return writer(client, topic if self.use_latest else None, self._options())
+
+
+def _shaped(serializer: _Serde, shape: Callable[[Any], Any]) -> _Serde:
+    return lambda line, context: serializer(shape(line), context)
+
+
+def _latest_schema(client: Any, topic: str) -> Any:
+    """The client keeps the answer for a while, and gives the serializer the same one."""
+    return _parsed(client.get_latest_version(f"{topic}-value").schema.schema_str)
+
+
+_parsed = lru_cache(maxsize=64)(orjson.loads)
 
 
 @cache

@@ -50,14 +50,14 @@ def plain(record: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(text.encode(errors="replace")))
 
 
-def with_text_id(record: dict[str, Any]) -> dict[str, Any]:
+def _with_text_id(record: dict[str, Any]) -> dict[str, Any]:
     return record | {"id": str(record["id"])} if "id" in record else record
 
 
 def typed(record: dict[str, Any]) -> dict[str, Any]:
     """Give a line the shape of `FIELDS`. Any other field goes into `kept`, as text or else JSON."""
     own, kept = {}, {}
-    for name, value in with_text_id(record).items():
+    for name, value in _with_text_id(record).items():
         kind = FIELDS.get(
             name := "guesses" if name == "guess" and isinstance(value, list) else name
         )

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from confluent_kafka.schema_registry import dual_schema_id_deserializer
@@ -10,7 +11,14 @@ from confluent_kafka.schema_registry.serde import SchemaId
 from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 
+from streamborn.plugins import field_key
 from streamborn_connectors.schemas import lines
+from streamborn_connectors.schemas.fitting import (
+    check_has_answer,
+    fitted_scalar,
+    is_placeholder,
+    symbol_for,
+)
 from streamborn_connectors.schemas.registry import BY_TOPIC
 
 _SERIALIZED = "serialized"
@@ -21,8 +29,9 @@ _KEPT_NUMBER = 100
 class Reader:
     """Has a deserializer for each schema and message that it has met."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, id_field: str) -> None:
         self._client, self._deserializers = client, dict[Any, Any]()
+        self._id_fields = {field_key(id_field), "id"}
 
     def __call__(self, data: bytes, context: Any) -> dict[str, Any]:
         dual_schema_id_deserializer(data, context, named := SchemaId("PROTOBUF"))
@@ -35,23 +44,43 @@ class Reader:
                 schema = self._client.get_schema(named.id, f"{context.topic}-value", _SERIALIZED)
             kind = _class_in(self._client, schema, key[2:])
             self._deserializers[key] = ProtobufDeserializer(kind, BY_TOPIC)
-        return _as_record(self._deserializers[key](data, context))
-
-
-def _as_record(message: Any) -> dict[str, Any]:
-    """The wire leaves out an empty text, and an id of 0."""
-    return dict(
-        json_format.MessageToDict(
+        message = self._deserializers[key](data, context)
+        # The wire leaves out an empty text, a class or an amount of 0, and an enum's first value.
+        record = json_format.MessageToDict(
             message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
         )
-    )
+        self._clear_unset(record, message, path="")
+        return dict(record)
+
+    def _clear_unset(self, record: Any, message: Any, path: str) -> None:
+        """Give null for an enum's placeholder, and for an id of 0 that was not on the wire."""
+        if not isinstance(record, dict):  # a type with a spelling of its own, such as a time
+            return
+        on_the_wire = {field.name for field, _ in message.ListFields()}
+        for field in message.DESCRIPTOR.fields:
+            name, value = field.name, record.get(field.name)
+            if field.message_type and isinstance(value, dict) and not _is_map(field):
+                self._clear_unset(value, getattr(message, name), f"{path}{name}.")
+            elif field.enum_type and isinstance(value, str) and not getattr(message, name):
+                record[name] = None if is_placeholder(value) else value
+            elif (
+                name in record
+                and name not in on_the_wire
+                and field_key(path + name) in self._id_fields
+            ):
+                record[name] = None
+
+
+def _is_map(field: Any) -> bool:
+    return bool(field.message_type.GetOptions().map_entry)
 
 
 def writer(client: Any, topic: str | None, options: dict[str, Any]) -> Callable[[Any, Any], Any]:
     """Write the first message of a topic's latest schema or, with no topic, a `Line`."""
     if topic:
         latest = client.get_latest_version(f"{topic}-value", _SERIALIZED)
-        kind, shape = _class_in(client, latest.schema, [0]), lines.with_text_id
+        kind = _class_in(client, latest.schema, [0])
+        shape: Callable[[Any], Any] = partial(_fitted_line, descriptor=kind.DESCRIPTOR)
     else:
         kind, shape = _class_of(descriptor_pool.DescriptorPool(), _line_file(), [0]), lines.typed
     # The class is of the latest schema as it is now, so its id must not change under it.
@@ -59,6 +88,52 @@ def writer(client: Any, topic: str | None, options: dict[str, Any]) -> Callable[
     serializer = ProtobufSerializer(kind, client, options | pinned)
     return lambda record, context: serializer(
         json_format.ParseDict(shape(record), kind(), ignore_unknown_fields=True), context
+    )
+
+
+def _fitted_line(record: dict[str, Any], descriptor: Any) -> dict[str, Any]:
+    check_has_answer(record, descriptor.fields_by_name)
+    shows_guess = "reason" in record  # only then would a reader look at it
+    for name in ("label", "guess") if shows_guess else ("label",):
+        field = descriptor.fields_by_name.get(name)
+        if field and record.get(name) is None and not _can_be_empty(field):
+            raise ValueError(
+                f"a line with no {name} would be read as the class {_default_of(field)}. Make that "
+                "field optional, or begin its enum with a value such as UNSPECIFIED"
+            )
+    return _fitted(record, descriptor)
+
+
+def _can_be_empty(field: Any) -> bool:
+    default = _default_of(field)
+    return bool(field.has_presence or default in ("", []) or is_placeholder(str(default)))
+
+
+def _default_of(field: Any) -> Any:
+    if field.enum_type and field.default_value != []:
+        return field.enum_type.values[0].name
+    return field.default_value
+
+
+def _fitted(record: dict[str, Any], descriptor: Any) -> dict[str, Any]:
+    """The library would leave an enum unset for a name that it lacks, and read "1" as a number."""
+    fields = {**descriptor.fields_by_camelcase_name, **descriptor.fields_by_name}
+    return {
+        name: _fitted_value(value, fields[name]) for name, value in record.items() if name in fields
+    }
+
+
+def _fitted_value(value: Any, field: Any) -> Any:
+    if isinstance(value, list):
+        return [_fitted_value(each, field) for each in value]
+    if field.enum_type and value is not None:
+        symbols = [each.name for each in field.enum_type.values]
+        return symbol_for(value, symbols, field.enum_type.name)
+    if isinstance(value, dict) and field.message_type and not _is_map(field):
+        is_googles = field.message_type.full_name.startswith("google.protobuf.")
+        return value if is_googles else _fitted(value, field.message_type)
+    return fitted_scalar(
+        value, [name for name, kind in _TYPES.items() if field.type == getattr(field, kind)]
     )
 
 

@@ -4,9 +4,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import SecretStr, model_validator
+from pydantic import Field, SecretStr, model_validator
 
-from streamborn.plugins import Options, SettingsError, TryAgain, require
+from streamborn.plugins import Options, SettingsError, TryAgain, refuse_plaintext, require
 from streamborn_connectors.urls import Url
 
 BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
@@ -23,11 +23,14 @@ class Registry(Options):
     ca_file: Path | None = None
     cert_file: Path | None = None
     key_file: Path | None = None
+    allow_plaintext: bool = Field(default=False, exclude=True)
 
     @model_validator(mode="after")
     def _check(self) -> "Registry":
         for module in ("confluent_kafka", "fastavro", "jsonschema"):
             require(module, "schemas", "a schema registry")
+        if self.password and self.url.lower().startswith("http:") and not self.allow_plaintext:
+            refuse_plaintext("the password", self.url, "Use https://")
         return self
 
 

@@ -111,16 +111,20 @@ class SemanticEngine:
             pool.step(opinions, x, pool.slopes(logits, targets, task["weight"], choice.last_class))
 
     def _example(self, text: str, x: Array, weight: float) -> Example:
-        shown = " ".join(text[:1000].split()) or getattr(text, "name", "")
-        excerpt = shown.encode(errors="replace") if self._settings.keep_excerpts else b""
-        return Example(x, NO_CLASS, weight, key_of(text), excerpt, isinstance(text, ClassName))
+        excerpt = b""
+        if self._settings.keep_excerpts:
+            excerpt = " ".join(text[:1000].split()).encode(errors="replace")
+        is_name = isinstance(text, ClassName)
+        return Example(x, NO_CLASS, weight, key_of(text), excerpt, _id_of(text), is_name)
 
-    def nearest(self, chunk: Chunk, k: int, n: int) -> list[tuple[str, float]]:
+    def nearest(
+        self, chunk: Chunk, k: int, n: int, as_ids: bool = False
+    ) -> list[tuple[str, float]]:
         if not (chunk.texts and chunk.bags.bounds[1] and self._experts.memory.keys.size):
             return []
         [x] = self._embedder.vectors(chunk.texts)
         with _one_thread():
-            return self._experts.memory.nearest(x, k, n)
+            return self._experts.memory.nearest(x, k, n, as_ids)
 
     def forget(self, chunk: Chunk, k: int, weight: float, age: int) -> bool:
         """As the words do. What can fail, which is the encoder, comes before any change."""
@@ -131,7 +135,7 @@ class SemanticEngine:
         if not self.words.forget(chunk, k, weight, age):
             return False
         own.grow(n_classes, self._embedder.length)
-        own.memory.remove(key, k)
+        own.memory.remove(key, k, _id_of(chunk.texts[0]) if chunk.texts else b"")
         if receipt is not None and x is not None:
             with _one_thread():
                 own.subtract(receipt, x, k)
@@ -165,6 +169,14 @@ class SemanticEngine:
         of_words, own = experts.split(snapshot)
         self.words.restore(of_words)
         self._experts.restore(own)
+        if not self._settings.keep_excerpts:
+            self._experts.memory.excerpts[:] = 0
+
+
+def _id_of(text: str) -> bytes:
+    """A class's name is nobody's document, so it stands for itself."""
+    id_: str = text if isinstance(text, ClassName) else getattr(text, "name", "")
+    return id_.encode(errors="replace")
 
 
 def _pieces(chunks: Iterable[Chunk], most: int) -> Iterator[tuple[slice, Chunk]]:

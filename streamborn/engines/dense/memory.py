@@ -7,7 +7,8 @@ import numpy as np
 from streamborn.engines.dense.part import Entries, Table
 from streamborn.kernels.arrays import Array
 
-EXCERPT_BYTES = 240
+EXCERPT_BYTES = 240  # of a text, and of an id
+IDS, EXCERPTS = "memory_ids", "memory_excerpts"  # among a model's arrays
 _POWER = 16
 _LEAST_RATIO = 0.3  # to the largest similarity; any less would add nothing at that power
 _NEVER = np.iinfo(np.int64).max
@@ -21,6 +22,7 @@ class Example(NamedTuple):
     weight: float
     key: int
     excerpt: bytes
+    id: bytes  # or the name of its class, or nothing if it came from Python
     is_name: bool  # of its class, and so never dropped
 
 
@@ -35,6 +37,7 @@ class Memory(Entries):
         "keys": Table(np.int64, ("slots",)),
         "times": Table(np.int64, ("slots",)),  # of arrival; _NEVER for a name
         "excerpts": Table(np.uint8, ("slots", EXCERPT_BYTES)),
+        "ids": Table(np.uint8, ("slots", EXCERPT_BYTES)),
         "clock": Table(np.int64),
     }
     vectors: Array
@@ -43,6 +46,7 @@ class Memory(Entries):
     keys: Array
     times: Array
     excerpts: Array
+    ids: Array
     clock: Array
 
     def __init__(self, capacity: int) -> None:
@@ -58,23 +62,33 @@ class Memory(Entries):
         sums = np.bincount(self.classes[near], amplitudes, n_classes)
         return sums / (sums.sum() or 1)
 
-    def nearest(self, x: Array, k: int, n: int) -> list[tuple[str, float]]:
-        own = np.flatnonzero((self.classes == k) & (self.weights > 0))
+    def nearest(self, x: Array, k: int, n: int, as_ids: bool) -> list[tuple[str, float]]:
+        """With `as_ids`, examples that have none are left out. Otherwise one with no excerpt gives
+        its id in place of that."""
+        is_listed = (self.classes == k) & (self.weights > 0)
+        if as_ids:
+            is_listed &= self.ids[:, 0] > 0
+        own = np.flatnonzero(is_listed)
         similarities = self.vectors[own] @ x
-        return [
-            (_decoded(self.excerpts[own[i]]), min(float(similarities[i]), 1.0))
-            for i in np.argsort(-similarities, kind="stable")[:n]
-        ]
+        found = []
+        for i in np.argsort(-similarities, kind="stable")[:n]:
+            excerpt = "" if as_ids else _decoded(self.excerpts[own[i]])
+            found.append((excerpt or _decoded(self.ids[own[i]]), min(float(similarities[i]), 1.0)))
+        return found
 
     def add(self, example: Example) -> None:
-        slot, excerpt = self._free_slot(), example.excerpt[:EXCERPT_BYTES]
+        slot = self._free_slot()
         self.clock += 1
         self.vectors[slot], self.classes[slot], self.weights[slot], self.keys[slot] = example[:4]
         self.times[slot] = _NEVER if example.is_name else self.clock[0]
-        self.excerpts[slot] = np.frombuffer(excerpt.ljust(EXCERPT_BYTES, b"\0"), np.uint8)
+        self.excerpts[slot] = _padded(example.excerpt)
+        self.ids[slot] = _padded(example.id)
 
-    def remove(self, key: int, k: int) -> None:
-        self.clear(np.flatnonzero((self.keys == key) & (self.classes == k))[:1])
+    def remove(self, key: int, k: int, id_: bytes) -> None:
+        """Of several examples with the same text, prefer the one with this id."""
+        same_text = np.flatnonzero((self.keys == key) & (self.classes == k))
+        same_id = same_text[(self.ids[same_text] == _padded(id_)).all(1)]
+        self.clear(same_id[:1] if len(same_id) else same_text[:1])
 
     def fade(self, factor: float) -> None:
         self.weights[self.times != _NEVER] *= factor
@@ -89,6 +103,10 @@ class Memory(Entries):
                 return int(np.where(self.classes == counts.argmax(), self.times, _NEVER).argmin())
         self.grow(slots=size + max(min(size // 4, self._capacity - size), 1))
         return size
+
+
+def _padded(text: bytes) -> Array:
+    return np.frombuffer(text[:EXCERPT_BYTES].ljust(EXCERPT_BYTES, b"\0"), np.uint8)
 
 
 def _decoded(excerpt: Array) -> str:

@@ -34,6 +34,7 @@ class Store(ABC):
     predicts = True
     http_labels = 0  # in the job's whole life
     may_overlap = False
+    is_learned: Callable[[Message], bool] | None = None  # by the model that the job started from
     model_has_changed = False  # other than by learning a record
 
     def open(self, role: str) -> Reader:

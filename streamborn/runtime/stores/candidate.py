@@ -121,7 +121,7 @@ class CandidateStore(FolderStore):
         settings |= {"counts": stats.counts(), "inputs": asdict(self.inputs)}
         positions = self.positions | positions
         checkpoint = self._folder.last()._replace(settings=settings, positions=positions)
-        self._folder.path.mkdir(exist_ok=True)
+        self._folder.create()
         if stats.accepted:
             self._folder.replace_model(self.processor.classifier.to_file(), checkpoint)
         else:

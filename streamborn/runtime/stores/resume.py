@@ -6,9 +6,11 @@ from typing import Any
 from streamborn._errors import SettingsError
 from streamborn.learning.classifier import Classifier, choose_model, refuse_changes, settings_of
 from streamborn.learning.loading import read_classifier
+from streamborn.plugins import field_key
 from streamborn.settings.job import Job, position_key
 from streamborn.storage.state_folder import Checkpoint, StateFolder
 
+_EXCERPTS = "keep_excerpts"
 _log = logging.getLogger(__name__)
 
 
@@ -22,11 +24,13 @@ def resume(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Job, Classi
         stored = read_classifier(folder.path)
         # Settings that the job leaves out come from the model it started from, or are defaults.
         settings = job.model if started_from else settings_of(choose_model(job.model))
+        settings = {key: value for key, value in settings.items() if key != _EXCERPTS}
         is_closed = "closed_classes" in settings_of(stored.model) and not started_from
         classifier = stored.adjusted(({"closed_classes": False} if is_closed else {}) | settings)
     else:  # the job has learned nothing yet, so nothing is lost by starting over
         stored, classifier = None, first_model(job)
 
+    classifier = with_excerpts_as_wanted(job, classifier)
     if start_from or job.learning.follow:
         job = job.with_defaults(classifier.fields)
     if last.learned and not job.learning.follow:
@@ -44,6 +48,13 @@ def resume(job: Job, folder: StateFolder, last: Checkpoint) -> tuple[Job, Classi
     if job.learning.enabled:
         classifier.teach_from(job.fields)
     return job, classifier, classifier is not stored
+
+
+def with_excerpts_as_wanted(job: Job, classifier: Classifier) -> Classifier:
+    """A job's model quotes documents only if the job says so, whatever model it began with."""
+    if _EXCERPTS not in settings_of(classifier.model):
+        return classifier
+    return classifier.adjusted({_EXCERPTS: job.model.get(_EXCERPTS, job.answers.examples)})
 
 
 def start_positions(
@@ -70,6 +81,9 @@ def first_model(job: Job) -> Classifier:
     if not path.exists():
         raise SettingsError(f"learning.start_from: there is no model at {path}")
     classifier = read_classifier(path)
+    taught = classifier.fields or job.fields
+    if field_key(job.fields.with_defaults(taught).label) == field_key(taught.label):
+        classifier.ranges.mark_as_inherited()
     try:
         return classifier.adjusted(job.model)
     except SettingsError as error:

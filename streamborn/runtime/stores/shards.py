@@ -26,6 +26,7 @@ from streamborn.plugins.registry import name_of
 from streamborn.settings.job import Job
 from streamborn.storage.atomic import stamp, write_atomically
 from streamborn.storage.model_file import read_model, write_model
+from streamborn.storage.permissions import mode_for_writers
 from streamborn.storage.shards import ShardFolder, read_json
 
 
@@ -71,11 +72,12 @@ class Shard:
             return
         range_ = {"type": self._type, "start": self.start, "end": self.position}
         range_["records"] = self.records
+        mode = mode_for_writers(self._path.parent)
         if self.classifier:
             self.classifier.ranges = LearnedRanges([range_])
-            self._stamp = write_model(self._path, self.classifier.to_file())
+            self._stamp = write_model(self._path, self.classifier.to_file(), mode=mode)
         else:
-            self._stamp = write_atomically(self._path, json.dumps(range_).encode())
+            self._stamp = write_atomically(self._path, json.dumps(range_).encode(), mode=mode)
         self._saved = self.position
 
 

@@ -14,7 +14,7 @@ from streamborn.runtime.status import Status
 from streamborn.runtime.stores.base import FolderStore, Saving
 from streamborn.runtime.stores.resume import resume
 from streamborn.settings.job import Job, position_key
-from streamborn.storage.model_file import ModelFile, ModelFileError, write_model
+from streamborn.storage.model_file import ModelFile, ModelFileError
 from streamborn.storage.state_folder import PREVIOUS, Checkpoint, StateFolder
 
 _LARGE_MODEL_BYTES = 8 << 20
@@ -36,6 +36,8 @@ class SingleStore(FolderStore):
         super().__init__(job, last, classifier, job.learning.skip_learned)
         policy = AnswerPolicy(job.answers, classifier.evidence, renamed=classifier.present_name)
         scorer, learns = PredictionScorer(policy, last.scorer), job.learning.enabled
+        if learns and not job.learning.skip_learned:
+            self.is_learned = classifier.ranges.recognizer(job.source)
         self.ledger = None
         if job.keeps_documents() or folder.has_ledger():
             self.ledger = opened.enter_context(folder.ledger())
@@ -108,7 +110,8 @@ class SingleStore(FolderStore):
     def _commit(self, checkpoint: Checkpoint) -> dict[str, Any]:
         self._folder.commit(checkpoint)
         self._last = checkpoint
-        self._folder.prune(checkpoint.model_number)
+        # The model before is only for `recover`. It may hold what has been forgotten since.
+        self._folder.prune(checkpoint.model_number, 2 if PREVIOUS in checkpoint.settings else 1)
         return checkpoint.positions
 
     def model_bytes(self) -> int:
@@ -119,16 +122,27 @@ class SingleStore(FolderStore):
         classifier.evidence, ranges = self.processor.scorer.policy.evidence(), classifier.ranges
         if self.processor.stats.read and self.processor.learns:
             ranges.note(self.job.source, last.positions.get(self.source_key), end, last.learned > 0)
-            if not last.learned and (shared := shared_records(ranges[:-1], ranges[-1:])):
-                _log.warning(
-                    "The model from learning.start_from had already learned %s, so it counts them "
-                    "twice. To skip them, set learning.skip_learned = true, in a new state folder.",
-                    shared,
-                )
+            if not last.learned:
+                self._warn_of_learning_twice(shared_records(ranges[:-1], ranges[-1:]))
+
+    def _warn_of_learning_twice(self, shared: str | None) -> None:
+        if shared and not self.is_learned:
+            _log.warning(
+                "The model from learning.start_from had already read %s, and may now count them "
+                "twice. To skip them, set learning.skip_learned = true, in a new state folder.",
+                shared,
+            )
+        elif shared and self.job.labels:
+            _log.warning(
+                "The model from learning.start_from had already read %s. If it also had their late "
+                "labels, those now count twice; then leave out start_from.",
+                shared,
+            )
 
     def _write(self, checkpoint: Checkpoint, file: ModelFile, more: dict[str, Any]) -> None:
         path = self._folder.model_path(checkpoint.model_number)
         try:
-            write_model(path, file._replace(provenance=file.provenance | more))
+            whole = file._replace(provenance=file.provenance | more)
+            self._folder.write_model(checkpoint.model_number, whole)
         except OSError as error:
             raise StreambornError(f"cannot write {path}: {error.strerror}") from None

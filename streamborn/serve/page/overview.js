@@ -56,9 +56,9 @@ function draw(figures) {
   };
   const tile = ([name, value]) => element("div", "card", element("h2", "", name), element("strong", "", value));
   $("tiles").replaceChildren(...Object.entries(tiles).map(tile));
-  $("method").textContent = figures.audit
-    ? "Accuracy is estimated from the random checks, so it is rough until there are some dozens."
-    : "Accuracy is over recent labels. If those are of the hard cases, it is too low: set answers.audit.";
+  $("method").textContent = figures.why_no_accuracy
+    ? `There is no accuracy yet: ${figures.why_no_accuracy}.`
+    : "Accuracy is over recent documents or, if few of those have a label, over their random checks.";
   $("classes").replaceChildren(...figures.classes.map(classRow));
   $("download").hidden = figures.labelled == null;
   showProgress(figures);

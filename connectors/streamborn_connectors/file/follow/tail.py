@@ -21,6 +21,7 @@ from streamborn_connectors.file.formats.content import (
 from streamborn_connectors.file.formats.lines import BATCH_BYTES, Consumed, GrowingLines, Lines
 from streamborn_connectors.file.formats.records import read_records
 from streamborn_connectors.file.paths import shown
+from streamborn_connectors.file.positions.half_written import Resume, resume_in
 
 QUIET_SECONDS = 30.0  # a writer goes on with a rotated file until it is told of the new one
 
@@ -77,6 +78,9 @@ class Tail:
         self._records: Iterator[tuple[list[Message], Consumed]] = iter(())
         self._wanted = 1  # records, for the batch that is being filled
         self._is_converted: bool | None = None
+        self._is_after_earlier_run = (
+            True  # which, if it did not follow, may have read half a record
+        )
         self._warned_at: int | None = None
 
     def version(self) -> Version:
@@ -176,8 +180,12 @@ class Tail:
                 if again.sha.digest() != resume.sha.digest():
                     raise Truncated
                 file.seek(0)
+            start = Resume(resume)
+            if self._is_after_earlier_run:
+                start = resume_in(file, self.name, self._dialect, resume)
             lines = kind(file, self.name, self._dialect)
-            for messages in read_records(lines, resume, lambda: self._wanted):
+            for messages in start.marked(read_records(lines, start.after, lambda: self._wanted)):
+                self._is_after_earlier_run = False
                 yield messages, lines.consumed.copy()
         self.read_version, self.is_drained = version, True
 

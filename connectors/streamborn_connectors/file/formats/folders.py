@@ -120,11 +120,7 @@ class DocumentReader(BatchingReader):
         skipped = 0
         for document in self._documents:
             self._done += 1
-            with reading(document.name), Path(document.path).open("rb", BUFFER_BYTES) as file:
-                note = Decoder(document.name, b"", None, self._said).note
-                data = content_of(file, self._dialect, note).read(
-                    self._dialect.max_record_bytes + 1
-                )
+            data = _content(document, self._dialect, self._said)
             hashed, before = _hash(data), self._known.get(document.name)
             digest = hashed + (document.label or "")
             if before not in (None, digest):
@@ -156,6 +152,17 @@ class DocumentReader(BatchingReader):
         except ValueError as error:
             return Message(data, document.name, error=str(error))
         return Message({"text": text, "label": document.label}, document.name)
+
+
+def digest_of(document: TextFile, dialect: Dialect) -> str:
+    """Give what a position would list for it."""
+    return _hash(_content(document, dialect, set())) + (document.label or "")
+
+
+def _content(document: TextFile, dialect: Dialect, said: set[str]) -> bytes:
+    with reading(document.name), Path(document.path).open("rb", BUFFER_BYTES) as file:
+        note = Decoder(document.name, b"", None, said).note
+        return bytes(content_of(file, dialect, note).read(dialect.max_record_bytes + 1))
 
 
 def _hash(data: bytes) -> str:

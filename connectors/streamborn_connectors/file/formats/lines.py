@@ -63,8 +63,11 @@ class Lines:
         """Return the next line with its line break, or just enough to show that it is too long."""
         if self._given_back:
             return self._given_back.pop()
-        line = self._stream.readline(min(self.max_record_bytes + len(b"\r\n"), self._left))
+        most = min(self.max_record_bytes + len(b"\r\n"), self._left)
+        line = self._stream.readline(most)
         self._left -= len(line)
+        if len(line) < most and not line.endswith(b"\n"):
+            self._left = 0  # what a writer adds from now on is the rest of this line, and no record
         return line
 
     def take_several(self, most: int) -> bytes:

@@ -16,6 +16,7 @@ from streamborn_connectors.file.formats.layout import JsonValues, OneALine
 from streamborn_connectors.file.formats.lines import HEAD_BYTES, Consumed, Lines
 from streamborn_connectors.file.formats.records import look_at, read_records
 from streamborn_connectors.file.paths import shown
+from streamborn_connectors.file.positions.half_written import Resume, resume_in
 from streamborn_connectors.file.positions.ranges import Range, Ranges
 from streamborn_connectors.file.positions.recognition import unread
 from streamborn_connectors.file.reader import BatchingReader, Sized, sized_records
@@ -38,7 +39,7 @@ class _Stretch(NamedTuple):
     fingerprint: int
 
 
-def split_files(files: list[Path], ranges: Ranges, workers: int) -> Splits:
+def split_files(files: list[Path], ranges: Ranges, workers: int) -> Splits | None:
     """This hashes all that it hands out, in order, and so skips just what one reader would."""
     start = ranges.position()
     known = {name: each.length for name, each in ranges.by_path.items()}
@@ -49,6 +50,9 @@ def split_files(files: list[Path], ranges: Ranges, workers: int) -> Splits:
     pieces: list[list[_Stretch]] = []
     room = 0
     for path, resume in unread(files, ranges):
+        with reading(name := shown(path)), path.open("rb", BUFFER_BYTES) as file:
+            if resume_in(file, name, ranges.dialect, resume).half_written:
+                return None  # a worker's model has nothing to take back
         for stretch in _stretches(path, resume, ranges, room if room > 0 else size, size):
             if room <= 0:
                 pieces.append([])
@@ -121,5 +125,5 @@ class PieceReader(BatchingReader):
                         f"{path} has changed, or a worker has another file at that path"
                     )
                 file.seek(0)
-                resume = Consumed(start, lines_before) if start else None
+                resume = Resume(Consumed(start, lines_before) if start else None)
                 yield from sized_records(Lines(file, name, dialect, stop), resume, self)

@@ -43,6 +43,15 @@ def unread(files: list[Path], ranges: Ranges) -> Iterator[tuple[Path, Consumed |
     _announce(unchanged)
 
 
+def known_part(path: Path, ranges: Ranges) -> Consumed | None:
+    """Give the beginning of a file that was read, under any name, and change nothing."""
+    matches = ranges.matches(path, shown(path))
+    match = matches[-1] if matches else None
+    if not (match and match.is_whole_file):
+        match = _as_older_copy(path, ranges, match.range.length if match else 0) or match
+    return match.consumed if match else None
+
+
 def _as_older_copy(path: Path, ranges: Ranges, matched: int) -> Match | None:
     """A hash cannot show that a file is the beginning of a known one, but that file can."""
     if not ranges.by_path:

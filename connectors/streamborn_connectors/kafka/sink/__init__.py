@@ -1,10 +1,11 @@
 """The `kafka` sink."""
 
+import logging
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from kafka import KafkaProducer
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field, model_validator
 
 from streamborn.plugins import Connectors, Message, SettingsError, Sink, Source, Trouble, Writer
 from streamborn_connectors.kafka.settings import KafkaSettings, Topic, checked_topic
@@ -12,9 +13,11 @@ from streamborn_connectors.kafka.sink.combinations import on_kafka, why_not_exac
 from streamborn_connectors.kafka.sink.messages import LABEL, Line, lines_of
 from streamborn_connectors.kafka.sink.outbox import Outbox
 from streamborn_connectors.kafka.sink.sender import Sender
-from streamborn_connectors.kafka.sink.transactions import TransactionalSender
+from streamborn_connectors.kafka.sink.transactions import TransactionalSender, why_no_transactions
 from streamborn_connectors.kafka.source import KafkaSource
 from streamborn_connectors.schemas import SchemaCodec
+
+_log = logging.getLogger(__name__)
 
 
 def _topic_or_template(name: str) -> str:
@@ -36,23 +39,38 @@ class KafkaSink(Sink, KafkaSettings):
 
     topic: Annotated[str, AfterValidator(_topic_or_template)]
     fallback_topic: Topic | None = None
+    topics: dict[str, Topic] = Field(default_factory=dict)  # by label, in place of the template
     keep_key: bool = False
     keep_headers: bool = False
-    exactly_once: bool = False
+    exactly_once: bool | None = None  # by default, wherever it can hold
     compression: Literal["gzip", "snappy", "lz4", "zstd"] | None = None
+
+    @model_validator(mode="after")
+    def _check_topics(self) -> Self:
+        if self.topics and LABEL not in self.topic:
+            raise ValueError(f"`topics` needs {LABEL} in `topic`, for the other classes")
+        return self
 
     def open(self, position: Any) -> Writer:
         if self.exactly_once:
             raise SettingsError("exactly_once works only in the [sink] of a job that runs")
-        return self._writer(Sender(self))
+        return self._writer(Sender(self, (), position))
 
     def open_in(self, job: Connectors, position: Any) -> Mapping[str, Writer]:
         sources = [topic for each in on_kafka(job.sources).values() for topic in each.topic]
-        if not self.exactly_once:
-            return {"sink": self._writer(Sender(self, sources))}
+        if not self._is_transactional(job, sources, position):
+            return {"sink": self._writer(Sender(self, sources, position))}
         sinks, batch = on_kafka(job.sinks), list[Line]()
         (sender := TransactionalSender([*sinks.values()], sources, position)).start()
         return {role: _TransactionalWriter(sender, sink, batch) for role, sink in sinks.items()}
+
+    def _is_transactional(self, job: Connectors, sources: Sequence[str], position: Any) -> bool:
+        if self.exactly_once is not None:
+            return self.exactly_once
+        reason = why_not_exactly_once(job) or why_no_transactions(self, sources, position)
+        if reason:
+            _log.warning("A kill can repeat lines, since exactly_once cannot hold: %s.", reason)
+        return reason is None
 
     def _writer(self, sender: Sender) -> Writer:
         sender.start()
@@ -67,13 +85,21 @@ class KafkaSink(Sink, KafkaSettings):
         return True
 
     def check_in(self, job: Connectors) -> None:
-        if self.exactly_once and (reason := why_not_exactly_once(job)):
+        if not self.exactly_once:
+            return
+        if not getattr(job.sinks["sink"], "exactly_once", False):
+            raise SettingsError(
+                "exactly_once belongs in a Kafka [sink], and then covers [unsure] and [rejects]"
+            )
+        if reason := why_not_exactly_once(job):
             raise SettingsError(f"exactly_once cannot hold: {reason}")
 
     def feeds(self, source: Source) -> bool:
         return (
             isinstance(source, KafkaSource)
-            and not {self.topic, self.fallback_topic}.isdisjoint(source.topic)
+            and not {self.topic, self.fallback_topic, *self.topics.values()}.isdisjoint(
+                source.topic
+            )
             and self.shares_a_server(source)
         )
 
@@ -92,6 +118,7 @@ class _KafkaWriter(Writer):
 
     def flush(self) -> Any:
         self._sender.wait(None, until_empty=True)
+        return self._sender.position() or None
 
     def silence(self) -> float:
         return self._sender.silence()
@@ -105,8 +132,6 @@ class _KafkaWriter(Writer):
 
 class _TransactionalWriter(_KafkaWriter):
     """A job's writers gather a batch's lines together. It asks `ready` only between batches."""
-
-    _sender: TransactionalSender
 
     def __init__(self, sender: TransactionalSender, sink: KafkaSink, batch: list[Line]) -> None:
         super().__init__(sender, sink)
@@ -125,5 +150,4 @@ class _TransactionalWriter(_KafkaWriter):
 
     def flush(self) -> Any:
         self.ready(0, to_flush=True)
-        super().flush()
-        return self._sender.position()
+        return super().flush()

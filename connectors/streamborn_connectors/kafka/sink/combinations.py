@@ -1,11 +1,10 @@
 """The jobs for which `exactly_once` can hold."""
 
-from contextlib import closing
+from contextlib import ExitStack
 from typing import Any
 
-from streamborn.plugins import Connectors, StreambornError
-from streamborn_connectors.kafka.cluster import Cluster
-from streamborn_connectors.kafka.failures import explain
+from streamborn.plugins import Connectors
+from streamborn_connectors.kafka.connection import ReconnectingWorker
 from streamborn_connectors.kafka.settings import KafkaSettings
 
 
@@ -14,9 +13,8 @@ def on_kafka(tables: Any) -> dict[str, Any]:
 
 
 def why_not_exactly_once(job: Connectors) -> str | None:
+    """The job's `[sink]` is on Kafka."""
     sources, sinks = on_kafka(job.sources), on_kafka(job.sinks)
-    if not getattr(sinks.get("sink"), "exactly_once", False):
-        return "it belongs in a Kafka [sink], and then covers [unsure] and [rejects]"
     if "source" not in sources:
         return "a transaction commits the source's offsets, so [source] must be Kafka"
     if job.has_replicas:
@@ -37,8 +35,16 @@ def why_not_exactly_once(job: Connectors) -> str | None:
 
 
 def _id_of(settings: KafkaSettings) -> str:
-    try:
-        with closing(Cluster(settings, settings.client_options())) as cluster:
-            return cluster.id()
-    except Exception as error:
-        raise StreambornError(explain(error, settings)) from None
+    asker = _Asker(settings, (), settings.client_options())
+    asker.connect_in_time().close()
+    return asker.cluster_id
+
+
+class _Asker(ReconnectingWorker):
+    """Asks a cluster for its id, with the patience of any first connection."""
+
+    def begin(self, clients: ExitStack) -> None:
+        self.cluster_id = self.cluster.id()
+
+    def step(self) -> None:
+        """It is never started."""

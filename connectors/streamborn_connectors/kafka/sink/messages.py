@@ -31,7 +31,11 @@ class Line:
     headers: list[tuple[str, bytes]]
     place: Place | None  # of the message that it answers
     size: int  # roughly
+    route: str | None = None  # the label from which its topic was spelled; "" for none
     value: bytes | None = None
+
+    def is_reject(self) -> bool:
+        return "id" not in self.record
 
     def encode(self) -> None:
         if isinstance(codec := self.sink.codec, SchemaCodec):
@@ -76,13 +80,20 @@ def lines_of(message: Message, sink: "KafkaSink") -> Iterator[Line]:
             headers = [(k, value or b"") for k, value in origin.headers if k != SCHEMA_HEADER]
     size = len(key or b"") + sum([len(value) for _, value in headers])
     size += sum([len(str(each)) for each in record.values() if type(each) in (str, list, dict)])
-    for topic in topics_of(record, sink.topic) if LABEL in sink.topic else (sink.topic,):
-        yield Line(sink, topic, record, key, headers, place, size)
-
-
-def topics_of(record: Mapping[str, Any], template: str) -> dict[str, None]:
-    """With several labels, the topic of each gets the line."""
+    if LABEL not in sink.topic:
+        yield Line(sink, sink.topic, record, key, headers, place, size)
+        return
     labels = record.get("labels") if "label" not in record else [record["label"]]
+    named = set()
+    for label in labels or [None]:  # with several labels, the topic of each gets the line
+        route = str(label or "")
+        if route not in sink.topics:
+            yield Line(sink, topic_of(route, sink.topic), record, key, headers, place, size, route)
+        elif (topic := sink.topics[route]) not in named:
+            named.add(topic)
+            yield Line(sink, topic, record, key, headers, place, size)
+
+
+def topic_of(label: str, template: str) -> str:
     room = _LONGEST_TOPIC - len(template) + len(LABEL)
-    names = (_ILLEGAL.sub("_", str(each or _NO_LABEL)[:room]) for each in labels or [None])
-    return dict.fromkeys(template.replace(LABEL, name) for name in names)
+    return template.replace(LABEL, _ILLEGAL.sub("_", (label or _NO_LABEL)[:room]))

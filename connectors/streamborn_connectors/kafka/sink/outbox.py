@@ -34,14 +34,18 @@ class Outbox(ReconnectingWorker):
     """Owns the producer. A subclass says when a line counts as delivered."""
 
     def __init__(
-        self, sinks: Sequence["KafkaSink"], sources: Collection[str], **defaults: Any
+        self, sinks: Sequence["KafkaSink"], sources: Collection[str], position: Any, **defaults: Any
     ) -> None:
         """No label may route a line to one of the `sources`, the topics that the job reads."""
         options = sinks[0].client_options(
             compression_type=sinks[0].compression, **_DEFAULTS | defaults
         )
         options.setdefault("delivery_timeout_ms", max(3 * options["request_timeout_ms"], 30_000))
-        names = (name for each in sinks for name in (each.topic, each.fallback_topic))
+        names = (
+            name
+            for each in sinks
+            for name in (each.topic, each.fallback_topic, *each.topics.values())
+        )
         fixed = list(dict.fromkeys(name for name in names if name and LABEL not in name))
         super().__init__(sinks[0], fixed, options)
         self.name, self._sources = sinks[0].topic, sources
@@ -50,6 +54,10 @@ class Outbox(ReconnectingWorker):
         self._messages = self._bytes = 0  # that are not delivered
         self._present: set[str] = set()
         self._missing: dict[str, float] = {}  # and when that was last seen
+        self._routes: dict[str, str] = dict((position or {}).get("routes", {}))  # by topic
+
+    def position(self) -> dict[str, Any]:
+        return {"routes": dict(self._routes)} if self._routes else {}
 
     def put(self, lines: Sequence[Line]) -> None:
         with self.changed:
@@ -108,8 +116,22 @@ class Outbox(ReconnectingWorker):
         for line in lines:
             if line.topic not in self._present:
                 line.topic, line.value = self._existing(line.topic, line.sink.fallback_topic), None
+            if line.route is not None and line.topic != line.sink.fallback_topic:
+                self._claim(line.topic, line.route)
             if line.value is None:
                 line.encode()
+
+    def _claim(self, topic: str, route: str) -> None:
+        """A topic's name has few characters, so two labels can be spelled as the same one."""
+        first = self._routes.setdefault(topic, route)
+        if first != route:
+            both = " and ".join(
+                f"{each!r:.60}" if each else "lines with no label" for each in (first, route)
+            )
+            raise StreambornError(
+                f"{both} would share the topic {topic!r}. Give a class its own with the sink's "
+                f'`topics`, as in topics = {{ "{route or first:.60}" = "another-topic" }}'
+            )
 
     def _existing(self, topic: str, fallback: str | None) -> str:
         if topic.startswith("__") or topic in self._sources:

@@ -23,8 +23,10 @@ _DEFAULTS = {"enable_idempotence": False, "max_in_flight_requests_per_connection
 class Sender(Outbox):
     """Keeps each line until the broker has acknowledged it."""
 
-    def __init__(self, sink: "KafkaSink", sources: Collection[str] = ()) -> None:
-        super().__init__([sink], sources, **_DEFAULTS)
+    def __init__(
+        self, sink: "KafkaSink", sources: Collection[str] = (), position: Any = None
+    ) -> None:
+        super().__init__([sink], sources, position, **_DEFAULTS)
         self._sent: deque[tuple[Line, Any]] = deque()  # each with its future
         self._progress = 0.0
 

@@ -11,14 +11,14 @@ import secrets
 import time
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kafka import OffsetAndMetadata, TopicPartition, errors
 
 from streamborn.plugins import TryAgain
 from streamborn_connectors.kafka.connection import PROBE_SECONDS
 from streamborn_connectors.kafka.envelope import Place
-from streamborn_connectors.kafka.patches import commit_in_time
+from streamborn_connectors.kafka.patches import abort_in_time, commit_in_time
 from streamborn_connectors.kafka.sink.messages import Line
 from streamborn_connectors.kafka.sink.outbox import TOO_LARGE, Outbox
 
@@ -35,8 +35,46 @@ _FOR_GOOD = (
     errors.InvalidRecordError,
     errors.InvalidTransactionTimeoutError,
 )
-_Places = dict[tuple[str, int], Place]
 _log = logging.getLogger(__name__)
+
+
+class _Progress(NamedTuple):
+    """The last message of a partition that has had a line, and the last that has had a prediction.
+
+    A job that rejects every message stays at its start. Once corrected, it must still answer them.
+    """
+
+    line: Place | None = None
+    prediction: Place | None = None
+
+    def lacks(self, line: Line, place: Place) -> bool:
+        return place.is_past(self.line if line.is_reject() else self.prediction)
+
+    def after(self, line: Line, place: Place) -> "_Progress":
+        """An unsure line follows its batch's answers, so places do not come in order."""
+        is_last_prediction = not line.is_reject() and place.is_past(self.prediction)
+        return _Progress(
+            place if place.is_past(self.line) else self.line,
+            place if is_last_prediction else self.prediction,
+        )
+
+    def as_offset(self) -> Any:
+        assert self.line
+        prediction = self.prediction and self.prediction[1:]
+        facts = [self.line.topic_id, self.line.epoch, prediction]
+        return OffsetAndMetadata(self.line.offset + 1, json.dumps(facts), -1)
+
+    @staticmethod
+    def of(partition: tuple[str, int], committed: Any) -> "_Progress":
+        topic_id, epoch, *more = json.loads(committed.metadata)
+        line = Place(partition, topic_id, epoch, committed.offset - 1)
+        if not more:  # an earlier release did not tell the two apart
+            return _Progress(line, line)
+        return _Progress(line, more[0] and Place(partition, *more[0]))
+
+
+_Places = dict[tuple[str, int], _Progress]
+_NO_PROGRESS = _Progress()
 
 
 class TransactionalSender(Outbox):
@@ -45,7 +83,7 @@ class TransactionalSender(Outbox):
     def __init__(
         self, sinks: Sequence["KafkaSink"], sources: Collection[str], position: Any
     ) -> None:
-        super().__init__(sinks, sources, **_DEFAULTS)
+        super().__init__(sinks, sources, position, **_DEFAULTS)
         position = position or {}
         self._id = position.get("id") or f"{self.options['client_id']}-{secrets.token_hex(8)}"
         self._has_committed = position.get("has_committed", False)
@@ -53,8 +91,8 @@ class TransactionalSender(Outbox):
         self._answered: _Places | None = None  # as the broker knows it
         self._is_too_large = False
 
-    def position(self) -> Any:
-        return {"id": self._id, "has_committed": self._has_committed}
+    def position(self) -> dict[str, Any]:
+        return super().position() | {"id": self._id, "has_committed": self._has_committed}
 
     def begin(self, clients: ExitStack) -> None:
         super().begin(clients)
@@ -67,11 +105,17 @@ class TransactionalSender(Outbox):
         if self._answered is None and (first := next((e.place for e in lines if e.place), None)):
             self._answered = self._committed_places(TopicPartition(*first.partition))
         answered = {} if self._answered is None else self._answered
-        new = [e for e in lines if not e.place or e.place.is_past(answered.get(e.place.partition))]
+        new = [
+            each
+            for each in lines
+            if not each.place
+            or answered.get(each.place.partition, _NO_PROGRESS).lacks(each, each.place)
+        ]
         places: _Places = {}
-        for place in (each.place for each in new):  # an unsure line follows its batch's answers
-            if place and place.is_past(places.get(place.partition)):
-                places[place.partition] = place
+        for line in new:
+            if place := line.place:
+                before = places.get(place.partition) or answered.get(place.partition, _NO_PROGRESS)
+                places[place.partition] = before.after(line, place)
         if new and self._is_too_large:
             self._trying(self._shrink, new)
         elif new:
@@ -83,12 +127,7 @@ class TransactionalSender(Outbox):
         self.note_delivered(lines)
 
     def _commit(self, lines: Sequence[Line], places: _Places) -> None:
-        offsets = {
-            TopicPartition(*partition): OffsetAndMetadata(
-                place.offset + 1, json.dumps(place[1:3]), -1
-            )
-            for partition, place in places.items()
-        }
+        offsets = {TopicPartition(*name): each.as_offset() for name, each in places.items()}
         self.producer.begin_transaction()
         futures = list(map(self.send, lines))
         deadline = time.monotonic() + self._patience()
@@ -139,8 +178,7 @@ class TransactionalSender(Outbox):
         self.cluster.commit(self._id, {any_input: committed.get(any_input, 0)})
         for partition, each in committed.items():
             if each.metadata:
-                topic_id, epoch = json.loads(each.metadata)
-                places[partition] = Place(partition, topic_id, epoch, each.offset - 1)
+                places[partition] = _Progress.of(partition, each)
         if self._has_committed and not places:
             self._has_committed = False
             _log.warning(
@@ -149,3 +187,44 @@ class TransactionalSender(Outbox):
                 self._id,
             )
         return places
+
+
+def why_no_transactions(sink: "KafkaSink", sources: Sequence[str], position: Any) -> str | None:
+    """Try all that a transaction needs of the brokers, in one that is aborted.
+
+    A job that has used transactions gives them up only if it is refused, and not for an outage.
+    """
+    trial = _Trial([sink], sources, position)
+    trial.connect_in_time().close()
+    if not (error := trial.error):
+        return None
+    if isinstance(error, errors.AuthorizationError):
+        return (
+            f"the access lists of {sink.where()} refuse transactions ({type(error).__name__}). "
+            f"They need the transactional ids and the groups that begin with "
+            f"{trial.options['client_id']}-, and the source's topics"
+        )
+    has_used_them = "id" in (position or {})
+    if has_used_them and not isinstance(error, _FOR_GOOD):
+        return None
+    cause = sink.without_secrets(str(error))
+    return f"transactions do not work with {sink.where()} ({cause:.200})"
+
+
+class _Trial(TransactionalSender):
+    """Failing to reach the brokers is an error as ever. What fails after that is only noted."""
+
+    error: Exception | None = None
+
+    def begin(self, clients: ExitStack) -> None:
+        self.probe()
+        try:
+            super().begin(clients)
+            offsets = {
+                TopicPartition(topic, 0): OffsetAndMetadata(0, "", -1) for topic in self._sources
+            }
+            self.producer.begin_transaction()
+            abort_in_time(self.producer, offsets, self._id, time.monotonic() + self._patience())
+            self.cluster.committed(self._id)
+        except (errors.KafkaError, TryAgain) as error:
+            self.error = error

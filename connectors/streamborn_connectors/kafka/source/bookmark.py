@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from kafka import TopicPartition
 
 from streamborn_connectors.kafka.cluster import Offsets, TopicFacts
+from streamborn_connectors.kafka.envelope import Place
 
 
 class Gap(NamedTuple):
@@ -55,6 +56,12 @@ class Bookmark:
         offsets = {TopicPartition(*each): last.offset + 1 for each, last in lasts.items()}
         epochs = {TopicPartition(*each): last.leader_epoch for each, last in lasts.items()}
         return Bookmark(self.topic_ids, {**self.offsets, **offsets}, {**self.epochs, **epochs})
+
+    def is_past(self, place: Place) -> bool:
+        partition = TopicPartition(*place.partition)
+        known_id = self.topic_ids.get(partition.topic)
+        is_recreated = known_id and place.topic_id and known_id != place.topic_id
+        return not is_recreated and place.offset < self.offsets.get(partition, 0)
 
     def within(self, topics: Iterable[str]) -> Offsets:
         wanted = set(topics)

@@ -1,0 +1,69 @@
+"""Tells whether a record lies before a position, which is how a job knows what a model has read."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from streamborn.plugins import Message
+from streamborn_connectors.file.dialect import Dialect
+from streamborn_connectors.file.failures import reading
+from streamborn_connectors.file.formats.content import BUFFER_BYTES
+from streamborn_connectors.file.formats.folders import TextFile, digest_of
+from streamborn_connectors.file.formats.layout import JsonValues
+from streamborn_connectors.file.formats.lines import Consumed, Lines
+from streamborn_connectors.file.formats.records import look_at, read_records
+from streamborn_connectors.file.positions.half_written import resume_in
+from streamborn_connectors.file.positions.ranges import Ranges
+from streamborn_connectors.file.positions.recognition import known_part
+
+
+class Recognizer:
+    """An origin is a file's name and a rising number, so each file has a last known number."""
+
+    def __init__(self, position: Any, dialect: Dialect) -> None:
+        self._ranges = Ranges(position, dialect)
+        self._documents = set(position.get("documents", {}).values())
+        self._last_known: dict[str, int] = {}
+        self._last_asked: dict[str, int] = {}
+
+    def __call__(self, message: Message) -> bool:
+        name, _, place = message.origin.rpartition(":")
+        if not place.isdecimal():
+            return self._is_known_document(message)
+        number = int(place)
+        if number <= self._last_asked.get(name, number):  # a new file, or a rotated one
+            self._last_known[name] = self._last_known_number(Path(name), name)
+        self._last_asked[name] = number
+        return number <= self._last_known[name]
+
+    def _is_known_document(self, message: Message) -> bool:
+        name, record = message.origin, message.payload
+        if not (self._documents and isinstance(record, Mapping) and Path(name).is_file()):
+            return False
+        document = TextFile(name, name, record.get("label"))
+        return digest_of(document, self._ranges.dialect) in self._documents
+
+    def _last_known_number(self, path: Path, name: str) -> int:
+        dialect = self._ranges.dialect
+        if not (path.is_file() and (known := known_part(path, self._ranges))):
+            return -1
+        with reading(name), path.open("rb", BUFFER_BYTES) as file:
+            whole_records = resume_in(file, name, dialect, known).after
+            return _last_number(file, name, dialect, whole_records) if whole_records else -1
+
+
+def _last_number(file: Any, name: str, dialect: Dialect, known: Consumed) -> int:
+    layout, _ = look_at(Lines(file, name, dialect))
+    if layout is None:  # such records go by the number of bytes before them
+        return known.length - 1
+    file.seek(0)
+    lines = Lines(file, name, dialect)
+    if not isinstance(layout, JsonValues):
+        lines.jump(Consumed(known.length - 1))
+        return known.lines if lines.take_piece(1) == b"\n" else known.lines + 1
+    last = -1
+    for messages in read_records(lines):
+        if lines.consumed.length > known.length:
+            break
+        last = int(messages[-1].origin.rpartition(":")[2])
+    return last
