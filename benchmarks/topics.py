@@ -53,8 +53,8 @@ class Route:
         with Daemon(folder=self._folder, **{"source": source, "sink": sink} | tables) as self.job:
             yield self._warmed_up(self.job.process, is_fed="source" not in tables)
 
-    def exactly_once(self, **tables):
-        return self.daemon(sink=self._broker.settings(self.output, exactly_once=True), **tables)
+    def at_least_once(self, **tables):
+        return self.daemon(sink=self._broker.settings(self.output, exactly_once=False), **tables)
 
     @contextmanager
     def copy_loop(self):
@@ -101,7 +101,7 @@ def rate(scratch):
     lines = newsgroups().splitlines()
     with cluster() as broker:
         for pinned in (False, True) if CORES else (False,):
-            seconds = {Route.copy_loop: [], Route.daemon: [], Route.exactly_once: []}
+            seconds = {Route.copy_loop: [], Route.at_least_once: [], Route.daemon: []}
             for _ in range(ROUNDS):
                 for contender, taken in seconds.items():
                     route = Route(broker, scratch, pinned)
@@ -110,9 +110,9 @@ def rate(scratch):
             yield {
                 "cores": "one" if pinned else "all",
                 "copy loop docs/s": f"{len(lines) / copying:,.0f}",
-                "daemon docs/s": f"{len(lines) / classifying:,.0f}",
+                "at least once, docs/s": f"{len(lines) / classifying:,.0f}",
                 "ratio (target)": against(copying / classifying, 0.8, "{:.2f}×"),
-                "with exactly_once": f"{len(lines) / once:,.0f}",
+                "exactly once, docs/s": f"{len(lines) / once:,.0f}",
                 "its ratio (target)": against(copying / once, 0.6, "{:.2f}×"),
             }
 
@@ -133,8 +133,8 @@ def latency(scratch):
     state = {"path": "state", "checkpoint_seconds": 3600, "checkpoint_documents": len(lines) + 9}
     contenders = {
         "copy loop": Route.copy_loop,
-        "daemon": partial(Route.daemon, state=state),
-        "with exactly_once": partial(Route.exactly_once, state=state),
+        "at least once": partial(Route.at_least_once, state=state),
+        "exactly once": partial(Route.daemon, state=state),
     }
     with cluster() as broker:
         plain = None
@@ -148,7 +148,7 @@ def latency(scratch):
                 "p99": f"{cuts[98]:.0f} ms",
                 "added (limit)": added,
             }
-            plain = cuts[98] if name == "daemon" else None
+            plain = cuts[98] if name == "at least once" else None
 
 
 def _percentiles(broker, route, lines):

@@ -10,7 +10,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from confluent_kafka import KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka.admin import (
+    AclBinding,
+    AclBindingFilter,
+    AclPermissionType,
+    AdminClient,
+    NewPartitions,
+    NewTopic,
+    ResourcePatternType,
+)
 
 from brokers.broker import QUIET, Broker, free_ports
 from brokers.proxy import Proxy
@@ -106,8 +114,9 @@ class ApacheBroker(Broker):
     With several nodes, each has every partition, and `SASL_PLAINTEXT` is behind proxies.
     """
 
-    def __init__(self, nodes=1):
-        self._count = nodes
+    def __init__(self, nodes=1, properties=None):
+        """The names of further `properties` have _ for each dot."""
+        self._count, self._properties = nodes, properties or {}
 
     def __enter__(self):
         assert any(JARS.glob("kafka_*.jar")), "there are no jars: run make kafka-jars"
@@ -170,6 +179,8 @@ class ApacheBroker(Broker):
             for name, login in logins.items():
                 properties += f"listener.name.{listener}.{name.lower()}.sasl.jaas.config="
                 properties += f"org.apache.kafka.common.security.{login};\n"
+        for name, value in self._properties.items():
+            properties += f"{name.replace('_', '.')}={value}\n"
         (self.folder / f"{node.number}.properties").write_text(properties)
 
         cluster_id = base64.urlsafe_b64encode(self.password[:16].encode()).decode().rstrip("=")
@@ -220,6 +231,14 @@ class ApacheBroker(Broker):
     def delete(self, name):
         self._admin.delete_topics([name])[name].result()
         self._wait_until(lambda cluster: name not in cluster.topics)
+
+    def allow(self, kind, prefix, operation):
+        """With an authorizer, let USER do this to all whose names begin so."""
+        pattern, permission = ResourcePatternType.PREFIXED, AclPermissionType.ALLOW
+        rule = kind, prefix, pattern, f"User:{USER}", "*", operation, permission
+        for done in self._admin.create_acls([AclBinding(*rule)]).values():
+            done.result()
+        self._wait_until(lambda _: self._admin.describe_acls(AclBindingFilter(*rule)).result())
 
     def add_partitions(self, name, total):
         self._admin.create_partitions([NewPartitions(name, total)])[name].result()

@@ -3,6 +3,7 @@
 import base64
 import json
 import secrets
+import ssl
 import threading
 import time
 import uuid
@@ -18,12 +19,18 @@ BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
 
 
 class Services(ThreadingHTTPServer):
-    def __init__(self):
+    def __init__(self, tls=None):
+        """`tls` names a certificate and its key."""
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.secret = f"http://127.0.0.1:{self.server_port}", secrets.token_hex(12)
+        if tls:
+            (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(*tls)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+            self.url = self.url.replace("http", "https")
         self.schemas, self.subjects, self.tokens = [], {}, []
         self.outage = None  # a status for every answer
         self.token_life, self.token_age = 600, 0
+        self.tells_token_life = True
         self.registry = SchemaRegistryClient({"url": self.url})
 
     def __enter__(self):
@@ -58,7 +65,8 @@ class Services(ThreadingHTTPServer):
                     != f"Basic {base64.b64encode(f'{CLIENT}:{self.secret}'.encode()).decode()}"
                 ):
                     return 401, {"error": "invalid_client"}
-                return 200, {"access_token": self._new_token(), "expires_in": self.token_life}
+                life = {"expires_in": self.token_life} if self.tells_token_life else {}
+                return 200, {"access_token": self._new_token(), **life}
             case "POST", ["subjects", subject, *versions]:
                 if (schema := json.loads(body)) not in self.schemas:
                     self.schemas.append(schema)

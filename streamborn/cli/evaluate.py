@@ -143,9 +143,7 @@ def _print_json(runs: "list[ModelRun]", per_class: bool) -> None:
 def _print_tables(runs: "list[ModelRun]", per_class: bool) -> None:
     results = [each.result() for each in runs]
     columns = {key: column for key, column in _COLUMNS.items() if key in results[0]}
-    has_rejects = bool(results[0]["rejected"])
-    if not has_rejects:
-        del columns["rejected"]
+    has_rejects = "rejected" in columns
     rows = [[format(row[key], style) for key, (_, style) in columns.items()] for row in results]
     print_table([header for header, _ in columns.values()], rows, numbers=range(1, len(columns)))
     if not per_class:

@@ -53,7 +53,7 @@ def learn(
     from streamborn.storage.model_file import write_model
 
     started = time.monotonic()
-    if not (inputs or classes):
+    if not (inputs or classes or (options and path.exists())):
         raise SettingsError("give some INPUT to learn, or the names of the classes with --classes")
     arguments.check_output(path)
     stored = arguments.model_from(path) if (existed := path.exists()) else None
@@ -88,6 +88,14 @@ def learn(
         if not classifier.embedder():
             warn("Words learn little from names alone. The type semantic knows what they mean.")
         say(f"{outcome}, from the names of {len(settings['classes']):,} classes.")
+        return
+    if (
+        stored
+        and not pipeline.stats.read
+        and classifier.saved_settings() != stored.saved_settings()
+    ):
+        write_model(path, classifier.to_file())
+        say(f"Nothing new, so only the options of {path} have changed.")
         return
     if existed and not pipeline.stats.read:
         say(f"Nothing new, so {path} is unchanged. --again learns the inputs once more.")

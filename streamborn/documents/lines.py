@@ -27,7 +27,7 @@ def answer_lines(results: Sequence[Result], may_abstain: bool) -> list[Message]:
         record: dict[str, Any] = {"id": document.id, "label": label, "probability": probability}
         if reason or result.details is not None or document.kept is not None:
             record = _whole_line(result)
-        line = record, document.message.origin, str(document.id), None, optional, ()
+        line = record, document.message.origin, str(document.id), None, optional
         lines.append(tuple.__new__(Message, line))  # twice as fast as calling the class
     return lines
 
@@ -82,7 +82,7 @@ def _with_text(record: dict[str, Any], text: str) -> dict[str, Any]:
 
 
 def reject_line(reject: Reject) -> Message:
-    payload, origin, key = reject.message[:3]
+    payload, origin, key, _, _ = reject.message
     if isinstance(payload, Mapping):
         raw: str | None = json.dumps(dict(payload), ensure_ascii=False, default=str)
     else:

@@ -46,7 +46,7 @@ class Parser:
         decode, keys_of, known_label = codec.decode, self._keys, self._known_label
         clean, has_dots = cleaner(self.fields.clean), bool(self._dotted)
         for message in messages:
-            payload, origin, _, error, _, _ = message
+            payload, origin, _, error, _ = message
             record = None
             try:
                 if error is not None or payload is None:

@@ -13,7 +13,7 @@ import numpy as np
 from streamborn._errors import RecordError, SettingsError
 from streamborn.documents.labels import members
 from streamborn.engines.born import snapshot
-from streamborn.engines.dense.memory import IDS
+from streamborn.engines.dense.memory import as_learned
 from streamborn.estimators.base import CommonOptions, StreamClassifier, blank, core_of
 from streamborn.estimators.batches import Scored
 from streamborn.estimators.born import BornClassifier, BornOptions, add_counts, check_edits_agree
@@ -227,8 +227,7 @@ class SemanticModel(HybridModel, SemanticOptions):
         )
 
     def _digest(self, arrays: Mapping[str, Array], class_names: Sequence[str]) -> str:
-        learned = {name: array for name, array in arrays.items() if name != IDS}
-        return digest_in_order(learned, class_names)
+        return digest_in_order(as_learned(arrays), class_names)
 
 
 class _SteppingModel(_BuiltInModel):

@@ -79,13 +79,9 @@ class ModelRun:
     def result(self, per_class: bool = False) -> dict[str, Any]:
         rate = self.documents / self.seconds
         result = {"type": self.name, **self.scores.summary(), "documents_per_second": rate}
-        figures = (
-            "documents",
-            "rejected",
-            "precision",
-            "recall",
-            *(["f1"] if self.scores.has_sets else []),
-        )
+        figures = ["documents", "precision", "recall"]
+        figures += ["f1"] if self.scores.has_sets else []
+        figures += ["rejected"] if self.scores.rejected else []
         classes = {
             label: {name: getattr(each, name) for name in figures}
             for label, each in self.scores.by_class().items()

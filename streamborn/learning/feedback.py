@@ -46,7 +46,7 @@ class Estimate(NamedTuple):
 
 
 def _having(bits: int, without: int = 0) -> Array:
-    return (_MARKS & (bits | without) == bits).astype(np.int64)
+    return np.array(_MARKS & (bits | without) == bits, np.int64)
 
 
 # Times the number of documents with each mark, these give the fields of a `_Tally`: for the sure
@@ -225,7 +225,7 @@ class Feedback:
         self.why_no_estimate = None if estimate else self._why_unfair()
 
     def _stretches(self) -> Iterator[_Stretch]:
-        """Yield the newest first. Labels take their time, so it may be an older one that has them."""
+        """Yield the newest first. Labels take time, so only an older one may have them all."""
         newest, oldest = self._newest_labelled, min(self._latest)
         earlier = np.linspace(newest, oldest, _STEPS_BACK + 1)[1:].astype(int).tolist()
         ends = {newest, self._newest_audited if self._newest_audited >= oldest else newest}

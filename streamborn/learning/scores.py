@@ -88,7 +88,7 @@ class Scores:
         f1 = [each.f1 for each in self.by_class().values() if each.documents or each.guessed]
         return {
             "documents": documents,
-            "rejected": self.rejected,
+            **({"rejected": self.rejected} if self.rejected else {}),
             "accuracy": self.accuracy(),
             **({"top_accuracy": self._in_top / documents} if self._top else {}),
             **({"micro_f1": 2 * self._right.total() / pairs} if self.has_sets else {}),

@@ -95,7 +95,8 @@ class RunStats:
 
     def _better(self, of_own_labels: Estimate | None) -> Estimate | None:
         """Choose between it and that of the late labels, by which has more."""
-        estimates = filter(None, [of_own_labels, self.feedback and self.feedback.estimate])
+        of_late_labels = self.feedback.estimate if self.feedback else None
+        estimates = filter(None, [of_own_labels, of_late_labels])
         return max(estimates, key=lambda each: each.labels, default=None)
 
     def _coverage(self) -> float | None:

@@ -27,8 +27,6 @@ class Message(NamedTuple):
     """Why the source could not read this record. It is rejected, with `payload` as its content."""
     optional_fields: tuple[str, ...] = ()
     """On the way out, fields that later records may add. A table needs columns for them."""
-    replaces: "tuple[Message, ...]" = ()
-    """What an earlier run read of this record while it was half written. That is taken back."""
 
 
 def field_key(name: object) -> str:
@@ -93,6 +91,13 @@ class Reader(_Connection, ABC):
 
         It is stored in plain text, so it must hold no secret. None means "cannot resume".
         """
+
+    def half_written(self) -> Sequence[Message]:
+        """Hand over, once, what an earlier run read of records that the last `read` gave whole.
+
+        What was learned from that is taken back, before the batch is learned.
+        """
+        return ()
 
     def commit(self, position: Any) -> None:
         """Hear that a checkpoint holds `position`. A crash can skip this call."""

@@ -60,7 +60,7 @@ class Desk:
         self._done.clear()
         answers, journal = self._answer(requests), self._loop.journal
         if journal and self.queue is not None:
-            journal.append(self._done, sync=any(each.kind != "predict" for each in requests))
+            journal.append(self._done, durably=any(each.kind != "predict" for each in requests))
             return answers, journal.failure
         return answers, None
 

@@ -69,6 +69,9 @@ class Backlog(Reader):
     def position(self) -> Any:
         return self._reader.position()
 
+    def half_written(self) -> Sequence[Message]:
+        return self._reader.half_written()
+
     def commit(self, position: Any) -> None:
         self._reader.commit(position)
 

@@ -47,7 +47,7 @@ def files_of(sources: Sequence[Source]) -> set[Path]:
 def first_records(source: Source) -> list[Mapping[str, Any]]:
     records: list[Mapping[str, Any]] = []
     with closing(Backlog(source, None)) as reader:
-        for payload, _, _, error, *_ in reader.read(_SAMPLE_RECORDS, READ_TIMEOUT) or ():
+        for payload, _, _, error, _ in reader.read(_SAMPLE_RECORDS, READ_TIMEOUT) or ():
             if payload is not None and not error:
                 with suppress(ValueError):
                     records.append(
@@ -71,11 +71,13 @@ def _feeds(
 def _shuffled(feeds: Iterator[Feed]) -> Feed:
     """Read all into memory, and shuffle it always in the same way. The feeds share a codec."""
     messages: list[Message] = []
+    half_written: list[Message] = []
     for feed in feeds:
         while feed.is_live:
             messages += feed.read(BATCH_RECORDS, READ_TIMEOUT)
+            half_written += feed.reader.half_written()
     random.Random(0).shuffle(messages)
-    return Feed(_ListReader(messages), feed.codec)
+    return Feed(_ListReader(messages, half_written), feed.codec)
 
 
 def drain(
@@ -98,8 +100,13 @@ def drain(
 class _ListReader(Reader):
     """Reads messages that are in memory."""
 
-    def __init__(self, messages: list[Message]) -> None:
+    def __init__(self, messages: list[Message], half_written: list[Message]) -> None:
         self._messages, self._at = messages, 0
+        self._half_written = half_written
+
+    def half_written(self) -> Sequence[Message]:
+        found, self._half_written = self._half_written, []
+        return found
 
     def read(self, limit: int, timeout: float) -> Sequence[Message] | None:
         self._at += limit

@@ -153,7 +153,10 @@ class Loop:
             timeout = 0 if self._overlap.under_way else timeout
             self._pipelines[role].move(self._feeds[role], limit, timeout)
             status.note_written(but_for_last_read=bool(self._overlap.under_way))
-        if isinstance(processor, JoiningProcessor):
+        self._expire()
+
+    def _expire(self) -> None:
+        if isinstance(processor := self._store.processor, JoiningProcessor):
             # After a pause, a backlog may hold what came in good time.
             processor.expire(by_age=not self._scheduler.is_behind())
 
@@ -191,6 +194,7 @@ class Loop:
         self._status.threshold = self._store.processor.scorer.policy.overall
 
     def _checkpoint_if_needed(self, may_go_on: bool = False) -> None:
+        self._expire()  # requests may have brought documents since the last turn
         self.sinks.expire_kept_rejects()
         if self._store.needs_saving(self.source_positions(), self._status):
             self.checkpoint(may_go_on)

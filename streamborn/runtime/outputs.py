@@ -115,10 +115,13 @@ class JobSinks(Outputs):
 def check_sinks(job: Job) -> None:
     for sink in job.sinks().values():
         sink.check_in(job.connectors())
+    for (reader, source), (role, sink) in product(job.sources().items(), job.sinks().items()):
+        if sink.feeds(source):
+            raise SettingsError(f"[{reader}] would read what [{role}] writes; change one of them")
 
 
 def refuse_loops(job: Job) -> None:
-    """A job must not read its own output, nor write two outputs to one file."""
+    """A job must not read a file that it writes, nor write two outputs to one file."""
     users: dict[Path, str] = {}
     for role, connector in [*job.sources().items(), *job.sinks().items()]:
         for file in connector.local_files():
@@ -127,6 +130,3 @@ def refuse_loops(job: Job) -> None:
                 raise SettingsError(
                     f"{file} belongs to both [{other}] and [{role}]; move one of them"
                 )
-    for (reader, source), (role, sink) in product(job.sources().items(), job.sinks().items()):
-        if sink.feeds(source):
-            raise SettingsError(f"[{reader}] would read what [{role}] writes; change one of them")

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -65,8 +64,8 @@ class Pipeline:
         parsed = self.processor.admitted(parsed)  # labels follow a class that was renamed
         if self._is_learned:
             parsed = self._without_learned_labels(parsed, self._is_learned)
-        if any(map(attrgetter("replaces"), messages)):
-            self._take_back_half_written(messages, feed.codec)
+        if halves := feed.reader.half_written():
+            self._take_back_half_written(halves, feed.codec)
         outcomes = self._process(parsed)  # joined, predicted, learned, scored: a Result or a Reject
         if feed.is_live or outcomes:
             self.write(outcomes)  # a line for each
@@ -81,8 +80,7 @@ class Pipeline:
                 self.stats.learned_before += 1
         return parsed
 
-    def _take_back_half_written(self, messages: Sequence[Message], codec: Codec) -> None:
-        halves = [half for each in messages for half in each.replaces]
+    def _take_back_half_written(self, halves: Sequence[Message], codec: Codec) -> None:
         _log.info("%s was half written when it was read, so it is read again.", halves[0].origin)
         parsed = self.processor.admitted(self.parser.parse(halves, codec))
         self._take_back([each for each in parsed if type(each) is Document])

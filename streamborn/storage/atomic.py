@@ -47,7 +47,7 @@ def write_atomically(
                 shutil.copymode(target, temporary)
             file.writelines(parts)
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         written = stamp(temporary)  # now, since another writer may come right after the rename
         if replace:
             temporary.replace(target)
@@ -83,11 +83,22 @@ def copy_atomically(source: Path, target: Path) -> None:
         write_atomically(target, source.read_bytes(), mode=stat.S_IMODE(source.stat().st_mode))
 
 
+def sync(descriptor: int) -> None:
+    """Make a file outlive a power cut. On macOS, `fsync` leaves it in the drive's own cache."""
+    os.fsync(descriptor)
+    if os.name == "posix":
+        import fcntl
+
+        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+            with suppress(OSError):  # some disks have no such command
+                fcntl.fcntl(descriptor, full_sync)
+
+
 def sync_folder(folder: Path) -> None:
     """Make the names in a folder durable. Windows has no such call."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync(descriptor)
         finally:
             os.close(descriptor)

@@ -16,7 +16,7 @@ from typing import Any
 
 from msgspec import msgpack
 
-from streamborn.storage.atomic import write_atomically
+from streamborn.storage.atomic import sync, write_atomically
 from streamborn.storage.permissions import OWNER_ONLY
 
 POSITION_KEY = "http.journal"
@@ -54,8 +54,8 @@ class Journal:
                     return
                 yield from msgpack.decode(block)
 
-    def append(self, entries: Sequence[Any], sync: bool) -> None:
-        """A write outlives its process. With `sync`, it also outlives the machine's power.
+    def append(self, entries: Sequence[Any], durably: bool) -> None:
+        """A write outlives its process. Done `durably`, it also outlives a power cut.
 
         If it fails, `failure` says why, and the entries go with the next ones, which may depend
         on them.
@@ -63,7 +63,7 @@ class Journal:
         block = msgpack.encode(entries)
         self._unwritten += _HEAD.pack(len(block), zlib.crc32(block)) + block
         try:
-            self._write(sync)
+            self._write(durably)
         except OSError as error:
             self._note_failure(f"cannot write the journal: {error.strerror}")
         else:
@@ -73,7 +73,7 @@ class Journal:
         """After a failure, find out whether the disk takes writes again."""
         if self.failure:
             with suppress(OSError):
-                self._write(sync=True)
+                self._write(durably=True)
                 self._note_failure(None)
 
     def _note_failure(self, failure: str | None) -> None:
@@ -83,7 +83,7 @@ class Journal:
             _log.info("Labels are accepted again.")
         self.failure = failure
 
-    def _write(self, sync: bool) -> None:
+    def _write(self, durably: bool) -> None:
         if not self._name:
             self._begin(b"")
         if self._descriptor is None:
@@ -92,8 +92,8 @@ class Journal:
         data = self._unwritten
         while data:
             data = data[os.write(self._descriptor, data) :]
-        if sync:
-            os.fsync(self._descriptor)
+        if durably:
+            sync(self._descriptor)
         self._length, self._unwritten = self._length + len(self._unwritten), b""
 
     def has_unwritten(self) -> bool:

@@ -272,6 +272,7 @@ class StateFolder:
                 set_mode(path, OWNER_ONLY)
             database = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
             with closing(database):
+                database.execute("PRAGMA fullfsync = ON")  # for macOS
                 yield database
         except sqlite3.Error as error:
             raise StreambornError(f"cannot use {path}: {error}") from None

@@ -55,7 +55,7 @@ def test_predict_reads_a_table_from_standard_input():
         "predict", "-m", "model", "--id", "key", "--text", "subject", "--text", "body", input=table
     )
     assert [(line["id"], line["label"]) for line in parse(done.stdout)] == [("k1", "class 3")]
-    assert [(line["origin"], line["raw"]) for line in parse(done.stderr)] == [("stdin:3", "short")]
+    assert [line["origin"] for line in parse(done.stderr)] == ["stdin:3"]
 
 
 def test_evaluate_agrees_with_scikit_learn():
@@ -169,7 +169,7 @@ def test_documents_cannot_act_on_the_terminal():
     append("odd.jsonl", [{"text": "a", "label": label}, label, {"text": [label], label: 1}])
     screen = on_a_terminal("learn", "odd.jsonl", "-m", "new") + on_a_terminal("inspect", "new")
     screen += on_a_terminal("predict", "odd.jsonl", "-m", "new")
-    assert screen.count("2J[bold]x") >= 4
+    assert screen.count("2J[bold]x") >= 3
     assert not any(sequence in screen for sequence in ("\x1b]", "\x07", "\x9b"))
 
 

@@ -20,7 +20,7 @@ def folder(here):
     """A copy of the default encoder."""
     Path("copy").mkdir()
     for name in ("tokenizer.json", "onnx/model_quantized.onnx"):
-        shutil.copy(resolve(Encoder, "onnx")._find([name]), "copy")
+        shutil.copy((default := resolve(Encoder, "onnx"))._files(default.model).find(name), "copy")
     return Path("copy")
 
 

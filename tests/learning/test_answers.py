@@ -39,7 +39,7 @@ def test_the_threshold_is_the_lowest_that_meets_the_target_and_splits_no_tie():
 
 def test_an_unsure_line_has_its_guess_and_a_copy_with_the_text():
     rows = records(600)
-    stats = run(rows, **SURE, unsure=file("unsure.jsonl"))
+    stats = run(rows, answers=SURE["answers"] | {"audit": 0}, unsure=file("unsure.jsonl"))
     pairs = zip(read("out.jsonl"), rows, strict=True)
     unsure = [line | {"text": row["text"]} for line, row in pairs if line.get("reason") == "unsure"]
     assert 0 < stats.unsure == len(unsure) < 599

@@ -46,10 +46,8 @@ def test_an_id_is_forgotten_while_the_daemon_runs(daemon):
     state = {"path": "state", "checkpoint_documents": 200, "checkpoint_seconds": 3600}
     running = daemon(source=source, learning=learning, model={"type": "born"}, state=state)
     running.has_read(302)
-    assert "--drop-checkpoints" in cli("forget", "--id", "secret", "waiting", "job.toml").stderr
+    cli("forget", "--id", "secret", "waiting", "job.toml")
     assert digest(load("state")) == WITHOUT_IT
-    assert holders() == ["model-000002.safetensors"]
-    cli("forget", "--id", "secret", "--drop-checkpoints", "job.toml")
     assert holders() == []
 
     append("in.jsonl", [SECRET])
@@ -59,9 +57,7 @@ def test_an_id_is_forgotten_while_the_daemon_runs(daemon):
 
 def test_an_id_is_forgotten_while_the_job_is_stopped_and_stays_so_without_its_settings():
     run([*records(300), SECRET], [label("early", "class 0")])
-    done = cli(
-        "forget", "--id", "secret", "--id", "early", "job.toml", "--drop-checkpoints", code=1
-    )
+    done = cli("forget", "--id", "secret", "--id", "early", "job.toml", code=1)
     assert "keeps no document with the id 'early'" in done.stderr
     run([document("early")], [label("secret", "class 1")])
     run([SECRET])
@@ -72,7 +68,7 @@ def test_an_id_that_is_not_kept_points_to_the_other_form_which_works():
     run([*records(300), SECRET])
     assert "forget INPUT -m state" in cli("forget", "--id", "secret", "job.toml", code=1).stderr
     append("secret.jsonl", [SECRET])
-    cli("forget", "secret.jsonl", "-m", "state", "--drop-checkpoints")
+    cli("forget", "secret.jsonl", "-m", "state")
     assert "Forgot 0 documents" in cli("forget", "secret.jsonl", "-m", "state").stderr
     run([SECRET])
     assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
@@ -82,7 +78,7 @@ def test_an_id_that_is_not_kept_points_to_the_other_form_which_works():
 def test_a_kept_document_is_forgotten_under_its_corrected_label():
     run([*records(300), SECRET], [label("secret", "class 1")])
     append("secret.jsonl", [SECRET])
-    cli("forget", "secret.jsonl", "-m", "state", "--drop-checkpoints")
+    cli("forget", "secret.jsonl", "-m", "state")
     assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
 
 
@@ -92,7 +88,7 @@ def test_a_label_for_an_expired_document_does_not_pass_for_that_document():
     run([], [label("secret", "class 0")], **options)
     cli("forget", "--id", "secret", "job.toml", code=1)
     append("secret.jsonl", [SECRET])
-    cli("forget", "secret.jsonl", "-m", "state", "--drop-checkpoints")
+    cli("forget", "secret.jsonl", "-m", "state")
     assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
 
 
@@ -101,14 +97,14 @@ def test_a_kept_document_is_found_by_the_jobs_id_field_or_by_its_text(id_):
     secret = {"text": "xyzzy", "label": "class 0", **id_}
     run([*records(300), secret], [], fields={"id": "ticket"})
     append("secret.jsonl", [secret])
-    cli("forget", "secret.jsonl", "-m", "state", "--drop-checkpoints")
+    cli("forget", "secret.jsonl", "-m", "state")
     assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
 
 
 def test_a_torch_model_drops_the_words_of_a_document_that_was_corrected():
     labels = [label("secret", name) for name in ("class 1", "class 2")]
     run([*records(40), SECRET], labels, model={"type": "sphere"})
-    cli("forget", "--id", "secret", "job.toml", "--drop-checkpoints")
+    cli("forget", "--id", "secret", "job.toml")
     assert holders() == []
 
 
@@ -120,6 +116,6 @@ def test_text_that_cannot_be_erased_fails_the_command_and_not_the_job(daemon):
         assert (
             "may still be on the disk" in cli("forget", "--id", "secret", "job.toml", code=1).stderr
         )
-    cli("forget", "--id", "secret", "job.toml", "--drop-checkpoints")
+    cli("forget", "--id", "secret", "job.toml")
     assert holders() == []
     running.stop()

@@ -114,7 +114,7 @@ def test_a_job_can_skip_what_its_first_model_has_learned():
 
     Path("job.toml").write_text(Path("job.toml").read_text().replace("true", "false"))
     Path("state").rename("skipping")
-    assert "learning.skip_learned = true" in cli("run", "job.toml").stderr
+    assert "0 learned, 40 documents learned before" in cli("run", "job.toml").stderr
 
 
 @pytest.mark.parametrize(

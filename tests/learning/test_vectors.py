@@ -78,9 +78,9 @@ def test_explanations_give_words_and_examples_also_when_unsure():
     rows = [*tickets(), document("new", "I was charged twice for one order")]
     run(rows, model={"type": "semantic"}, answers={"explain": 2, "target_precision": 0.8})
     *earlier, last = read("out.jsonl")
-    texts = [" ".join(row["text"].split()) for row in rows if row.get("label") == last["label"]]
+    ids = [row["id"] for row in rows if row.get("label") == last["label"]]
     assert len(last["explanation"]) == len(last["examples"]) == 2
-    assert all(any(text.startswith(start) for text in texts) for start, _ in last["examples"])
+    assert all(id_ in ids for id_, _ in last["examples"])
     assert all(each["examples"] for each in earlier if each.get("reason") == "unsure")
 
 

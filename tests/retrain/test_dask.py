@@ -3,6 +3,7 @@
 import csv
 import gzip
 import socket
+import ssl
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -105,7 +106,8 @@ def test_a_local_cluster_listens_on_loopback_only():
         ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
         alive = [each for each in ours if each.status() != psutil.STATUS_ZOMBIE]
         sockets = [each for process in alive for each in process.net_connections()]
-    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+    listening = [each.laddr.ip for each in sockets if each.status == "LISTEN"]
+    assert {each.removeprefix("::ffff:") for each in listening} == {"127.0.0.1"}
 
 
 def test_a_scheduler_that_does_not_answer_is_named_and_nothing_is_lost(monkeypatch):
@@ -136,3 +138,16 @@ def test_what_cannot_merge_says_so_and_runs_serially(caplog, tables, reason):
     assert retrain(a=records(10)).version == 1
     assert "Running serially" in caplog.text
     assert reason in caplog.text
+
+
+def test_a_local_cluster_takes_no_caller_without_its_credentials():
+    with cluster.cluster_for(Retraining(workers=1)) as local:
+        assert local.result(local.submit(abs, -1)) == 1
+        addresses = [local.client.scheduler.address, *local.client.nthreads()]
+        assert all(each.startswith("tls://127.0.0.1") for each in addresses)
+        stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
+        for address in addresses:
+            plain = socket.create_connection(address.removeprefix("tls://").split(":"), timeout=30)
+            with pytest.raises(OSError, match=r"(?i)certificate|reset|EOF"), plain:
+                stranger.wrap_socket(plain, suppress_ragged_eofs=False).recv(1)

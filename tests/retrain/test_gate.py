@@ -11,6 +11,7 @@ from streamborn import load
 from streamborn.plugins import SettingsError
 from streamborn.retrain import retraining
 from streamborn.settings.job import read_job
+from streamborn.storage.versions import Versions
 from tests.command_line import cli
 from tests.retrain.support import (
     STATE,
@@ -170,7 +171,7 @@ def test_nothing_brings_a_forgotten_document_back_unasked():
     retrain(a=(rows := records(20))[:10])
     retrain(a=rows[10:])
     assert "versions for rollback" in cli("forget", "--id", "0-3", "job.toml").stderr
-    with pytest.raises(SettingsError, match="forgotten since"):
+    with pytest.raises(SettingsError, match="no earlier version"):
         roll_back()
     retrain(from_scratch=True)
     assert served() == digest_of(rows[:3] + rows[4:])
@@ -248,13 +249,17 @@ def test_a_skip_and_a_rollback_keep_the_documents_that_wait():
     assert describe(load("state")).classes["late"] == 1
 
 
-def test_after_a_forced_rollback_only_what_came_back_is_forgotten_again():
+def test_after_a_forced_rollback_only_what_came_back_is_forgotten_again(monkeypatch):
+    """An earlier release kept the versions that held a forgotten document."""
+    monkeypatch.setattr(Versions, "erase_forgotten", lambda self, drop_all: [])
     rows = [document(n, "the same words", label="a") for n in range(6)]
     write_job(learning={"dedupe": True})
     retrain(a=rows[:5])
     cli("forget", "--id", 0, "job.toml")
     retrain(a=rows[5:])
     cli("forget", "--id", 1, "job.toml")
+    with pytest.raises(SettingsError, match="forgotten since"):
+        roll_back()
     roll_back(force=True)
     append("gone.jsonl", rows[:2])
     cli("forget", "gone.jsonl", "-m", "state")

@@ -8,6 +8,7 @@ import pytest
 
 from streamborn import load
 from streamborn.runtime.stores import single
+from streamborn.storage import state_folder
 from streamborn.storage.atomic import write_atomically
 from streamborn.storage.state_folder import StateFolder
 from tests.command_line import cli
@@ -30,13 +31,13 @@ def _all_are_large(monkeypatch):
     "model", [{"max_features": 300, "half_life": 500}, {"type": "sphere"}], ids=str
 )
 def test_each_file_holds_the_model_of_its_own_moment(monkeypatch, model):
-    digests, write = [], single.write_model
+    digests, write = [], state_folder.write_model
 
-    def note(path, content):
-        write(path, content)
+    def note(path, content, **options):
+        write(path, content, **options)
         digests.append((digest(load(path)), threading.current_thread() is threading.main_thread()))
 
-    monkeypatch.setattr(single, "write_model", note)
+    monkeypatch.setattr(state_folder, "write_model", note)
     run(records(450), model=model, state=OFTEN)
     in_background, digests = digests, []
     monkeypatch.setattr(single, "_LARGE_MODEL_BYTES", 1 << 40)
@@ -47,16 +48,16 @@ def test_each_file_holds_the_model_of_its_own_moment(monkeypatch, model):
 
 @pytest.mark.usefixtures("_all_are_large")
 def test_labels_that_come_while_a_model_is_written_are_neither_lost_nor_doubled(monkeypatch):
-    rows, may_write, write = topical(160), threading.Event(), single.write_model
+    rows, may_write, write = topical(160), threading.Event(), state_folder.write_model
     with service(model={"type": "born"}, state=OFTEN) as client:
         is_writing = threading.Event()
 
-        def held_up(*arguments):
+        def held_up(*arguments, **options):
             is_writing.set()
             may_write.wait()
-            write(*arguments)
+            write(*arguments, **options)
 
-        monkeypatch.setattr(single, "write_model", held_up)
+        monkeypatch.setattr(state_folder, "write_model", held_up)
         client.call("labels", rows[:100])
         is_writing.wait(60)
         rows[0] |= {"label": "corrected"}

@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from streamborn import BornClassifier, HybridBornClassifier, load, save
-from streamborn.plugins import SettingsError, StreambornError
+from streamborn.plugins import SettingsError, Source, StreambornError
 from streamborn.runtime.runner import run_job
 from streamborn.runtime.status import Status
 from streamborn.settings.job import read_job
 from streamborn.storage.state_folder import StateFolder
+from streamborn_connectors.file.source import FileSource
 from tests.support import JOB, append, describe, digest, parse, read, records, stream, trained
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -159,13 +160,16 @@ def test_start_from_is_read_once_and_gives_the_type():
 
 
 @pytest.mark.parametrize(("known", "warnings"), [("in.jsonl", 1), ("other.jsonl", 0)])
-def test_learning_again_what_the_first_model_knew_draws_a_warning(known, warnings, caplog):
+def test_a_source_that_cannot_tell_what_the_first_model_knew_draws_a_warning(
+    known, warnings, caplog, monkeypatch
+):
+    monkeypatch.setattr(FileSource, "recognizer", Source.recognizer)
     append("in.jsonl", records(9))
     append("other.jsonl", records(9, 1))
     run(JOB.replace("in.jsonl", known))
     Path("state").rename("seed")
     run(JOB + 'checkpoint_documents = 2\n[learning]\nstart_from = "seed"')
-    assert caplog.text.count("counts them twice") == warnings
+    assert caplog.text.count("count them twice") == warnings
 
 
 def test_with_learning_off_it_only_predicts():

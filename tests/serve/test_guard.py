@@ -1,11 +1,14 @@
 """Who may call, and with how much."""
 
+import os
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.command_line import cli
+from tests.serve.support import service
 from tests.support import toml
 
 LABEL = {"text": "a", "label": "b"}
@@ -66,3 +69,37 @@ def test_a_list_past_the_limit_and_deep_nesting_are_refused(serve):
     for depth in (1000, 100_000):
         client.call("predict", b"[" * depth + b"]" * depth, code=400)
     client.call("review/next", {"reviewer": 1}, code=400)
+
+
+@pytest.mark.parametrize("header", ["X_Forwarded_For", "Forwarded", "Via", "X_Real_IP"])
+def test_a_request_through_a_proxy_needs_a_token(here, header):
+    with service() as client:
+        for route, body in [*ROUTES.items(), ("labels", None)]:
+            assert "token" in client.call(route, body, code=403, **{header: "a"})["error"]
+    with service(http={"token": "s3cret"}) as client:
+        client.call("labels", LABEL, Authorization="Bearer s3cret", **{header: "a"})
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to be another account")
+def test_another_account_is_answered_but_shown_no_document(serve):
+    def status_for_nobody(request):
+        script = 'exec 3<>/dev/tcp/127.0.0.1/$0; printf "$1" >&3; head -c 12 <&3'
+        command = ["bash", "-c", script, client.address.split(":")[1], request]
+        return subprocess.check_output(command, user=65534, cwd="/")[-3:]
+
+    client, head = serve(), "HTTP/1.1\r\nHost: localhost\r\nContent-Length: 3\r\n\r\n"
+    assert status_for_nobody(f'GET /v1/labels {head}"a"') == b"403"
+    assert status_for_nobody(f'POST /v1/review/next {head}"a"') == b"403"
+    assert status_for_nobody(f'POST /v1/predict {head}"a"') == b"200"
+
+
+def test_the_token_is_not_given_to_the_browser(daemon, monkeypatch):
+    Path("browser").write_text('#!/bin/sh\necho "$@" > opened\n')
+    Path("browser").chmod(0o755)
+    Path("in.csv").write_text("text\nthe app has crashed again\n")
+    monkeypatch.setenv("BROWSER", str(Path("browser").absolute()))
+    monkeypatch.setenv("STREAMBORN_TOKEN", "s3cret")
+    running = daemon("in.csv", "--port", 0, command="review")
+    running.until(lambda: Path("opened").exists() and Path("opened").read_text())
+    assert Path("opened").read_text() == f"{running.client().url}/review\n"
+    assert "s3cret" not in running.log()

@@ -7,10 +7,10 @@ from typing import Any, BinaryIO
 from streamborn.plugins import Message, Reader
 from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.formats.content import BUFFER_BYTES
-from streamborn_connectors.file.formats.lines import BATCH_BYTES, Lines
+from streamborn_connectors.file.formats.lines import BATCH_BYTES, Consumed, Lines
 from streamborn_connectors.file.formats.records import read_records
 from streamborn_connectors.file.paths import shown
-from streamborn_connectors.file.positions.half_written import Resume, resume_in
+from streamborn_connectors.file.positions.half_written import resume_in
 from streamborn_connectors.file.positions.ranges import Range, Ranges
 from streamborn_connectors.file.positions.recognition import unread
 
@@ -50,7 +50,12 @@ class FileReader(BatchingReader):
             self._bytes_before[path] = self._total_bytes
             self._total_bytes += path.stat().st_size
         self._open: tuple[BinaryIO, Lines] | None = None
+        self._half_written: list[Message] = []
         super().__init__(self._read_files())
+
+    def half_written(self) -> list[Message]:
+        found, self._half_written = self._half_written, []
+        return found
 
     def position(self) -> Any:
         if self._open:
@@ -66,12 +71,14 @@ class FileReader(BatchingReader):
             name, self._finished_bytes = shown(path), self._bytes_before[path]
             with reading(name), path.open("rb", BUFFER_BYTES) as file:
                 resume = resume_in(file, name, self._ranges.dialect, known)
-                if resume.half_written:  # which is taken back before its batch, so that starts here
+                if half_written := resume.half_written:  # that is taken back between two batches
                     yield [], BATCH_BYTES
                 lines = Lines(file, name, self._ranges.dialect)
-                for each in sized_records(lines, resume, self):
+                for each in sized_records(lines, resume.after, self):
                     # Only now, since a header alone would match every file of its kind.
                     self._open = file, lines
+                    self._half_written += half_written
+                    half_written = ()
                     yield each
                 if self._open:
                     self._remember(lines, whole=True)
@@ -82,8 +89,8 @@ class FileReader(BatchingReader):
         self._ranges.remember(lines.name, Range.of(lines.consumed), whole)
 
 
-def sized_records(lines: Lines, resume: Resume, reader: BatchingReader) -> Iterator[Sized]:
-    before = resume.after.length if resume.after else 0
-    for messages in resume.marked(read_records(lines, resume.after, reader.wanted)):
+def sized_records(lines: Lines, resume: Consumed | None, reader: BatchingReader) -> Iterator[Sized]:
+    before = resume.length if resume else 0
+    for messages in read_records(lines, resume, reader.wanted):
         yield messages, lines.consumed.length - before
         before = lines.consumed.length

@@ -63,12 +63,8 @@ class Reader:
                 self._clear_unset(value, getattr(message, name), f"{path}{name}.")
             elif field.enum_type and isinstance(value, str) and not getattr(message, name):
                 record[name] = None if is_placeholder(value) else value
-            elif (
-                name in record
-                and name not in on_the_wire
-                and field_key(path + name) in self._id_fields
-            ):
-                record[name] = None
+            elif value in (0, "0") and field_key(path + name) in self._id_fields:
+                record[name] = value if name in on_the_wire else None
 
 
 def _is_map(field: Any) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamborn.engines.dense.cascade import Cascade
 from streamborn.engines.dense.means import ClassMeans
-from streamborn.engines.dense.memory import EXCERPTS, IDS, Example, Memory
+from streamborn.engines.dense.memory import EXCERPTS, IDS, Example, Memory, ids_before_format_3
 from streamborn.engines.dense.pool import Pool, SeveralLabelsPool
 from streamborn.engines.dense.receipts import MOST_RECEIPTS, Receipts
 from streamborn.kernels.arrays import Array, check_layout
@@ -71,8 +71,8 @@ def split(snapshot: Mapping[str, Array]) -> tuple[dict[str, Array], dict[str, Ar
     """Part a semantic model's arrays into the words' and the experts'."""
     prefixes = tuple(part.prefix for part in _PARTS)
     own = {name: array for name, array in snapshot.items() if name.startswith(prefixes)}
-    if IDS not in own:  # before format 3
-        own[IDS] = np.zeros_like(own[EXCERPTS])
+    if IDS not in own:
+        own[IDS] = ids_before_format_3(own[EXCERPTS])
     return {name: array for name, array in snapshot.items() if name not in own}, own
 
 

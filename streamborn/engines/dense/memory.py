@@ -1,5 +1,6 @@
 """Born's rule on a memory of recent vectors, whose nearest ones are also an explanation."""
 
+from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from streamborn.kernels.arrays import Array
 
 EXCERPT_BYTES = 240  # of a text, and of an id
 IDS, EXCERPTS = "memory_ids", "memory_excerpts"  # among a model's arrays
+_BEFORE_IDS = (0, 1)  # how the id of an example from before format 3 begins; no real one does
 _POWER = 16
 _LEAST_RATIO = 0.3  # to the largest similarity; any less would add nothing at that power
 _NEVER = np.iinfo(np.int64).max
@@ -103,6 +105,22 @@ class Memory(Entries):
                 return int(np.where(self.classes == counts.argmax(), self.times, _NEVER).argmin())
         self.grow(slots=size + max(min(size // 4, self._capacity - size), 1))
         return size
+
+
+def ids_before_format_3(excerpts: Array) -> Array:
+    ids = np.zeros_like(excerpts)
+    ids[:, :2] = _BEFORE_IDS
+    return ids
+
+
+def as_learned(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """For a digest, leave out the examples' ids and excerpts, which are no part of the learning.
+
+    The excerpts from before format 3 still count, so that a stored model keeps its digest.
+    """
+    is_old = (arrays[IDS][:, :2] == _BEFORE_IDS).all(1, keepdims=True)
+    learned = {name: array for name, array in arrays.items() if name != IDS}
+    return learned | {EXCERPTS: arrays[EXCERPTS] * is_old}
 
 
 def _padded(text: bytes) -> Array:

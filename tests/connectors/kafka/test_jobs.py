@@ -213,3 +213,13 @@ def test_labels_over_http_meet_the_documents_of_a_topic(broker, daemon):
     running.client().call("labels", [{"id": row["id"], "label": row["label"]} for row in rows])
     running.stop()
     assert digest(load("state")) == digest(trained(BornClassifier(), *stream(100)))
+
+
+def test_what_the_first_model_has_learned_of_a_topic_is_only_predicted(broker, daemon):
+    topics, rows = Topics(broker, partitions=2), records(40)
+    broker.send(topics.input, rows[:20])
+    daemon(**topics.job | {"sink": {"type": "stdout"}}, state={"path": "first"}).has_read(20).stop()
+    broker.send(topics.input, rows[20:])
+    daemon(**topics.job, learning={"start_from": "first"}).has_read(40).stop()
+    assert len(broker.records(topics.output)) == 40
+    assert has_learned_once(40)

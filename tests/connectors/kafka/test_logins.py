@@ -4,20 +4,23 @@ import json
 import ssl
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from kafka import KafkaConsumer
 from kafka.net.sasl import get_sasl_mechanism
 
 from brokers.proxy import Proxy
-from streamborn.plugins import Sink, Source, StreambornError
+from brokers.services import Services
+from streamborn.plugins import Codec, Sink, Source, StreambornError
 from streamborn.plugins.registry import resolve
-from streamborn_connectors.kafka import patches
+from streamborn_connectors.kafka import logins, patches
 from streamborn_connectors.kafka.source.bookmark import Bookmark
 from streamborn_connectors.kafka.source.fetcher import Fetcher
+from tests.command_line import cli
 from tests.connectors.kafka.support import deliver, reading, values
 from tests.connectors.kafka.test_access import failure, secured
-from tests.support import eventually
+from tests.support import eventually, toml
 
 
 def with_oauth(apache, services, **changes):
@@ -32,9 +35,9 @@ def test_one_token_serves_all_connections_until_it_is_old(apache, services, monk
     login, now = resolve(Source, settings).sasl, time.time()
     monkeypatch.setattr(time, "time", lambda: now + 0.8 * services.token_life)
     services.outage = 503
-    login.prepare()  # the old one is still good
+    login.prepare(apache.certificate)  # the old one is still good
     services.outage = None
-    login.prepare()
+    login.prepare(apache.certificate)
     assert len(services.tokens) == 2
 
 
@@ -57,9 +60,9 @@ def test_iam_signs_with_the_keys_of_the_environment(monkeypatch):
     table = {"type": "kafka", "bootstrap_servers": "127.0.0.1:1", "topic": "t", "tls": True}
     source = resolve(Source, table | {"sasl": {"mechanism": "AWS_MSK_IAM"}})
     with pytest.raises(StreambornError, match="AWS_DEFAULT_REGION"):
-        source.sasl.prepare()
+        source.sasl.prepare(None)
     monkeypatch.setenv("AWS_DEFAULT_REGION", "eu-west-1")
-    source.sasl.prepare()
+    source.sasl.prepare(None)
     options = source.client_options()
     signed = get_sasl_mechanism(options["sasl_mechanism"])(host="b-1", **options).auth_bytes()
     assert json.loads(signed)["x-amz-credential"].startswith("AKIDEXAMPLE/")
@@ -108,3 +111,60 @@ def test_a_handshake_that_gets_no_answer_is_tried_again(apache, monkeypatch, cap
             proxy.is_silent = False
             eventually(lambda: not fetcher.trouble())
     assert "Waiting for" in caplog.text
+
+
+def test_a_token_of_unknown_life_is_not_used_for_long(apache, services, monkeypatch):
+    services.tells_token_life, services.token_life = False, 25
+    deliver(settings := with_oauth(apache, services), [{"id": "a"}])
+    first = len(services.tokens)
+    monkeypatch.setattr(logins, "time", SimpleNamespace(time=lambda: time.time() + 20))
+    deliver(settings, [{"id": "b"}])
+    assert len(services.tokens) > first
+
+
+def test_a_private_ca_holds_for_the_token_server(apache):
+    with Services(tls=(apache.certificate, apache.key)) as services:
+        deliver(settings := with_oauth(apache, services), [{"id": "a"}])
+    assert apache.records(settings["topic"]) == [{"id": "a"}]
+
+
+PLAIN = {"mechanism": "PLAIN", "username": "a", "password": "hunter2"}
+OAUTH = {"mechanism": "OAUTHBEARER", "client_id": "a", "client_secret": "hunter2"}
+BY_THE_CLIENT = {"security_protocol": "SASL_PLAINTEXT", "sasl_mechanism": "PLAIN"}
+
+
+@pytest.mark.parametrize("contract", [Source, Sink])
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"sasl": PLAIN},
+        {"sasl": OAUTH | {"token_url": "https://kafka.example/token"}},
+        {"sasl": OAUTH | {"token_url": "HTTP://kafka.example/token"}, "tls": True},
+        {"client": BY_THE_CLIENT},
+    ],
+)
+def test_no_secret_goes_unencrypted_to_another_machine_unless_that_is_allowed(contract, table):
+    table = table | {
+        "type": "kafka",
+        "bootstrap_servers": "localhost,kafka.example:1",
+        "topic": "t",
+    }
+    with pytest.raises(ValueError, match=r"kafka\.example.* unencrypted.*allow_plaintext") as error:
+        resolve(contract, table)
+    assert "hunter2" not in str(error.value)
+    resolve(contract, table | {"allow_plaintext": True})
+    resolve(contract, json.loads(json.dumps(table).replace("kafka.example", "127.0.0.1")))
+
+
+def test_nor_does_a_registrys_password():
+    registry = {"url": "http://registry.example", "username": "a", "password": "hunter2"}
+    with pytest.raises(ValueError, match="unencrypted"):
+        resolve(Codec, {"type": "avro", "registry": registry})
+    resolve(Codec, {"type": "avro", "registry": registry | {"allow_plaintext": True}})
+
+
+def test_nor_does_a_login_go_to_dask_so(here):
+    source = {"type": "kafka", "bootstrap_servers": "127.0.0.1:1", "topic": "t", "sasl": PLAIN}
+    tables = {"source": source, "model": {"type": "born"}, "state": {"path": "state"}}
+    (here / "job.toml").write_text(toml(**tables, retrain={"scheduler": "tcp://dask.example:1"}))
+    assert "unencrypted" in cli("retrain", "job.toml", code=2).stderr

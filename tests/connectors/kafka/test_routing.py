@@ -5,8 +5,18 @@ import re
 
 import pytest
 
-from streamborn_connectors.kafka.sink.messages import topics_of
+from streamborn.plugins import Message, Sink, StreambornError
+from streamborn.plugins.registry import resolve
+from streamborn_connectors.kafka.sink.messages import lines_of
+from tests.connectors.kafka.support import opened
 from tests.support import eventually
+
+
+def topics_of(record, template, **others):
+    sink = resolve(
+        Sink, {"type": "kafka", "bootstrap_servers": "localhost", "topic": template} | others
+    )
+    return [line.topic for line in lines_of(Message(record, "origin"), sink)]
 
 
 @pytest.mark.parametrize("template", ["{label}", "tickets.{label}.v1"])
@@ -18,8 +28,29 @@ def test_no_label_makes_an_illegal_name(template, label):
 
 
 def test_each_of_several_labels_has_its_topic():
-    assert [*topics_of({"labels": ["a b", "c", "a/b"]}, "t.{label}")] == ["t.a_b", "t.c"]
-    assert [*topics_of({"labels": []}, "t.{label}")] == ["t.unanswered"]
+    record, shared = {"labels": ["a b", "c", "d", "e"]}, {"d": "both", "e": "both"}
+    assert topics_of(record, "t.{label}", topics=shared) == ["t.a_b", "t.c", "both"]
+    assert topics_of({"labels": []}, "t.{label}") == ["t.unanswered"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "spelled"),
+    [("退款", "账单", "__"), ("a b", "a_b", "a_b"), (None, "unanswered", "unanswered")],
+)
+def test_two_classes_share_no_topic_unawares_also_after_a_restart(apache, first, second, spelled):
+    def write(label, position, **others):
+        with opened(Sink, apache.settings(f"{own}.{{label}}", **others), position) as writer:
+            writer.write([Message({"id": 1, "label": label}, "origin")])
+            return writer.flush()
+
+    own = apache.topic()
+    apache.create(f"{own}.{spelled}")
+    position = write(first, None)
+    with pytest.raises(StreambornError, match=f"{second}' would share the topic"):
+        write(second, position)
+    write(second, position, topics={second: own})
+    assert [line["label"] for line in apache.records(f"{own}.{spelled}")] == [first]
+    assert [line["label"] for line in apache.records(own)] == [second]
 
 
 def test_fields_come_from_the_key_and_headers_which_the_output_keeps(broker, daemon):

@@ -50,6 +50,7 @@ class Follower(Reader):
         self._candidates: deque[_Candidate] = deque()
         self._sought: dict[Range, bool] = {}  # whether each was found
         self._is_caught_up = False
+        self._half_written: tuple[Message, ...] = ()
         self._next_scan, self._woken = 0.0, threading.Event()
 
         # Rotations from before the job's first run are none of its business.
@@ -74,6 +75,10 @@ class Follower(Reader):
                 self._woken.clear()
                 break
         return batch
+
+    def half_written(self) -> tuple[Message, ...]:
+        found, self._half_written = self._half_written, ()
+        return found
 
     def wake(self) -> None:
         self._woken.set()
@@ -102,6 +107,7 @@ class Follower(Reader):
             try:
                 if batch := tail.read(limit):
                     self._ranges.remember(name, Range.of(tail.consumed), whole=False)
+                    self._half_written, tail.half_written = tail.half_written, ()
                     self._is_caught_up = tail.is_drained
                     if tail.is_drained:  # its turn is over
                         self._tails[tail] = self._tails.pop(tail)

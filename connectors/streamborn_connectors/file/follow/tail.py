@@ -21,7 +21,7 @@ from streamborn_connectors.file.formats.content import (
 from streamborn_connectors.file.formats.lines import BATCH_BYTES, Consumed, GrowingLines, Lines
 from streamborn_connectors.file.formats.records import read_records
 from streamborn_connectors.file.paths import shown
-from streamborn_connectors.file.positions.half_written import Resume, resume_in
+from streamborn_connectors.file.positions.half_written import resume_in
 
 QUIET_SECONDS = 30.0  # a writer goes on with a rotated file until it is told of the new one
 
@@ -73,6 +73,7 @@ class Tail:
         self.consumed, self.trace = Consumed(), Trace()  # both up to the last record
         self.active_at = time.monotonic()
         self.read_version: Version | None = None  # of the file when it was last read through
+        self.half_written: tuple[Message, ...] = ()  # what was read before of its first record
         self._dialect = dialect
         self._file = path.open("rb", buffering=0)
         self._records: Iterator[tuple[list[Message], Consumed]] = iter(())
@@ -180,11 +181,10 @@ class Tail:
                 if again.sha.digest() != resume.sha.digest():
                     raise Truncated
                 file.seek(0)
-            start = Resume(resume)
             if self._is_after_earlier_run:
-                start = resume_in(file, self.name, self._dialect, resume)
+                resume, self.half_written = resume_in(file, self.name, self._dialect, resume)
             lines = kind(file, self.name, self._dialect)
-            for messages in start.marked(read_records(lines, start.after, lambda: self._wanted)):
+            for messages in read_records(lines, resume, lambda: self._wanted):
                 self._is_after_earlier_run = False
                 yield messages, lines.consumed.copy()
         self.read_version, self.is_drained = version, True

@@ -118,7 +118,7 @@ def _one_a_line(lines: Lines, wanted: Callable[[], int]) -> Iterator[list[Messag
             rows = [row.rstrip(b"\r").removeprefix(codecs.BOM_UTF8) for row in rows]
         for number, row in enumerate(rows, lines.consumed.lines + 1):
             if row.strip():
-                messages.append(new(Message, (row, f"{name}:{number}", None, None, (), ())))
+                messages.append(new(Message, (row, f"{name}:{number}", None, None, ())))
             else:
                 messages += lines.blank_line(f"{name}:{number}")
         start = lines.consumed.length

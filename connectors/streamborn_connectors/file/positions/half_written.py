@@ -3,7 +3,7 @@
 Nothing tells such a record from a finished one that lacks its line break, until the file grows.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -21,12 +21,6 @@ class Resume(NamedTuple):
 
     after: Consumed | None
     half_written: tuple[Message, ...] = ()
-
-    def marked(self, batches: Iterator[list[Message]]) -> Iterator[list[Message]]:
-        """Have the first record take back what was read of it."""
-        if self.half_written and (first := next(batches, None)):
-            yield [first[0]._replace(replaces=self.half_written), *first[1:]]
-        yield from batches
 
 
 def resume_in(file: Any, name: str, dialect: Dialect, known: Consumed | None) -> Resume:

@@ -16,7 +16,7 @@ from streamborn_connectors.file.formats.layout import JsonValues, OneALine
 from streamborn_connectors.file.formats.lines import HEAD_BYTES, Consumed, Lines
 from streamborn_connectors.file.formats.records import look_at, read_records
 from streamborn_connectors.file.paths import shown
-from streamborn_connectors.file.positions.half_written import Resume, resume_in
+from streamborn_connectors.file.positions.half_written import resume_in
 from streamborn_connectors.file.positions.ranges import Range, Ranges
 from streamborn_connectors.file.positions.recognition import unread
 from streamborn_connectors.file.reader import BatchingReader, Sized, sized_records
@@ -125,5 +125,5 @@ class PieceReader(BatchingReader):
                         f"{path} has changed, or a worker has another file at that path"
                     )
                 file.seek(0)
-                resume = Resume(Consumed(start, lines_before) if start else None)
+                resume = Consumed(start, lines_before) if start else None
                 yield from sized_records(Lines(file, name, dialect, stop), resume, self)

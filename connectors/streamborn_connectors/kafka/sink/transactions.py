@@ -18,6 +18,7 @@ from kafka import OffsetAndMetadata, TopicPartition, errors
 from streamborn.plugins import TryAgain
 from streamborn_connectors.kafka.connection import PROBE_SECONDS
 from streamborn_connectors.kafka.envelope import Place
+from streamborn_connectors.kafka.failures import may_pass
 from streamborn_connectors.kafka.patches import abort_in_time, commit_in_time
 from streamborn_connectors.kafka.sink.messages import Line
 from streamborn_connectors.kafka.sink.outbox import TOO_LARGE, Outbox
@@ -205,7 +206,7 @@ def why_no_transactions(sink: "KafkaSink", sources: Sequence[str], position: Any
             f"{trial.options['client_id']}-, and the source's topics"
         )
     has_used_them = "id" in (position or {})
-    if has_used_them and not isinstance(error, _FOR_GOOD):
+    if has_used_them and may_pass(error):
         return None
     cause = sink.without_secrets(str(error))
     return f"transactions do not work with {sink.where()} ({cause:.200})"
@@ -226,5 +227,5 @@ class _Trial(TransactionalSender):
             self.producer.begin_transaction()
             abort_in_time(self.producer, offsets, self._id, time.monotonic() + self._patience())
             self.cluster.committed(self._id)
-        except (errors.KafkaError, TryAgain) as error:
+        except Exception as error:  # the client can fail in any way on a broker that lacks them
             self.error = error
