@@ -35,7 +35,8 @@ def forget(
     """Remove documents from a model.
 
     `forget INPUT... -m MODEL` takes the documents as they were learned, with their labels.
-    `forget --id ID... JOB.toml` finds those that a job keeps, also while it runs.
+    `forget --id ID... JOB.toml` finds those that a job keeps, also while it runs. A state
+    folder can stand for the job file.
     """
     if path:
         fields = reading.fields.model_copy(update={"id": id_[-1]} if id_ else {})
@@ -48,13 +49,17 @@ def forget(
 
 def _forget_ids(ids: list[str], job_file: Path, drop_checkpoints: bool) -> None:
     from streamborn.settings.job_file import read_tables
+    from streamborn.storage.state_folder import StateFolder
 
-    model = read_tables(job_file, only="model").get("model", {})
-    folder = arguments.state_folder_of(job_file)
-    with chdir(job_file.parent):  # where the code of a River pipeline may lie
-        answer = ask(
-            arguments.state_folder_of(Path(job_file.name)), ids, drop_checkpoints, model=model
-        )
+    if job_file.is_dir():  # as `serve` and `review` have no job file
+        folder = StateFolder(job_file)
+        answer = ask(folder, ids, drop_checkpoints)
+    else:
+        model = read_tables(job_file, only="model").get("model", {})
+        folder = arguments.state_folder_of(job_file)
+        absolute = StateFolder(folder.path.absolute())
+        with chdir(job_file.parent):  # where the code of a River pipeline may lie
+            answer = ask(absolute, ids, drop_checkpoints, model=model)
     if answer.failure:
         raise StreambornError(f"the text may still be on the disk: {answer.failure}.")
     if forgotten := len(ids) - len(answer.not_kept):

@@ -37,6 +37,10 @@ class Answers(Options):
     fair_labels: bool = False
 
     @property
+    def audited_share(self) -> float:
+        return self.audit or 0
+
+    @property
     def may_abstain(self) -> bool:
         return bool(self.target_precision or self.min_probability or self.classes)
 

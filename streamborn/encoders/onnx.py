@@ -118,6 +118,8 @@ def _own_pooling(files: EncoderFiles) -> str:
     if not (path := files.find(_POOLING_FILE)):
         if files.failure:
             _log.warning("With no server to ask, the pooling of %s is taken as mean.", files.model)
+        else:
+            _log.info("%s names no pooling, so it is the mean, unless you set one.", files.model)
         return "mean"
     try:
         config = json.loads(path.read_bytes())

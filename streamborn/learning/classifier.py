@@ -1,6 +1,7 @@
 """A model plugin bound to its estimator. Only here does a document become a model's input."""
 
 import logging
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -19,6 +20,7 @@ from streamborn.documents.fields import Fields
 from streamborn.documents.inputs import model_input, model_inputs, named_input
 from streamborn.documents.labels import label_set, members
 from streamborn.estimators.core import Core
+from streamborn.estimators.counting import CountingClassifier
 from streamborn.estimators.editing import edit_classes
 from streamborn.estimators.labels import label_as_text
 from streamborn.estimators.models import distributions, known_labels
@@ -304,6 +306,9 @@ class Classifier:
         if isinstance(self.model, BuiltIn):
             self.model.drop_unused_words(self.estimator)
 
+    def drops_empty_classes(self) -> bool:
+        return isinstance(self.estimator, CountingClassifier)
+
     def can_forget(self) -> bool:
         return supports(self.model, "forget") or supports(self.model, "correct")
 
@@ -351,7 +356,12 @@ class Classifier:
     def class_limit(self) -> ClassLimit:
         option = type(self.model).model_fields.get("max_classes")
         most = getattr(self.model, "max_classes", None)
-        return ClassLimit(self.labels(), most if option and most != option.default else None)
+        documents, declared = math.inf, 0
+        if core := self.core:
+            documents = sum(map(core.engine.class_weight, range(len(core.classes.labels))))
+            declared = len(core.options.classes or ())
+        chosen = most if option and most != option.default else None
+        return ClassLimit(self.labels(), declared, documents, chosen)
 
     def top_words(self, label: str, n: int) -> list[str]:
         """For people, who gain nothing from seeing a word in two spellings."""

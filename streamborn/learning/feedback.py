@@ -1,173 +1,87 @@
-"""Whether late labels are a fair sample of a job's documents, and what they then show.
-
-People and applications choose what they label: often only what was unsure, or wrong. Such labels
-say nothing about the accuracy. They count only for a stretch of documents in which most have a
-label, or most of those that the audit chose. Answers are judged apart from the other documents.
-"""
+"""Follows which documents get a late label, and holds labels back until they prove to be fair."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from streamborn.documents.answers import Answers, is_audited
-from streamborn.kernels.arrays import Array
+from streamborn.learning import fairness
+from streamborn.learning.fairness import Estimate, Sample, Window
 from streamborn.plugins import Prediction
 
 RECENT = 1000  # documents or labels
-_MOST = 0.8  # of a sample must have a label
-_NEGLIGIBLE = 0.02  # of a stretch; so small a kind of document needs no label
-_FEWEST_AUDITED = 20  # labels, for a figure
-_SURELY_ALL_WRONG = 100  # documents in a row; fewer wrong ones could be mere corrections
-_LATEST_LABELS = 200  # a stretch reaches at least to the oldest document of these
+MOST_HELD = 10_000  # labels
+_LATEST_LABELS = 200  # a window reaches at least to the oldest document of these
 _STEPS_BACK = 5
-_LONGEST_STRETCH = 50_000
-
-# A document's mark is a byte of these. One that brought its own label has none of them.
-_WAITED, _SURE, _AUDITED, _LABELLED, _RIGHT, _ANSWERED = (1 << bit for bit in range(6))
-_MARKS = np.arange(64)
+_NEARLY_ALL = 0.95
+_LONGEST_WINDOW = 50_000
 
 
-class Sample(Enum):
-    """The documents whose labels count."""
+class LateLabel(NamedTuple):
+    """A kept document's label, with the prediction that was sent for it."""
 
-    ALL = auto()
-    AUDITED = auto()
-
-
-class Estimate(NamedTuple):
-    """What a fair sample shows."""
-
-    accuracy: float
-    answered_accuracy: float | None
-    labels: int
-
-
-def _having(bits: int, without: int = 0) -> Array:
-    return np.array(_MARKS & (bits | without) == bits, np.int64)
-
-
-# Times the number of documents with each mark, these give the fields of a `_Tally`: for the sure
-# documents, for the audited among them, and then the same for the others.
-_TALLIES = np.array(
-    [
-        [
-            _having(_WAITED | kind | audited | bits, without=_SURE & ~kind)
-            for bits in (0, _LABELLED, _RIGHT, _LABELLED | _ANSWERED, _RIGHT | _ANSWERED)
-        ]
-        for kind in (_SURE, 0)
-        for audited in (0, _AUDITED)
-    ]
-)
-
-
-class _Tally(NamedTuple):
-    """Some documents, and how their labels have turned out."""
-
-    documents: int
-    labelled: int
-    right: int
-    labelled_answers: int
-    right_answers: int
-
-    def is_mostly_labelled(self) -> bool:
-        return self.labelled >= _MOST * self.documents
-
-    def may_be_corrections(self) -> bool:
-        is_truly_all_wrong = self.labelled == self.documents >= _SURELY_ALL_WRONG
-        return self.labelled > 0 and self.right == 0 and not is_truly_all_wrong
-
-
-class _Stretch:
-    """Consecutive documents."""
-
-    def __init__(self, marks: bytearray, has_audit: bool) -> None:
-        counts = np.bincount(np.frombuffer(marks, np.uint8), minlength=len(_MARKS))
-        tallies = [_Tally(*each) for each in (_TALLIES @ counts).tolist()]
-        self.sure, self.sure_audited, self.unsure, self.unsure_audited = tallies
-        self.documents = self.sure.documents + self.unsure.documents
-        self._has_audit = has_audit
-
-    def sample(self) -> Sample | None:
-        """Say which of the answers were labelled fairly, if any were."""
-        if self._is_negligible(self.sure) or self._is_fair(self.sure):
-            return Sample.ALL
-        return Sample.AUDITED if self._has_audit and self._is_fair(self.sure_audited) else None
-
-    def estimate(self) -> Estimate | None:
-        """Estimate each kind of document by itself, and weigh it by how many it has."""
-        samples: list[tuple[int, _Tally]] = []
-        for whole, audited in ((self.sure, self.sure_audited), (self.unsure, self.unsure_audited)):
-            fewest = _FEWEST_AUDITED * whole.documents / max(self.documents, 1)
-            if whole.labelled and whole.is_mostly_labelled():
-                samples.append((whole.documents, whole))
-            elif audited.is_mostly_labelled() and audited.labelled >= max(fewest, 1):
-                samples.append((whole.documents, audited))
-            elif not self._is_negligible(whole):
-                return None
-        total = (
-            _Tally(*map(sum, zip(*(each for _, each in samples), strict=True))) if samples else None
-        )
-        if total is None or total.may_be_corrections() or self.sample() is None:
-            return None
-        right = sum(size * each.right / each.labelled for size, each in samples)
-        accuracy = right / sum(size for size, _ in samples)
-        answers = total.labelled_answers
-        return Estimate(
-            accuracy, total.right_answers / answers if answers else None, total.labelled
-        )
-
-    def is_all_labelled(self) -> bool:
-        kinds = self.sure, self.unsure
-        return all(each.is_mostly_labelled() or self._is_negligible(each) for each in kinds)
-
-    def _is_negligible(self, kind: _Tally) -> bool:
-        return kind.documents <= _NEGLIGIBLE * self.documents
-
-    @staticmethod
-    def _is_fair(sample: _Tally) -> bool:
-        return sample.is_mostly_labelled() and not sample.may_be_corrections()
+    number: int  # of the document, in the ledger
+    id: str
+    prediction: Prediction
+    label: str
 
 
 class Feedback:
-    """Has a mark for each kept document, by its number in the ledger."""
+    """Has a mark for each kept document, by its number. `fairness` judges windows of those."""
 
     def __init__(self, answers: Answers, most_documents: int) -> None:
         self.sample: Sample | None = None  # of the answers, as of the last label
         self.estimate: Estimate | None = None  # of late
         self.why_no_estimate: str | None = None
-        self._audit, self._may_abstain = answers.audit or 0, answers.may_abstain
-        self._most_marks = max(most_documents, _LONGEST_STRETCH)
+        self.counted_up_to = 0  # the labels of later documents are held back
+        self._audit, self._may_abstain = answers.audited_share, answers.may_abstain
+        self._most_marks = max(most_documents, _LONGEST_WINDOW)
         self._marks = bytearray()
         self._first = 0  # the number of the first mark
+        self._fair_numbers = range(0)  # of the window that gave `sample`
+        self._held: dict[int, LateLabel] = {}
         self._latest: deque[int] = deque(maxlen=_LATEST_LABELS)
         self._newest_labelled = self._newest_audited = 0
         self._oldest_of_run: int | None = None
+        self._labels_of_run = 0
 
-    def restore(self, documents: Iterable[tuple[int, str, Prediction, str | None, int]]) -> None:
+    def restore(
+        self,
+        documents: Iterable[tuple[int, str, Prediction, str | None, int]],
+        counted_up_to: int | None,
+    ) -> None:
         """Take each kept document's number, id, prediction, label, and when that was learned."""
         labelled = []
         for number, id_, prediction, label, learned_at in documents:
             self.note_document(number, id_, prediction)
             if label is not None:
-                self._mark_label(number, prediction, label)
+                self._mark(number, prediction, label)
                 labelled.append((learned_at, number))
         self._latest.extend(number for _, number in sorted(labelled)[-_LATEST_LABELS:])
+        self.counted_up_to = self._newest_labelled if counted_up_to is None else counted_up_to
         self._oldest_of_run = None
         self._judge()
 
+    def hold(self, labels: Iterable[LateLabel]) -> None:
+        self._held.update((each.number, each) for each in labels)
+        if len(self._held) > 2 * MOST_HELD:
+            self._held = {number: self._held[number] for number in sorted(self._held)[-MOST_HELD:]}
+
     def note_document(self, number: int, id_: str, prediction: Prediction) -> None:
         """Hear of one that has brought no label. Numbers only rise."""
-        mark = _WAITED | (_AUDITED if is_audited(id_, self._audit) else 0)
+        mark = fairness.WAITED
+        if is_audited(id_, self._audit):
+            mark |= fairness.AUDITED
         if prediction.reason is None or not self._may_abstain:
-            mark |= _SURE
+            mark |= fairness.SURE
         elif prediction.reason != "unsure":  # with no guess it is not right, and nobody is asked
-            mark |= _LABELLED
-        if not self._marks:
-            self._first = number
-        if gap := number - self._first - len(self._marks):
+            mark |= fairness.LABELLED
+        gap = number - self._first - len(self._marks)
+        if gap > self._most_marks or not self._marks:
+            self._marks, self._first = bytearray(), number
+        elif gap:
             self._marks += bytes(gap)
         self._marks.append(mark)
         self._oldest_of_run = self._oldest_of_run or number
@@ -175,79 +89,117 @@ class Feedback:
             del self._marks[: self._most_marks]
             self._first += self._most_marks
 
-    def note_labels(self, labels: Sequence[tuple[int, Prediction, str]]) -> None:
-        for number, prediction, label in labels:
-            self._mark_label(number, prediction, label)
-        numbers = [number for number, _, _ in labels]
+    def note_labels(self, labels: Sequence[LateLabel]) -> list[LateLabel]:
+        """Take first labels. Return all that count from now on, by the present `sample`.
+
+        Corrections often come long before confirmations, so labels wait for their neighbours'.
+        """
+        for number, _, prediction, label in labels:
+            self._mark(number, prediction, label)
+        numbers = [each.number for each in labels]
         self._latest.extend(numbers)
         self._oldest_of_run = min(self._oldest_of_run or numbers[0], *numbers)
+        self._labels_of_run += len(labels)
         self._judge()
+        stragglers = [each for each in labels if each.number <= self.counted_up_to]
+        self.hold(each for each in labels if each.number > self.counted_up_to)
+        return stragglers + self._release(self.sample) if self.sample else []
+
+    def note_corrections(self, labels: Sequence[LateLabel]) -> None:
+        for each in labels:
+            self._mark(each.number, each.prediction, each.label)
+            if each.number in self._held:
+                self._held[each.number] = each
+        if labels:
+            self._judge()
 
     def note_unlabelled(self, number: int) -> None:
+        self._held.pop(number, None)
         if self._has(number):
-            self._marks[number - self._first] &= _WAITED | _SURE | _AUDITED
+            self._marks[number - self._first] &= fairness.WAITED | fairness.SURE | fairness.AUDITED
             self._judge()
 
     def note_replaced(self, number: int) -> None:
+        self._held.pop(number, None)
         if self._has(number):
             self._marks[number - self._first] = 0
 
     def is_run_all_labelled(self) -> bool:
-        """Tell whether the labels of this run can all count, each as much as any other."""
+        """Tell whether the labels of this run are a fair sample by themselves."""
         if not (self.estimate and self._oldest_of_run):
             return False
-        return self._stretch(self._oldest_of_run, self._newest_labelled).is_all_labelled()
+        window = self._window(range(self._oldest_of_run, self._newest_labelled + 1))
+        labelled = window.estimate() if window.is_all_labelled() else None
+        return labelled is not None and self._labels_of_run >= _NEARLY_ALL * labelled.labels
+
+    def _release(self, sample: Sample) -> list[LateLabel]:
+        """Those before the fair window count too if they are fair themselves, or else never."""
+        start, stop = self._fair_numbers.start, self._fair_numbers.stop
+        if stop <= self.counted_up_to + 1:
+            return []
+        earlier = range(self.counted_up_to + 1, start)
+        if self._window(earlier).has_labels_for(sample):
+            start = 0
+        self.counted_up_to = stop - 1
+        due = [self._held.pop(number) for number in sorted(self._held) if number < stop]
+        return [each for each in due if each.number >= start]
 
     def _has(self, number: int) -> bool:
         return 0 <= number - self._first < len(self._marks)
 
-    def _mark_label(self, number: int, prediction: Prediction, label: str) -> None:
-        if not self._has(number):
+    def _mark(self, number: int, prediction: Prediction, label: str) -> None:
+        if not (self._has(number) and (mark := self._marks[number - self._first])):
             return
-        mark = self._marks[number - self._first] | _LABELLED
-        mark |= _RIGHT if prediction.label == label else 0
-        mark |= _ANSWERED if prediction.reason is None else 0
+        mark = (mark & ~fairness.RIGHT) | fairness.LABELLED
+        if prediction.label == label:
+            mark |= fairness.RIGHT
+        if prediction.reason is None:
+            mark |= fairness.ANSWERED
         self._marks[number - self._first] = mark
         self._newest_labelled = max(self._newest_labelled, number)
-        if mark & _AUDITED:
+        if mark & fairness.AUDITED:
             self._newest_audited = max(self._newest_audited, number)
 
     def _judge(self) -> None:
         if not self._latest:
             return
-        sample = estimate = None
-        for stretch in self._stretches():
-            sample = sample or stretch.sample()
-            if estimate := stretch.estimate():
-                sample = stretch.sample()
+        found = estimate = None
+        for numbers, window, sample in self._fair_windows():
+            found = found or (numbers, sample)
+            if estimate := window.estimate():
                 break
-        self.sample, self.estimate = sample, estimate
+        self._fair_numbers, self.sample = found or (range(0), None)
+        self.estimate = estimate
         self.why_no_estimate = None if estimate else self._why_unfair()
 
-    def _stretches(self) -> Iterator[_Stretch]:
+    def _fair_windows(self) -> Iterator[tuple[range, Window, Sample]]:
         """Yield the newest first. Labels take time, so only an older one may have them all."""
         newest, oldest = self._newest_labelled, min(self._latest)
         earlier = np.linspace(newest, oldest, _STEPS_BACK + 1)[1:].astype(int).tolist()
         ends = {newest, self._newest_audited if self._newest_audited >= oldest else newest}
         ends |= {end for end in earlier if end >= self._first + RECENT}
         for end in sorted(ends, reverse=True):
-            short = self._stretch(end - RECENT + 1, end)
-            if not self._audit or short.is_all_labelled():
-                yield short
-            else:
-                yield self._stretch(end - self._audit_length() + 1, end)
+            numbers = _ending_at(end, RECENT)
+            window = self._window(numbers)
+            if self._audit and not window.is_all_labelled():
+                numbers = _ending_at(end, self._audit_length())
+                window = self._window(numbers)
+            sample = window.sample_of_answers()
+            # Its last part must have labels too, or it would hide that the labelling has changed.
+            if sample and self._window(_ending_at(end, len(numbers) // 10)).has_labels_for(sample):
+                yield numbers, window, sample
 
     def _audit_length(self) -> int:
-        return min(max(round(RECENT / 2 / self._audit), RECENT), _LONGEST_STRETCH)
+        return min(max(round(RECENT / 2 / self._audit), RECENT), _LONGEST_WINDOW)
 
-    def _stretch(self, first: int, last: int) -> _Stretch:
-        marks = self._marks[max(first - self._first, 0) : max(last - self._first + 1, 0)]
-        return _Stretch(marks, has_audit=self._audit > 0)
+    def _window(self, numbers: range) -> Window:
+        start, stop = (max(each - self._first, 0) for each in (numbers.start, numbers.stop))
+        return Window(self._marks[start:stop], has_audit=self._audit > 0)
 
     def _why_unfair(self) -> str:
-        stretch = self._stretch(self._newest_labelled - RECENT + 1, self._newest_labelled)
-        if stretch.is_all_labelled():
-            return "every label so far differs from its prediction, so they may be only corrections"
+        window = self._window(_ending_at(self._newest_labelled, RECENT))
+        if window.is_all_labelled() and not window.estimate():
+            return "the labels so far could be only corrections, or only confirmations"
         if not self._audit:
             return (
                 "too few documents have a label, and those may be only the hard ones. Label an "
@@ -255,5 +207,10 @@ class Feedback:
             )
         return (
             "too few of the audited documents have a label, and the other labels may be only the "
-            "hard cases. Label each audited document, also if its answer was right"
+            "hard cases. Label them on the review page or from [unsure], by their ids. If your "
+            "labels are a random choice, set answers.fair_labels or --fair-labels"
         )
+
+
+def _ending_at(last: int, length: int) -> range:
+    return range(last - length + 1, last + 1)

@@ -15,6 +15,11 @@ _STILL_IN_MODEL = (
     "the kept document is erased, but this type of model cannot forget its words. "
     "Run `streamborn retrain --from-scratch`, and then this again with --drop-checkpoints"
 )
+_UNKEPT_COPIES = (
+    "The model has also learned what the job does not keep, such as expired documents or those of "
+    "learning.start_from. If this document was among those too, its words stay until you give it "
+    "to `streamborn forget INPUT -m FOLDER`."
+)
 
 
 class Eraser(Processor):
@@ -49,8 +54,16 @@ class Eraser(Processor):
         if entries:
             self._classifier.drop_unused_words()
         for id_ in entries:
-            ledger.forget(id_, is_unlearned=True)
+            ledger.note_unlearning(id_)
+            ledger.forget(id_, is_unlearned=failure is None)
+        if entries and not failure and self._may_have_unkept_copies(ledger):
+            notes[_UNKEPT_COPIES] = None
         return Answer([id_ for id_ in ids if id_ not in known], list(notes), failure)
+
+    def _may_have_unkept_copies(self, ledger: Ledger) -> bool:
+        if not supports(self._classifier.model, "describe"):
+            return True
+        return self._classifier.describe().documents > ledger.count_labelled()
 
     def _unlearn_kept(self, entry: Entry) -> str:
         """Also say what that has removed."""
@@ -89,6 +102,7 @@ class Eraser(Processor):
         elif reason := self._unlearn(document, age=0):
             return reason
         elif ledger:
+            ledger.note_unlearning(id_)
             ledger.forget(id_, is_unlearned=True)
             self._listed.add(id_)
         elif self._ledger:

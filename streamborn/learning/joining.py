@@ -20,7 +20,7 @@ from streamborn.documents.document import (
 )
 from streamborn.documents.labels import members
 from streamborn.learning.classifier import Classifier
-from streamborn.learning.feedback import Feedback
+from streamborn.learning.feedback import MOST_HELD, Feedback, LateLabel
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.plugins import Message
@@ -93,7 +93,9 @@ class JoiningProcessor(ModelProcessor):
         self._has_warned_of_labels = False
         self._feedback = Feedback(scorer.policy.answers, retention.documents)
         if not scorer.policy.answers.fair_labels:
-            self._feedback.restore(ledger.without_own_labels())
+            self._feedback.restore(ledger.without_own_labels(), scorer.counted_up_to)
+            uncounted = ledger.labelled_late(self._feedback.counted_up_to, MOST_HELD)
+            self._feedback.hold(_late_label(each, each.label) for each in uncounted)
             self.stats.feedback = self._feedback
 
     def warn(self) -> None:
@@ -210,8 +212,7 @@ class JoiningProcessor(ModelProcessor):
         for n, entry in entries.items():
             if entry.label is None or n in late:
                 self._feedback.note_document(entry.number, entry.id, entry.prediction)
-        labelled = [entries[n] for n in sorted(late)]
-        self.scorer.score_late(labelled, [str(each.label) for each in labelled])
+        self.scorer.score_late([_late_label(entries[n], entries[n].label) for n in sorted(late)])
         self.ledger.drop_early_labels([entries[n].id for n in stretch.own_labels if n in entries])
         return outcomes
 
@@ -314,7 +315,10 @@ class JoiningProcessor(ModelProcessor):
         firsts = [change for change in changes if change[0].label is None]
         self.stats.labelled += len(firsts)
         self.stats.corrected += len(changes) - len(firsts)
-        self.scorer.score_late([each[0] for each in firsts], [each[1] for each in firsts])
+        self.scorer.score_late([_late_label(entry, label) for entry, label, _ in firsts])
+        self._feedback.note_corrections(
+            [_late_label(entry, label) for entry, label, _ in changes if entry.label is not None]
+        )
         self.ledger.relabel(changes)
         self.details.note_learned(len(changes) if self.learns else 0)
         return rejects
@@ -326,7 +330,7 @@ class JoiningProcessor(ModelProcessor):
         ]
         return self.classifier.learn(documents) if self.learns else [None] * len(documents)
 
-    def take_back(self, documents: Sequence[Document]) -> None:
+    def undo_half_written(self, documents: Sequence[Document]) -> None:
         """A kept document that has had a late label stays, until its finished text replaces it."""
         ids = [str(each.id) for each in documents]
         entries, forgotten = self.ledger.entries(ids), self.ledger.forgotten(ids)
@@ -335,14 +339,19 @@ class JoiningProcessor(ModelProcessor):
             if copies and copies[-1].label == copies[-1].inline_label == document.label:
                 self._replace(copies[-1])
             elif id_ not in entries and id_ not in forgotten:
-                super().take_back([document])
+                super().undo_half_written([document])
 
-    def take_back_labels(self, labels: Sequence[Document]) -> None:
+    def undo_half_written_labels(self, labels: Sequence[Document]) -> None:
         """Half a label may have named another document, or another class."""
         for label in labels:
-            copies = self.ledger.entries([str(label.id)]).get(str(label.id), ())
-            if all(each.label == label.label != each.inline_label for each in copies):
-                self.unlabel(str(label.id))
+            id_ = str(label.id)
+            copies = self.ledger.entries([id_]).get(id_, [])
+            if not all(each.label == label.label != each.inline_label for each in copies):
+                continue
+            if copies and (own := copies[-1].inline_label):
+                self._relabel([replace(label, label=own)], [copies])
+            elif self.unlabel(id_):
+                _log.info("That had given %.80r a label, so it waits for one again.", id_)
 
     def unlabel(self, id_: str) -> bool:
         """Take back a document's label, so that it waits again. Return whether it had one."""
@@ -381,6 +390,10 @@ class JoiningProcessor(ModelProcessor):
         stats.expired_labels += labels
         stats.waiting_documents = self.ledger.waiting_documents
         stats.waiting_labels = self.ledger.waiting_labels
+
+
+def _late_label(entry: Entry, label: str | None) -> LateLabel:
+    return LateLabel(entry.number, entry.id, entry.prediction, str(label))
 
 
 def _revises(document: Document, copy: Entry) -> bool:

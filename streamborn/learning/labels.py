@@ -97,6 +97,8 @@ class ClassLimit(NamedTuple):
     """The classes that a model has, and its `max_classes` if the user has set that."""
 
     classes: Collection[str]
+    declared: int  # how many of those it had from their names
+    documents: float  # that it has learned; infinite if that is not known
     most: int | None
 
 
@@ -111,6 +113,9 @@ class UniqueLabels:
         self._seen = set(limit.classes if limit else ())
         self._most = max(limit.most, _FEWEST_UNIQUE) if limit and limit.most else _MOST_UNIQUE
         self._new = self._repeated = 0
+        # A run that was stopped may have saved its first classes, and a restart must not get past.
+        if limit and limit.documents - len(limit.classes) <= _REPEATS_OF_AN_ID * self._most:
+            self._new = len(limit.classes) - limit.declared
 
     def check(self, parsed: Sequence[Parsed], field: str) -> None:
         if not self._is_watching:
@@ -119,7 +124,7 @@ class UniqueLabels:
             if type(each) is not Document or each.label is None:
                 continue
             names = members(each.label)
-            if self._seen.isdisjoint(names):
+            if is_new := self._seen.isdisjoint(names):
                 self._new += 1
             else:
                 self._repeated += 1
@@ -127,7 +132,7 @@ class UniqueLabels:
             if self._repeated > _REPEATS_OF_AN_ID * self._most:
                 self._is_watching = False
                 return
-            if self._new > self._most:
+            if is_new and self._new > self._most:
                 raise StreambornError(
                     f"the label field {field!r} has a new value in nearly every record, such as "
                     f"{each.label!r:.60}, so it looks like an id or a text. Name another with "

@@ -6,7 +6,7 @@ from typing import Any
 
 from streamborn.documents.answers import weight_of
 from streamborn.documents.labels import members
-from streamborn.learning.feedback import Sample
+from streamborn.learning.fairness import Sample
 from streamborn.learning.joining import JoiningProcessor
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.scorer import PredictionScorer
@@ -42,7 +42,7 @@ def overview(processor: ModelProcessor) -> dict[str, Any]:
         **recent,
         "why_no_accuracy": why_absent,
         "history": history,
-        "audit": processor.scorer.policy.answers.audit or 0,
+        "audit": processor.scorer.policy.answers.audited_share,
         "classes": _classes(processor, list(classifier.labels()))[:_MOST_CLASSES],
     }
 
@@ -83,4 +83,4 @@ def _weight_of(entry: Entry, scorer: PredictionScorer) -> float:
         return 0
     if feedback.sample is Sample.ALL:
         return 1
-    return weight_of(entry.id, entry.prediction, scorer.policy.answers.audit or 0)
+    return weight_of(entry.id, entry.prediction, scorer.policy.answers.audited_share)

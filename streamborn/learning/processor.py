@@ -1,5 +1,6 @@
 """The stage between parsing and writing: documents in, results out."""
 
+import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
@@ -22,6 +23,8 @@ from streamborn.learning.labels import ClassLimit, LabelOrder, LabelVariants
 from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.plugins import BLANK_LINE, Message
+
+_log = logging.getLogger(__name__)
 
 
 class Processor:
@@ -51,7 +54,7 @@ class Processor:
         """Give labels their classes' present names, and reject those that may be no class."""
         return parsed
 
-    def take_back(self, documents: Sequence[Document]) -> None:
+    def undo_half_written(self, documents: Sequence[Document]) -> None:
         """Undo what an earlier run learned from these."""
 
     def class_limit(self) -> ClassLimit | None:
@@ -130,11 +133,17 @@ class ModelProcessor(Processor):
     def admitted(self, parsed: list[Parsed]) -> list[Parsed]:
         return self.classifier.admitted(parsed, self.learns)
 
-    def take_back(self, documents: Sequence[Document]) -> None:
+    def undo_half_written(self, documents: Sequence[Document]) -> None:
         for document in documents:
             if self.learns and document.label and str(document.id) not in self._forgotten:
                 with suppress(RecordError):  # it was refused then, too
                     self.classifier.forget(document, age=0)
+                if not self.classifier.drops_empty_classes():
+                    _log.warning(
+                        "This type of model keeps the class %.60r from that half. If it is no real "
+                        "class, use `streamborn classes retire`, or rebuild the model.",
+                        document.label,
+                    )
 
     def class_limit(self) -> ClassLimit | None:
         return self.classifier.class_limit() if self.learns else None
@@ -175,9 +184,9 @@ class DocumentCollector(Processor):
         self.documents: list[Document] = []
         self._learner = learner
 
-    def take_back(self, documents: Sequence[Document]) -> None:
+    def undo_half_written(self, documents: Sequence[Document]) -> None:
         if self._learner:
-            ModelProcessor(self._learner).take_back(documents)
+            ModelProcessor(self._learner).undo_half_written(documents)
 
     def class_limit(self) -> ClassLimit | None:
         return self._learner.class_limit() if self._learner else None

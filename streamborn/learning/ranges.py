@@ -1,12 +1,12 @@
 """Which records a model has learned."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
 from streamborn._errors import StreambornError
-from streamborn.plugins import Message, Source, Span
+from streamborn.plugins import Recognizer, Source, Span
 from streamborn.plugins.registry import find, name_of
 
 _INHERITED = "inherited"
@@ -26,8 +26,8 @@ class LearnedRanges(list[dict[str, Any]]):
         for each in self:
             each[_INHERITED] = True
 
-    def recognizer(self, source: Source) -> Callable[[Message], bool] | None:
-        """Give a function that tells whether a message lies in an inherited range."""
+    def recognizer(self, source: Source) -> Recognizer | None:
+        """Give what tells whether a message lies in an inherited range."""
         ranges = [each for each in self if each.get(_INHERITED) and each["type"] == name_of(source)]
         with _reading_ranges():
             spans = [Span(each["start"], each["end"]) for each in ranges if each["end"]]

@@ -125,7 +125,7 @@ class ReviewQueue:
         """With thresholds, only what they left unanswered and the audit need a person."""
         answers, since = self._answers, self._newest if len(self) else 0
         for id_, probability, reason in self._ledger.waiting(since, _MOST_CANDIDATES):
-            if is_audited(id_, answers.audit or 0):
+            if is_audited(id_, answers.audited_share):
                 self._audits[id_] = None
             elif reason or not answers.may_abstain:
                 self._margins[id_] = (probability if reason in (None, "unsure") else 0) + _tie(id_)

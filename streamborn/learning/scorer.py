@@ -7,11 +7,11 @@ from typing import Any
 
 from streamborn.documents.answers import is_audited, weight_of
 from streamborn.learning.drift import DriftDetector
-from streamborn.learning.feedback import RECENT, Sample
+from streamborn.learning.fairness import Sample
+from streamborn.learning.feedback import RECENT, LateLabel
 from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.stats import RunStats
 from streamborn.plugins import Prediction
-from streamborn.storage.ledger_rows import Entry
 
 
 class PredictionScorer:
@@ -20,12 +20,15 @@ class PredictionScorer:
     def __init__(self, policy: AnswerPolicy, state: Mapping[str, Any] | None = None) -> None:
         self.stats, self.policy = RunStats(), policy
         self.history: list[list[Any]] = list((state or {}).get("history", ()))  # see overview.py
+        self.counted_up_to: int | None = (state or {}).get("counted_up_to")  # as it was restored
         self._drift = None if state is None else DriftDetector(state)
 
     def state(self) -> dict[str, Any]:
         drift = self._drift.state() if self._drift else {}
         history = {"history": list(self.history)} if self.history else {}
-        return {"threshold": self.policy.evidence(), **drift, **history}
+        feedback = self.stats.feedback
+        counted = {"counted_up_to": feedback.counted_up_to} if feedback else {}
+        return {"threshold": self.policy.evidence(), **drift, **history, **counted}
 
     def decide(self, predictions: list[Prediction], labels: list[str | None]) -> list[Prediction]:
         """Apply the thresholds to new predictions, and score those that came with a label."""
@@ -37,35 +40,30 @@ class PredictionScorer:
         self._score(list(compress(predictions, labels)), list(filter(None, labels)))
         return predictions
 
-    def score_late(self, entries: list[Entry], labels: list[str]) -> None:
+    def score_late(self, late: list[LateLabel]) -> None:
         """Score first labels that came apart from their documents, as far as they are fair."""
-        predictions = [each.prediction for each in entries]
-        if not (feedback := self.stats.feedback):
-            self.policy.observe(predictions, labels)
-            self._score(predictions, labels)
+        if not late:
             return
-        if not entries:
-            return
-        numbers = [each.number for each in entries]
-        feedback.note_labels(list(zip(numbers, predictions, labels, strict=True)))
-        self.stats.score(_are_right(predictions, labels), _are_answered(predictions), is_fair=False)
-        if feedback.sample is Sample.ALL:
-            self.policy.observe(predictions, labels)
-            self._watch_for_drift(predictions, labels)
-        elif feedback.sample is Sample.AUDITED:
-            self._observe_audit(entries, labels)
+        predictions, labels = _apart(late)
+        feedback = self.stats.feedback
+        self.stats.score(_are_right(predictions, labels), _are_answered(predictions), not feedback)
+        counted = feedback.note_labels(late) if feedback else late
+        if feedback and feedback.sample is Sample.AUDITED:
+            self._observe_audit(counted)
+        else:
+            self.policy.observe(*_apart(counted))
+            self._watch_for_drift(*_apart(counted))
 
-    def _observe_audit(self, entries: list[Entry], labels: list[str]) -> None:
+    def _observe_audit(self, late: list[LateLabel]) -> None:
         """The drift detector takes no weights, so it sees only the audit's even sample."""
-        audit = self.policy.answers.audit or 0
+        share = self.policy.answers.audited_share
         weighed = [
-            (entry.prediction, label, weight, is_audited(entry.id, audit))
-            for entry, label in zip(entries, labels, strict=True)
-            if (weight := weight_of(entry.id, entry.prediction, audit))
+            (each.prediction, each.label, weight, is_audited(each.id, share))
+            for each in late
+            if (weight := weight_of(each.id, each.prediction, share))
         ]
         self.policy.observe_audited(weighed)
-        audited = [each for each in weighed if each[3]]
-        self._watch_for_drift([each[0] for each in audited], [each[1] for each in audited])
+        self._watch_for_drift(*_apart([each for each in late if is_audited(each.id, share)]))
 
     def _score(self, predictions: list[Prediction], labels: list[str]) -> None:
         self.stats.score(_are_right(predictions, labels), _are_answered(predictions))
@@ -75,6 +73,10 @@ class PredictionScorer:
         if self._drift:
             errors = list(map(not_, _are_right(predictions, labels)))
             self.stats.drifts += self._drift.observe(errors, labels)
+
+
+def _apart(late: list[LateLabel]) -> tuple[list[Prediction], list[str]]:
+    return [each.prediction for each in late], [each.label for each in late]
 
 
 def _are_right(predictions: list[Prediction], labels: list[str]) -> list[bool]:

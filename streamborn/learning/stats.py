@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import compress
 
-from streamborn.learning.feedback import RECENT, Estimate, Feedback
+from streamborn.learning.fairness import Estimate
+from streamborn.learning.feedback import RECENT, Feedback
 
 
 @dataclass

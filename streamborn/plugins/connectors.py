@@ -1,7 +1,7 @@
 """What a source, a sink and a codec must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -153,6 +153,17 @@ class Member(_Connection, ABC):
         """Hear that the shards hold `position`."""
 
 
+class Recognizer(ABC):
+    """Knows which of a source's records a model has read. It is asked in the order of reading."""
+
+    @abstractmethod
+    def has_read(self, message: Message) -> bool: ...
+
+    def half_written(self) -> Sequence[Message]:
+        """Hand over, once, what the model read of records that it was just asked about whole."""
+        return ()
+
+
 class Span(NamedTuple):
     """What lies between two positions. A `start` of None is the beginning."""
 
@@ -196,8 +207,8 @@ class Source(_Connector):
         """Give a source that knows which fields are wanted, to find a table's header by them."""
         return self
 
-    def recognizer(self, spans: Sequence[Span]) -> Callable[[Message], bool] | None:
-        """Give a function that tells whether a message lies in one of these spans, if it can.
+    def recognizer(self, spans: Sequence[Span]) -> Recognizer | None:
+        """Give what tells whether a message lies in one of these spans, if that can be told.
 
         A job that starts from a model then predicts what that has learned, and learns it no more.
         """

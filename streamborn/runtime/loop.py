@@ -61,8 +61,8 @@ class Loop:
             processor,
             self._writer_for("source"),
             process=self._overlap.process,
-            take_back=self._take_back,
-            is_learned=store.is_learned,
+            undo_half_written=self._undo_half_written,
+            recognizer=store.recognizer,
             holds_rejects=not (job.rejects or store.has_accepted),
         )
         self._pipelines, backpressure = {"source": self.pipeline}, None
@@ -73,7 +73,7 @@ class Loop:
                 processor,
                 self._writer_for("labels"),
                 process=processor.process_labels,
-                take_back=processor.take_back_labels,
+                undo_half_written=processor.undo_half_written_labels,
             )
             backpressure = JoinBackpressure(processor.ledger, job.learning.keep_documents)
         self._scheduler = SourceScheduler(self._feeds, backpressure)
@@ -211,9 +211,9 @@ class Loop:
             self.pipeline.write(self._overlap.finish())
             self._status.note_written(but_for_last_read=False)
 
-    def _take_back(self, documents: Sequence[Document]) -> None:
+    def _undo_half_written(self, documents: Sequence[Document]) -> None:
         self._finish_batch()  # the helper thread may still have the model
-        self._store.processor.take_back(documents)
+        self._store.processor.undo_half_written(documents)
         self._store.model_has_changed = True
 
     def _sinks_are_ready(self, to_flush: bool) -> bool:

@@ -81,7 +81,7 @@ class JobSinks(Outputs):
         self._by_key = {keys[role]: writer for role, writer in self.by_role.items()}
         rejects = {"rejects": self.by_role[role]} if (role := job.rejects_role()) else {}
         writers = {role: each for role, each in self.by_role.items() if predicts} | rejects
-        super().__init__(writers, job.answers.may_abstain, job.answers.audit or 0)
+        super().__init__(writers, job.answers.may_abstain, job.answers.audited_share)
         self._kept_rejects = KeptRejects(job.state.path.expanduser())
         self._has_kept_rejects = False
         self._keep_seconds = timedelta(days=1).total_seconds() * job.learning.keep_days

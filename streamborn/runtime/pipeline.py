@@ -11,7 +11,7 @@ from streamborn.documents.document import Document, Outcome, Parsed, Reject
 from streamborn.documents.parser import Parser
 from streamborn.learning.labels import UniqueLabels
 from streamborn.learning.processor import Processor
-from streamborn.plugins import BLANK_LINE, Codec, Message
+from streamborn.plugins import BLANK_LINE, Codec, Message, Recognizer
 from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Feed
 from streamborn.runtime.outputs import Outputs
 
@@ -35,15 +35,16 @@ class Pipeline:
         write: Callable[[Sequence[Outcome]], object] | None = None,
         *,
         process: Callable[[Sequence[Parsed]], list[Outcome]] | None = None,
-        take_back: Callable[[Sequence[Document]], None] | None = None,
-        is_learned: Callable[[Message], bool] | None = None,
+        undo_half_written: Callable[[Sequence[Document]], None] | None = None,
+        recognizer: Recognizer | None = None,
         holds_rejects: bool = True,
     ) -> None:
-        """`process` and `take_back` stand in for the processor's own methods, as for labels.
+        """`process` and `undo_half_written` stand in for the processor's own, as for labels.
 
-        A record that `is_learned` already is only predicted.
+        A record that the `recognizer` knows is only predicted.
         """
-        self._take_back, self._is_learned = take_back or processor.take_back, is_learned
+        self._undo_half_written = undo_half_written or processor.undo_half_written
+        self._recognizer = recognizer
         self._unique_labels = UniqueLabels(processor.class_limit())
         self.parser, self.processor, self.stats = parser, processor, processor.stats
         self._process, self._write = process or processor.process, write or Outputs({}).write
@@ -62,28 +63,29 @@ class Pipeline:
             return []
         self._unique_labels.check(parsed, self.parser.fields.label)
         parsed = self.processor.admitted(parsed)  # labels follow a class that was renamed
-        if self._is_learned:
-            parsed = self._without_learned_labels(parsed, self._is_learned)
-        if halves := feed.reader.half_written():
-            self._take_back_half_written(halves, feed.codec)
+        halves = feed.reader.half_written()
+        if self._recognizer:
+            parsed = self._without_learned_labels(parsed, self._recognizer)
+            known_halves = self._recognizer.half_written()
+            halves = halves or known_halves  # if both have one, it is the same
+        if halves:
+            self._read_again(halves, feed.codec)
         outcomes = self._process(parsed)  # joined, predicted, learned, scored: a Result or a Reject
         if feed.is_live or outcomes:
             self.write(outcomes)  # a line for each
         return outcomes
 
-    def _without_learned_labels(
-        self, parsed: list[Parsed], is_learned: Callable[[Message], bool]
-    ) -> list[Parsed]:
+    def _without_learned_labels(self, parsed: list[Parsed], recognizer: Recognizer) -> list[Parsed]:
         for n, each in enumerate(parsed):
-            if type(each) is Document and each.label and is_learned(each.message):
+            if type(each) is Document and each.label and recognizer.has_read(each.message):
                 parsed[n] = replace(each, label=None, learned_as=each.label)
                 self.stats.learned_before += 1
         return parsed
 
-    def _take_back_half_written(self, halves: Sequence[Message], codec: Codec) -> None:
+    def _read_again(self, halves: Sequence[Message], codec: Codec) -> None:
         _log.info("%s was half written when it was read, so it is read again.", halves[0].origin)
         parsed = self.processor.admitted(self.parser.parse(halves, codec))
-        self._take_back([each for each in parsed if type(each) is Document])
+        self._undo_half_written([each for each in parsed if type(each) is Document])
 
     def drain(self, feed: Feed) -> Generator[list[Outcome]]:
         """Move batches until the source ends, and then close it."""

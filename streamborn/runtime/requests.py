@@ -36,8 +36,10 @@ def serve_requests(
                 request.give(Answer([], warnings))
             continue
         answer = Eraser(classifier, ledger, learned).ids(request.ids)
-        if rejects := KeptRejects(folder.path).forget(request.ids):
-            answer.notes.append(f"Kept rejects that had such an id were deleted too ({rejects:,}).")
+        if rejected := KeptRejects(folder.path).forget(request.ids):
+            answer.notes.append("The kept rejects with such an id were deleted.")
+        if rejected and ledger:  # without one, the job may also have learned a document of that id
+            answer = answer._replace(not_kept=[k for k in answer.not_kept if k not in rejected])
         if answer.not_kept != request.ids or folder.has_changes():
             checkpoint()
             try:

@@ -9,6 +9,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 MOST_CONNECTIONS = 4096
 ACCEPTED_AT_ONCE = 16  # asyncio accepts a few such rounds before any of them is counted
+_FOR_THE_JOB = 160  # descriptors: for its state, its followed files and its brokers
 _SILENT_SECONDS = 10  # for a request's head to arrive, and between two pieces of its body
 _TIMED_OUT = (
     b"HTTP/1.1 408 Request Timeout\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"
@@ -17,7 +18,7 @@ _TIMED_OUT = (
 
 
 def connection_limit(servers: int) -> int:
-    """Give each server its part of half the descriptors that this process may open."""
+    """Give the connections that so many servers may hold between them."""
     if os.name != "posix":
         return MOST_CONNECTIONS
     import resource
@@ -25,8 +26,8 @@ def connection_limit(servers: int) -> int:
     descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     if descriptors == resource.RLIM_INFINITY:
         return MOST_CONNECTIONS
-    share = descriptors // (2 * servers) - 4 * ACCEPTED_AT_ONCE
-    return max(ACCEPTED_AT_ONCE, min(share, MOST_CONNECTIONS))
+    spare = descriptors - _FOR_THE_JOB - servers * 4 * ACCEPTED_AT_ONCE
+    return max(2 * ACCEPTED_AT_ONCE, min(spare, MOST_CONNECTIONS))
 
 
 class Listener(socket.socket):

@@ -6,7 +6,6 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -30,15 +29,22 @@ _log = logging.getLogger(__name__)
 @contextmanager
 def serving(job: Job, status: Status) -> Iterator[None]:
     """`[metrics]` gets the routes that show no document, and `[http]` all of them."""
-    listening = partial(_listening, most=connection_limit(2 if job.metrics and job.http else 1))
+    for_http = connection_limit(servers=2 if job.metrics and job.http else 1)
+    for_metrics = for_http // 16
+    if job.metrics:
+        for_http -= for_metrics
     with ExitStack() as opened:
         if metrics := job.metrics:
             app = make_app(job, status, None)
-            url = opened.enter_context(listening(app, metrics.host, metrics.port, "metrics"))
+            url = opened.enter_context(
+                _listening(app, metrics.host, metrics.port, "metrics", for_metrics)
+            )
             _log.info("Metrics are at %s/metrics", url)
         if http := job.http:
             app = make_app(job, status, http)
-            status.url = opened.enter_context(listening(app, http.host, http.port, "HTTP"))
+            status.url = opened.enter_context(
+                _listening(app, http.host, http.port, "HTTP", for_http)
+            )
             _log.info("Serving at %s, with the review page at %s/review", status.url, status.url)
         yield
 

@@ -35,22 +35,28 @@ class KeptRejects:
         if oldest["time"] < before:
             self._drop(lambda line: line["time"] < before)
 
-    def forget(self, ids: Collection[str]) -> int:
-        """Drop and count those with one of these ids. Their fields are unknown, so any counts."""
+    def forget(self, ids: Collection[str]) -> set[str]:
+        """Drop those with one of these ids in any field, and return the ids that were found."""
+        found: set[str] = set()
 
         def has_id(line: Mapping[str, Any]) -> bool:
             raw = line["raw"] or ""
-            values = {each.strip() for each in _BETWEEN_VALUES.split(raw)}
-            return any(id_ in values or f'"{id_}"' in raw or id_ == line["origin"] for id_ in ids)
+            values = {line["origin"], *(each.strip() for each in _BETWEEN_VALUES.split(raw))}
+            own = {
+                id_ for id_ in ids if id_ in values or f'"{id_}"' in raw or json.dumps(id_) in raw
+            }
+            found.update(own)
+            return bool(own)
 
-        return self._drop(has_id) if self.path.exists() else 0
+        if self.path.exists():
+            self._drop(has_id)
+        return found
 
-    def _drop(self, is_doomed: Callable[[Mapping[str, Any]], bool]) -> int:
+    def _drop(self, is_doomed: Callable[[Mapping[str, Any]], bool]) -> None:
         lines = self.path.read_bytes().splitlines(keepends=True)
         kept = [line for line in lines if not is_doomed(_parsed(line))]
         if len(kept) < len(lines):
             write_atomically(self.path, *kept, mode=OWNER_ONLY)
-        return len(lines) - len(kept)
 
 
 def _parsed(line: bytes) -> Mapping[str, Any]:

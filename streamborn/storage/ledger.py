@@ -112,6 +112,13 @@ class Ledger:
             prediction = Prediction(best_guess(guess), 0, reason)
             yield number, to_text(id_), prediction, label and to_text(label), learned_at
 
+    def labelled_late(self, after: int, most: int) -> list[Entry]:
+        """Give the newest documents that follow a number, and whose label came apart from them."""
+        query = f"""SELECT id, {COLUMNS} FROM documents
+            WHERE number > ? AND length(label) AND inline_label IS NULL
+            ORDER BY number DESC LIMIT ?"""
+        return entries_of(self._database.execute(query, [after, most]))
+
     def count_labelled(self) -> int:
         """Documents that were replaced by another text count too."""
         self.write_out()
@@ -142,7 +149,8 @@ class Ledger:
         )
 
     def clear(self) -> None:
-        """Drop all but the forgotten ids."""
+        """Drop all but the forgotten ids, for a rebuild. The new model never learns those."""
+        self._change("UPDATE forgotten SET is_unlearned = 1", [()])
         self.waiting_documents = self.waiting_labels = 0
         for table in ("documents", "early_labels"):
             self._change(f"DELETE FROM {table}", [()])
@@ -278,8 +286,6 @@ class Ledger:
     def forget(self, id_: str, is_unlearned: bool) -> None:
         self.write_out()
         self.drop_early_labels([id_])
-        if is_unlearned:
-            self.note_unlearning(id_)
         row = [(to_blob(id_),)]
         self.waiting_documents -= self._change(
             "DELETE FROM documents WHERE id = ? AND label IS NULL", row

@@ -33,17 +33,18 @@ def mode_for_writers(folder: Path) -> int:
 
 
 def restrict(folder: Path, patterns: Iterable[str], mode: int) -> None:
-    """Shut everyone whom a file's `mode` leaves out, out of a folder and of these files in it.
+    """Shut everyone whom a file's `mode` leaves out, out of these files and their folder.
 
-    The files are restricted too, since the folder may be a volume that belongs to another account.
+    A folder that also holds other files is left as it is, since others may need those.
     """
     shut_out = 0
     for accounts in (stat.S_IRWXG, stat.S_IRWXO):
         if not mode & accounts:
             shut_out |= accounts
-    paths = [path for pattern in patterns for path in folder.glob(pattern)]
-    if not folder.stat().st_mode & stat.S_ISVTX:  # a folder such as /tmp belongs to everyone
-        paths.append(folder)
+    paths = {path for pattern in patterns for path in folder.glob(pattern)}
+    is_public = folder.stat().st_mode & stat.S_ISVTX  # as /tmp is
+    if not is_public and paths.issuperset(folder.iterdir()):
+        paths.add(folder)
     for path in paths:
         with suppress(PermissionError, FileNotFoundError):
             if (old_mode := stat.S_IMODE(path.stat().st_mode)) & shut_out:

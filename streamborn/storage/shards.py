@@ -19,7 +19,7 @@ from streamborn.storage.permissions import mode_for_writers, restrict
 FORMAT_VERSION = 1
 
 _MANIFEST = "replicas.json"
-_OWN_FILES = (_MANIFEST, "base.safetensors", "shard-*")
+_OWN_FILES = (_MANIFEST, "base.safetensors", "shard-*", ".*.tmp", ".*.lock")
 _ABANDONED_SECONDS = 3600
 
 

@@ -28,7 +28,11 @@ PREVIOUS, HTTP_LABELS = "previous", "http_labels"
 
 _SOURCE_KEYS = ("source.", "labels.")
 _DATABASE = "state.db"
-_OWN_FILES = (f"{_DATABASE}*", "*-[0-9]*.safetensors", "journal", "candidate", KEPT_REJECTS)
+_OWN_FILES = (
+    *(f"{_DATABASE}*", "model-[0-9]*.safetensors", "version-[0-9]*.safetensors", "candidate"),
+    *("journal", KEPT_REJECTS, "forget-*", "lock", ".*.tmp"),
+    *("started", "predictions.jsonl"),  # of `serve` and `review`
+)
 _BUSY_SECONDS = 30
 _CHEAP_TO_REWRITE = 8 << 20  # bytes of a database
 _READER_MILLISECONDS = 200  # that a checkpoint waits for a reader of the database

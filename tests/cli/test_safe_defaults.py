@@ -10,7 +10,7 @@ from streamborn.estimators.core import Core
 from tests.command_line import cli
 from tests.runtime.support import run
 from tests.serve.support import service
-from tests.support import JOB, append, parse, read, records
+from tests.support import JOB, append, describe, parse, read, records
 
 pytestmark = pytest.mark.usefixtures("here")
 TICKETS = [
@@ -74,6 +74,13 @@ def test_a_service_quotes_only_with_the_setting_whatever_model_it_starts_from(qu
     assert any(b"card, Plugh" in path.read_bytes() for path in Path("state").iterdir()) == quotes
 
 
+def test_a_job_that_drops_its_excerpts_keeps_no_older_model_with_them():
+    run(TICKETS, model={"type": "semantic"}, answers={"explain": 3, "examples": True})
+    assert any(b"came, Xyzzy" in path.read_bytes() for path in Path("state").iterdir())
+    run(model={"type": "semantic"})
+    assert not any(b"came, Xyzzy" in path.read_bytes() for path in Path("state").iterdir())
+
+
 def test_an_evaluation_shows_what_was_left_out():
     spam, ham = {"text": "win cash", "label": "spam"}, {"text": "lunch?", "label": "ham"}
     append("train.jsonl", [spam, ham, "[]"])
@@ -109,6 +116,14 @@ def test_a_label_that_is_unique_for_each_row_stops_it_early(command):
     [said] = cli(*command.split(), code=1).stderr.splitlines()
     assert "the label field 'label' has a new value in nearly every record" in said
     assert not Path("m").exists()
+
+
+def test_a_restart_does_not_get_past_that():
+    append("in.jsonl", [{"text": "a word", "label": f"T-{n}"} for n in range(12_000)])
+    Path("job.toml").write_text(JOB + "checkpoint_documents = 500")
+    for _ in range(2):
+        cli("run", "job.toml", code=1)
+        assert 500 <= len(describe(load("state")).classes) <= 2000
 
 
 def test_so_many_classes_are_learned_if_max_classes_says_so():

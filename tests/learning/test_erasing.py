@@ -99,9 +99,23 @@ def test_a_document_whose_label_was_undone_leaves_no_word(type_):
 def test_a_model_that_cannot_forget_nor_be_rebuilt_fails_the_command():
     run([*records(12), SECRET], [], model=MODELS["river"], learning={"keep_documents": 3})
     assert "cannot forget its words" in cli("forget", "--id", "secret", "job.toml", code=1).stderr
+    cli("forget", "--id", "secret", "job.toml", code=1)
     cli("retrain", "job.toml", "--from-scratch")
     cli("forget", "--id", "secret", "job.toml", "--drop-checkpoints")
     assert holders(WORD) == []
+
+
+def test_a_state_folder_can_stand_for_its_job_file():
+    run([*records(6), SECRET], [])
+    assert "start_from" not in cli("forget", "--id", "secret", "state").stderr
+    assert holders(WORD) == []
+
+
+def test_it_owns_up_to_copies_that_it_cannot_see():
+    run([SECRET | {"id": "copy"}, *records(6), SECRET], [], learning={"keep_documents": 3})
+    assert (
+        "also learned what the job does not keep" in cli("forget", "--id", "secret", "state").stderr
+    )
 
 
 def test_only_the_versions_that_could_hold_it_go():

@@ -112,3 +112,11 @@ def test_a_torch_model_file_of_format_1(name, probability):
     assert model.predict_proba_one("charged twice")["billing"] == pytest.approx(
         probability, abs=1e-4
     )
+
+
+def test_a_model_file_of_format_3():
+    """It has learned T-1, "a late fee", at [0.9, -0.1], and T-2, "it crashed", at [-0.2, 0.8]."""
+    record = json.dumps({"text": "a refund", "vector": [0.8, 0.1]})
+    done = cli("predict", "-m", FORMAT_3 / "semantic.safetensors", "--explain", input=record)
+    line = json.loads(done.stdout)
+    assert (line["label"], line["examples"][0][0]) == ("billing", "T-1")

@@ -56,11 +56,20 @@ def test_files_in_another_order_and_under_other_names_over_several_runs():
     assert digest(load("state")) == learned_once(ROWS)
 
 
-def test_a_new_export_at_the_old_path_is_learned_whole():
+def test_a_new_export_at_the_old_path_is_learned_whole(caplog):
     append("in.jsonl", ROWS[:20])
     learn("in.jsonl")
     Path("in.jsonl").write_text(as_lines(ROWS[20:]))
     run(learning=START)
+    assert digest(load("state")) == learned_once(ROWS)
+    assert "in.jsonl has other content than the model" in caplog.text
+
+
+def test_a_row_that_the_model_read_half_written():
+    Path("in.csv").write_bytes(SAVED["in.csv"](ROWS[:20])[:-3])
+    learn("in.csv")
+    Path("in.csv").write_bytes(SAVED["in.csv"](ROWS))
+    run(source=file("in.csv"), learning=START)
     assert digest(load("state")) == learned_once(ROWS)
 
 
@@ -74,10 +83,11 @@ def test_a_folder_of_texts():
     assert digest(load("state")) == learned_once(ROWS)
 
 
-def test_another_label_field_is_learned():
+@pytest.mark.parametrize("role", ["text", "label"])
+def test_another_field_is_learned(role):
     append("in.jsonl", [row | {"team": "x"} for row in ROWS])
     learn("in.jsonl")
-    assert run(learning=START, fields={"label": "team"}).labelled == 30
+    assert run(learning=START, fields={role: "team"}).labelled == 30
 
 
 def test_what_was_learned_before_can_be_corrected_and_forgotten():

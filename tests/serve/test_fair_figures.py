@@ -17,11 +17,12 @@ from tests.support import append, read
 pytestmark = pytest.mark.usefixtures("here")
 APPLICATIONS = {
     "corrections": lambda line, is_right: not is_right,
+    "confirmations": lambda line, is_right: is_right,
     "unsure": lambda line, is_right: "reason" in line,
     "everything": lambda line, is_right: True,
     "audit": lambda line, is_right: "reason" in line or not is_right or is_audited(line["id"], 0.1),
 }
-IS_FAIR = {"corrections": False, "unsure": False, "everything": True, "audit": True}
+FAIR = ("everything", "audit")
 
 
 def rows(count, seed, signal=0.45):
@@ -79,7 +80,7 @@ def test_a_service_with_a_target(application, caplog, monkeypatch):
         before = metrics_of(client)["streamborn_answer_threshold"]
         truth = use(client, application, rows(4000, seed=1))
         figures, metrics = reported(client, caplog, monkeypatch), metrics_of(client)
-    if IS_FAIR[application]:
+    if application in FAIR:
         assert figures == pytest.approx([fmean(right for right, _ in truth)] * 4, abs=0.03)
         precision = fmean(right for right, is_answer in truth if is_answer)
         assert metrics["streamborn_rolling_answered_accuracy"] == pytest.approx(precision, abs=0.04)
@@ -87,7 +88,7 @@ def test_a_service_with_a_target(application, caplog, monkeypatch):
     else:
         assert figures == [None] * 4
         assert "streamborn_rolling_answered_accuracy" not in metrics
-        assert "too few of the audited documents have a label" in caplog.text
+        assert re.search("too few of the audited documents|only confirmations", caplog.text)
         assert "the thresholds stay as they are" in caplog.text
         assert metrics["streamborn_answer_threshold"] == pytest.approx(before, abs=0.01)
     assert metrics["streamborn_drifts_total"] == 0
@@ -101,6 +102,43 @@ def test_corrections_give_no_figure_even_if_most_answers_are_wrong(signal, caplo
         assert fmean(right for right, _ in truth) < 0.5
         assert reported(client, caplog, monkeypatch) == [None] * 4
         assert {each["recall"] for each in client.call("review/overview")["classes"]} == {None}
+
+
+def test_corrections_that_come_a_run_before_the_confirmations_still_steer_the_threshold():
+    append("history.jsonl", rows(3000, seed=0))
+    cli("learn", "history.jsonl", "-m", "model")
+    tables = {"learning": {"start_from": "model"}, "answers": {"target_precision": 0.9}}
+    tables |= {"model": {}}
+    for day in range(1, 7):
+        truth = {row["id"]: row["label"] for row in rows(500, seed=day)}
+        run([{"id": row["id"], "text": row["text"]} for row in rows(500, seed=day)], [], **tables)
+        lines = read("out.jsonl")[-500:]
+        for are_right in (False, True):
+            ids = [
+                each["id"] for each in lines if (each["label"] == truth[each["id"]]) == are_right
+            ]
+            assert run([], [label(id_, truth[id_]) for id_ in ids], **tables).drifts == 0
+    answers = [each["label"] == truth[each["id"]] for each in lines if each["label"]]
+    assert fmean(answers) == pytest.approx(0.9, abs=0.04)
+
+
+def test_an_application_that_stops_confirming_raises_no_alarm():
+    with service() as client:
+        use(client, "everything", rows(3000, seed=1))
+        use(client, "corrections", rows(3000, seed=2))
+        metrics = metrics_of(client)
+    assert metrics["streamborn_drifts_total"] == 0
+    assert "streamborn_rolling_accuracy" not in metrics
+
+
+def test_the_accuracy_follows_a_label_that_is_corrected():
+    documents = rows(1000, seed=1)
+    with service() as client:
+        use(client, "everything", documents)
+        before = metrics_of(client)["streamborn_rolling_accuracy"]
+        client.call("labels", [label(row["id"], "class 9") for row in documents[::2]])
+        after = metrics_of(client)["streamborn_rolling_accuracy"]
+    assert after == pytest.approx(before / 2, abs=0.03)
 
 
 def test_labels_that_all_come_in_time_give_a_figure_that_outlives_a_restart():

@@ -40,7 +40,7 @@ def test_idle_connections_leave_the_job_its_descriptors(daemon):
         for _ in range(1100):
             connect(client, opened)
         assert client.call("labels", LABEL)["status"] == "learned"
-        assert psutil.Process(running.process.pid).num_fds() < 600
+        assert psutil.Process(running.process.pid).num_fds() < 900
         assert len(running.stop().splitlines()) < 10
 
 

@@ -63,6 +63,13 @@ def test_a_folder_that_belongs_to_everyone_stays_so_but_not_the_files():
     assert open_to_others() == [Path("state")]
 
 
+def test_so_does_a_folder_with_files_of_others():
+    Path("state").mkdir()
+    Path("state/notes.txt").touch()
+    run(records(3), [])
+    assert open_to_others() == [Path("state"), Path("state/notes.txt")]
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_root_leaves_a_jobs_files_to_its_owner():
     run(records(3), [])

@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -22,7 +22,7 @@ from streamborn_connectors.file.formats.records import read_records
 from streamborn_connectors.file.paths import expand, is_text, shown
 from streamborn_connectors.file.positions.pieces import PieceReader, split_files
 from streamborn_connectors.file.positions.ranges import Ranges
-from streamborn_connectors.file.positions.recognizer import Recognizer
+from streamborn_connectors.file.positions.recognizer import FileRecognizer
 from streamborn_connectors.file.positions.spans import joined, overlap
 from streamborn_connectors.file.reader import FileReader
 from streamborn_connectors.oversize import MaxRecordBytes
@@ -77,8 +77,8 @@ class FileSource(StreamSource):
     def open_backlog(self, position: Any) -> Reader:
         return self._open(position, waits=False)
 
-    def recognizer(self, spans: Sequence[Span]) -> Callable[[Message], bool]:
-        return Recognizer(joined([each.end for each in spans]), self.dialect())
+    def recognizer(self, spans: Sequence[Span]) -> FileRecognizer:
+        return FileRecognizer(joined([each.end for each in spans]), self.dialect())
 
     def split(self, position: Any, workers: int) -> Splits | None:
         if self.follow or not all(map(Path.is_file, files := self._files())):

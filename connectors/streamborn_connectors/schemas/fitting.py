@@ -1,7 +1,7 @@
 """Fits the values of a line to the types of a user's own schema, and never to another class."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -59,15 +59,28 @@ def fitted_scalar(value: Any, types: Collection[str]) -> Any:
 def fitted_to_avro(record: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
     fields = {each["name"]: each["type"] for each in schema["fields"]}
     check_has_answer(record, fields)
-    fitted = {name: _as_avro(value, fields.get(name)) for name, value in record.items()}
+    enums = {each["name"].rpartition(".")[2]: each for each in _enums_in(schema)}
+    fitted = {name: _as_avro(value, fields.get(name), enums) for name, value in record.items()}
     return {"label": None} | fitted  # or a line with no answer would get the field's default
 
 
-def _as_avro(value: Any, kind: Any) -> Any:
-    choices = [each if isinstance(each, dict) else {"type": each} for each in _listed(kind)]
+def _enums_in(schema: Any) -> Iterator[Any]:
+    if isinstance(schema, dict) and schema.get("type") == "enum":
+        yield schema
+    elif isinstance(schema, dict | list):
+        for part in schema.values() if isinstance(schema, dict) else schema:
+            yield from _enums_in(part)
+
+
+def _as_avro(value: Any, kind: Any, enums: Mapping[str, Any]) -> Any:
+    """After its first use, a schema gives an enum only by its name."""
+    choices = [
+        each if isinstance(each, dict) else enums.get(str(each).rpartition(".")[2], {"type": each})
+        for each in _listed(kind)
+    ]
     by_type = {str(each["type"]): each for each in choices}
     if isinstance(value, list) and "array" in by_type:
-        return [_as_avro(each, by_type["array"]["items"]) for each in value]
+        return [_as_avro(each, by_type["array"]["items"], enums) for each in value]
     if isinstance(value, str) and "enum" in by_type and "string" not in by_type:
         return symbol_for(value, by_type["enum"]["symbols"], by_type["enum"]["name"])
     return fitted_scalar(value, by_type)

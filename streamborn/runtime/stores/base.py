@@ -8,7 +8,7 @@ from streamborn.learning.classifier import Classifier
 from streamborn.learning.joining import JoiningProcessor, Retention
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.scorer import PredictionScorer
-from streamborn.plugins import Message, Reader
+from streamborn.plugins import Message, Reader, Recognizer
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.resume import start_of, start_positions
 from streamborn.settings.job import Job, position_key
@@ -34,7 +34,7 @@ class Store(ABC):
     predicts = True
     http_labels = 0  # in the job's whole life
     may_overlap = False
-    is_learned: Callable[[Message], bool] | None = None  # by the model that the job started from
+    recognizer: Recognizer | None = None  # of what the job's first model has learned
     model_has_changed = False  # other than by learning a record
 
     def open(self, role: str) -> Reader:

@@ -6,7 +6,6 @@ from typing import Any
 from streamborn._errors import SettingsError
 from streamborn.learning.classifier import Classifier, choose_model, refuse_changes, settings_of
 from streamborn.learning.loading import read_classifier
-from streamborn.plugins import field_key
 from streamborn.settings.job import Job, position_key
 from streamborn.storage.state_folder import Checkpoint, StateFolder
 
@@ -82,7 +81,8 @@ def first_model(job: Job) -> Classifier:
         raise SettingsError(f"learning.start_from: there is no model at {path}")
     classifier = read_classifier(path)
     taught = classifier.fields or job.fields
-    if field_key(job.fields.with_defaults(taught).label) == field_key(taught.label):
+    then, now = taught.meaning(), job.fields.with_defaults(taught).meaning()
+    if (then["text"], then["label"]) == (now["text"], now["label"]):  # else they teach it more
         classifier.ranges.mark_as_inherited()
     try:
         return classifier.adjusted(job.model)

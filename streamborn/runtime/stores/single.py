@@ -32,12 +32,13 @@ class SingleStore(FolderStore):
             if last.settings.get(PREVIOUS):
                 error.add_note("`streamborn recover JOB.toml` goes on from the model before it.")
             raise
-        self._can_go_back = True
+        # The stored model may hold excerpts that the job no longer wants.
+        self._can_go_back = not self.model_has_changed
         super().__init__(job, last, classifier, job.learning.skip_learned)
         policy = AnswerPolicy(job.answers, classifier.evidence, renamed=classifier.present_name)
         scorer, learns = PredictionScorer(policy, last.scorer), job.learning.enabled
         if learns and not job.learning.skip_learned:
-            self.is_learned = classifier.ranges.recognizer(job.source)
+            self.recognizer = classifier.ranges.recognizer(job.source)
         self.ledger = None
         if job.keeps_documents() or folder.has_ledger():
             self.ledger = opened.enter_context(folder.ledger())
@@ -126,7 +127,7 @@ class SingleStore(FolderStore):
                 self._warn_of_learning_twice(shared_records(ranges[:-1], ranges[-1:]))
 
     def _warn_of_learning_twice(self, shared: str | None) -> None:
-        if shared and not self.is_learned:
+        if shared and not self.recognizer:
             _log.warning(
                 "The model from learning.start_from had already read %s, and may now count them "
                 "twice. To skip them, set learning.skip_learned = true, in a new state folder.",

@@ -45,6 +45,21 @@ def test_wherever_the_writer_had_got_to(name):
         assert digest(load("model")) == WHOLE, content[:length]
 
 
+@pytest.mark.parametrize(
+    ("content", "length", "texts"),
+    [
+        ("label,text\na,late fee\nb,un café noir\n", -7, ["late fee", "un café noir"]),
+        ('label,text\na,a 5" disk\nb,"it\ncrashes"\n', -9, ['a 5" disk', "it crashes"]),
+    ],
+    ids=["inside a character", "after a stray quote"],
+)
+def test_where_the_cut_is_hard_to_see(content, length, texts):
+    for part in (content.encode()[:length], content.encode()):
+        Path("in.csv").write_bytes(part)
+        cli("learn", "in.csv", "-m", "model", "--type", "born")
+    assert digest(load("model")) == digest(trained(BornClassifier(), texts, ["a", "b"]))
+
+
 @pytest.mark.parametrize("learning", [{}, {"dedupe": True}, {"keep_days": 1}])
 def test_in_a_job_and_in_several_steps(learning):
     for content in (HALF, HALF + "p", TABLE):
@@ -79,6 +94,13 @@ def test_the_default_model_loses_the_half_class():
         write("in.csv", content)
         cli("learn", "in.csv", "-m", "model")
     assert describe(load("model")).classes == dict.fromkeys(LABELS, 1)
+
+
+def test_a_model_that_keeps_the_half_class_says_so():
+    for content in (HALF, TABLE):
+        write("in.csv", content)
+        said = cli("learn", "in.csv", "-m", "model", "--type", "sphere").stderr
+    assert "keeps the class 'shi'" in said
 
 
 def test_half_a_label_leaves_the_document_that_it_seemed_to_name():

@@ -5,6 +5,7 @@ from pathlib import Path
 from confluent_kafka.admin import AclOperation, ResourceType
 
 from brokers.apache import JARS, USER, ApacheBroker
+from brokers.mock import MockBroker
 from streamborn import load
 from tests.command_line import cli
 from tests.runtime.support import file
@@ -50,6 +51,15 @@ def test_a_job_that_rules_it_out_says_so_once(broker, daemon):
     tables |= {"labels": file("labels.jsonl"), "rejects": broker.settings(broker.topic())}
     assert daemon(**tables).has_read(5).stop().count(CANNOT) == 1
     assert len(broker.records(sink)) == 5
+
+
+def test_labels_on_another_cluster_do_not_rule_it_out(apache, daemon):
+    apache.send(source := apache.topic(), records(5))
+    tables = {"source": apache.settings(source), "sink": apache.settings(sink := apache.topic())}
+    with MockBroker() as other:
+        log = daemon(**tables, labels=other.settings(other.topic())).has_read(5).stop()
+    assert CANNOT not in log
+    assert len(apache.records(sink)) == 5
 
 
 def test_a_corrected_job_answers_the_messages_that_it_had_all_rejected(apache, daemon):

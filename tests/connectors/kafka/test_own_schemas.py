@@ -102,6 +102,12 @@ def test_avro_writes_the_id_in_the_schemas_type(services, id_, kind, expected):
     assert line == {"id": expected, "label": "BUG"}
 
 
+def test_avro_finds_an_enum_by_its_name(services):
+    queue = {"type": "enum", "name": "Queue", "symbols": ["BILLING", "BUG"]}
+    codec = avro(services, guess=["null", queue], label=["null", "Queue"])
+    assert codec.decode(codec.encode({"label": "bug", "guess": None}))["label"] == "BUG"
+
+
 def test_json_schema_writes_the_id_in_the_schemas_type(services):
     schema = json.dumps({"title": "Routed", "properties": {"id": {"type": "string"}}})
     services.registry.register_schema("predictions-value", Schema(schema, "JSON"))

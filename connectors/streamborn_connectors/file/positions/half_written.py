@@ -23,12 +23,19 @@ class Resume(NamedTuple):
     half_written: tuple[Message, ...] = ()
 
 
+class _LinesAsTheyWere(Lines):
+    """Guesses the encoding and the layout from what lies before its stop, as a run then did."""
+
+    def sample(self) -> bytes:
+        return super().sample()[: self._left]
+
+
 def resume_in(file: Any, name: str, dialect: Dialect, known: Consumed | None) -> Resume:
     """Go on after the `known` part of a file, or before a record that reaches past its end."""
 
     def from_the_start(stop: int = 2**62) -> Lines:
         file.seek(0)
-        return Lines(file, name, dialect, stop)
+        return _LinesAsTheyWere(file, name, dialect, stop)
 
     resume = Resume(known)
     if known and _may_end_in_a_record(from_the_start, known.length):
@@ -45,17 +52,25 @@ def _may_end_in_a_record(from_the_start: Callable[..., Lines], length: int) -> b
     layout, _ = look_at(lines)
     if layout is None:
         return True
-    if isinstance(layout, Table):  # a line break may lie inside a quoted cell
-        lines = from_the_start(length)
-        quote = (getattr(lines.dialect.codec, "quote", None) or '"').encode()
-        pieces = iter(lambda: lines.take_piece(BUFFER_BYTES), b"")
-        if sum(each.count(quote) for each in pieces) % 2:
-            return True
+    if isinstance(layout, Table) and _may_end_in_a_quoted_cell(from_the_start, length):
+        return True
     lines = from_the_start()
     lines.jump(Consumed(length - 1))
     edge = lines.take_piece(1) + lines.take_piece(1)
     has_grown = len(edge) == 2
     return has_grown and b"\n" not in edge and b"\r" not in edge
+
+
+def _may_end_in_a_quoted_cell(from_the_start: Callable[..., Lines], length: int) -> bool:
+    """A stray quote can spoil the count, so also look whether the next quote seems to close one."""
+    lines = from_the_start(length)
+    quote = (getattr(lines.dialect.codec, "quote", None) or '"').encode()
+    if sum(each.count(quote) for each in iter(lambda: lines.take_piece(BUFFER_BYTES), b"")) % 2:
+        return True
+    rest = from_the_start()
+    rest.jump(Consumed(length))
+    before, found, _ = rest.take_piece(BUFFER_BYTES).partition(quote)
+    return bool(found) and before[-1:] not in b"\n,;|\t "
 
 
 def _before_last_record(

@@ -1,10 +1,11 @@
 """Tells whether a record lies before a position, which is how a job knows what a model has read."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from streamborn.plugins import Message
+from streamborn.plugins import Message, Recognizer
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.formats.content import BUFFER_BYTES
@@ -16,8 +17,10 @@ from streamborn_connectors.file.positions.half_written import resume_in
 from streamborn_connectors.file.positions.ranges import Ranges
 from streamborn_connectors.file.positions.recognition import known_part
 
+_log = logging.getLogger(__name__)
 
-class Recognizer:
+
+class FileRecognizer(Recognizer):
     """An origin is a file's name and a rising number, so each file has a last known number."""
 
     def __init__(self, position: Any, dialect: Dialect) -> None:
@@ -25,8 +28,14 @@ class Recognizer:
         self._documents = set(position.get("documents", {}).values())
         self._last_known: dict[str, int] = {}
         self._last_asked: dict[str, int] = {}
+        self._halves: dict[str, tuple[Message, ...]] = {}  # by the origin of the finished record
+        self._due_halves: list[Message] = []
 
-    def __call__(self, message: Message) -> bool:
+    def half_written(self) -> list[Message]:
+        found, self._due_halves = self._due_halves, []
+        return found
+
+    def has_read(self, message: Message) -> bool:
         name, _, place = message.origin.rpartition(":")
         if not place.isdecimal():
             return self._is_known_document(message)
@@ -34,6 +43,7 @@ class Recognizer:
         if number <= self._last_asked.get(name, number):  # a new file, or a rotated one
             self._last_known[name] = self._last_known_number(Path(name), name)
         self._last_asked[name] = number
+        self._due_halves += self._halves.pop(message.origin, ())
         return number <= self._last_known[name]
 
     def _is_known_document(self, message: Message) -> bool:
@@ -46,9 +56,17 @@ class Recognizer:
     def _last_known_number(self, path: Path, name: str) -> int:
         dialect = self._ranges.dialect
         if not (path.is_file() and (known := known_part(path, self._ranges))):
+            if name in self._ranges.by_path:
+                _log.warning(
+                    "%s has other content than the model from learning.start_from read there, so "
+                    "all of it is learned. Any documents that both have then count twice.",
+                    name,
+                )
             return -1
         with reading(name), path.open("rb", BUFFER_BYTES) as file:
-            whole_records = resume_in(file, name, dialect, known).after
+            whole_records, half = resume_in(file, name, dialect, known)
+            if half:
+                self._halves[half[0].origin] = half
             return _last_number(file, name, dialect, whole_records) if whole_records else -1
 
 

@@ -9,7 +9,11 @@ from pydantic import AfterValidator, Field, model_validator
 
 from streamborn.plugins import Connectors, Message, SettingsError, Sink, Source, Trouble, Writer
 from streamborn_connectors.kafka.settings import KafkaSettings, Topic, checked_topic
-from streamborn_connectors.kafka.sink.combinations import on_kafka, why_not_exactly_once
+from streamborn_connectors.kafka.sink.combinations import (
+    answered_sources,
+    on_kafka,
+    why_not_exactly_once,
+)
 from streamborn_connectors.kafka.sink.messages import LABEL, Line, lines_of
 from streamborn_connectors.kafka.sink.outbox import Outbox
 from streamborn_connectors.kafka.sink.sender import Sender
@@ -58,16 +62,17 @@ class KafkaSink(Sink, KafkaSettings):
 
     def open_in(self, job: Connectors, position: Any) -> Mapping[str, Writer]:
         sources = [topic for each in on_kafka(job.sources).values() for topic in each.topic]
-        if not self._is_transactional(job, sources, position):
+        if not self._is_transactional(job, position):
             return {"sink": self._writer(Sender(self, sources, position))}
         sinks, batch = on_kafka(job.sinks), list[Line]()
         (sender := TransactionalSender([*sinks.values()], sources, position)).start()
         return {role: _TransactionalWriter(sender, sink, batch) for role, sink in sinks.items()}
 
-    def _is_transactional(self, job: Connectors, sources: Sequence[str], position: Any) -> bool:
+    def _is_transactional(self, job: Connectors, position: Any) -> bool:
         if self.exactly_once is not None:
             return self.exactly_once
-        reason = why_not_exactly_once(job) or why_no_transactions(self, sources, position)
+        topics = [topic for each in answered_sources(job).values() for topic in each.topic]
+        reason = why_not_exactly_once(job) or why_no_transactions(self, topics, position)
         if reason:
             _log.warning("A kill can repeat lines, since exactly_once cannot hold: %s.", reason)
         return reason is None

@@ -12,9 +12,17 @@ def on_kafka(tables: Any) -> dict[str, Any]:
     return {role: each for role, each in tables.items() if isinstance(each, KafkaSettings)}
 
 
+def answered_sources(job: Connectors) -> dict[str, Any]:
+    """Give those whose offsets a transaction commits. A label's only line is its reject."""
+    sources = on_kafka(job.sources)
+    if "rejects" not in on_kafka(job.sinks):
+        sources.pop("labels", None)
+    return sources
+
+
 def why_not_exactly_once(job: Connectors) -> str | None:
     """The job's `[sink]` is on Kafka."""
-    sources, sinks = on_kafka(job.sources), on_kafka(job.sinks)
+    sources, sinks = answered_sources(job), on_kafka(job.sinks)
     if "source" not in sources:
         return "a transaction commits the source's offsets, so [source] must be Kafka"
     if job.has_replicas:
@@ -22,9 +30,8 @@ def why_not_exactly_once(job: Connectors) -> str | None:
     if job.takes_requests and "unsure" in sinks:
         return "a request over [http] has no offset, so [unsure] must not be Kafka"
     labels = sources.get("labels")
-    if "labels" not in job.sources or "rejects" not in sinks:
-        sources.pop("labels", None)  # no line in a transaction answers one
-    elif not labels or not set(labels.topic).isdisjoint(sources["source"].topic):
+    has_own_topic = labels and set(labels.topic).isdisjoint(sources["source"].topic)
+    if "labels" in job.sources and "rejects" in sinks and not has_own_topic:
         return "the rejects of [labels] need offsets of their own, so it must be another topic"
     for role, other in (sinks | sources).items():
         if role in sinks and (other.sasl, other.tls) != (sinks["sink"].sasl, sinks["sink"].tls):

@@ -54,7 +54,10 @@ class Outbox(ReconnectingWorker):
         self._messages = self._bytes = 0  # that are not delivered
         self._present: set[str] = set()
         self._missing: dict[str, float] = {}  # and when that was last seen
-        self._routes: dict[str, str] = dict((position or {}).get("routes", {}))  # by topic
+        routes: dict[str, str] = (position or {}).get("routes", {})  # each topic's label
+        self._routes = {
+            topic: label for topic, label in routes.items() if label not in sinks[0].topics
+        }
 
     def position(self) -> dict[str, Any]:
         return {"routes": dict(self._routes)} if self._routes else {}

@@ -1,27 +1,26 @@
 """The `kafka` source."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import reduce
-from typing import Annotated, Any, ClassVar, Literal, Self, cast
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from kafka import KafkaConsumer
 from pydantic import Field, field_validator
 
 from streamborn.plugins import (
     Member,
-    Message,
     Reader,
+    Recognizer,
     SettingsError,
     Source,
     Span,
     Splits,
     field_key,
 )
-from streamborn_connectors.kafka.envelope import Envelope
 from streamborn_connectors.kafka.settings import KafkaSettings, OneOrSeveral, Topic
 from streamborn_connectors.kafka.source.backlog import BacklogFetcher, BacklogReader, split_backlog
-from streamborn_connectors.kafka.source.bookmark import Bookmark
+from streamborn_connectors.kafka.source.bookmark import Bookmark, OffsetRecognizer
 from streamborn_connectors.kafka.source.fetcher import Fetcher
 from streamborn_connectors.kafka.source.group import GroupMember
 from streamborn_connectors.kafka.source.messages import Unpacker
@@ -73,14 +72,8 @@ class KafkaSource(Source, KafkaSettings):
     def open(self, position: Any) -> Reader:
         return KafkaReader(Fetcher(self, Bookmark.of(position)))
 
-    def recognizer(self, spans: Sequence[Span]) -> Callable[[Message], bool]:
-        bookmarks = [(Bookmark.of(start), Bookmark.of(end)) for start, end in spans]
-
-        def is_within(message: Message) -> bool:
-            place = cast(Envelope, message.origin).place
-            return any(end.is_past(place) and not start.is_past(place) for start, end in bookmarks)
-
-        return is_within
+    def recognizer(self, spans: Sequence[Span]) -> Recognizer:
+        return OffsetRecognizer(spans)
 
     def open_backlog(self, position: Any) -> Reader:
         return BacklogReader(BacklogFetcher(self, Bookmark.of(position)))

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from kafka import TopicPartition
 
+from streamborn.plugins import Message, Recognizer, Span
 from streamborn_connectors.kafka.cluster import Offsets, TopicFacts
-from streamborn_connectors.kafka.envelope import Place
+from streamborn_connectors.kafka.envelope import Envelope, Place
 
 
 class Gap(NamedTuple):
@@ -126,6 +127,17 @@ class Bookmark:
                 lost.append(f"{name} was {cause}: it ends at offset {ends[each]}, before {offset}")
                 moves[each] = ends[each] if is_same else first
         return Gap(_listed(lost), self.moved(moves)) if lost else None
+
+
+class OffsetRecognizer(Recognizer):
+    """Knows a message by its offset."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        self._spans = [(Bookmark.of(start), Bookmark.of(end)) for start, end in spans]
+
+    def has_read(self, message: Message) -> bool:
+        place = cast(Envelope, message.origin).place
+        return any(end.is_past(place) and not start.is_past(place) for start, end in self._spans)
 
 
 def _listed(items: list[str], most: int = 8) -> str:
