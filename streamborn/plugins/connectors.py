@@ -102,6 +102,13 @@ class Reader(_Connection, ABC):
     def commit(self, position: Any) -> None:
         """Hear that a checkpoint holds `position`. A crash can skip this call."""
 
+    def stop_reading_ahead(self) -> bool:
+        """Hear that the job is stopping, and tell whether that would lose what was read ahead.
+
+        If so, `read` must hand that over and then end.
+        """
+        return False
+
     def wake(self) -> None:
         """Make a `read` that is waiting, or else the next, return at once. Any thread may call."""
 

@@ -29,6 +29,7 @@ from streamborn.settings.job import position_key
 from streamborn.storage.journal import Journal
 
 _FLUSH_SECONDS = 4.0  # how long a job that must stop waits for its sinks
+_READ_AHEAD_SECONDS = 2.0  # and how long it goes on with what a pipe has given it
 _SHORT_BATCH, _ATTENTIVE_SECONDS = 256, 5.0  # while requests come, so that none waits long
 _log = logging.getLogger(__name__)
 
@@ -96,10 +97,20 @@ class Loop:
             while self._has_sources() and not stop.is_set():
                 self._turn()
                 watch(self.pipeline.stats, self._progress())
+            self._take_what_was_read_ahead()
         except SourceError:  # its position holds
             self._finish_batch()
             raise
         self._finish_batch()
+
+    def _take_what_was_read_ahead(self) -> None:
+        feeds = [each for each in self._feeds.values() if each.reader.stop_reading_ahead()]
+        deadline = time.monotonic() + _READ_AHEAD_SECONDS
+        while any(each.is_live for each in feeds):
+            if time.monotonic() >= deadline:
+                _log.warning("Stopping took too long, so what was read ahead from a pipe is lost.")
+                return
+            self._turn()
 
     def serve(self, watch: Watcher, stop: threading.Event) -> None:
         """Go on with no source, for the requests that come over HTTP."""

@@ -66,7 +66,7 @@ def test_a_command_that_fails_tells_its_sender_and_ends_the_job_unless_it_change
 def test_a_reader_that_waits_can_be_woken(kind):
     never = threading.Event()
     if kind == "pipe":
-        reader = PumpedReader(iter(never.wait, True))
+        reader = PumpedReader(iter(never.wait, True), never)
     else:
         reader = resolve(Source, file("none.jsonl", follow=True)).open(None)
     with closing(reader):

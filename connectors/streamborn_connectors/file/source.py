@@ -2,6 +2,7 @@
 
 import io
 import logging
+import threading
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -55,13 +56,14 @@ class StreamSource(Source):
 
     def read_once(self, file: Path | int, name: str) -> Reader:
         """Read something that can be neither rewound nor recognised later, such as a pipe."""
+        stop = threading.Event()
 
         def messages() -> Iterator[Message]:
-            with reading(name), Pipe(file, closefd=isinstance(file, Path)) as raw:
+            with reading(name), Pipe(file, stop) as raw:
                 lines = Lines(io.BufferedReader(raw, BUFFER_BYTES), name, self.dialect())
                 yield from chain.from_iterable(read_records(lines, wanted=lambda: 256))
 
-        return PumpedReader(messages())
+        return PumpedReader(messages(), stop)
 
 
 class FileSource(StreamSource):
