@@ -9,8 +9,9 @@ from benchmarks import corpora
 from streamborn.documents.answers import Answers, is_audited
 from streamborn.documents.document import Document
 from streamborn.learning.classifier import Classifier
-from streamborn.learning.joining import JoiningProcessor, Retention
+from streamborn.learning.joining import JoiningProcessor
 from streamborn.learning.policy import AnswerPolicy
+from streamborn.learning.relabelling import Retention
 from streamborn.learning.review import ReviewQueue
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.storage.ledger import Ledger

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks import corpora
 from benchmarks.jobs import STREAMBORN, call
 from benchmarks.timing import against, median_seconds
-from streamborn.learning.classifier import choose_model
+from streamborn.learning.model_settings import choose_model
 from streamborn.retrain.retraining import retrain
 from streamborn.settings.job import read_job
 from streamborn.storage.model_file import read_model

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from streamborn.learning.classifier import choose_model
+from streamborn.learning.model_settings import choose_model
 
 ROOT = Path(__file__).parent.parent
 JOB = """

@@ -72,8 +72,8 @@ def evaluate(
     from streamborn.cli.progress import progress
     from streamborn.documents.parser import Parser
     from streamborn.evaluation.comparison import ComparingProcessor, ModelComparison
-    from streamborn.learning.classifier import default_type
     from streamborn.learning.labels import LabelOrder
+    from streamborn.learning.model_settings import default_type
     from streamborn.runtime.inputs import drain, files_of
     from streamborn.runtime.pipeline import Pipeline
 

@@ -21,8 +21,9 @@ from streamborn.documents.document import (
 )
 from streamborn.evaluation.baseline import NaiveBayes
 from streamborn.evaluation.details import Details
-from streamborn.learning.classifier import NO_VECTORS, ONE_LABEL, Classifier, choose_model
+from streamborn.learning.classifier import Classifier
 from streamborn.learning.labels import ClassLimit
+from streamborn.learning.model_settings import NO_VECTORS, ONE_LABEL, choose_model
 from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.processor import Processor
 from streamborn.learning.scores import Scores

@@ -13,7 +13,7 @@ from streamborn.estimators.batches import Inputs
 from streamborn.estimators.labels import label_as_text
 from streamborn.evaluation.comparison import ModelRun
 from streamborn.evaluation.details import Details
-from streamborn.learning.classifier import choose_model
+from streamborn.learning.model_settings import choose_model
 from streamborn.plugins.options import as_settings_error
 from streamborn.runtime.feeds import BATCH_RECORDS
 

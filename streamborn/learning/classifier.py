@@ -2,23 +2,20 @@
 
 import logging
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from itertools import repeat
-from typing import Any, Protocol, Self, cast, runtime_checkable
+from typing import Any, Self, cast
 
 import numpy as np
-from msgspec import structs
 
 from streamborn._errors import RecordError, SettingsError
 from streamborn.documents.document import Document, Outcome, Parsed, Reject, Result, around_rejects
 from streamborn.documents.edits import ClassEdit
 from streamborn.documents.fields import Fields
 from streamborn.documents.inputs import model_input, model_inputs, named_input
-from streamborn.documents.labels import label_set, members
 from streamborn.estimators.core import Core
 from streamborn.estimators.counting import CountingClassifier
 from streamborn.estimators.editing import edit_classes
@@ -26,53 +23,28 @@ from streamborn.estimators.labels import label_as_text
 from streamborn.estimators.models import distributions, known_labels
 from streamborn.features.embedding import Embedder
 from streamborn.learning.abstention import Evidence, checked_evidence
+from streamborn.learning.admission import is_full, with_present_labels, without_further_classes
+from streamborn.learning.built_in import BuiltIn, is_built_in
 from streamborn.learning.labels import ClassLimit
+from streamborn.learning.model_settings import (
+    choose_model,
+    describe_changes,
+    overlaid,
+    refuse_changes,
+    settings_of,
+)
 from streamborn.learning.ranges import LearnedRanges
 from streamborn.learning.ranking import Distributions, Wanted, rank
-from streamborn.plugins import Description, Model, Prediction, State, field_key
+from streamborn.plugins import Description, Model, Prediction, field_key
 from streamborn.plugins.learning import supports
-from streamborn.plugins.options import as_settings_error
-from streamborn.plugins.registry import name_of, resolve
+from streamborn.plugins.registry import name_of
 from streamborn.storage.model_file import FORMAT_VERSION, ModelFile
 
-NO_VECTORS = (
-    "a model of type {!r} counts words, and takes no encoder and no vectors. The types semantic, "
-    "born-layer and sphere do."
-)
-
 NO_COLUMNS = "a model of type {!r} reads only the text, and takes no categories or numbers."
-ONE_LABEL = "a model of type {!r} gives one label. The types hybrid and semantic give several."
 _OF_THIS_MACHINE = ("device", "threads")  # among an encoder's options
 _MOST_CELLS = 1 << 23  # documents times classes, in one table of probabilities
 _Step = Callable[[Sequence[str], Sequence[str | None]], Sequence[Prediction] | None]
-_WORD = re.compile(r"\b\w{1,60}\b")
 _log = logging.getLogger(__name__)
-
-
-@runtime_checkable
-class BuiltIn(Protocol):
-    """A built-in model plugin, whose kernels run without the interpreter's lock."""
-
-    def warm_up(self) -> None:
-        """Compile or load every kernel that a job can come to need."""
-
-    def wants_thread(self, estimator: Any) -> bool:
-        """Tell whether it would gain from a thread of its own, and may have one."""
-
-    def tokenized(self, estimator: Any, texts: Sequence[str]) -> Sequence[str]:
-        """Give the same texts, with the work done that does not depend on what was learned."""
-
-    def take_over(self, previous: Model, estimator: Any) -> Any:
-        """Go on from an estimator that had other adjustable options."""
-
-    def dump_later(self, estimator: Any) -> Callable[[], State]:
-        """Copy what `dump` needs, so that another thread can do the rest."""
-
-    def drop_unused_words(self, estimator: Any) -> None:
-        """Drop the words that are left only from labels which were taken back."""
-
-    def core(self, estimator: Any) -> Core[Any]:
-        """Give what stands behind the estimator."""
 
 
 @dataclass
@@ -89,11 +61,9 @@ class Classifier:
 
     @property
     def core(self) -> Core[Any] | None:
-        return (
-            cast(BuiltIn, self.model).core(self.estimator)
-            if _is_built_in(type(self.model))
-            else None
-        )
+        if not is_built_in(type(self.model)):
+            return None
+        return cast(BuiltIn, self.model).core(self.estimator)
 
     @property
     def multi_label(self) -> bool:
@@ -145,7 +115,7 @@ class Classifier:
         stored = settings_of(self.model)
         if settings.get("type", stored["type"]) != stored["type"]:
             refuse_changes("model", {"type": stored["type"]}, settings)
-        model = choose_model(_overlaid(stored, settings))
+        model = choose_model(overlaid(stored, settings))
         wanted = settings_of(model)
         if wanted == stored:
             return self
@@ -164,7 +134,9 @@ class Classifier:
             columns = {key: getattr(of, key) for key in ("categories", "numbers")}
             return of.meaning() | {k: sorted(map(field_key, v)) for k, v in columns.items()}
 
-        if self.fields and (changes := _changes("fields", meaning(self.fields), meaning(fields))):
+        before = self.fields or fields
+        changes = describe_changes("fields", meaning(before), meaning(fields))
+        if changes:
             _log.warning("The model was taught from other fields: %s.", changes)
         if fields.columns() and not self.model.takes_columns:
             if not (self.fields and self.fields.columns()):
@@ -207,9 +179,12 @@ class Classifier:
         """Give a batch to the model. If it refuses, try each half, down to single documents."""
         if not documents:
             return []
-        if learns and (checked := self._without_further_classes(documents)):
+        core = self.core
+        if learns and core and is_full(core):
+            checked = without_further_classes(core, self.labels(), documents)
             others = [each for each in checked if isinstance(each, Document)]
-            return around_rejects(checked, self._run(step, others, learns))
+            if len(others) < len(documents):
+                return around_rejects(checked, self._run(step, others, learns))
         try:
             labels = [each.label for each in documents]
             predictions = step(texts or self._inputs(documents), labels)
@@ -219,23 +194,6 @@ class Classifier:
                 return [Reject(documents[0].message, str(error), label=documents[0].label)]
         half = len(documents) // 2
         return self._run(step, documents[:half], learns) + self._run(step, documents[half:], learns)
-
-    def _without_further_classes(self, documents: Sequence[Document]) -> list[Parsed] | None:
-        """Once the model has `max_classes`, reject all new labels at once, if there are any."""
-        core = self.core
-        if not core or len(core.classes.labels) < core.options.max_classes:
-            return None
-        classes = {*self.labels(), *map(label_as_text, core.former)}
-        checked: list[Parsed] = []
-        for document in documents:
-            new = [name for name in members(document.label) if name not in classes]
-            if new and _has_features(core, document):  # or else it would make no class
-                checked.append(
-                    Reject(document.message, core.classes.why_no_room(new[0]), label=document.label)
-                )
-            else:
-                checked.append(document)
-        return checked if Reject in map(type, checked) else None
 
     def _inputs(self, documents: Sequence[Document]) -> list[str]:
         if self.embedder():  # its memory of examples keeps their ids
@@ -254,25 +212,10 @@ class Classifier:
 
     def admitted(self, parsed: list[Parsed], learns: bool) -> list[Parsed]:
         """Give each label its class's present name. One that may be no class is rejected."""
-        if not ((core := self.core) and core.is_selective):
+        core = self.core
+        if not (core and core.is_selective):
             return parsed
-
-        @cache
-        def present_label(label: str) -> str | RecordError | None:
-            try:
-                labels = known_labels(core, members(label))
-                now = core.labels_of(labels if core.multi_label else labels[0])
-            except RecordError as error:
-                return error if learns else None
-            return label_set(map(label_as_text, now))
-
-        def admit(document: Document) -> Parsed:
-            label = present_label(document.label)
-            if isinstance(label, RecordError):
-                return Reject(document.message, str(label), label=document.label)
-            return _with_label(document, label)
-
-        return [admit(each) if type(each) is Document and each.label else each for each in parsed]
+        return with_present_labels(core, parsed, learns)
 
     def present_name(self, name: str) -> str:
         now = self.core and self.core.former.get(known_labels(self.core, [name])[0])
@@ -369,73 +312,3 @@ class Classifier:
         for feature, _ in self.model.top_features(self.estimator, label, 3 * n):
             words.setdefault(str(feature).casefold(), str(feature))
         return list(words.values())[:n]
-
-
-@cache
-def _is_built_in(kind: type) -> bool:
-    return issubclass(kind, BuiltIn)
-
-
-def _with_label(document: Document, label: str | None) -> Document:
-    return document if label == document.label else structs.replace(document, label=label)
-
-
-def _has_features(core: Core[Any], document: Document) -> bool:
-    """Only the tokenizer can tell for a text with no letter or digit, which is rare."""
-    if document.vector or document.columns or _WORD.search(document.text):
-        return True
-    return bool(core.featurizer.one(document.text).bags.bounds[1])
-
-
-def choose_model(settings: Mapping[str, Any]) -> Model:
-    settings = {"type": default_type(settings), **settings}
-    with as_settings_error("model"):
-        if "encoder" in settings and settings["type"] in ("born", "hybrid"):
-            raise SettingsError(NO_VECTORS.format(settings["type"]))
-        if "multi_label" in settings and settings["type"] in ("born", "born-layer", "sphere"):
-            raise SettingsError(ONE_LABEL.format(settings["type"]))
-        return resolve(Model, settings)
-
-
-def _overlaid(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
-    """An encoder keeps the keys that are not given, and a name that was learned stays learned."""
-    merged = {**stored, **settings}
-    if settings.get("encoder") and stored.get("encoder"):
-        table = settings["encoder"]
-        if not isinstance(table, dict) or "type" in table:  # then it has its own defaults
-            table = settings_of(choose_model(merged))["encoder"]
-        merged["encoder"] = _overlaid_encoder(stored["encoder"], table)
-    if stored.get("classes") and isinstance(model := choose_model(merged), BuiltIn):
-        merged["classes"] = stored["classes"] | settings_of(model).get("classes", {})
-    return merged
-
-
-def _overlaid_encoder(stored: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, Any]:
-    """What a table leaves open stays as it was settled when the model first used the encoder."""
-    if table.get("type", stored["type"]) != stored["type"]:
-        return dict(table)
-    inherited = dict(stored)
-    if table.get("model", stored.get("model")) != stored.get("model"):
-        inherited.pop("revision", None)
-    return inherited | {key: value for key, value in table.items() if value is not None}
-
-
-def default_type(settings: Mapping[str, Any]) -> str:
-    return "semantic" if "encoder" in settings else "hybrid"
-
-
-def settings_of(model: Model) -> dict[str, Any]:
-    return model.model_dump(mode="json", by_alias=True)
-
-
-def refuse_changes(table: str, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
-    if changes := _changes(table, stored, wanted):
-        raise SettingsError(
-            f"{changes}. That would corrupt what has been learned: change it back, or start a new "
-            "model or state folder."
-        )
-
-
-def _changes(table: str, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
-    keys = [key for key in stored if wanted.get(key) != stored[key]]
-    return "; ".join(f"{table}.{k} was {stored[k]!r} and is now {wanted.get(k)!r}" for k in keys)

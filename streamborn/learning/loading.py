@@ -7,8 +7,9 @@ from typing import Any
 from streamborn.documents.fields import Fields
 from streamborn.estimators.base import StreamClassifier, core_of, read_records
 from streamborn.estimators.pipelines import Sealed
-from streamborn.learning.classifier import Classifier, choose_model
+from streamborn.learning.classifier import Classifier
 from streamborn.learning.merging import total_of_files
+from streamborn.learning.model_settings import choose_model
 from streamborn.storage.model_file import loading, read_model, write_model
 from streamborn.storage.shards import ShardFolder, has_shards
 from streamborn.storage.state_folder import StateFolder

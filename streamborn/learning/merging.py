@@ -5,7 +5,9 @@ from itertools import combinations
 from typing import TypeVar
 
 from streamborn._errors import SettingsError
-from streamborn.learning.classifier import BuiltIn, Classifier, choose_model, settings_of
+from streamborn.learning.built_in import BuiltIn
+from streamborn.learning.classifier import Classifier
+from streamborn.learning.model_settings import choose_model, settings_of
 from streamborn.learning.ranges import shared_records
 from streamborn.plugins import Model
 from streamborn.plugins.options import why_settings_differ

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamborn import BornClassifier, load
-from streamborn.learning import joining
+from streamborn.learning import joining, relabelling
 from streamborn.learning.loading import read_classifier
 from streamborn.plugins import StreambornError
 from streamborn.storage.state_folder import StateFolder
@@ -146,7 +146,9 @@ def test_what_passes_the_limit_in_number_expires_and_is_counted(caplog):
 
 def test_what_passes_the_limit_in_age_expires_after_the_backlog_is_read(monkeypatch):
     run([document(1), document(2)], [label(9, "a")])
-    monkeypatch.setattr(joining, "time", SimpleNamespace(time=lambda: time.time() + 31 * 86_400))
+    later = SimpleNamespace(time=lambda: time.time() + 31 * 86_400)
+    monkeypatch.setattr(joining, "time", later)
+    monkeypatch.setattr(relabelling, "time", later)
     stats = run([document(3)], [label(1, "a")])
     assert (stats.labelled, stats.expired_documents, stats.expired_labels) == (1, 1, 1)
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from streamborn.learning.classifier import Classifier
-from streamborn.learning.joining import JoiningProcessor, Retention
+from streamborn.learning.joining import JoiningProcessor
 from streamborn.learning.processor import ModelProcessor
+from streamborn.learning.relabelling import Retention
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.plugins import Message, Reader, Recognizer
 from streamborn.runtime.status import Status

@@ -11,8 +11,8 @@ from typing import Any
 from streamborn._errors import StreambornError
 from streamborn.estimators.editing import inherit_edits
 from streamborn.estimators.models import former_in
-from streamborn.learning.classifier import settings_of
 from streamborn.learning.loading import read_classifier
+from streamborn.learning.model_settings import settings_of
 from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.scorer import PredictionScorer

@@ -10,9 +10,10 @@ from typing import Any
 import filelock
 
 from streamborn._errors import SettingsError
-from streamborn.learning.classifier import Classifier, refuse_changes
+from streamborn.learning.classifier import Classifier
 from streamborn.learning.loading import read_classifier
 from streamborn.learning.merging import why_no_parts
+from streamborn.learning.model_settings import refuse_changes
 from streamborn.learning.policy import AnswerPolicy
 from streamborn.learning.scorer import PredictionScorer
 from streamborn.plugins import Member, Message, Reader, Source, Trouble

@@ -4,8 +4,9 @@ import logging
 from typing import Any
 
 from streamborn._errors import SettingsError
-from streamborn.learning.classifier import Classifier, choose_model, refuse_changes, settings_of
+from streamborn.learning.classifier import Classifier
 from streamborn.learning.loading import read_classifier
+from streamborn.learning.model_settings import choose_model, refuse_changes, settings_of
 from streamborn.settings.job import Job, position_key
 from streamborn.storage.state_folder import Checkpoint, StateFolder
 

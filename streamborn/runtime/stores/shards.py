@@ -14,10 +14,11 @@ from streamborn.documents.document import (
     accepted,
     around_rejects,
 )
-from streamborn.learning.classifier import Classifier, settings_of
+from streamborn.learning.classifier import Classifier
 from streamborn.learning.details import LineDetails
 from streamborn.learning.loading import read_classifier
 from streamborn.learning.merging import tree_sum, without_names
+from streamborn.learning.model_settings import settings_of
 from streamborn.learning.processor import ModelProcessor
 from streamborn.learning.ranges import LearnedRanges
 from streamborn.learning.scorer import PredictionScorer

@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 from streamborn import load, save
 from streamborn.engines.torch import devices, queue
 from streamborn.estimators.stepping import epochs
-from streamborn.learning.classifier import choose_model
+from streamborn.learning.model_settings import choose_model
 from streamborn.plugins import RecordError, SettingsError, StreambornError
 from tests.support import describe, digest, stream, trained
 

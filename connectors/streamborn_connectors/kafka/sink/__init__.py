@@ -17,7 +17,8 @@ from streamborn_connectors.kafka.sink.combinations import (
 from streamborn_connectors.kafka.sink.messages import LABEL, Line, lines_of
 from streamborn_connectors.kafka.sink.outbox import Outbox
 from streamborn_connectors.kafka.sink.sender import Sender
-from streamborn_connectors.kafka.sink.transactions import TransactionalSender, why_no_transactions
+from streamborn_connectors.kafka.sink.transactions import TransactionalSender
+from streamborn_connectors.kafka.sink.trial import why_no_transactions
 from streamborn_connectors.kafka.source import KafkaSource
 from streamborn_connectors.schemas import SchemaCodec
 
