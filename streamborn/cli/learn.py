@@ -89,16 +89,12 @@ def learn(
             warn("Words learn little from names alone. The type semantic knows what they mean.")
         say(f"{outcome}, from the names of {len(settings['classes']):,} classes.")
         return
-    if (
-        stored
-        and not pipeline.stats.read
-        and classifier.saved_settings() != stored.saved_settings()
-    ):
-        write_model(path, classifier.to_file())
-        say(f"Nothing new, so only the options of {path} have changed.")
-        return
     if existed and not pipeline.stats.read:
-        say(f"Nothing new, so {path} is unchanged. --again learns the inputs once more.")
+        if stored and classifier.saved_settings() != stored.saved_settings():
+            write_model(path, classifier.to_file())
+            say(f"Nothing new, so only the options of {path} have changed.")
+        else:
+            say(f"Nothing new, so {path} is unchanged. --again learns the inputs once more.")
         return
     pipeline.check_something_was_labelled()
     pipeline.give_warnings(with_label=True)

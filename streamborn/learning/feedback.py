@@ -36,7 +36,8 @@ class Feedback:
         self.estimate: Estimate | None = None  # of late
         self.why_no_estimate: str | None = None
         self.counted_up_to = 0  # the labels of later documents are held back
-        self._audit, self._may_abstain = answers.audited_share, answers.may_abstain
+        self._audit = answers.audited_share
+        self._may_abstain = answers.may_abstain
         self._most_marks = max(most_documents, _LONGEST_WINDOW)
         self._marks = bytearray()
         self._first = 0  # the number of the first mark
@@ -80,7 +81,8 @@ class Feedback:
             mark |= fairness.LABELLED
         gap = number - self._first - len(self._marks)
         if gap > self._most_marks or not self._marks:
-            self._marks, self._first = bytearray(), number
+            self._marks = bytearray()
+            self._first = number
         elif gap:
             self._marks += bytes(gap)
         self._marks.append(mark)
@@ -103,7 +105,9 @@ class Feedback:
         self._judge()
         stragglers = [each for each in labels if each.number <= self.counted_up_to]
         self.hold(each for each in labels if each.number > self.counted_up_to)
-        return stragglers + self._release(self.sample) if self.sample else []
+        if not self.sample:
+            return []
+        return stragglers + self._release(self.sample)
 
     def note_corrections(self, labels: Sequence[LateLabel]) -> None:
         for each in labels:
@@ -134,7 +138,8 @@ class Feedback:
 
     def _release(self, sample: Sample) -> list[LateLabel]:
         """Those before the fair window count too if they are fair themselves, or else never."""
-        start, stop = self._fair_numbers.start, self._fair_numbers.stop
+        start = self._fair_numbers.start
+        stop = self._fair_numbers.stop
         if stop <= self.counted_up_to + 1:
             return []
         earlier = range(self.counted_up_to + 1, start)
@@ -148,7 +153,10 @@ class Feedback:
         return 0 <= number - self._first < len(self._marks)
 
     def _mark(self, number: int, prediction: Prediction, label: str) -> None:
-        if not (self._has(number) and (mark := self._marks[number - self._first])):
+        if not self._has(number):
+            return
+        mark = self._marks[number - self._first]
+        if not mark:
             return
         mark = (mark & ~fairness.RIGHT) | fairness.LABELLED
         if prediction.label == label:
@@ -174,9 +182,12 @@ class Feedback:
 
     def _fair_windows(self) -> Iterator[tuple[range, Window, Sample]]:
         """Yield the newest first. Labels take time, so only an older one may have them all."""
-        newest, oldest = self._newest_labelled, min(self._latest)
+        newest = self._newest_labelled
+        oldest = min(self._latest)
         earlier = np.linspace(newest, oldest, _STEPS_BACK + 1)[1:].astype(int).tolist()
-        ends = {newest, self._newest_audited if self._newest_audited >= oldest else newest}
+        ends = {newest}
+        if self._newest_audited >= oldest:
+            ends.add(self._newest_audited)
         ends |= {end for end in earlier if end >= self._first + RECENT}
         for end in sorted(ends, reverse=True):
             numbers = _ending_at(end, RECENT)

@@ -15,6 +15,7 @@ _STILL_IN_MODEL = (
     "the kept document is erased, but this type of model cannot forget its words. "
     "Run `streamborn retrain --from-scratch`, and then this again with --drop-checkpoints"
 )
+_REBUILT = "The model cannot forget, so it was built anew from the other documents."
 _UNKEPT_COPIES = (
     "The model has also learned what the job does not keep, such as expired documents or those of "
     "learning.start_from. If this document was among those too, its words stay until you give it "
@@ -46,9 +47,7 @@ class Eraser(Processor):
         if self._classifier.can_forget():
             notes = dict.fromkeys(map(self._unlearn_kept, learned))
         elif learned and self._rebuild_without(ledger, set(ids)):
-            notes = {
-                "The model cannot forget, so it was built anew from the other documents.": None
-            }
+            notes = {_REBUILT: None}
         elif learned:
             failure = _STILL_IN_MODEL
         if entries:
@@ -74,10 +73,10 @@ class Eraser(Processor):
     def _rebuild_without(self, ledger: Ledger, ids: set[str]) -> bool:
         """Replace the model, unless it has learned anything that the ledger no longer has."""
         classifier = self._classifier
+        if not supports(classifier.model, "describe"):
+            return False
         learned = ledger.learned_since(0)
-        if not supports(classifier.model, "describe") or classifier.describe().documents != len(
-            learned
-        ):
+        if classifier.describe().documents != len(learned):
             return False
         rebuilt = Classifier(classifier.model, classifier.model.build())
         rebuilt.learn([each.document() for each in learned if each.id not in ids])

@@ -124,7 +124,8 @@ class UniqueLabels:
             if type(each) is not Document or each.label is None:
                 continue
             names = members(each.label)
-            if is_new := self._seen.isdisjoint(names):
+            is_new = self._seen.isdisjoint(names)
+            if is_new:
                 self._new += 1
             else:
                 self._repeated += 1

@@ -46,33 +46,40 @@ class PredictionScorer:
             return
         predictions, labels = _apart(late)
         feedback = self.stats.feedback
-        self.stats.score(_are_right(predictions, labels), _are_answered(predictions), not feedback)
+        are_right = _are_right(predictions, labels)
+        self.stats.score(are_right, _are_answered(predictions), is_fair=not feedback)
         counted = feedback.note_labels(late) if feedback else late
         if feedback and feedback.sample is Sample.AUDITED:
             self._observe_audit(counted)
-        else:
-            self.policy.observe(*_apart(counted))
-            self._watch_for_drift(*_apart(counted))
+            return
+        predictions, labels = _apart(counted)
+        self.policy.observe(predictions, labels)
+        self._watch_for_drift(_are_right(predictions, labels), labels)
 
     def _observe_audit(self, late: list[LateLabel]) -> None:
         """The drift detector takes no weights, so it sees only the audit's even sample."""
         share = self.policy.answers.audited_share
-        weighed = [
-            (each.prediction, each.label, weight, is_audited(each.id, share))
-            for each in late
-            if (weight := weight_of(each.id, each.prediction, share))
-        ]
+        weighed = []
+        audited = []
+        for each in late:
+            is_in_audit = is_audited(each.id, share)
+            weight = weight_of(each.id, each.prediction, share)
+            if weight:
+                weighed.append((each.prediction, each.label, weight, is_in_audit))
+            if is_in_audit:
+                audited.append(each)
         self.policy.observe_audited(weighed)
-        self._watch_for_drift(*_apart([each for each in late if is_audited(each.id, share)]))
+        predictions, labels = _apart(audited)
+        self._watch_for_drift(_are_right(predictions, labels), labels)
 
     def _score(self, predictions: list[Prediction], labels: list[str]) -> None:
-        self.stats.score(_are_right(predictions, labels), _are_answered(predictions))
-        self._watch_for_drift(predictions, labels)
+        are_right = _are_right(predictions, labels)
+        self.stats.score(are_right, _are_answered(predictions))
+        self._watch_for_drift(are_right, labels)
 
-    def _watch_for_drift(self, predictions: list[Prediction], labels: list[str]) -> None:
+    def _watch_for_drift(self, are_right: list[bool], labels: list[str]) -> None:
         if self._drift:
-            errors = list(map(not_, _are_right(predictions, labels)))
-            self.stats.drifts += self._drift.observe(errors, labels)
+            self.stats.drifts += self._drift.observe(list(map(not_, are_right)), labels)
 
 
 def _apart(late: list[LateLabel]) -> tuple[list[Prediction], list[str]]:

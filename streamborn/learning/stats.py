@@ -74,9 +74,8 @@ class RunStats:
         is_fair = self._fair.total() == self.scored
         if is_fair or (self.feedback and self.feedback.is_run_all_labelled()):
             of_answers = _share(self.answered_right, self.answered)
-            return Estimate(
-                self.right / self.scored, of_answers, self.scored
-            ), self.answered / self.scored
+            estimate = Estimate(self.right / self.scored, of_answers, self.scored)
+            return estimate, self.answered / self.scored
         return self._better(_estimate(self._fair)), self._coverage()
 
     def recent(self) -> dict[str, float | None]:

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 
 from streamborn.plugins import Codec, StreambornError, TryAgain
 from streamborn_connectors.schemas import lines
-from streamborn_connectors.schemas.fitting import fitted_to_avro, fitted_to_json
+from streamborn_connectors.schemas.fitting import AvroFitter, fitted_to_json
 from streamborn_connectors.schemas.registry import BY_TOPIC, Registry, client_of
 
 SCHEMA_HEADER = "__value_schema_id"
@@ -84,12 +84,10 @@ class AvroCodec(SchemaCodec):
     def _writer(self, client: Any, topic: str) -> _Serde:
         from confluent_kafka.schema_registry.avro import AvroSerializer
 
-        if not self.use_latest:
-            return _shaped(
-                AvroSerializer(client, lines.avro_schema(), conf=self._options()), lines.typed
-            )
         serializer = AvroSerializer(client, lines.avro_schema(), conf=self._options())
-        return _shaped(serializer, lambda line: fitted_to_avro(line, _latest_schema(client, topic)))
+        if not self.use_latest:
+            return _shaped(serializer, lines.typed)
+        return _shaped(serializer, lambda line: _avro_fitter(_latest(client, topic)).fitted(line))
 
 
 class JsonSchemaCodec(SchemaCodec):
@@ -106,7 +104,9 @@ class JsonSchemaCodec(SchemaCodec):
         serializer: _Serde = JSONSerializer(lines.JSON_SCHEMA, client, conf=self._options())
         if not self.use_latest:
             return serializer
-        return _shaped(serializer, lambda line: fitted_to_json(line, _latest_schema(client, topic)))
+        return _shaped(
+            serializer, lambda line: fitted_to_json(line, _parsed(_latest(client, topic)))
+        )
 
 
 class ProtobufCodec(SchemaCodec):
@@ -132,12 +132,17 @@ def _shaped(serializer: _Serde, shape: Callable[[Any], Any]) -> _Serde:
     return lambda line, context: serializer(shape(line), context)
 
 
-def _latest_schema(client: Any, topic: str) -> Any:
+def _latest(client: Any, topic: str) -> str:
     """The client keeps the answer for a while, and gives the serializer the same one."""
-    return _parsed(client.get_latest_version(f"{topic}-value").schema.schema_str)
+    return str(client.get_latest_version(f"{topic}-value").schema.schema_str)
 
 
 _parsed = lru_cache(maxsize=64)(orjson.loads)
+
+
+@lru_cache(maxsize=64)
+def _avro_fitter(schema: str) -> AvroFitter:
+    return AvroFitter(orjson.loads(schema))
 
 
 @cache

@@ -56,12 +56,19 @@ def fitted_scalar(value: Any, types: Collection[str]) -> Any:
     return value
 
 
-def fitted_to_avro(record: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
-    fields = {each["name"]: each["type"] for each in schema["fields"]}
-    check_has_answer(record, fields)
-    enums = {each["name"].rpartition(".")[2]: each for each in _enums_in(schema)}
-    fitted = {name: _as_avro(value, fields.get(name), enums) for name, value in record.items()}
-    return {"label": None} | fitted  # or a line with no answer would get the field's default
+class AvroFitter:
+    """Fits lines to one Avro schema."""
+
+    def __init__(self, schema: Mapping[str, Any]) -> None:
+        self._types = {each["name"]: each["type"] for each in schema["fields"]}
+        self._enums = {each["name"].rpartition(".")[2]: each for each in _enums_in(schema)}
+
+    def fitted(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        check_has_answer(record, self._types)
+        fitted = {"label": None}  # or a line with no answer would get the field's default
+        for name, value in record.items():
+            fitted[name] = _as_avro(value, self._types.get(name), self._enums)
+        return fitted
 
 
 def _enums_in(schema: Any) -> Iterator[Any]:

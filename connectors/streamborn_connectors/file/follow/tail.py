@@ -79,9 +79,7 @@ class Tail:
         self._records: Iterator[tuple[list[Message], Consumed]] = iter(())
         self._wanted = 1  # records, for the batch that is being filled
         self._is_converted: bool | None = None
-        self._is_after_earlier_run = (
-            True  # which, if it did not follow, may have read half a record
-        )
+        self._is_after_earlier_run = True  # which may have read half a record
         self._warned_at: int | None = None
 
     def version(self) -> Version:

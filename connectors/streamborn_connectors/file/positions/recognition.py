@@ -25,8 +25,8 @@ def unread(files: list[Path], ranges: Ranges) -> Iterator[tuple[Path, Consumed |
             if not ((match and match.is_whole_file) or _is_in(expected, files, ranges)):
                 raise rewritten(name)
             ranges.displace(name)
-        if not (match and match.is_whole_file) and ranges.knows_copies:
-            match = _as_older_copy(path, ranges, match.range.length if match else 0) or match
+        if ranges.knows_copies:
+            match = _or_older_copy(match, path, ranges)
 
         if match and match.is_whole_file and match.range == expected:
             unchanged.append(name)
@@ -46,10 +46,14 @@ def unread(files: list[Path], ranges: Ranges) -> Iterator[tuple[Path, Consumed |
 def known_part(path: Path, ranges: Ranges) -> Consumed | None:
     """Give the beginning of a file that was read, under any name, and change nothing."""
     matches = ranges.matches(path, shown(path))
-    match = matches[-1] if matches else None
-    if not (match and match.is_whole_file):
-        match = _as_older_copy(path, ranges, match.range.length if match else 0) or match
+    match = _or_older_copy(matches[-1] if matches else None, path, ranges)
     return match.consumed if match else None
+
+
+def _or_older_copy(match: Match | None, path: Path, ranges: Ranges) -> Match | None:
+    if match and match.is_whole_file:
+        return match
+    return _as_older_copy(path, ranges, match.range.length if match else 0) or match
 
 
 def _as_older_copy(path: Path, ranges: Ranges, matched: int) -> Match | None:

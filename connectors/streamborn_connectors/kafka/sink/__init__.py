@@ -101,11 +101,10 @@ class KafkaSink(Sink, KafkaSettings):
             raise SettingsError(f"exactly_once cannot hold: {reason}")
 
     def feeds(self, source: Source) -> bool:
+        written = {self.topic, self.fallback_topic, *self.topics.values()}
         return (
             isinstance(source, KafkaSource)
-            and not {self.topic, self.fallback_topic, *self.topics.values()}.isdisjoint(
-                source.topic
-            )
+            and not written.isdisjoint(source.topic)
             and self.shares_a_server(source)
         )
 
