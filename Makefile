@@ -40,7 +40,7 @@ test-kafka: $(VENV)/.has-test $(JARS)
 # Kernels normally check no index, so a stray one could pass every test unseen.
 test-bounds: $(VENV)/.has-test
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses=2 --dist=worksteal -m "not long and not exhaustive" \
-		tests/features tests/estimators tests/engines/born tests/storage/test_fuzzing.py \
+		tests/features tests/estimators tests/engines/born tests/state/test_fuzzing.py \
 		tests/engines/torch/test_layer.py
 
 chaos: $(VENV)/.has-test $(JARS)

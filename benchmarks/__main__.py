@@ -18,7 +18,6 @@ from benchmarks import (
     feedback,
     jobs,
     limits,
-    release,
     retraining,
     semantic,
     serving,
@@ -31,8 +30,6 @@ BENCHMARKS = {
     "batch": speed.against_vowpal_wabbit,
     "single": speed.against_river,
     "job": jobs.rate,
-    "short": release.short_texts,
-    "unused": release.unused_features,
     "answers": answers.quality,
     "targets": answers.targets,
     "http": serving.rate,
@@ -62,7 +59,6 @@ BENCHMARKS = {
 }
 ON_ALL_CORES = (
     "cores",
-    "short",
     "dask",
     "client",
     "semantic",

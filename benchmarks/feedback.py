@@ -3,27 +3,28 @@
 import random
 import sqlite3
 from contextlib import closing
+from functools import partial
 from statistics import fmean, median
 
 from benchmarks import corpora
+from streamborn.answers.classifier import Classifier
 from streamborn.documents.answers import Answers, is_audited
-from streamborn.documents.document import Document
-from streamborn.learning.classifier import Classifier
-from streamborn.learning.joining import JoiningProcessor
-from streamborn.learning.policy import AnswerPolicy
-from streamborn.learning.relabelling import Retention
-from streamborn.learning.review import ReviewQueue
-from streamborn.learning.scorer import PredictionScorer
-from streamborn.storage.ledger import Ledger
+from streamborn.documents.document import Document, Kind
+from streamborn.labels.joiner import Joiner, Retention
+from streamborn.models.settings import choose_model
+from streamborn.models.trained import TrainedModel
+from streamborn.serve.review_queue import ReviewQueue
+from streamborn.state.checkpoint import ScorerState
+from streamborn.state.ledger import Ledger
 
 GOAL, EVERY, SEEDS = 0.8, 50, range(3)
 TARGET, AUDIT, BATCH = 0.95, 0.1, 50
 
 
 def joining(database, **answers):
-    scorer = PredictionScorer(AnswerPolicy(Answers(**answers)), {})
-    retention = Retention(True, True, 10**6, 30)
-    return JoiningProcessor(Classifier.new({}), scorer, Ledger(database), retention, 0)
+    model = TrainedModel.new(choose_model({}))
+    classifier = Classifier(model, Answers(**answers), saved=ScorerState())
+    return Joiner(classifier, Ledger(database), Retention(True, True, 10**6, 30), 0)
 
 
 def shuffled(files, seed):
@@ -37,14 +38,16 @@ def labels_needed(goal, by_queue, seed):
     train, test = corpora.files("banking77")
     documents, (texts, labels) = shuffled([train], seed), corpora.read(test)
     with closing(sqlite3.connect(":memory:")) as database:
-        processor = joining(database, audit=AUDIT)
-        processor.process([Document(id_, text, None) for id_, (text, _) in documents.items()])
-        queue = ReviewQueue(processor)
+        joiner = joining(database, audit=AUDIT)
+        joiner.process(
+            [Document(id_, text, None) for id_, (text, _) in documents.items()], Kind.DOCUMENT
+        )
+        queue = ReviewQueue(joiner, partial(joiner.process, kind=Kind.TRIAL))
         for done, id_ in enumerate(documents, 1):
             id_ = queue.next_for("").entry.id if by_queue else id_
-            processor.process_labels([Document(id_, "", documents[id_][1])])
+            joiner.process([Document(id_, "", documents[id_][1])], Kind.LATE_LABEL)
             if done % EVERY == 0:
-                guesses = processor.classifier.estimator.predict_many(texts)
+                guesses = joiner.classifier.model.estimator.predict_many(texts)
                 if fmean(map(str.__eq__, labels, guesses)) >= goal:
                     break
     return done
@@ -60,20 +63,22 @@ def biased_run(corpus, audit, seed=0):
     """People label what was unsure, wrong or audited. Give what the job reports, and the truth."""
     documents, lines = list(shuffled(corpora.files(corpus), seed).items()), []
     with closing(sqlite3.connect(":memory:")) as database:
-        processor = joining(database, target_precision=TARGET, audit=audit)
+        joiner = joining(database, target_precision=TARGET, audit=audit)
         for at in range(0, len(documents), BATCH):
             batch, feedback = documents[at : at + BATCH], []
-            results = processor.process([Document(id_, text, None) for id_, (text, _) in batch])
+            results = joiner.process(
+                [Document(id_, text, None) for id_, (text, _) in batch], Kind.DOCUMENT
+            )
             for (id_, (_, label)), result in zip(batch, results, strict=True):
                 is_right, is_answer = result.prediction.label == label, not result.prediction.reason
                 lines.append((is_right, is_answer))
                 if not (is_right and is_answer) or is_audited(id_, audit):
                     feedback.append(Document(id_, "", label))
-            processor.process_labels(feedback)
+            joiner.process(feedback, Kind.LATE_LABEL)
     recent, late = lines[-1000:], lines[len(lines) // 4 :]
     truth = {"accuracy": fmean(r for r, _ in recent), "coverage": fmean(a for _, a in recent)}
     truth["precision"] = fmean([is_right for is_right, is_answer in late if is_answer] or [0])
-    return processor.stats.recent() | {"drifts": processor.stats.drifts}, truth
+    return joiner.classifier.stats.recent() | {"drifts": joiner.classifier.stats.drifts}, truth
 
 
 def in_percent(share):

@@ -11,11 +11,11 @@ from pathlib import Path
 from benchmarks import corpora
 from benchmarks.jobs import STREAMBORN, call
 from benchmarks.timing import against, median_seconds
-from streamborn.learning.model_settings import choose_model
+from streamborn.models.settings import choose_model
 from streamborn.retrain.retraining import retrain
 from streamborn.settings.job import read_job
-from streamborn.storage.model_file import read_model
-from streamborn.storage.state_folder import StateFolder
+from streamborn.state.folder import StateFolder
+from streamborn.state.model_file import read_model
 
 MILLION = 1_000_000
 ROUNDS = 3

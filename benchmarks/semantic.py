@@ -9,10 +9,10 @@ from benchmarks.accuracy import evaluate
 from benchmarks.jobs import Job
 from benchmarks.timing import against
 from streamborn import HybridBornClassifier, SemanticBornClassifier, load
+from streamborn.answers.scores import Scores
 from streamborn.documents.mail import text_of_mail
 from streamborn.documents.markup import text_of_html
-from streamborn.estimators.base import core_of
-from streamborn.learning.scores import Scores
+from streamborn.estimators.base import learner_of
 from streamborn.plugins import Prediction
 from tests.documents.wrappings import PAGES, WRAPPINGS
 from tests.support import read
@@ -35,12 +35,12 @@ def percent_right(model, texts, labels):
 def accuracy(scratch):
     """semantic as a job from file to file, and held out; accuracy in %"""
     for name, (floor, held_out_floor) in FLOORS.items():
-        files, scores = corpora.files(name), Scores()
+        files, scores = corpora.files(name), Scores(multi_label=False)
         job = Job(scratch / name, corpora.content(*files), 'model = { type = "semantic" }')
         peak, lines = job.peak_megabytes(), read(job.folder / "out/predictions.jsonl")
         for label, line in zip(corpora.read(*files)[1], lines, strict=True):
             scores.add(label, Prediction(line["label"], line["probability"] or 0.0))
-        encoded = core_of(load(job.folder / "out/state")).learned()[1]["receipts_issued"][0]
+        encoded = learner_of(load(job.folder / "out/state")).learned().arrays["receipts_issued"][0]
         held_out = evaluate("semantic", files[0], "--test", files[1]) if files[1:] else []
         [letters] = evaluate("hybrid", *files, "--set", "tokenizer=letters")
         error = scores.summary()["calibration_error"]

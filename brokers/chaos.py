@@ -18,7 +18,7 @@ from brokers.apache import ApacheBroker
 from brokers.services import Services
 from streamborn import BornClassifier, load
 from streamborn.documents.answers import is_audited
-from streamborn.storage.state_folder import StateFolder
+from streamborn.state.folder import StateFolder
 from tests.daemon import Daemon
 from tests.support import digest, eventually, records, trained
 

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from streamborn.estimators.born import BornClassifier as BornClassifier
+    from streamborn.estimators.files import load as load
+    from streamborn.estimators.files import save as save
     from streamborn.estimators.hybrid import HybridBornClassifier as HybridBornClassifier
     from streamborn.estimators.layer import BornLayerClassifier as BornLayerClassifier
     from streamborn.estimators.semantic import SemanticBornClassifier as SemanticBornClassifier
     from streamborn.estimators.sphere import SphereLogisticRegression as SphereLogisticRegression
+    from streamborn.estimators.thresholded import ThresholdClassifier as ThresholdClassifier
     from streamborn.estimators.transformer import Tokenizer as Tokenizer
     from streamborn.evaluation.notebook import evaluate as evaluate
-    from streamborn.learning.loading import load as load
-    from streamborn.learning.loading import save as save
-    from streamborn.learning.thresholded import ThresholdClassifier as ThresholdClassifier
     from streamborn.runtime.iteration import iter_source as iter_source
 
 # Exports load on first use, so that the command line starts without numba or River.
@@ -23,12 +23,12 @@ _HOMES = {
     "HybridBornClassifier": "estimators.hybrid",
     "SemanticBornClassifier": "estimators.semantic",
     "SphereLogisticRegression": "estimators.sphere",
-    "ThresholdClassifier": "learning.thresholded",
+    "ThresholdClassifier": "estimators.thresholded",
     "Tokenizer": "estimators.transformer",
     "evaluate": "evaluation.notebook",
     "iter_source": "runtime.iteration",
-    "load": "learning.loading",
-    "save": "learning.loading",
+    "load": "estimators.files",
+    "save": "estimators.files",
 }
 __all__ = list(_HOMES)
 

@@ -52,7 +52,8 @@ class BornLayer(torch.nn.Module):
         super().__init__()
         if min(in_features, out_features) < 1:
             raise ValueError("in_features and out_features must be at least 1")
-        self.in_features, self.out_features = in_features, out_features
+        self.in_features = in_features
+        self.out_features = out_features
         parts = () if dtype and dtype.is_complex else (2,)
         weight = torch.empty(*parts, in_features, out_features, device=device, dtype=dtype)
         self.weight = torch.nn.Parameter(weight)
@@ -61,7 +62,8 @@ class BornLayer(torch.nn.Module):
     @torch.no_grad()
     def reset_parameters(self) -> None:
         real, imaginary = self._parts()
-        phase, modulus = 2 * math.pi * torch.rand_like(real), 1 / math.sqrt(self.in_features)
+        phase = 2 * math.pi * torch.rand_like(real)
+        modulus = 1 / math.sqrt(self.in_features)
         real.copy_(modulus * phase.cos())
         imaginary.copy_(modulus * phase.sin())
 

@@ -11,7 +11,6 @@ that count words, while the others take it for a vector in each row.
 """
 
 from collections.abc import Callable
-from dataclasses import field, fields, make_dataclass
 from itertools import islice
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -21,7 +20,7 @@ from scipy import sparse
 import streamborn
 from streamborn._errors import require
 from streamborn.engines.tasks import answer_sets
-from streamborn.estimators.base import StreamClassifier, core_of
+from streamborn.estimators.base import StreamClassifier, initializer, learner_of
 from streamborn.estimators.stepping import SteppingClassifier, epochs
 from streamborn.kernels.arrays import Array
 
@@ -73,9 +72,10 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Give a row for each document, and a column for each of `classes_`."""
         validation.check_is_fitted(self, "estimator_")
         X, is_usable = self._documents(X, reset=False)
-        scored = core_of(self.estimator_).run_many(X, None, 1.0, predict=True, proba=True)
-        if former := core_of(self.estimator_).former:  # its classes were edited
-            now = {former.get(label, label) for label in self.classes_.tolist()} - {None}
+        _, scored = self.estimator_._run(X, proba=True)
+        aliases = learner_of(self.estimator_).aliases
+        if aliases:  # its classes were edited
+            now = {aliases.get(label, label) for label in self.classes_.tolist()} - {None}
             self.classes_ = np.array(sorted(now | set(scored.classes)))  # type: ignore[type-var]
         places = {label: k for k, label in enumerate(self.classes_.tolist())}
         rows = np.zeros((len(is_usable), len(places)))
@@ -102,7 +102,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        if is_new := not hasattr(self, "estimator_"):
+        is_new = not hasattr(self, "estimator_")
+        if is_new:
             options = {k: v for k, v in self.get_params().items() if k != "epochs"}
             if self._takes_vectors and _is_matrix(X, self) and not sparse.issparse(X):
                 options["encoder"] = "given"
@@ -114,16 +115,20 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if multiclass.type_of_target(y) != "multilabel-indicator":
                 raise ValueError("y needs a column for each label, as MultiLabelBinarizer gives")
             y = check_array(y.toarray() if sparse.issparse(y) else y, input_name="y")
-            known, labels = np.arange(y.shape[1]), [np.flatnonzero(row).tolist() for row in y]
+            known = np.arange(y.shape[1])
+            labels = [np.flatnonzero(row).tolist() for row in y]
         else:
             y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
-            multiclass.check_classification_targets(y := validation.column_or_1d(y, warn=True))
-            known, labels = np.unique(y), y.tolist()
+            y = validation.column_or_1d(y, warn=True)
+            multiclass.check_classification_targets(y)
+            known = np.unique(y)
+            labels = y.tolist()
         validation.check_consistent_length(is_usable, y)
-        named = core_of(estimator).classes.labels if is_new else self.classes_
+        named = learner_of(estimator).classes.labels if is_new else self.classes_
         for more in (named, [] if classes is None else classes):
             known = multiclass.unique_labels(known, more) if len(more) else known
-        self.estimator_, self.classes_ = estimator, known
+        self.estimator_ = estimator
+        self.classes_ = known
         return X, _safe_indexing(labels, np.flatnonzero(is_usable))
 
     def _documents(
@@ -135,7 +140,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return X, np.ones(len(X), bool)
         formats = "csr" if self._takes_sparse else False
         X = validation.validate_data(self, X, reset=reset, accept_sparse=formats, dtype=np.float64)
-        if not core_of(estimator or self.estimator_).featurizer.embedder:
+        if not learner_of(estimator or self.estimator_).featurizer.embedder:
             validation.check_non_negative(X, type(self).__name__)
             return sparse.csr_array(X), np.ones(X.shape[0], bool)
         X = X.toarray() if sparse.issparse(X) else X
@@ -143,7 +148,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.input_tags.string = self._takes_sparse, True
+        tags.input_tags.sparse = self._takes_sparse
+        tags.input_tags.string = True
         tags.input_tags.positive_only = not self._takes_vectors
         tags.classifier_tags.poor_score = True  # on points in a plane, whose lengths it cannot see
         return tags
@@ -167,11 +173,9 @@ _C = TypeVar("_C", bound=type[_Classifier])
 
 def _like(river: type[StreamClassifier], **more: Any) -> Callable[[_C], _C]:
     """Give a class the River classifier's parameters, so that the two cannot drift apart."""
-    defaults = {each.name: each.default for each in fields(river) if each.init} | more
 
     def decorate(cls: _C) -> _C:
-        specification = [(name, Any, field(default=value)) for name, value in defaults.items()]
-        cls.__init__ = make_dataclass(cls.__name__, specification, kw_only=True).__init__  # type: ignore[method-assign,misc]
+        cls.__init__ = initializer(cls, {**river._defaults, **more})  # type: ignore[method-assign]
         cls._river = river
         return cls
 

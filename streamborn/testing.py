@@ -14,6 +14,7 @@ import numpy as np
 
 from streamborn.documents.vectors import MAX_VECTOR_LENGTH
 from streamborn.plugins import (
+    Batch,
     Codec,
     Encoder,
     Message,
@@ -24,7 +25,7 @@ from streamborn.plugins import (
     State,
     Tokenizer,
 )
-from streamborn.runtime.feeds import Backlog
+from streamborn.runtime.sources import Backlog
 
 __all__ = [
     "check_codec",
@@ -67,7 +68,8 @@ def check_source(source: Source, records: int, bad: int = 0) -> None:
             rest = _read(Backlog(source, position))[0]
             rule = f"resumed after {count} records, it must give just the others"
             _require(_bag(first + rest) == _bag(whole), rule)
-    if splits := source.split(None, 2):
+    splits = source.split(None, 2)
+    if splits:
         pieces = [source.open_piece(_through_json(piece)) for piece in splits.pieces]
         in_pieces = [message for piece in pieces for message in _read(piece)[0]]
         _require(_bag(in_pieces) == _bag(whole), "its pieces must hold each record once")
@@ -110,7 +112,8 @@ def check_sink(
 def check_codec(codec: Codec) -> None:
     """Check that texts come back as they went in, and that bad bytes raise only `ValueError`."""
     for text in _TEXTS:
-        data = codec.encode(record := {"text": text, "label": "a label"})
+        record = {"text": text, "label": "a label"}
+        data = codec.encode(record)
         _require(codec.framing != "lines" or data[-1:] != b"\n", "a line must not end in a break")
         _require(dict(codec.decode(data)) == record, f"{record!r:.60} must come back as it was")
     for data in _GARBAGE:
@@ -133,7 +136,8 @@ def check_tokenizer(tokenizer: Tokenizer) -> None:
 def check_encoder(encoder: Encoder) -> None:
     """Check that each text has one finite vector, whatever its batch and whenever it is loaded."""
     texts = [*filter(None, _TEXTS), "a word " * 5000, "half a pair \ud83d"]
-    loaded, again = encoder.load(), encoder.load()
+    loaded = encoder.load()
+    again = encoder.load()
     rule = "each load must give the same fingerprint, which is a text"
     _require(
         isinstance(loaded.fingerprint, str) and "" != loaded.fingerprint == again.fingerprint, rule
@@ -154,32 +158,36 @@ def check_model(model: Model) -> None:
     """Check that neither the edges of batches nor saving and restoring change what it does."""
     texts = [f"{text} word{n % 7}" for n, text in enumerate(_TEXTS * 12)]
     labels = [None if n % 5 == 4 else f"class {n % 3}" for n in range(len(texts))]
-    expected = list(model.predict_learn(whole := model.build(), texts, labels))
+    batch = Batch(texts, labels, ids=list(map(str, range(len(texts)))))
+    whole = model.learner(model.build())
+    expected = list(whole.predict_learn(batch))
     _require(len(expected) == len(texts), "each text needs a prediction")
     _require(
         all(0 <= each.probability <= 1 + 1e-6 for each in expected), "probabilities lie in [0, 1]"
     )
 
-    estimator, predictions = model.build(), list[Any]()
+    learner = model.learner(model.build())
+    predictions: list[Any] = []
     for at in range(0, len(texts), 7):
-        arrays, facts = model.dump(estimator)
+        arrays, facts = learner.dump()
         copies = {name: array.copy() for name, array in arrays.items()}
-        estimator = model.restore(State(copies, _through_json(facts)))
-        predictions += model.predict_learn(estimator, texts[at : at + 7], labels[at : at + 7])
+        learner = model.learner(model.restore(State(copies, _through_json(facts))))
+        predictions += learner.predict_learn(batch.select(range(at, min(at + 7, len(texts)))))
     is_the_same = all(
         one.label == other.label and math.isclose(one.probability, other.probability, abs_tol=1e-5)
         for one, other in zip(predictions, expected, strict=True)
     )
     _require(is_the_same, "in other batches, and restored between them, it must predict the same")
     learned = Counter(filter(None, labels))
-    _require(dict(model.describe(whole).classes) == learned, "describe must count each label")
+    _require(dict(whole.describe().classes) == learned, "describe must count each label")
 
 
 def _read(reader: Reader, count: float = math.inf) -> tuple[list[Message], Any]:
     messages: list[Message] = []
     with closing(reader):
         while limit := min(2, count - len(messages)):
-            if (batch := reader.read(int(limit), 0.2)) is None:
+            batch = reader.read(int(limit), 0.2)
+            if batch is None:
                 break
             _require(len(batch) <= limit, "read must give no more than its limit")
             messages += batch

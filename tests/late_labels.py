@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from streamborn import BornClassifier, load
-from streamborn.storage.state_folder import StateFolder
+from streamborn.state.folder import StateFolder
 from tests.support import digest, trained
 
 

@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from streamborn.learning.model_settings import choose_model
-
 ROOT = Path(__file__).parent.parent
 JOB = """
 [source]
@@ -26,7 +24,7 @@ path = "state"
 
 
 def describe(model):
-    return choose_model({"type": model._type}).describe(model)
+    return model._learner.describe()
 
 
 def digest(model):

@@ -105,5 +105,5 @@ def test_a_job_classifies_and_learns_the_newsgroups(real, here):
     (here / "job.toml").write_text(JOB)
     assert "18,846 learned, 0 rejected" in cli("run", "job.toml").stderr
     assert len(read("out.jsonl")) == 18_846
-    assert load("state")._core.engine._counts.words["row"].any()
+    assert load("state")._learner.engine._counts.words["row"].any()
     assert digest(load("state")) == digest(trained(HybridBornClassifier(), *real.read(*files)))

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from streamborn.runtime.outputs import check_sinks
+from streamborn.runtime.sinks import check_sinks
 from streamborn.settings.job import read_job
 from tests.command_line import cli
 from tests.support import ROOT

@@ -9,8 +9,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import streamborn
 from streamborn import sklearn
-from tests.learning import test_several_labels as several
-from tests.learning.test_records import COLUMNS, orders
+from tests.models import test_several_labels as several
+from tests.models.test_records import COLUMNS, orders
 from tests.support import clouds, digest, tickets, trained
 
 TEXTS, LABELS = ([each[key] for each in tickets()] for key in ("text", "label"))

@@ -52,12 +52,14 @@ class Pipe(io.FileIO):
     def _gather(self, view: memoryview) -> int:
         size = super().readinto(view) or 0
         gathers = not self._has_begun and os.name == "posix" and view[0] != ord("{")
-        self._has_begun, deadline = True, time.monotonic() + _GATHER_SECONDS
+        self._has_begun = True
+        deadline = time.monotonic() + _GATHER_SECONDS
         while gathers and 0 < size < len(view):
             if not select.select([self], [], [], max(0, deadline - time.monotonic()))[0]:
                 break
             more = super().readinto(view[size:]) or 0
-            size, gathers = size + more, more > 0
+            size = size + more
+            gathers = more > 0
         return size
 
 

@@ -11,7 +11,9 @@ from streamborn_connectors.codecs import TEXT_CODECS
 from streamborn_connectors.codecs.framing import RecordEncoder
 from streamborn_connectors.file.source import StreamSource
 
-_STDIN, _STDOUT, _STDERR = 0, 1, 2
+_STDIN = 0
+_STDOUT = 1
+_STDERR = 2
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -46,7 +48,8 @@ class _Printer(Writer):
     """Writes to a standard stream, with control characters escaped."""
 
     def __init__(self, descriptor: int, codec: Codec) -> None:
-        self._descriptor, self._encoder = descriptor, RecordEncoder(codec)
+        self._descriptor = descriptor
+        self._encoder = RecordEncoder(codec)
         self._is_text = isinstance(codec, TEXT_CODECS)
 
     def write(self, messages: Sequence[Message]) -> None:

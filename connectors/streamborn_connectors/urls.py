@@ -7,7 +7,8 @@ from pydantic import AfterValidator
 
 
 def _checked(url: str) -> str:
-    if (parts := urlsplit(url)).scheme not in ("http", "https") or not parts.hostname:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("must begin with https:// or http://")
     if "@" in url:
         raise ValueError("must hold no login, which has settings of its own")

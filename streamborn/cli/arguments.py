@@ -10,9 +10,9 @@ from typer import Argument, Option
 from streamborn._errors import SettingsError
 
 if TYPE_CHECKING:
-    from streamborn.learning.classifier import Classifier
+    from streamborn.models.trained import TrainedModel
     from streamborn.runtime.inputs import InputOptions
-    from streamborn.storage.state_folder import StateFolder
+    from streamborn.state.folder import StateFolder
 
 INPUT_HELP = "Files (CSV, JSON, xlsx, Parquet, text), folders, globs, or - for standard input."
 MODEL_HELP = "A model file, or a job's state folder."
@@ -40,7 +40,8 @@ def options_from(assignments: list[str] | None) -> dict[str, Any]:
             raise SettingsError("--set takes KEY=VALUE, as in --set a=1")
         if key == "type":
             raise SettingsError("choose the model's type with --type, and not with --set")
-        table, (outer, dot, inner) = options, key.partition(".")
+        table = options
+        (outer, dot, inner) = key.partition(".")
         if dot:
             held = options.get(outer, {})
             table = options[outer] = held if isinstance(held, dict) else {"type": held}
@@ -66,7 +67,7 @@ def model_settings(
 
 def state_folder_of(job_file: Path) -> "StateFolder":
     from streamborn.settings.job import read_state_settings
-    from streamborn.storage.state_folder import StateFolder
+    from streamborn.state.folder import StateFolder
 
     return StateFolder(job_file.parent / read_state_settings(job_file).path.expanduser())
 
@@ -83,10 +84,10 @@ def check_output(path: Path, inputs: Container[Path] = ()) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
-def model_from(path: Path) -> "Classifier":
+def model_from(path: Path) -> "TrainedModel":
     if not path.exists():
         raise SettingsError(f"there is no model file or state folder at {path}")
 
-    from streamborn.learning.loading import read_classifier
+    from streamborn.models.loading import load_model
 
-    return read_classifier(path)
+    return load_model(path)

@@ -9,7 +9,7 @@ from streamborn.cli import arguments
 from streamborn.cli.terminal import counted, print_table, printable, say, warn
 
 if TYPE_CHECKING:
-    from streamborn.learning.classifier import Classifier
+    from streamborn.models.trained import TrainedModel
     from streamborn.plugins import Message
     from streamborn.settings.job import Job
 
@@ -28,8 +28,8 @@ def check(job_file: arguments.JobFile) -> None:
 
     job = read_job(job_file)
     with chdir(job_file.parent):
-        job, positions, classifier, state = try_state(job)
-        for table, found in {"state": state, "model": name_of(classifier.model)}.items():
+        job, positions, model, state = try_state(job)
+        for table, found in {"state": state, "model": name_of(model.plugin)}.items():
             print(f"{table:<9}{printable(found)}", flush=True)
         for role, sink in job.sinks().items():
             found = "can be written to" if sink.check() else "not tried, as its plugin has no check"
@@ -43,25 +43,31 @@ def check(job_file: arguments.JobFile) -> None:
             found = "its next records" if are_unread else "all read; its first records"
             print(f"{role:<9}{name_of(source)}, {found if messages else 'no record to show'}")
             if messages:
-                _show(messages, job, role, classifier)
+                _show(messages, job, role, model)
     say("The job is ready to run. Nothing was changed.")
 
 
-def _show(messages: "Sequence[Message]", job: "Job", role: str, classifier: "Classifier") -> None:
-    from streamborn.documents.document import Reject
-    from streamborn.documents.labels import members
-    from streamborn.documents.parser import LabelParser, Parser
+def _show(messages: "Sequence[Message]", job: "Job", role: str, model: "TrainedModel") -> None:
+    from streamborn.answers.classifier import Classifier
+    from streamborn.documents.document import Kind, Reject
+    from streamborn.documents.labels import classes_of
+    from streamborn.documents.stage import Stage
+    from streamborn.runtime.pipeline import Pipeline
 
-    kind, learns = (Parser, job.learning.enabled) if role == "source" else (LabelParser, True)
-    parser = kind(job.fields, learns, classifier.multi_label)
-    rows, reasons = [], []
-    for each in classifier.admitted(parser.parse(messages, job.sources()[role].codec), learns):
-        if isinstance(each, Reject):
-            reasons.append(f"{each.message.origin}: {each.reason}")
-            rows.append([each.message.origin, "", f"(rejected: {_short(each.reason)})"])
+    kind = Kind.DOCUMENT if role == "source" else Kind.LATE_LABEL
+    classifier = Classifier(model, learns=False)
+    pipeline = Pipeline(job.fields, classifier, Stage(), needs_labels=job.learning.enabled)
+    rows = []
+    reasons = []
+    for outcome in pipeline.process(messages, job.sources()[role].codec, kind):
+        if isinstance(outcome, Reject):
+            reasons.append(f"{outcome.message.origin}: {outcome.reason}")
+            rows.append([outcome.message.origin, "", f"(rejected: {_short(outcome.reason)})"])
         else:
-            label, text = ", ".join(members(each.label)), [_short(each.text), *each.columns]
-            rows.append([_short(str(each.id)), _short(label), "  ".join(text)])
+            document = outcome.document
+            label = ", ".join(classes_of(document.label))
+            text = "  ".join([_short(document.text), *document.columns])
+            rows.append([_short(str(document.id)), _short(label), text])
     print()
     print_table(["id", "label", "text"], rows[:_SHOWN_RECORDS])
 
@@ -71,7 +77,7 @@ def _show(messages: "Sequence[Message]", job: "Job", role: str, classifier: "Cla
         raise StreambornError(f"all of {tried} would be rejected, such as {reasons[0]}")
     if reasons:
         warn(f"{len(reasons)} of {tried} would be rejected, such as {reasons[0]}")
-    cause = parser.missing_fields(job.expects_inline_labels())
+    cause = pipeline.parser().missing_fields(job.expects_inline_labels())
     if cause and role == "source" and len(reasons) < len(messages):
         warn(f"The records had {cause}.")
 

@@ -12,8 +12,14 @@ from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import counted, percent, print_table, say, warn
 
 if TYPE_CHECKING:
-    from streamborn.evaluation.comparison import ModelRun
+    from collections.abc import Sequence
+
+    from streamborn.answers.label_checks import LabelOrder
+    from streamborn.documents.document import Outcome
+    from streamborn.evaluation.comparison import ModelRun, Phase
+    from streamborn.plugins import Source
     from streamborn.runtime.inputs import InputOptions
+    from streamborn.runtime.pipeline import Pipeline
 
 _COLUMNS = {
     "type": ("type", ""),
@@ -69,71 +75,100 @@ def evaluate(
 
     Each document is predicted and then learned, unless --test is given.
     """
-    from streamborn.cli.progress import progress
-    from streamborn.documents.parser import Parser
-    from streamborn.evaluation.comparison import ComparingProcessor, ModelComparison
-    from streamborn.learning.labels import LabelOrder
-    from streamborn.learning.model_settings import default_type
-    from streamborn.runtime.inputs import drain, files_of
-    from streamborn.runtime.pipeline import Pipeline
+    from streamborn.answers.label_checks import LabelOrder
+    from streamborn.evaluation.comparison import ModelRun, Phase, plugins_for
+    from streamborn.models.settings import default_type
+    from streamborn.runtime.inputs import files_of
 
     if delay and test is not None:
         raise SettingsError("--delay has no meaning with --test, which learns everything first")
     answers = answering.answers_from(
         target_precision, target_recall, top=top, min_probability=min_probability
     )
-    training, testing = reading.sources(inputs), reading.sources([] if test is None else [test])
+    training = reading.sources(inputs)
+    testing = reading.sources([] if test is None else [test])
     if report:
         arguments.check_output(report, files_of([*training, *testing]))
     settings = arguments.model_settings(options, reading, classes, multi_label)
     names = [name.strip() for name in (types or default_type(settings)).split(",")]
-    comparison = ModelComparison(names, settings, delay, answers, bool(report))
-
-    for run in comparison.runs:
-        run.classifier.teach_from(reading.fields)
-        if reading.fields.vector and not run.classifier.embedder():
+    runs = [ModelRun(each, answers, delay, bool(report)) for each in plugins_for(names, settings)]
+    for run in runs:
+        run.model.teach_from(reading.fields)
+        if reading.fields.vector and not run.model.learner.encoder():
             warn(f"{run.name} takes no vectors, so it is scored on the words alone.")
 
     order = LabelOrder()
-    labels = list(comparison.runs[0].classifier.labels())
-    read = rejected = unlabelled = 0
-    for sources in filter(None, (training, testing)):
-        learns = sources is training
-        processor = ComparingProcessor(comparison.runs, learns, not (learns and testing), labels)
-        processor.order = order if learns else None
-        pipeline = Pipeline(Parser(reading.fields, True, comparison.multi_label), processor)
-        with progress("Learning" if learns else "Testing") as watch:
-            drain(sources, pipeline, watch, shuffle=shuffle and learns)
-        comparison.flush()
-        pipeline.check_something_was_labelled()
-        pipeline.give_warnings(with_label=True)
-        labels = list(processor.variants.seen)
-        unlabelled += pipeline.stats.accepted - pipeline.stats.labelled
-        read, rejected = read + pipeline.stats.read, rejected + pipeline.stats.rejected
+    phase = Phase.TRAINING if testing else Phase.STREAM
+    pipeline = _run_phase(runs, phase, training, reading, order=order, shuffle=shuffle)
+    stats = pipeline.stats
+    if testing:
+        stats.add(_run_phase(runs, Phase.TEST, testing, reading, after=pipeline).stats)
+    for run in runs:
+        run.classifier.warn()
 
-    for run in comparison.runs:
-        run.warn()
-    doubts = {
-        _SORTED: order.is_sorted(),
-        "--delay is as long as the input, so nothing was learned in time.": delay >= read,
-        "The test file is among the inputs, so the scores are too high.": files_of(training)
-        & files_of(testing),
-    }
-    for doubt in (warnings := [doubt for doubt, holds in doubts.items() if holds]):
-        warn(doubt)
+    warnings = []
+    if order.is_sorted():
+        warnings.append(_SORTED)
+    if delay >= stats.read:
+        warnings.append("--delay is as long as the input, so nothing was learned in time.")
+    if files_of(training) & files_of(testing):
+        warnings.append("The test file is among the inputs, so the scores are too high.")
+    for warning in warnings:
+        warn(warning)
     how = "predicted each before learning it" if test is None else f"scored only {test}"
-    unused = f"{rejected:,} rejected" + (f", {unlabelled:,} unlabelled" if unlabelled else "")
-    say(method := f"Read {counted(read, 'record')} ({unused}), and {how}.")
-    (_print_json if as_json else _print_tables)(
-        comparison.runs, per_class or comparison.multi_label or bool(answers.classes)
-    )
+    unused = f"{stats.rejected:,} rejected"
+    if stats.accepted > stats.labelled:
+        unused += f", {stats.accepted - stats.labelled:,} unlabelled"
+    method = f"Read {counted(stats.read, 'record')} ({unused}), and {how}."
+    say(method)
+
+    per_class = per_class or runs[0].model.learner.multi_label or bool(answers.classes)
+    if as_json:
+        _print_json(runs, per_class)
+    else:
+        _print_tables(runs, per_class)
     if report:
         from streamborn.evaluation.report.page import render
-        from streamborn.storage.atomic import write_atomically
+        from streamborn.state.atomic import write_atomically
 
         title = ", ".join(Path(each).name or each for each in inputs)
-        write_atomically(report, render(comparison.runs, title, method, warnings))
+        write_atomically(report, render(runs, title, method, warnings))
         say(f"Wrote {report}.")
+
+
+def _run_phase(
+    runs: "list[ModelRun]",
+    phase: "Phase",
+    sources: "list[Source]",
+    reading: "InputOptions",
+    *,
+    order: "LabelOrder | None" = None,
+    shuffle: bool = False,
+    after: "Pipeline | None" = None,
+) -> "Pipeline":
+    from streamborn.cli.progress import progress
+    from streamborn.evaluation.comparison import Comparison
+    from streamborn.runtime.diagnosis import check_something_was_labelled, give_warnings
+    from streamborn.runtime.inputs import read_all
+    from streamborn.runtime.sinks import Outputs
+
+    comparison = Comparison(runs, phase)
+    pipeline = comparison.pipeline(reading.fields)
+    pipeline.order = order
+    if after:
+        pipeline.variants = after.variants
+    log = Outputs({})
+
+    def write(outcomes: "Sequence[Outcome]") -> None:
+        comparison.note_rejects(outcomes)
+        log.write(outcomes)
+
+    with progress("Testing" if after else "Learning") as watch:
+        read_all(sources, pipeline, watch, write, shuffle=shuffle)
+    comparison.flush()
+    check_something_was_labelled(pipeline)
+    give_warnings(pipeline, with_label=True)
+    return pipeline
 
 
 def _print_json(runs: "list[ModelRun]", per_class: bool) -> None:

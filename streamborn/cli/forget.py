@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.cli import arguments
-from streamborn.cli.asking import ask
 from streamborn.cli.reading import reads_files
 from streamborn.cli.terminal import counted, say
 
@@ -48,43 +47,48 @@ def forget(
 
 
 def _forget_ids(ids: list[str], job_file: Path, drop_checkpoints: bool) -> None:
+    from streamborn.runtime.commands import send_command
     from streamborn.settings.job_file import read_tables
-    from streamborn.storage.state_folder import StateFolder
+    from streamborn.state.commands import Forget
+    from streamborn.state.folder import StateFolder
 
+    command = Forget(ids, drop_checkpoints)
     if job_file.is_dir():  # as `serve` and `review` have no job file
         folder = StateFolder(job_file)
-        answer = ask(folder, ids, drop_checkpoints)
+        reply = send_command(folder, command, {})
     else:
         model = read_tables(job_file, only="model").get("model", {})
         folder = arguments.state_folder_of(job_file)
         absolute = StateFolder(folder.path.absolute())
         with chdir(job_file.parent):  # where the code of a River pipeline may lie
-            answer = ask(absolute, ids, drop_checkpoints, model=model)
-    if answer.failure:
-        raise StreambornError(f"the text may still be on the disk: {answer.failure}.")
-    if forgotten := len(ids) - len(answer.not_kept):
+            reply = send_command(absolute, command, model)
+    if reply.failure:
+        raise StreambornError(f"the text may still be on the disk: {reply.failure}.")
+    forgotten = len(ids) - len(reply.not_kept)
+    if forgotten:
         say(f"Forgot {counted(forgotten, 'id')}: no text is kept, and none will be learned again.")
-    for note in answer.notes:
+    for note in reply.notes:
         say(note)
-    if answer.not_kept:
+    if reply.not_kept:
         if not folder.has_ledger():
             say("A job keeps documents only with [labels], dedupe, keep_documents or keep_days.")
         raise StreambornError(
-            f"the job keeps no document with the id {', '.join(map(repr, answer.not_kept))}. If "
+            f"the job keeps no document with the id {', '.join(map(repr, reply.not_kept))}. If "
             f"it learned one, stop it and use: streamborn forget INPUT -m {folder.path}"
         )
 
 
 def _forget_documents(inputs: list[str], path: Path, reading: "InputOptions", drop: bool) -> None:
     from streamborn.cli.progress import progress
-    from streamborn.documents.parser import Parser
-    from streamborn.learning.forgetting import Eraser
-    from streamborn.runtime.inputs import drain
+    from streamborn.labels.forgetting import Eraser
+    from streamborn.plugins import Capability
+    from streamborn.runtime.commands import erase_leftovers
+    from streamborn.runtime.diagnosis import check_something_was_labelled
+    from streamborn.runtime.inputs import read_all
     from streamborn.runtime.pipeline import Pipeline
-    from streamborn.runtime.requests import erase_leftovers
-    from streamborn.storage.kept_rejects import KeptRejects
-    from streamborn.storage.model_file import write_model
-    from streamborn.storage.state_folder import StateFolder
+    from streamborn.state.folder import StateFolder
+    from streamborn.state.kept_rejects import KeptRejects
+    from streamborn.state.model_file import write_model
 
     folder = StateFolder(path) if path.is_dir() else None
     with ExitStack() as opened:
@@ -92,24 +96,25 @@ def _forget_documents(inputs: list[str], path: Path, reading: "InputOptions", dr
             folder.refuse_shards()
             folder.current_model()  # before the lock, which would leave a file in any folder
             opened.enter_context(folder.locked())
-        classifier = arguments.model_from(path)
-        if not classifier.can_forget():
-            raise StreambornError(f"nothing was forgotten. {classifier.what_forgetting_removes()}")
+        model = arguments.model_from(path)
+        if not model.can(Capability.FORGET):
+            reason = model.learner.what_forgetting_removes()
+            raise StreambornError(f"nothing was forgotten. {reason}")
         ledger = opened.enter_context(folder.ledger()) if folder else None
-        reading = reading.with_defaults(classifier.fields)
-        eraser = Eraser(classifier, ledger, folder.last().learned if folder else 0)
-        pipeline = Pipeline(Parser(reading.fields, True, classifier.multi_label), eraser)
+        reading = reading.with_defaults(model.fields)
+        eraser = Eraser(model, ledger, folder.last().learned if folder else 0)
+        pipeline = Pipeline(reading.fields, stage=eraser, multi_label=model.learner.multi_label)
         with progress("Forgetting") as watch:
-            drain(reading.sources(inputs), pipeline, watch)
+            read_all(reading.sources(inputs), pipeline, watch)
         if not (eraser.count or eraser.already):
-            pipeline.check_something_was_labelled()
+            check_something_was_labelled(pipeline)
         if folder:
-            folder.replace_model(classifier.to_file())
+            folder.replace_model(model.to_file())
         else:
-            write_model(path, classifier.to_file())
+            write_model(path, model.to_file())
         already = f"; {eraser.already:,} had been forgotten before" if eraser.already else ""
         say(f"Forgot {counted(eraser.count, 'document')}{already}.")
-        say(classifier.what_forgetting_removes())
+        say(model.learner.what_forgetting_removes())
         if folder:
             KeptRejects(path).forget(eraser.forgotten_ids)
             say(erase_leftovers(folder, drop))

@@ -130,7 +130,8 @@ def with_records_found(file: str, reading: "InputOptions") -> "InputOptions":
 
     if "within" in reading.options:
         return reading
-    if not (within := infer_within(first_records(reading.sources([file])[0]))):
+    within = infer_within(first_records(reading.sources([file])[0]))
+    if not within:
         return reading
     say(f"The records seem to be within {within!r}.")
     return reading._replace(options=reading.options | {"within": within})

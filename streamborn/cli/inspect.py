@@ -11,7 +11,7 @@ from streamborn.cli import arguments
 from streamborn.cli.terminal import percent, print_table, printable
 
 if TYPE_CHECKING:
-    from streamborn.learning.classifier import Classifier
+    from streamborn.models.trained import TrainedModel
     from streamborn.plugins import Description
 
 _MOST_CLASSES = 100
@@ -26,30 +26,32 @@ def inspect(
 ) -> None:
     """Show what a model has learned, and a job's versions."""
     path = arguments.state_folder_of(path).path if path.suffix.lower() == ".toml" else path
-    classifier = arguments.model_from(path)
-    options, learned = classifier.saved_settings(), classifier.describe()
-    facts = {"type": options.pop("type"), "format_version": classifier.format_version}
+    model = arguments.model_from(path)
+    options = model.saved_settings()
+    learned = model.learner.describe()
+    facts = {"type": options.pop("type"), "format_version": model.format_version}
     options.pop("classes", None)  # the table has them
     facts |= learned._asdict()
-    former = classifier.core.former if classifier.core else {}
-    facts |= {"former_classes": {str(old): new for old, new in former.items()}} if former else {}
+    aliases = model.learner.class_rules().aliases
+    if aliases:
+        facts["former_classes"] = aliases
     versions = _versions_in(path)
     if as_json:
         print(json.dumps(facts | ({"versions": versions} if versions else {}), indent=2))
         return
 
     facts |= {"classes": len(learned.classes), "options": _spelled(options)}
-    facts |= {"fields": _spelled(classifier.fields.model_dump())} if classifier.fields else {}
-    if former:
+    facts |= {"fields": _spelled(model.fields.model_dump())} if model.fields else {}
+    if aliases:
         changes = (
-            f"{old} (retired)" if k is None else f"{old} (now {k})" for old, k in former.items()
+            f"{old} (retired)" if k is None else f"{old} (now {k})" for old, k in aliases.items()
         )
         facts["former_classes"] = ", ".join(changes)
     for name, value in facts.items():
         shown = f"{value:,}" if isinstance(value, int) else printable(value)
         print(f"{name.replace('_', ' '):<16}{shown}")
     print()
-    _print_classes(classifier, learned, words)
+    _print_classes(model, learned, words)
     if versions:
         print()
         _print_versions(versions)
@@ -63,10 +65,11 @@ def _spelled(options: dict[str, Any]) -> str:
     )
 
 
-def _print_classes(classifier: "Classifier", learned: "Description", words: int) -> None:
-    by_size, rows = sorted(learned.classes.items(), key=lambda pair: -pair[1]), []
+def _print_classes(model: "TrainedModel", learned: "Description", words: int) -> None:
+    by_size = sorted(learned.classes.items(), key=lambda pair: -pair[1])
+    rows = []
     for label, count in by_size[:_MOST_CLASSES]:
-        top = classifier.top_words(label, words) if words else []
+        top = model.top_words(label, words) if words else []
         share = percent(count / max(learned.documents, 1))
         rows.append([label, f"{count:,}", share, ", ".join(top)])
     print_table(["class", "documents", "share", "top words"], rows, numbers=[1, 2])
@@ -75,9 +78,9 @@ def _print_classes(classifier: "Classifier", learned: "Description", words: int)
 
 
 def _versions_in(path: Path) -> list[dict[str, Any]]:
-    from streamborn.storage.atomic import stamp
-    from streamborn.storage.state_folder import StateFolder
-    from streamborn.storage.versions import Versions
+    from streamborn.state.atomic import stamp
+    from streamborn.state.folder import StateFolder
+    from streamborn.state.versions import Versions
 
     versions = Versions(StateFolder(path))
     current = versions.current()

@@ -40,73 +40,78 @@ def learn(
     ] = False,
 ) -> None:
     """Create a model, or teach one the documents and the class names that are new."""
+    from streamborn.answers.classifier import Classifier
+    from streamborn.answers.label_checks import LabelOrder
     from streamborn.cli.progress import progress, summarize
-    from streamborn.documents.parser import Parser
-    from streamborn.learning.classifier import Classifier
-    from streamborn.learning.labels import LabelOrder
-    from streamborn.learning.policy import AnswerPolicy
-    from streamborn.learning.processor import DocumentCollector, ModelProcessor
-    from streamborn.learning.scorer import PredictionScorer
+    from streamborn.documents.document import batch_of
+    from streamborn.models.merging import why_no_sum
+    from streamborn.models.settings import choose_model
+    from streamborn.models.trained import TrainedModel
+    from streamborn.plugins import Capability
     from streamborn.plugins.registry import name_of
-    from streamborn.runtime.inputs import drain
+    from streamborn.runtime.collector import Collector
+    from streamborn.runtime.diagnosis import check_something_was_labelled, give_warnings
+    from streamborn.runtime.inputs import read_all
     from streamborn.runtime.pipeline import Pipeline
-    from streamborn.storage.model_file import write_model
+    from streamborn.state.model_file import write_model
 
     started = time.monotonic()
     if not (inputs or classes or (options and path.exists())):
         raise SettingsError("give some INPUT to learn, or the names of the classes with --classes")
     arguments.check_output(path)
-    stored = arguments.model_from(path) if (existed := path.exists()) else None
+    existed = path.exists()
+    stored = arguments.model_from(path) if existed else None
     reading = reading.with_defaults(stored.fields if stored else None)
     sources = reading.sources(inputs or [], copies="read" if again else "skip")
     settings = arguments.model_settings(options, reading, classes, multi_label)
-    settings |= {"type": type_} if type_ else {}
-    classifier = stored.adjusted(settings) if stored else Classifier.new(settings)
-    for method in ("dump", "epochs") if epochs else ("dump",):
-        classifier.model.require_support(method)
+    if type_:
+        settings["type"] = type_
+    model = stored.adjusted(settings) if stored else TrainedModel.new(choose_model(settings))
+    model.plugin.require_support(Capability.SAVE)
+    if epochs:
+        model.plugin.require_support(Capability.EPOCHS)
     if inputs:
-        classifier.teach_from(reading.fields)
-    outcome = f"{'Updated' if existed else 'Created'} {path}, a {name_of(classifier.model)} model"
+        model.teach_from(reading.fields)
+    outcome = f"{'Updated' if existed else 'Created'} {path}, a {name_of(model.plugin)} model"
 
-    scorer = PredictionScorer(
-        AnswerPolicy(None, classifier.evidence, gathers_all=bool(classifier.core))
-    )
-    processor = DocumentCollector(classifier) if epochs else ModelProcessor(classifier, scorer)
-    processor.order, pipeline = (
-        (order := LabelOrder()),
-        Pipeline(Parser(reading.fields, True, classifier.multi_label), processor),
-    )
+    # Evidence for each class's threshold is too slow to gather one document at a time.
+    classifier = Classifier(model, gathers_all=model.learner.distributions_limit() > 1)
+    collector = Collector(classifier) if epochs else None
+    pipeline = Pipeline(reading.fields, classifier, collector)
+    order = LabelOrder()
+    pipeline.order = order
     try:
         with progress("Reading" if epochs else "Learning") as watch:
-            drain(sources, pipeline, watch, shuffle, ranges=classifier.ranges, again=again)
+            read_all(sources, pipeline, watch, shuffle=shuffle, ranges=model.ranges, again=again)
     except SourceError as error:
         error.add_note("--again learns all of it, on top of what the model has.")
         raise
-    if classes and classifier is not stored and not pipeline.stats.read:
-        classifier.flush()
-        write_model(path, classifier.to_file())
-        if not classifier.embedder():
+    if classes and model is not stored and not pipeline.stats.read:
+        model.learner.flush()
+        write_model(path, model.to_file())
+        if not model.learner.encoder():
             warn("Words learn little from names alone. The type semantic knows what they mean.")
         say(f"{outcome}, from the names of {len(settings['classes']):,} classes.")
         return
     if existed and not pipeline.stats.read:
-        if stored and classifier.saved_settings() != stored.saved_settings():
-            write_model(path, classifier.to_file())
+        if stored and model.saved_settings() != stored.saved_settings():
+            write_model(path, model.to_file())
             say(f"Nothing new, so only the options of {path} have changed.")
         else:
             say(f"Nothing new, so {path} is unchanged. --again learns the inputs once more.")
         return
-    pipeline.check_something_was_labelled()
-    pipeline.give_warnings(with_label=True)
-    if epochs and isinstance(processor, DocumentCollector):
+    check_something_was_labelled(pipeline)
+    give_warnings(pipeline, with_label=True)
+    if epochs and collector:
+        passes = model.learner.epochs(batch_of(collector.documents))
         with progress("Learning") as watch:
-            for done, _ in enumerate(islice(classifier.epochs(processor.documents), epochs), 1):
+            for done, _ in enumerate(islice(passes, epochs), 1):
                 watch(pipeline.stats, done / epochs)
-    elif order.is_sorted() and classifier.why_no_sum():
+    elif order.is_sorted() and why_no_sum(model):
         warn("The input is sorted by label, or nearly. This model learns better with --shuffle.")
     if not (order.is_sorted() or (again and existed)):  # either makes predictions look too good
-        classifier.evidence = scorer.policy.evidence()
-    classifier.flush()
-    write_model(path, classifier.to_file())
+        model.evidence = classifier.scorer.policy.evidence()
+    model.learner.flush()
+    write_model(path, model.to_file())
     summarize(pipeline.stats, started, predicted=False, learned=True)
     say(f"{outcome}.")

@@ -13,6 +13,8 @@ from streamborn._errors import SettingsError, StreambornError
 from streamborn.cli.classes import classes
 from streamborn.cli.terminal import log_to_stderr
 
+_RECURSION_LIMIT = 2000  # so that JSON can be written as deep as it can be read
+
 _log = logging.getLogger(__name__)
 
 app = typer.Typer(
@@ -51,6 +53,7 @@ def main() -> None:
     log_to_stderr(as_json=False)
     # Numba loads many long-lived objects. By default each batch would set off a walk over them.
     gc.set_threshold(100_000)
+    sys.setrecursionlimit(_RECURSION_LIMIT)
     try:
         app(prog_name="streamborn")
     except SettingsError as error:

@@ -17,17 +17,18 @@ def merge(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
 ) -> None:
     """Add born models up, as if one had learned it all."""
-    from streamborn.learning.merging import merged
-    from streamborn.storage.model_file import read_model, write_model
+    from streamborn.models.merging import merged
+    from streamborn.state.model_file import read_model, write_model
 
     if len({path.resolve() for path in paths}) < len(paths):
         raise SettingsError("a model is given twice, so its source ranges would overlap")
     arguments.check_output(output)
     if output.exists() and output.stat().st_size:
         read_model(output)  # only a model may be replaced
-    classifiers = [(str(path), arguments.model_from(path)) for path in paths]
-    total = merged(classifiers)
-    if unknown := [name for name, classifier in classifiers if not classifier.ranges]:
+    models = [(str(path), arguments.model_from(path)) for path in paths]
+    total = merged(models, output)
+    unknown = [name for name, model in models if not model.ranges.ranges]
+    if unknown:
         warn(f"No overlap can be ruled out for {', '.join(unknown)}, with no source ranges.")
     write_model(output, total)
     say(f"Merged {counted(len(paths), 'model')} into {output}.")

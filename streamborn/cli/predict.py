@@ -45,16 +45,14 @@ def predict(
 
     With no INPUT, it reads standard input.
     """
+    from streamborn.answers.classifier import Classifier
     from streamborn.cli.progress import progress, summarize
-    from streamborn.documents.parser import Parser
-    from streamborn.learning.policy import AnswerPolicy
-    from streamborn.learning.processor import ModelProcessor
-    from streamborn.learning.scorer import PredictionScorer
     from streamborn.plugins import Sink
     from streamborn.plugins.registry import resolve
-    from streamborn.runtime.inputs import drain
-    from streamborn.runtime.outputs import LineForLine, Outputs
+    from streamborn.runtime.diagnosis import give_warnings
+    from streamborn.runtime.inputs import read_all
     from streamborn.runtime.pipeline import Pipeline
+    from streamborn.runtime.sinks import LineForLine, Outputs
 
     started = time.monotonic()
     answers = answering.answers_from(
@@ -66,24 +64,19 @@ def predict(
         examples=examples,
         model_version=model_version,
     )
-    classifier = arguments.model_from(path).adjusted(arguments.model_settings(options, reading))
+    model = arguments.model_from(path).adjusted(arguments.model_settings(options, reading))
     reading = reading._replace(fields=reading.fields.model_copy(update={"keep": tuple(keep or ())}))
-    reading = reading.with_defaults(classifier.fields)
+    reading = reading.with_defaults(model.fields)
     sources = reading.sources(inputs or ["-"], blank_lines="count")
-    policy = AnswerPolicy(answers, classifier.evidence, renamed=classifier.present_name)
-    processor = ModelProcessor(classifier, PredictionScorer(policy), learns=False)
-    blanks, may_abstain = processor.details.blanks(reading.fields), answers.may_abstain
+    classifier = Classifier(model, answers, learns=False)
+    blanks = classifier.details.blanks(reading.fields)
+    lines = classifier.line_format()
     writer = resolve(Sink, {"type": "stdout", "codec": format_}).open(None)
-    outputs = (
-        LineForLine(writer, may_abstain, blanks)
-        if every_line
-        else Outputs({"sink": writer}, may_abstain)
-    )
-    parser = Parser(reading.fields, False, classifier.multi_label)
-    pipeline = Pipeline(parser, processor, outputs.write, holds_rejects=not every_line)
+    outputs = LineForLine(writer, lines, blanks) if every_line else Outputs({"sink": writer}, lines)
+    pipeline = Pipeline(reading.fields, classifier)
     if not inputs and sys.stdin.isatty():
         say("Type one document a line, and Ctrl-D to end.")
     with progress("Predicting", show=not sys.stdout.isatty()) as watch:
-        drain(sources, pipeline, watch)
-    pipeline.give_warnings(with_label="label" in reading.fields.model_fields_set)
+        read_all(sources, pipeline, watch, outputs.write, holds_rejects=not every_line)
+    give_warnings(pipeline, with_label="label" in reading.fields.model_fields_set)
     summarize(pipeline.stats, started, predicted=True, learned=False)

@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from streamborn.answers.stats import RunStats, Watcher
 from streamborn.cli.terminal import counted, say
-from streamborn.learning.stats import RunStats, Watcher
 from streamborn.runtime.status import Status
 
 _STATUS_SECONDS = 60
@@ -49,12 +49,15 @@ def progress(action: str, show: bool = True) -> Iterator[Watcher]:
 @contextmanager
 def status_lines(status: Status) -> Iterator[Watcher]:
     """Log how the job is doing once a minute, unless it is idle."""
-    said_at, said_read = time.monotonic(), 0
+    said_at = time.monotonic()
+    said_read = 0
 
     def watch(stats: RunStats, fraction: float | None) -> None:
         nonlocal said_at, said_read
         if stats.read > said_read and time.monotonic() - said_at >= _STATUS_SECONDS:
-            said_at, said_read, recent = time.monotonic(), stats.read, stats.recent()
+            said_at = time.monotonic()
+            said_read = stats.read
+            recent = stats.recent()
             parts = [f"{counted(stats.read, 'record')} read", f"{stats.rejected:,} rejected"]
             parts += [] if status.lag is None else [f"{status.lag:,} unread"]
             parts += _joining(stats)

@@ -11,7 +11,7 @@ from streamborn.cli import arguments
 from streamborn.cli.terminal import percent, print_table, say
 
 if TYPE_CHECKING:
-    from streamborn.learning.scores import Scores
+    from streamborn.answers.scores import Scores
     from streamborn.retrain.retraining import Conclusion
     from streamborn.settings.job import Job
 
@@ -34,7 +34,8 @@ def retrain(
 
     if skip and from_scratch:
         raise SettingsError("--skip and --from-scratch do not go together")
-    started, job = time.monotonic(), read_job(job_file)
+    started = time.monotonic()
+    job = read_job(job_file)
     if skip:
         with chdir(job_file.parent):
             inputs = undoing.skip(job)
@@ -79,7 +80,8 @@ def _conclude(result: "Conclusion", job: "Job", from_scratch: bool) -> None:
 
 
 def _print_by_class(current: "Scores", candidate: "Scores") -> None:
-    old, new = current.by_class(), candidate.by_class()
+    old = current.by_class()
+    new = candidate.by_class()
     rows = [
         [label, f"{scores.documents:,}", percent(scores.recall), percent(new[label].recall)]
         for label, scores in old.items()

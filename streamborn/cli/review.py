@@ -57,7 +57,7 @@ def review(
     """
     stop = stop_on_signal()  # before the slow imports
     from streamborn.settings.job import job_from
-    from streamborn.storage.state_folder import StateFolder
+    from streamborn.state.folder import StateFolder
 
     if file == "-" or not (state or Path(file).exists()):
         reading.sources([file])  # which names a file that is missing
@@ -110,12 +110,12 @@ def _open(status: "Status") -> None:
 
 
 def _export(job: "Job", path: Path, stop: threading.Event) -> None:
-    from streamborn.learning.export import LabelExport
+    from streamborn.labels.export import LabelExport
     from streamborn.runtime.runner import run_job
     from streamborn.runtime.status import Status
-    from streamborn.storage.atomic import write_atomically
-    from streamborn.storage.journal import Journal
-    from streamborn.storage.state_folder import FolderInUse, StateFolder
+    from streamborn.state.atomic import write_atomically
+    from streamborn.state.folder import FolderInUse, StateFolder
+    from streamborn.state.journal import Journal
 
     folder = StateFolder(job.state.path)
     try:

@@ -50,7 +50,9 @@ def run_until_stopped(
     from streamborn.runtime.runner import run_job
     from streamborn.runtime.status import Status
 
-    started, status, server = time.monotonic(), Status(), None
+    started = time.monotonic()
+    status = Status()
+    server = None
     exit_if_stop_is_ignored(stop, status)
     prints_here = name_of(job.sink) == "stdout" and sys.stdout.isatty()
     has_bar = has_bar and sys.stderr.isatty() and not (prints_here or job.http)

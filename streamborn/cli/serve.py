@@ -9,7 +9,7 @@ from streamborn._errors import SettingsError
 from streamborn.cli import answering, arguments
 from streamborn.cli.run import run_until_stopped
 from streamborn.cli.stopping import stop_on_signal
-from streamborn.cli.terminal import say, warn
+from streamborn.cli.terminal import say
 
 Host = Annotated[str, Option(metavar="ADDRESS", help="Any but this machine's own needs a token.")]
 Port = Annotated[int, Option(metavar="N", help="0 takes a free one.")]
@@ -79,36 +79,26 @@ def serve(
     tables |= {"fields": {"keep": keep}} if keep else {}
     with ExitStack() as opened:
         if read_only or (path.is_dir() and not state):
-            state, learning = Path(opened.enter_context(TemporaryDirectory())), {"follow": path}
+            state = Path(opened.enter_context(TemporaryDirectory()))
+            learning = {"follow": path}
         else:
-            state, learning = state or Path(f"{path}.state"), {"start_from": path.resolve()}
-            _prepare(state, path)
+            state = _prepared_state(path, state)
+            learning = {"start_from": path.resolve()}
         job = job_from(tables | {"state": {"path": state}, "learning": learning})
         run_until_stopped(job, Path(), stop)
 
 
-def _prepare(state: Path, model: Path) -> None:
-    """A model that was replaced is served at once, unless labels would be lost by that."""
+def _prepared_state(model: Path, state: Path | None) -> Path:
     from streamborn.plugins import StreambornError, check_writable
-    from streamborn.storage.journal import Journal
-    from streamborn.storage.state_folder import StateFolder
+    from streamborn.serve.own_state import ServiceState
 
+    service = ServiceState(model, state)
+    state = service.folder.path
     try:
         check_writable(state, as_folder=True)
     except StreambornError as error:
         error.add_note("Name another folder with --state, or add --read-only.")
         raise
-    folder, started = StateFolder(state), state / "started"
-    if started.exists() and model.stat().st_mtime > started.stat().st_mtime:
-        with folder.locked(for_the_job=True):
-            if not (folder.last().learned or Journal(state).position()):
-                folder.commit(folder.last()._replace(settings={}))  # so it starts from MODEL anew
-                started.touch()
-            else:
-                warn(
-                    f"{model} has changed, but {state} has learned from the old one, and is served."
-                )
-    if not started.exists():
-        folder.create()
-        started.touch(0o600)
+    service.prepare()
     say(f"What it learns is kept in {state}, which works wherever a model does.")
+    return state

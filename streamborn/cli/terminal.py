@@ -33,11 +33,13 @@ class _Handler(logging.Handler):
 
     def __init__(self, as_json: bool, with_time: bool) -> None:
         super().__init__()
-        self._as_json, self._with_time = as_json, with_time
+        self._as_json = as_json
+        self._with_time = with_time
         self.setFormatter(logging.Formatter())
 
     def emit(self, record: logging.LogRecord) -> None:
-        message, level = self.format(record), record.levelname.lower()
+        message = self.format(record)
+        level = record.levelname.lower()
         time = f"{datetime.fromtimestamp(record.created, UTC):%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z"
         if self._as_json:
             figures = getattr(record, "figures", {})

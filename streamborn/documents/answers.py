@@ -1,4 +1,4 @@
-"""What a user asks of the answers, and the prediction that holds enough to decide them."""
+"""The `[answers]` table, and the audit that it asks for."""
 
 import hashlib
 from typing import Self
@@ -45,27 +45,14 @@ class Answers(Options):
         return bool(self.target_precision or self.min_probability or self.classes)
 
 
-class Ranked(Prediction):
-    """A prediction with the probabilities of the classes that matter, the likeliest first."""
-
-    probabilities: dict[str, float]
-    is_set: bool  # then its label is a set of labels, and its probability that of just this set
-
-
-def ranked(prediction: Prediction, probabilities: dict[str, float], is_set: bool) -> Ranked:
-    made = tuple.__new__(Ranked, prediction)
-    made.probabilities, made.is_set = probabilities, is_set
-    return made
-
-
-def lot_of(id_: object) -> float:
+def hash_fraction(id_: object) -> float:
     """Give each id its own number from 0 to 1, which is the same in every run."""
     digest = hashlib.blake2b(str(id_).encode(errors="surrogatepass"), digest_size=6).digest()
     return int.from_bytes(digest) / 2**48
 
 
 def is_audited(id_: object, share: float) -> bool:
-    return share > 0 and lot_of(id_) < share
+    return share > 0 and hash_fraction(id_) < share
 
 
 def weight_of(id_: object, prediction: Prediction, audit: float) -> float:
@@ -74,7 +61,3 @@ def weight_of(id_: object, prediction: Prediction, audit: float) -> float:
     if prediction.reason or not audit:
         return 1.0
     return 1 / audit if is_audited(id_, audit) else 0.0
-
-
-def revised(old: Prediction, new: Prediction) -> Prediction:
-    return ranked(new, old.probabilities, old.is_set) if isinstance(old, Ranked) else new

@@ -8,7 +8,8 @@ from unicodedata import normalize
 from streamborn.documents.fields import as_text, folded
 from streamborn.plugins import field_key
 
-_LONGEST_VALUE, _MOST_VALUES = 200, 1000
+_LONGEST_VALUE = 200
+_MOST_VALUES = 1000
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 _DECORATION = re.compile(r"[\s'’$€£¥%]")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
@@ -25,7 +26,8 @@ def category_features(name: str, value: Any) -> list[str]:
 
 def number_features(name: str, value: Any) -> list[str]:
     """A number counts by its sign and its power of two."""
-    if (number := as_number(value, name)) is None:
+    number = as_number(value, name)
+    if number is None:
         return []
     if not number:
         return [f"{field_key(name)}=0"]
@@ -41,14 +43,17 @@ def as_number(value: Any, name: str) -> float | None:
         cell = _DECORATION.sub("", normalize("NFKC", value[:_LONGEST_VALUE])).lower()
         if cell in _MISSING:
             return None
-        if _ONE_COMMA.fullmatch(cell := cell.replace("−", "-")):
+        cell = cell.replace("−", "-")
+        if _ONE_COMMA.fullmatch(cell):
             raise ValueError(
                 f"the field {name!r} holds {value!r:.40}, whose comma may group thousands or begin "
                 "the decimals; save the numbers with no groups, or with a decimal point"
             )
-        if (grouped := _GROUPED.fullmatch(cell)) and len(re.findall("[.,]", cell)) > 1:
+        grouped = _GROUPED.fullmatch(cell)
+        if grouped and len(re.findall("[.,]", cell)) > 1:
             cell = cell.replace(grouped[1], "")
-        number = float(cell) if _PLAIN.fullmatch(cell := cell.replace(",", ".")) else value
+        cell = cell.replace(",", ".")
+        number = float(cell) if _PLAIN.fullmatch(cell) else value
     if number is None or (isinstance(number, float) and math.isnan(number)):
         return None
     if isinstance(number, bool) or not isinstance(number, int | float) or abs(number) > 1e300:

@@ -25,7 +25,8 @@ _FOOTER = re.compile(
     re.I,
 )
 _CONTACT = re.compile(r"\w@\w|\+\d|\d{3}\W+\d{3}|\b(?:tel|phone|mobile|fax)\b", re.I)
-_LONGEST_NAME, _LONGEST_CARD_LINE = 5, 12  # words
+_LONGEST_NAME = 5  # words
+_LONGEST_CARD_LINE = 12
 
 
 def without_courtesies(text: str) -> str:

@@ -1,28 +1,55 @@
-"""What goes in, and what comes out.
+"""What goes into the pipeline, and what comes out.
 
 These are structs, because a job makes several for each record, and named tuples cost far more.
 """
 
 from collections.abc import Iterable, Sequence
+from enum import Enum, StrEnum, auto
 from typing import Any
 
 from msgspec import Struct
 
-from streamborn.plugins import Message, Prediction
+from streamborn.plugins import Batch, Label, Message, Prediction
+
+
+class Kind(StrEnum):
+    """What the records of a batch are for. The journal holds these values."""
+
+    DOCUMENT = auto()  # from a source: it is predicted, and learned if it has a label
+    LATE_LABEL = auto()  # from `[labels]`: an id and a label
+    QUESTION = auto()  # over HTTP: it is predicted, and any label is ignored
+    POSTED_LABEL = auto()  # over HTTP: a label with an id, a text or both
+    UNDO = auto()  # over HTTP: an id whose label is taken back
+    TRIAL = auto()  # for the review page: it gets suggestions, and is neither kept nor counted
 
 
 class Document(Struct, frozen=True, gc=False):
-    """A parsed record. Every stage passes it on whole, and only the classifier takes it apart."""
+    """A parsed record. A label or an undo that names only an id has an empty text."""
 
     id: str | int
     text: str
-    label: str | None = None
+    label: Label | None = None
     has_id: bool = True  # else `id` is its origin
     message: Message = Message(None, "")  # as the source gave it, with its origin
     vector: bytes | None = None  # its own: float32, of unit length
     columns: tuple[str, ...] = ()  # its categories and numbers, as features
     kept: dict[str, Any] | None = None  # the fields that pass through to the output
-    learned_as: str | None = None  # in place of `label`, if the job's first model has learned it
+    learned_as: Label | None = None  # in place of `label`, if the job's first model has learned it
+
+    def __str__(self) -> str:
+        return self.text
+
+    def has_content(self) -> bool:
+        return bool(self.text.strip() or self.vector or self.columns)
+
+
+class Reject(Struct, frozen=True, gc=False):
+    """A record that cannot be used, and that has changed nothing."""
+
+    message: Message
+    reason: str
+    lacks_text: bool = False
+    label: Label | None = None  # if that could be read
 
 
 class Result(Struct, frozen=True, gc=False):
@@ -31,28 +58,61 @@ class Result(Struct, frozen=True, gc=False):
     document: Document
     prediction: Prediction | None = None
     details: dict[str, Any] | None = None  # further fields of its line, such as an explanation
+    refused_label: Reject | None = None  # one that came apart from it, and was to be learned now
 
 
-class Reject(Struct, frozen=True, gc=False):
-    """A record that cannot be used, and that has changed nothing. Later stages pass it on."""
+class Effect(Enum):
+    """What a label or an undo has done. A label's receipt shows the value as its `status`."""
 
-    message: Message
-    reason: str
-    lacks_text: bool = False
-    label: str | None = None  # if that could be read
+    LEARNED = "learned"
+    CORRECTED = "corrected"
+    REPEATED = "repeated"
+    WAITING = "waiting"
+    FORGOTTEN = "forgotten"
+    UNDONE = "undone"
+    NOTHING_TO_UNDO = "nothing to undo"
+
+
+class Receipt(Struct, frozen=True, gc=False):
+    """An accepted label or undo."""
+
+    document: Document
+    effect: Effect
 
 
 Parsed = Document | Reject
-Outcome = Result | Reject
+Outcome = Result | Receipt | Reject
+"""Each message gets exactly one."""
 
 
-def accepted(outcomes: Iterable[Outcome]) -> list[Result]:
+def results_in(outcomes: Iterable[Outcome]) -> list[Result]:
     return [each for each in outcomes if type(each) is Result]
 
 
-def around_rejects(records: Sequence[Parsed | Result], outcomes: list[Outcome]) -> list[Outcome]:
+def documents_in(parsed: Iterable[Parsed]) -> list[Document]:
+    return [each for each in parsed if type(each) is Document]
+
+
+def rejected(document: Document, reason: object) -> Reject:
+    return Reject(document.message, str(reason), label=document.label)
+
+
+def around_rejects(records: Sequence[Parsed | Outcome], outcomes: list[Outcome]) -> list[Outcome]:
     """Keep each reject in its place, and put the outcomes in the places of the other records."""
     if len(records) == len(outcomes):
         return outcomes
     following = iter(outcomes)
     return [each if isinstance(each, Reject) else next(following) for each in records]
+
+
+def batch_of(documents: Sequence[Document], with_labels: bool = True) -> Batch:
+    """Turn documents into the columns that a model takes."""
+    columns = [each.columns for each in documents]
+    vectors = [each.vector for each in documents]
+    return Batch(
+        texts=[each.text for each in documents],
+        labels=[each.label for each in documents] if with_labels else [None] * len(documents),
+        columns=columns if any(columns) else (),
+        vectors=vectors if any(vectors) else (),
+        ids=[each.id for each in documents],
+    )

@@ -84,7 +84,8 @@ class Fields(Options):
 
     def meaning(self) -> dict[str, Any]:
         """Return the settings that decide what a model learns."""
-        text, label = list(map(field_key, self.text)), field_key(self.label)
+        text = list(map(field_key, self.text))
+        label = field_key(self.label)
         return {"text": text, "label": label, "fold_labels": self.fold_labels}
 
 

@@ -1,4 +1,4 @@
-"""How a field becomes a label. A set of labels is spelled as one, and so takes the same path."""
+"""How a field becomes a label, and the classes that a label stands for."""
 
 import ast
 import json
@@ -9,37 +9,64 @@ from typing import Any
 from unicodedata import normalize
 
 from streamborn.documents.fields import Fields, as_text, folded
+from streamborn.plugins import ClassEdit, Label, Prediction
 
-_BETWEEN_MEMBERS = "\x1f"  # ASCII's unit separator
+RESERVED_CHARACTER = "\x1f"  # the ledger puts it between the classes of a label
 _SPELLED_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""", re.DOTALL)  # as a data frame saves one
 _SPELLED_NUMBERS = re.compile(r"\[[\d\s,]*\]")
 _ADJACENT_QUOTES = re.compile(r"'\s+'")  # NumPy writes no commas
 _MOST_LABELS = 1000  # of one document
 
 
-def label_set(names: Iterable[str]) -> str | None:
-    return _BETWEEN_MEMBERS.join(sorted(set(filter(None, names)))) or None
+def label_of(names: Iterable[str | None]) -> Label | None:
+    """Give the label of a document that has these classes."""
+    distinct = sorted(set(filter(None, names)))
+    if len(distinct) > 1:
+        return tuple(distinct)
+    return distinct[0] if distinct else None
 
 
-def members(label: str | None) -> list[str]:
-    return label.split(_BETWEEN_MEMBERS) if label else []
+def classes_of(label: Label | None) -> tuple[str, ...]:
+    if isinstance(label, tuple):
+        return label
+    return (label,) if label else ()
+
+
+def edited_label(label: Label | None, edit: ClassEdit) -> Label | None:
+    return label_of(edit.new if name in edit.old else name for name in classes_of(label))
+
+
+def edited_prediction(prediction: Prediction, edit: ClassEdit) -> Prediction:
+    """A class that is retired keeps its name here, since it was the guess all the same."""
+    label = edited_label(prediction.label, edit) or prediction.label
+    if prediction.probabilities is None or edit.new is None:
+        return prediction._replace(label=label)
+    shares: dict[str, float] = {}
+    for old_name, share in prediction.probabilities.items():
+        name = edit.new if old_name in edit.old else old_name
+        shares[name] = min(shares.get(name, 0) + share, 1.0)
+    return prediction._replace(label=label, probabilities=shares)
 
 
 def one_label(value: Any, key: str, fields: Fields) -> str | None:
     """Labelling tools export a list, which may hold one label or none."""
     if not isinstance(value, list):
-        label = normalize("NFC", as_text(value, key).strip())
-        if label[:1] != "[" or not (label == "[]" or _SPELLED_LIST.fullmatch(label)):
-            return (folded(label) if fields.fold_labels else label) or None
-    if len(members(found := several_labels(value, key, fields))) > 1:
+        name = normalize("NFC", as_text(value, key).strip())
+        if RESERVED_CHARACTER in name:
+            raise ValueError(f"the field {key!r} holds the control character U+001F")
+        spells_a_list = name[:1] == "[" and (name == "[]" or _SPELLED_LIST.fullmatch(name))
+        if not spells_a_list:
+            return (folded(name) if fields.fold_labels else name) or None
+    label = several_labels(value, key, fields)
+    if isinstance(label, tuple):
         raise ValueError(
             f"the field {key!r} holds a list of labels, or is a repeated column; a document takes "
             "one label, unless the model is made with --multi-label"
         )
-    return found
+    return label
 
 
-def several_labels(value: Any, key: str, fields: Fields) -> str | None:
+def several_labels(value: Any, key: str, fields: Fields) -> Label | None:
     if isinstance(value, str):
         value = _list_in(value.strip(), key, fields.label_separator)
     values = value if isinstance(value, list) else [value]
@@ -47,13 +74,14 @@ def several_labels(value: Any, key: str, fields: Fields) -> str | None:
         raise ValueError(f"the field {key!r} holds more than {_MOST_LABELS:,} labels")
     if any(isinstance(each, list) for each in values):
         raise ValueError(f"the field {key!r} holds a list of lists, and not of labels")
-    return label_set(name for each in values for name in members(one_label(each, key, fields)))
+    return label_of(one_label(each, key, fields) for each in values)
 
 
 def _list_in(cell: str, key: str, separator: str | None) -> list[Any]:
     if not (_SPELLED_LIST.fullmatch(cell) or _SPELLED_NUMBERS.fullmatch(cell)):
         return cell.split(separator) if separator else [cell]
-    for parse in (json.loads, ast.literal_eval) if len(cell) < 100 * _MOST_LABELS else ():
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return list(parse(_ADJACENT_QUOTES.sub("', '", cell)))
+    if len(cell) < 100 * _MOST_LABELS:
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return list(parse(_ADJACENT_QUOTES.sub("', '", cell)))
     raise ValueError(f"the field {key!r} looks like a list of labels, but is none")

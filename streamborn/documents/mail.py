@@ -52,13 +52,15 @@ def text_of_mail(text: str) -> str:
 
 def _subject_and_body(text: str) -> tuple[str, str]:
     """A reply's subject is a quotation too."""
-    if not ((headers := _HEADERS.match(text)) and _SENDER.search(headers[0])):
+    headers = _HEADERS.match(text)
+    if not (headers and _SENDER.search(headers[0])):
         return "", text
     try:
         message = email.message_from_bytes(
             text[:_LONGEST_MESSAGE].encode(errors="replace"), policy=_POLICY
         )
-        subject, part = str(message["subject"] or ""), message.get_body(("plain", "html"))
+        subject = str(message["subject"] or "")
+        part = message.get_body(("plain", "html"))
         if part and not part.get_content_charset():
             part.set_param("charset", "utf-8")
         body = part.get_content().replace("\r\n", "\n") if part else ""

@@ -14,7 +14,9 @@ _BLOCKS = (
     "address, article, aside, blockquote, br, caption, dd, div, dt, figcaption, footer, form, h1, "
     "h2, h3, h4, h5, h6, header, hr, li, main, nav, option, p, pre, section, table, td, th, tr"
 )
-_BREAK, _END = "\ue000", "\ue001"  # private characters, which outlive the collapse of white space
+# Private characters, which outlive the collapse of white space.
+_BREAK = "\ue000"
+_END = "\ue001"
 _EDGES = re.compile(f"{_BREAK}?(?: ?{_END})+ ?|{_BREAK}")
 _MOST_TAGS = 20_000  # the parser's time grows with the square of their depth
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from streamborn.documents.document import Document, Parsed, Reject
+from streamborn.documents.document import Document, Kind, Parsed, Reject
 from streamborn.documents.extras import ExtrasReader
 from streamborn.documents.fields import ABSENT, Fields, as_text, flattened, nested
 from streamborn.documents.labels import one_label, several_labels
-from streamborn.documents.lines import OWN_FIELDS
 from streamborn.documents.markup import text_of_html
-from streamborn.plugins import Codec, Message, field_key
+from streamborn.documents.output import OWN_FIELDS
+from streamborn.plugins import Codec, Label, Message, field_key
 
 _LISTED_FIELDS = 30
 _LONGEST_CACHED_LABEL = 200  # characters
@@ -28,29 +28,39 @@ class _Keys(NamedTuple):
 
 
 class Parser:
-    """Parses messages, and notes which fields they had. Unless `learns`, a bad label is none."""
+    """Parses documents, and notes which fields they had.
 
-    def __init__(self, fields: Fields, learns: bool = True, multi_label: bool = False) -> None:
-        self.fields, self.learns, self.multi_label = fields, learns, multi_label
+    A label that cannot be read rejects its record only if the parser `needs_labels`.
+    """
+
+    def __init__(
+        self, fields: Fields, needs_labels: bool = True, multi_label: bool = False
+    ) -> None:
+        self.fields = fields
+        self.needs_labels = needs_labels
+        self.multi_label = multi_label
         self.advice = ""  # on the last record that had no text
         self.stand_ins: set[str] = set()  # the plain fields that were read in place of a model's
         self._unseen = set(fields.names())
         self._dotted = [name for name in fields.names() if "." in name]
         self._found: dict[str, None] = {}
         self._keys = lru_cache(maxsize=256)(self._match_keys)  # most records share their keys
-        self._known_label = lru_cache(maxsize=4096)(self._label)
+        self._cached_label = lru_cache(maxsize=4096)(self._label)
 
     def parse(self, messages: Sequence[Message], codec: Codec) -> list[Parsed]:
         """This loop is a sixth of a job's time on short texts, so usual values take no call."""
         parsed: list[Parsed] = []
-        decode, keys_of, known_label = codec.decode, self._keys, self._known_label
-        clean, has_dots = cleaner(self.fields.clean), bool(self._dotted)
+        decode = codec.decode
+        keys_of = self._keys
+        cached_label = self._cached_label
+        clean = cleaner(self.fields.clean)
+        has_dots = bool(self._dotted)
         for message in messages:
-            payload, origin, _, error, _ = message
+            payload = message.payload
             record = None
             try:
-                if error is not None or payload is None:
-                    raise ValueError(error or "the message is null")
+                if message.error is not None or payload is None:
+                    raise ValueError(message.error or "the message is null")
                 record = whole = decode(payload) if isinstance(payload, bytes) else payload
                 if has_dots:
                     record = self._with_nested_fields(whole)
@@ -62,14 +72,17 @@ class Parser:
                 if type(text) is not str or len(text_keys) > 1 or clean:
                     texts = [_joined(record[key], key) for key in text_keys]
                     text = "\n".join(map(clean, texts) if clean else texts)
-                if (label := None if label_key is None else record[label_key]) is not None:
-                    is_short = type(label) is str and len(label) <= _LONGEST_CACHED_LABEL
-                    label = (known_label if is_short else self._label)(label, label_key)
+                label = None if label_key is None else record[label_key]
+                if type(label) is str and len(label) <= _LONGEST_CACHED_LABEL:
+                    label = cached_label(label, label_key)
+                elif label is not None:
+                    label = self._label(label, label_key)
                 id_ = "" if id_key is None else record[id_key]
                 if type(id_) is not str and type(id_) is not int:
                     id_ = as_text(id_, str(id_key))
-                if not (has_id := id_ != ""):
-                    id_ = origin
+                has_id = id_ != ""
+                if not has_id:
+                    id_ = message.origin
                 if extras is None:
                     parsed.append(Document(id_, text, label, has_id, message))
                 else:
@@ -79,43 +92,51 @@ class Parser:
                 parsed.append(Reject(message, str(failure), label=self._label_of(record)))
         return parsed
 
-    def _label_of(self, record: Mapping[str, Any] | None) -> str | None:
+    def _label_of(self, record: Mapping[str, Any] | None) -> Label | None:
         """Read the label of a record that is rejected, so that an evaluation can count it."""
-        if record is None or (key := self._keys(tuple(record)).label) is None:
-            return None
-        with suppress(ValueError):
-            return None if record[key] is None else self._label(record[key], key)
+        key = None if record is None else self._keys(tuple(record)).label
+        if record is not None and key is not None:
+            with suppress(ValueError):
+                return self._label(record[key], key)
         return None
 
     def _with_nested_fields(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
         parts = {name: nested(record, name) for name in self._dotted}
         return {name: value for name, value in parts.items() if value is not ABSENT} | dict(record)
 
-    def _label(self, value: Any, key: Any) -> str | None:
-        with suppress(*[] if self.learns else [ValueError]):
-            return (several_labels if self.multi_label else one_label)(value, key, self.fields)
-        return None
+    def _label(self, value: Any, key: Any) -> Label | None:
+        read = several_labels if self.multi_label else one_label
+        try:
+            return read(value, key, self.fields)
+        except ValueError:
+            if self.needs_labels:
+                raise
+            return None
 
     def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
-        loose, fields = {field_key(key): key for key in reversed(keys)}, self.fields
+        fields = self.fields
+        loose = {field_key(key): key for key in reversed(keys)}
         self._note_found(keys)
 
         def key_of(name: str) -> str | None:
-            if (key := name if name in keys else loose.get(field_key(name))) is not None:
+            key = name if name in keys else loose.get(field_key(name))
+            if key is not None:
                 self._unseen.discard(name)
             return key
 
         def match(part: str, names: Sequence[str]) -> list[str]:
-            own = [key for name in names if (key := key_of(name)) is not None]
+            own = [key for key in map(key_of, names) if key is not None]
             if len(own) < len(names) and part in loose and part in fields.left_unnamed():
                 self._unseen -= set(names)
                 self.stand_ins.add(part)
                 return list(dict.fromkeys([*own, loose[part]]))
             return own
 
-        label, id_ = ([*match(part, [getattr(fields, part)]), None][0] for part in ("label", "id"))
+        label = next(iter(match("label", [fields.label])), None)
+        id_ = next(iter(match("id", [fields.id])), None)
         if self.multi_label and "labels" in loose and "label" in fields.left_unnamed():
-            label = loose["labels"] if label in (None, loose.get("label")) else label
+            if label in (None, loose.get("label")):
+                label = loose["labels"]
             self._unseen.discard(fields.label)
         text = match("text", fields.text)
         extras = ExtrasReader(fields, key_of) if fields.extras() or fields.keep else None
@@ -123,7 +144,8 @@ class Parser:
         return _Keys(text, label, id_, extras, bool(is_complete))
 
     def _lacking_text(self, message: Message, record: Mapping[str, Any]) -> Reject:
-        self._note_found(found := dict(flattened(record)))
+        found = dict(flattened(record))
+        self._note_found(found)
         self.advice = _advice(record)
         hint = f". {self.advice}" if self.advice else ""
         reason = _describe_missing(self.fields.required(), found) + hint
@@ -133,14 +155,17 @@ class Parser:
         if len(self._found) <= _LISTED_FIELDS:
             self._found |= dict.fromkeys(names)
 
-    def never_seen(self, names: Iterable[str]) -> str | None:
+    def describe_unseen(self, names: Iterable[str]) -> str | None:
         """Describe those of the named fields that no record has had, if there are any."""
         missing = [name for name in names if name in self._unseen]
         return _describe_missing(missing, self._found) if missing and self._found else None
 
     def missing_fields(self, with_label: bool) -> str | None:
         """Describe the fields that the job relies on and that no record has had."""
-        return self.never_seen(self.fields.named() + ([self.fields.label] if with_label else []))
+        names = self.fields.named()
+        if with_label:
+            names.append(self.fields.label)
+        return self.describe_unseen(names)
 
 
 class LabelParser(Parser):
@@ -151,7 +176,9 @@ class LabelParser(Parser):
         for n, each in enumerate(parsed):
             if type(each) is Document and not (each.has_id and each.label):
                 name = self.fields.label if each.has_id else self.fields.id
-                reason = self.never_seen([name]) or f"a label needs a value in the field {name!r}"
+                reason = (
+                    self.describe_unseen([name]) or f"a label needs a value in the field {name!r}"
+                )
                 parsed[n] = Reject(each.message, reason)
         return parsed
 
@@ -161,10 +188,59 @@ class LabelParser(Parser):
         own = {field_key(key): key for key in keys if field_key(key) in (*OWN_FIELDS, "text")}
         answer = own.get("labels" if self.multi_label else "label")
         if answer and own.keys() >= {"id", "guess"}:
-            label = answer if label in (None, *own.values()) else label
-            id_ = own["id"] if id_ in (None, *own.values()) else id_
+            if label in (None, *own.values()):
+                label = answer
+            if id_ in (None, *own.values()):
+                id_ = own["id"]
             self._unseen.clear()
         return _Keys([], label, id_)
+
+
+class PostedLabelParser(Parser):
+    """Parses labels that may bring their documents. One that brings none must have an id."""
+
+    def __init__(self, fields: Fields, multi_label: bool) -> None:
+        super().__init__(fields, multi_label=multi_label)
+        self._by_id = LabelParser(fields, multi_label=multi_label)
+
+    def parse(self, messages: Sequence[Message], codec: Codec) -> list[Parsed]:
+        parsed = super().parse(messages, codec)
+        for n, each in enumerate(parsed):
+            if isinstance(each, Reject):
+                needs_id = each.lacks_text
+            else:
+                needs_id = not (each.label and each.has_content())
+            if needs_id:
+                [parsed[n]] = self._by_id.parse([each.message], codec)
+        return parsed
+
+
+class UndoParser(Parser):
+    """Parses records that have only an id."""
+
+    def parse(self, messages: Sequence[Message], codec: Codec) -> list[Parsed]:
+        parsed = super().parse(messages, codec)
+        for n, each in enumerate(parsed):
+            if type(each) is Document and not each.has_id:
+                parsed[n] = Reject(each.message, "an undo needs a value in the field 'id'")
+        return parsed
+
+    def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
+        return _Keys([], None, super()._match_keys(keys).id)
+
+
+def parser_for(kind: Kind, fields: Fields, needs_labels: bool, multi_label: bool) -> Parser:
+    if kind is Kind.DOCUMENT:
+        return Parser(fields, needs_labels, multi_label)
+    if kind is Kind.LATE_LABEL:
+        return LabelParser(fields, multi_label=multi_label)
+    # Over HTTP, plain `text`, `label` and `id` always work, whatever the job's fields are called.
+    fields = Fields.model_construct(_fields_set=set(), **dict(fields))
+    if kind is Kind.POSTED_LABEL:
+        return PostedLabelParser(fields, multi_label)
+    if kind is Kind.UNDO:
+        return UndoParser(fields, multi_label=multi_label)
+    return Parser(fields, needs_labels=False, multi_label=multi_label)
 
 
 def _joined(value: Any, key: str) -> str:

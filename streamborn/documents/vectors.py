@@ -18,7 +18,8 @@ def unit_vector(value: Any, what: str = "the vector") -> bytes:
         raise RecordError(f"{what} is empty")
     try:
         most = MAX_VECTOR_LENGTH * (_LONGEST_NUMBER if isinstance(value, str) else 1)
-        if is_short := len(value) <= most:
+        is_short = len(value) <= most
+        if is_short:
             numbers = np.array(_cut(value) if isinstance(value, str) else value, np.float64)
     except (TypeError, ValueError, OverflowError):
         cause = " was saved with its middle left out" if "..." in str(value) else ""
@@ -29,7 +30,8 @@ def unit_vector(value: Any, what: str = "the vector") -> bytes:
         raise RecordError(
             f"{what} {'holds lists, and not numbers' if numbers.size else 'is empty'}"
         )
-    if not np.isfinite(largest := abs(numbers).max()):
+    largest = abs(numbers).max()
+    if not np.isfinite(largest):
         raise RecordError(f"{what} holds a NaN, a null or an infinity")
     if not largest:
         raise RecordError(f"{what} is all zeros")
@@ -39,7 +41,8 @@ def unit_vector(value: Any, what: str = "the vector") -> bytes:
 
 def _cut(spelled: str) -> list[str]:
     """Between semicolons, a comma is a decimal one."""
-    inside = match[1] if (match := _BRACKETED.fullmatch(spelled)) else spelled
+    match = _BRACKETED.fullmatch(spelled)
+    inside = match[1] if match else spelled
     if ";" in inside:
         return inside.replace(",", ".").split(";")
     return inside.split("," if "," in inside else None)

@@ -21,7 +21,8 @@ class EncoderFiles:
     def first_of(self, names: Sequence[str]) -> tuple[str, Path]:
         """Give the first of these that the model has or, with no server, that is in the cache."""
         for name in names:
-            if path := self.find(name):
+            path = self.find(name)
+            if path:
                 return name, path
         if self.failure:
             raise self.unavailable(self.failure)
@@ -39,7 +40,8 @@ class EncoderFiles:
         import huggingface_hub as hub
 
         try:
-            if known := hub.try_to_load_from_cache(self.model, name, revision=self.revision):
+            known = hub.try_to_load_from_cache(self.model, name, revision=self.revision)
+            if known:
                 return Path(known) if isinstance(known, str) else None  # or known to be missing
             if self.failure:
                 return None

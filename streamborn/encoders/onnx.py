@@ -72,7 +72,8 @@ class OnnxEncoder(PretrainedEncoder):
             files.first_of([PurePosixPath(name).with_name(weights).as_posix()])
         paths = tokenizer_path, network_path
         try:
-            tokenizer, session = self._tokenizer(paths[0]), _session(paths[1])
+            tokenizer = self._tokenizer(paths[0])
+            session = _session(paths[1])
             vector_of = partial(self._vector_of, tokenizer, session, _POOL[pooling])
             vector_of("word " * self.max_tokens)
         except Exception as error:  # both libraries raise nothing narrower
@@ -115,7 +116,8 @@ def _own_pooling(files: EncoderFiles) -> str:
     """Read how the model was trained to make one vector of its tokens'."""
     if files.model == _DEFAULT:
         return "mean"
-    if not (path := files.find(_POOLING_FILE)):
+    path = files.find(_POOLING_FILE)
+    if not path:
         if files.failure:
             _log.warning("With no server to ask, the pooling of %s is taken as mean.", files.model)
         else:

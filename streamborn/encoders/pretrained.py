@@ -63,5 +63,6 @@ def prepare_libraries() -> None:
     for variable in _NO_REPORTS:
         os.environ.setdefault(variable, "1")
     for name in ("httpx", "httpx2", "sentence_transformers"):  # they would log each request
-        if not (logger := logging.getLogger(name)).level:
+        logger = logging.getLogger(name)
+        if not logger.level:
             logger.setLevel(logging.WARNING)

@@ -33,5 +33,6 @@ def answer_sets(probabilities: Array) -> Array:
 
 def single_task(k: int, weight: float) -> Array:
     task = np.zeros(1, TASK)
-    task["k"], task["weight"] = k, weight
+    task["k"] = k
+    task["weight"] = weight
     return task

@@ -1,1 +1,1 @@
-"""The River estimators and their model plugins. They know nothing of files or feeds."""
+"""The built-in types of model. Each has a file, with its plugin and its River class."""

@@ -1,183 +1,184 @@
-"""What all the classifiers share: River's interface on top of an engine that knows only numbers."""
+"""What all the classifiers share: River's interface to a learner."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import field, make_dataclass
 from heapq import nlargest
 from operator import itemgetter
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
-from pydantic import BeforeValidator, Field, SerializeAsAny
 from river import base
 
-from streamborn._errors import SettingsError
+from streamborn._errors import RecordError
 from streamborn.documents.fields import Fields
-from streamborn.engines.tasks import NO_CLASS
-from streamborn.estimators.batches import Scored
-from streamborn.estimators.core import AnyEngine, Core
-from streamborn.estimators.editing import edit_classes
+from streamborn.engines.tasks import NO_CLASS, answer_sets
+from streamborn.estimators.batches import Inputs
 from streamborn.estimators.explanations import Explanation
-from streamborn.estimators.labels import (
-    ByLabel,
+from streamborn.estimators.plugin import BuiltInModel
+from streamborn.estimators.records import Records
+from streamborn.estimators.targets import (
     checked_weight,
+    checked_weights,
+    label_sets,
     plain_label,
     plain_label_set,
+    plain_labels,
     required_label,
 )
-from streamborn.estimators.names import ClassNames, teach_names
-from streamborn.features.featurizer import Featurizer, Input
-from streamborn.features.records import Records
-from streamborn.plugins import Encoder, Tokenizer
-from streamborn.plugins.options import Options, as_settings_error, optional
-from streamborn.plugins.registry import by_name, installed, resolve
+from streamborn.features.featurizer import Chunk, Input
+from streamborn.models.capabilities import check_fields, check_options
+from streamborn.models.learned import Learned
+from streamborn.models.learner import EngineLearner, Scored
+from streamborn.plugins import ClassEdit
+from streamborn.plugins.options import as_settings_error
 
-_Names = str | Sequence[str] | None
+# As in a job's `[fields]`: how to read a document that is a record.
 _FIELDS = ("text", "categories", "numbers", "vector", "clean")
 
-# TOML has no null, so 0 also means no cap.
-MaxFeatures = Annotated[
-    Annotated[int, Field(ge=1, le=2**31)] | None,
-    BeforeValidator(lambda cap: None if cap in (0, "0") else cap),
-]
 
-
-def _as_encoder(setting: Any) -> Any:
-    """What names no plugin is a model for the default one."""
-    if isinstance(setting, str) and setting not in installed("encoder"):
-        is_model = "/" in setting or Path(setting).is_dir()
-        return {"type": "onnx", "model": setting} if is_model else setting
-    return {"type": "onnx", **setting} if isinstance(setting, Mapping) else setting
-
-
-EncoderSetting = Annotated[SerializeAsAny[Encoder], by_name(Encoder), BeforeValidator(_as_encoder)]
-
-
-class CommonOptions(Options):
-    """The options that every estimator has."""
-
-    classes: ClassNames = None
-    closed_classes: bool = optional(False)
-    idf: bool | None = None
-    tokenizer: Annotated[SerializeAsAny[Tokenizer], by_name(Tokenizer)] = Field(
-        default_factory=lambda: resolve(Tokenizer, "words")
-    )
-    max_classes: int = Field(default=10_000, ge=1)
-    max_features: MaxFeatures = 2_000_000
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
 class StreamClassifier(base.MiniBatchClassifier):
-    """River's interface to a `Core`. A subclass is a dataclass of its options."""
+    """A subclass names its model plugin, and gets that plugin's options as its parameters."""
 
-    _type: ClassVar[str]  # the name of the model plugin
-    _Options: ClassVar[type[CommonOptions]]
-    _chunk_characters: ClassVar[int]
-    _core: Core[AnyEngine] = field(init=False)
+    _type: ClassVar[str]  # the plugin's name
+    _plugin_class: ClassVar[type[BuiltInModel]]
+    _positional: ClassVar[tuple[str, ...]] = ()  # the parameters that need no keyword
+    _own_defaults: ClassVar[Mapping[str, Any]] = {}  # where they differ from the plugin's
+    _defaults: ClassVar[Mapping[str, Any]] = {}  # of all parameters
+    _with_several_labels: ClassVar["type[StreamClassifier] | None"] = None
 
-    classes: Sequence[str] | Mapping[str, str] | None = None
-    closed_classes: bool = False
-    idf: bool | None = None
-    tokenizer: str | Mapping[str, Any] = "words"
-    max_classes: int = 10_000
-    # As in a job's `[fields]`: how to read a document that is a record.
-    text: _Names = None
-    categories: _Names = None
-    numbers: _Names = None
-    vector: str | None = None
-    clean: _Names = None
+    _plugin: BuiltInModel
+    _learner: EngineLearner[Any]
+    _records: Records | None
+    _provenance: dict[str, Any]  # of a loaded file, kept for `save`
+
+    def __init_subclass__(cls) -> None:
+        """River reads an estimator's parameters from the signature of its `__init__`."""
+        super().__init_subclass__()
+        if "_plugin_class" in vars(cls):
+            options = cls._plugin_class.model_fields
+            defaults = {name: option.default for name, option in options.items()}
+            cls._defaults = defaults | dict.fromkeys(_FIELDS) | dict(cls._own_defaults)
+            cls.__init__ = initializer(cls, cls._defaults, cls._positional)  # type: ignore[method-assign]
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         """River tells a multi-label classifier by its class."""
-        marked = MULTI_LABEL.get(cls, cls) if options.get("multi_label") else cls
-        return super().__new__(cast(type[Self], marked))
+        marked = vars(cls).get("_with_several_labels") if options.get("multi_label") else None
+        return super().__new__(cast(type[Self], marked or cls))
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        raise NotImplementedError("only its subclasses can be made")
 
     def __post_init__(self) -> None:
-        self._make_core()
-        teach_names(self._core)
-        if self.closed_classes and not self.classes:
-            raise SettingsError("model.closed_classes: a new model needs `classes` to close")
+        self._take_parameters()
+        self._learner = self._plugin.new_learner()
 
-    def _make_core(self) -> None:
+    def _take_parameters(self) -> None:
+        options = {name: getattr(self, name) for name in self._plugin_class.model_fields}
+        named = {name: getattr(self, name) for name in _FIELDS if getattr(self, name)}
         with as_settings_error():
-            arguments = {name: getattr(self, name) for name in self._Options.model_fields}
-            named = {name: value for name in _FIELDS if (value := getattr(self, name))}
             fields = Fields.model_validate(named)
-            if fields.vector and "encoder" not in arguments:
-                raise SettingsError(f"vector: the type {self._type!r} counts words, and takes none")
-            if fields.vector and not isinstance(arguments["encoder"], Mapping):
-                arguments["encoder"] = "given"
-            options = self._Options.model_validate(arguments)
-        featurizer = self._new_featurizer(options)
-        self._core = Core(self._type, options, featurizer, self._new_engine(options, featurizer))
+            if fields.vector:
+                check_options(self._type, known=options, given=["encoder"])
+                if options["encoder"] == self._defaults["encoder"]:
+                    options["encoder"] = "given"
+            self._plugin = self._plugin_class.model_validate(options)
+        self._plugin._name = self._type
+        check_fields(self._plugin, fields)
+        self._records = Records(fields) if named else None
+        self._provenance = {"ranges": []}
         if named:
-            self._core.provenance["fields"] = fields.model_dump(mode="json")
-            featurizer.records = Records(fields)
+            self._provenance["fields"] = fields.model_dump(mode="json")
 
-    def _new_featurizer(self, options: Any) -> Featurizer:
-        return Featurizer(options.tokenizer, options.idf, self._chunk_characters)
+    @classmethod
+    def around(cls, plugin: BuiltInModel, learner: EngineLearner[Any]) -> Self:
+        """Make the estimator for a learner that a plugin has built or restored."""
+        options = plugin.model_dump()
+        del options["type"]
+        estimator = cls.__new__(cls, **options)
+        vars(estimator).update(cls._defaults, **options)
+        estimator._plugin = plugin
+        estimator._learner = learner
+        estimator._records = None
+        estimator._provenance = {"ranges": []}
+        return estimator
 
-    def _new_engine(self, options: Any, featurizer: Featurizer) -> AnyEngine:
-        raise NotImplementedError
+    def _read_records_by(self, fields: Fields) -> None:
+        """Have a loaded estimator read records by the fields that it was taught from."""
+        taught = fields.model_dump(mode="json", exclude_defaults=True, include=set(_FIELDS))
+        vars(self).update(taught)
+        self._records = Records(Fields.model_validate(taught)) if taught else None
+
+    def _chunk(self, x: Input) -> Chunk:
+        return self._learner.featurizer.one(self._records.read(x) if self._records else x)
+
+    def _inputs(self, X: Any) -> Inputs:
+        return Inputs(X, self._learner.featurizer, self._records)
+
+    def _targets(self, y: Any, n: int) -> list[Any]:
+        return label_sets(y, n) if self._learner.multi_label else plain_labels(y, n)
+
+    def _classes_in(self, y: Any) -> tuple[Hashable, ...]:
+        return plain_label_set(y) if self._learner.multi_label else (required_label(y),)
+
+    def _run(
+        self, X: Any, y: Any = None, w: Any = 1.0, predict: bool = True, proba: bool = False
+    ) -> tuple[Inputs, Scored]:
+        inputs = self._inputs(X)
+        size = inputs.features.size
+        labels = self._targets([None] * size if y is None else y, size)
+        if not predict and None in labels:
+            raise RecordError(f"document {labels.index(None)} has no label to learn")
+        weights = checked_weights(w, size)
+        return inputs, self._learner.run(inputs.features, labels, weights, predict, proba)
 
     def learn_one(self, x: Input, y: Hashable, w: float = 1.0) -> None:
         """Learn that the document `x`, a text or a dict of non-negative numbers, has class `y`."""
-        if (core := self._core).multi_label:
-            core.run_many([x], [y], w, predict=False)
-            return
-        chunk, label, weight = core.featurizer.one(x), required_label(y), checked_weight(w)
-        if not (weight and chunk.bags.bounds.item(1)):
-            return
-        with core.lock:
-            classes = core.classes
-            if label not in classes.numbers:
-                label, classes = core.current(label), classes.copy()
-            k, engine = classes.add(label), core.engine
-            classes.check_weight(k, engine.class_weight(k) + engine.added_weight(weight, weight))
-            try:
-                engine.learn_one(chunk, k, weight)
-            finally:
-                core.adopt(classes)
+        if self._learner.multi_label:
+            self.learn_many([x], [y], w)
+        else:
+            self._learner.learn_one(self._chunk(x), required_label(y), checked_weight(w))
 
     def predict_one(self, x: Input, **kwargs: Any) -> Any:
         """Return the most probable label, or None before anything is learned.
 
         With `multi_label`, say of each label whether the document has it.
         """
-        if self._core.multi_label:
-            return ByLabel(self.predict_many([x])[0], False)
-        with (core := self._core).lock:
-            best = core.engine.predict_one(core.featurizer.one(x))
-            return None if best == NO_CLASS else core.classes.labels[best]
+        learner = self._learner
+        if learner.multi_label:
+            return Presence(self.predict_many([x])[0])
+        with learner.lock:
+            best = learner.engine.predict_one(self._chunk(x))
+            return None if best == NO_CLASS else learner.classes.labels[best]
 
     def predict_proba_one(self, x: Input, **kwargs: Any) -> dict[Any, Any]:
         """Return the probability of every label; with `multi_label`, of its False and its True."""
-        if self._core.multi_label:
-            pairs = {k: {False: 1 - p, True: p} for k, p in self._probabilities(x).items()}
-            return ByLabel(pairs, {False: 1.0, True: 0.0})
-        return self._probabilities(x)
+        probabilities = self._probabilities(x)
+        if self._learner.multi_label:
+            return Chances({k: {False: 1 - p, True: p} for k, p in probabilities.items()})
+        return probabilities
 
     def predict_top_one(self, x: Input, k: int = 3) -> list[tuple[Any, float]]:
         """List the `k` most probable labels, each with its probability."""
         return Explanation(nlargest(k, self._probabilities(x).items(), key=itemgetter(1)))
 
     def _probabilities(self, x: Input) -> dict[Any, float]:
-        with (core := self._core).lock:
-            probabilities = np.empty((1, len(core.classes.labels)))
-            core.engine.predict_one(core.featurizer.one(x), probabilities)
-            return dict(zip(core.classes.labels, probabilities[0].tolist(), strict=True))
+        learner = self._learner
+        with learner.lock:
+            probabilities = np.empty((1, len(learner.classes.labels)))
+            learner.engine.predict_one(self._chunk(x), probabilities)
+            return dict(zip(learner.classes.labels, probabilities[0].tolist(), strict=True))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn a list or series of documents, a data frame or a sparse matrix, in order."""
-        self._core.run_many(X, y, w, predict=False)
+        self._run(X, y, w, predict=False)
 
     def predict_many(self, X: Any) -> Any:
         """Predict each document. A series or data frame gives a series; anything else a list."""
-        return self._answers(self._core.run_many(X, None, 1.0, predict=True))
+        return self.predict_learn_many(X, None)
 
     def predict_proba_many(self, X: Any) -> Any:
         """A series or data frame gives a column for each label; anything else a list of dicts."""
-        return self._core.run_many(X, None, 1.0, predict=True, proba=True).distributions()
+        return self.predict_learn_many(X, None, proba=True)
 
     def predict_learn_many(self, X: Any, y: Any, w: Any = 1.0, *, proba: bool = False) -> Any:
         """Predict each document and then learn it, unless its label is None.
@@ -185,56 +186,79 @@ class StreamClassifier(base.MiniBatchClassifier):
         This is the fast way to do what a loop of `predict_one` and `learn_one` does. With `proba`
         it returns probabilities, as `predict_proba_many` does.
         """
-        results = self._core.run_many(X, y, w, predict=True, proba=proba)
-        return results.distributions() if proba else self._answers(results)
-
-    def _answers(self, scored: Scored) -> Any:
-        return scored.label_sets() if self._core.multi_label else scored.labels()
+        inputs, (tasks, probabilities, classes) = self._run(X, y, w, proba=proba)
+        if proba:
+            return inputs.probabilities(probabilities, tasks["n_classes"], classes)
+        if self._learner.multi_label:
+            return inputs.probabilities(answer_sets(probabilities), tasks["n_classes"], classes)
+        labels = [*classes, None]  # NO_CLASS is -1
+        return inputs.labels([labels[best] for best in tasks["best"].tolist()])
 
     def rename_class(self, old: Hashable, new: Hashable) -> None:
         """Give a class another name. A label with the old one goes to it too."""
-        edit_classes(self._core, [plain_label(old)], required_label(new), renames=True)
+        self._learner.edit(ClassEdit((plain_label(old),), required_label(new), is_rename=True))
 
     def merge_classes(self, labels: Iterable[Hashable], into: Hashable) -> None:
         """Make one class of several. `into` is a new class, or one that exists."""
-        edit_classes(self._core, plain_label_set(labels), required_label(into), renames=False)
+        self._learner.edit(ClassEdit(plain_label_set(labels), required_label(into)))
 
     def retire_class(self, label: Hashable) -> None:
         """Drop a class. It is never answered again, and learning it is refused."""
-        edit_classes(self._core, [plain_label(label)], None, renames=False)
+        self._learner.edit(ClassEdit((plain_label(label),), None))
 
     def explain_one(self, x: Input, y: Hashable = None) -> list[Any]:
-        raise NotImplementedError
+        """List what each word of `x` adds to the class `y`, by default the predicted one."""
+        return Explanation(self._learner.word_weights(self._chunk(x), plain_label(y)))
 
     def top_features(self, y: Hashable, n: int = 10) -> list[Any]:
-        raise NotImplementedError
+        """List the `n` words with the largest weight for the class `y`."""
+        return Explanation(self._learner.top_words(plain_label(y), checked_count(n)))
+
+    def merge(self, other: Any) -> None:
+        """Refuse: what depends on the order of its documents does not add up."""
+        raise TypeError(
+            f"a {type(self).__name__} cannot merge, because it depends on the order of its "
+            "documents; a BornClassifier can"
+        )
 
     def __setattr__(self, name: str, value: object) -> None:
-        if (name in self._Options.model_fields or name in _FIELDS) and name in vars(self):
+        if name in self._defaults and name in vars(self):
             raise AttributeError(f"{name} is fixed when the model is made; clone() takes a new one")
         super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
         # The engine holds hashes under this process's key, so only what was learned travels.
-        attributes = {name: value for name, value in vars(self).items() if name != "_core"}
-        provenance, learned = self._core.provenance, self._core.learned()
-        state = {"attributes": attributes, "learned": learned, "provenance": provenance}
-        if embedder := self._core.featurizer.embedder:
+        rebuilt = ("_plugin", "_learner", "_records", "_provenance")
+        learned = self._learner.learned()
+        state = {
+            "attributes": {name: each for name, each in vars(self).items() if name not in rebuilt},
+            "learned": (learned.labels, learned.arrays),
+            "former": learned.aliases,
+            "tidies": learned.normalizes,
+            "provenance": self._provenance,
+        }
+        embedder = self._learner.featurizer.embedder
+        if embedder:
             state["encoder"] = embedder.settled
-        return state | {"former": self._core.former, "tidies": self._core.featurizer.tidies}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state["attributes"])
-        self._make_core()
-        self._core.replace_learned(*state["learned"])
-        if embedder := self._core.featurizer.embedder:
-            # Older pickles were made when the pooling was the mean, unless it was given.
-            is_open = getattr(embedder.encoder, "pooling", "") is None
-            embedder.settled = dict(state.get("encoder", {"pooling": "mean"} if is_open else {}))
-        self._core.former = dict(state.get("former", {}))
-        self._core.featurizer.tidies = state.get("tidies", False)
-        # Released pickles hold only the ranges, among the attributes.
-        self._core.provenance = state.get("provenance") or {"ranges": vars(self).pop("_ranges", [])}
+        """Older pickles lack some keys and parameters, and have the ranges as an attribute."""
+        attributes = {**self._defaults, **state["attributes"]}
+        ranges = attributes.pop("_ranges", [])
+        vars(self).update(attributes)
+        self._take_parameters()
+        self._provenance = state.get("provenance") or {"ranges": ranges}
+        labels, arrays = state["learned"]
+        self._learner = self._plugin.blank_learner()
+        self._learner.restore(
+            Learned(labels, arrays, state.get("former", {}), state.get("tidies", False))
+        )
+        embedder = self._learner.featurizer.embedder
+        if embedder and "encoder" in state:
+            embedder.settled = dict(state["encoder"])
+        elif embedder and getattr(embedder.encoder, "pooling", "") is None:
+            embedder.settled = {"pooling": "mean"}  # as it was when that pickle was made
 
     @property
     def _multiclass(self) -> bool:
@@ -244,25 +268,39 @@ class StreamClassifier(base.MiniBatchClassifier):
         return {base.tags.POSITIVE_INPUT}
 
 
-MULTI_LABEL: dict[type[StreamClassifier], type[StreamClassifier]] = {}
-"""For each class that takes `multi_label`, its subclass that River knows as such."""
+class Presence(dict[Any, bool]):
+    """River's multi-label metrics also ask about labels that the model has not met yet."""
+
+    def __missing__(self, label: Hashable) -> bool:
+        return False
 
 
-def read_records(estimator: StreamClassifier, fields: Fields) -> None:
-    """Have a loaded estimator read records by the fields that it was taught from."""
-    taught = fields.model_dump(mode="json", exclude_defaults=True, include=set(_FIELDS))
-    vars(estimator).update(taught)
-    estimator._core.featurizer.records = Records(Fields.model_validate(taught)) if taught else None
+class Chances(dict[Any, dict[bool, float]]):
+    """The same, for probabilities."""
+
+    def __missing__(self, label: Hashable) -> dict[bool, float]:
+        return {False: 1.0, True: 0.0}
 
 
-def blank(kind: type[StreamClassifier], options: Mapping[str, Any]) -> StreamClassifier:
-    """Make an estimator that has learned nothing, not even the names of its classes."""
-    estimator = kind.__new__(kind, **options)
-    vars(estimator).update(options)
-    estimator._make_core()
-    return estimator
+def initializer(
+    cls: type, defaults: Mapping[str, Any], positional: tuple[str, ...] = ()
+) -> Callable[..., None]:
+    """Make an `__init__` that stores these parameters, and then calls any `__post_init__`."""
+    names = [*positional, *(name for name in defaults if name not in positional)]
+    parameters = [
+        (name, Any, field(default=defaults[name], kw_only=name not in positional)) for name in names
+    ]
+    namespace = {"__post_init__": None} if hasattr(cls, "__post_init__") else {}
+    made: Any = make_dataclass(cls.__name__, parameters, namespace=namespace)
+    made.__init__.__qualname__ = f"{cls.__name__}.__init__"
+    return cast(Callable[..., None], made.__init__)
 
 
-def core_of(estimator: StreamClassifier) -> Core[Any]:
-    """The rest of the package reaches the core only through this, so that it stays private."""
-    return estimator._core
+def checked_count(n: int) -> int:
+    if n < 0:
+        raise ValueError(f"n must not be negative, but is {n}")
+    return n
+
+
+def learner_of(estimator: StreamClassifier) -> EngineLearner[Any]:
+    return estimator._learner

@@ -2,56 +2,49 @@
 
 import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
 from streamborn._errors import RecordError
-from streamborn.engines.tasks import answer_sets
-from streamborn.features.bags import Bags
+from streamborn.estimators.records import Records
 from streamborn.features.embedding import natural_order
-from streamborn.features.featurizer import Featurizer, Tokenized
+from streamborn.features.featurizer import Featurizer
 from streamborn.features.mappings import bags_of_matrix, checked
 from streamborn.kernels.arrays import Array
 
 
 class Inputs:
-    """Checked documents. Scored go back as a list, or in the data frame library they came from."""
+    """Checked documents. Results go back as a list, or in the frame library that they came from."""
 
-    def __init__(self, X: Any, featurizer: Featurizer) -> None:
+    def __init__(self, X: Any, featurizer: Featurizer, records: Records | None) -> None:
         self._frame = None if isinstance(X, list | tuple | np.ndarray) else _wrap(X)
-        self._featurizer = featurizer
-        self.documents: list[Any] = []
-        self._table: Bags | None = None
-        names = getattr(self._frame, "columns", ())
-        if featurizer.records and featurizer.records.names_any(names):
+        self.documents: list[Any] = []  # unless they are a table of numbers
+        if records and records.names_any(getattr(self._frame, "columns", ())):
             X = cast(Any, self._frame).rows(named=True)
         elif featurizer.embedder and featurizer.embedder.is_given:
             X = self._rows(X)
-        if numbers := self._numbers(X):
-            self._table = bags_of_matrix(*numbers)
-            self.size = len(self._table.bounds) - 1
-            self.chunks = iter([featurizer.weighed(self._table)])
-        else:
-            self.documents = self._list(X)
-            self.size, self.chunks = len(self.documents), featurizer.many(self.documents)
-
-    def has_features(self, d: int) -> bool:
-        if self._table is None:
-            return bool(self._featurizer.one(self.documents[d]).bags.bounds[1])
-        return bool(self._table.bounds[d + 1] > self._table.bounds[d])
+        numbers = self._numbers(X)
+        if numbers:
+            self.features = featurizer.of_table(bags_of_matrix(*numbers))
+            return
+        self.documents = self._list(X)
+        if records:
+            self.documents = list(map(records.read, self.documents))
+        self.features = featurizer.of_inputs(self.documents)
 
     def _rows(self, X: Any) -> list[Any]:
         """A table holds a vector a row. Its columns are sorted, as the keys of a dict are."""
-        if self._frame is not None and len(names := getattr(self._frame, "columns", ())) > 1:
-            X = self._frame[
-                :, sorted(range(len(names)), key=lambda c: natural_order(names[c]))
-            ].to_numpy()
+        names = getattr(self._frame, "columns", ())
+        if self._frame is not None and len(names) > 1:
+            order = sorted(range(len(names)), key=lambda column: natural_order(names[column]))
+            X = self._frame[:, order].to_numpy()
         return list(X) if isinstance(X, np.ndarray) else self._list(X)
 
     def _numbers(self, X: Any) -> tuple[Any, Sequence[Any] | None] | None:
         """Return a table of numbers as a sparse matrix and its column names."""
-        if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
+        sparse = sys.modules.get("scipy.sparse")
+        if sparse and sparse.issparse(X):
             return X, None
         if isinstance(X, np.ndarray) and X.ndim == 2:
             return _matrix(X, range(X.shape[1])), None
@@ -68,7 +61,7 @@ class Inputs:
             return list(column.to_list())
         if isinstance(X, str | bytes | Mapping) or not isinstance(X, Iterable):
             raise RecordError(f"X is a list, series or table of documents, not {X!r:.40}")
-        return X if isinstance(X, Tokenized) else list(X)
+        return list(X)
 
     def labels(self, labels: list[Hashable]) -> Any:
         if self._frame is None:
@@ -100,27 +93,6 @@ class Inputs:
     def _library_and_index(self) -> tuple[Any, Any]:
         narwhals = _narwhals()
         return narwhals.get_native_namespace(self._frame), narwhals.maybe_get_index(self._frame)
-
-
-class Scored(NamedTuple):
-    """What an engine made of a batch."""
-
-    inputs: Inputs
-    tasks: Array
-    probabilities: Array
-    classes: list[Hashable]
-
-    def labels(self) -> Any:
-        classes = [*self.classes, None]  # NO_CLASS is -1
-        return self.inputs.labels([classes[best] for best in self.tasks["best"].tolist()])
-
-    def label_sets(self) -> Any:
-        return self.inputs.probabilities(
-            answer_sets(self.probabilities), self.tasks["n_classes"], self.classes
-        )
-
-    def distributions(self) -> Any:
-        return self.inputs.probabilities(self.probabilities, self.tasks["n_classes"], self.classes)
 
 
 def _narwhals() -> Any:

@@ -1,23 +1,39 @@
 """The Born classifier."""
 
-from collections.abc import Container, Hashable, Iterable
-
-import numpy as np
+import sys
 
 from streamborn._errors import SettingsError
-from streamborn.engines.born import snapshot
-from streamborn.engines.born.counts import UNIT
-from streamborn.estimators.base import MaxFeatures
-from streamborn.estimators.classes import Classes
-from streamborn.estimators.core import Learned
-from streamborn.estimators.counting import CountingClassifier, CountingOptions
-from streamborn.plugins.options import why_settings_differ
+from streamborn.estimators.counting import CountingClassifier, CountingModel
+from streamborn.estimators.plugin import MaxFeatures
+from streamborn.models.classes import named
+from streamborn.models.counting import CountingLearner
+from streamborn.models.learned import Learned, sum_of_counts
+from streamborn.models.settings import why_settings_differ
+from streamborn.plugins import Capability, State
 
 
-class BornOptions(CountingOptions):
-    """The options of `born`."""
+class BornModel(CountingModel):
+    """The Born classifier: exact counts that add, merge and forget."""
+
+    adjustable = CountingModel.adjustable | {"a", "b", "h", "idf"}  # none changes the counts
 
     max_features: MaxFeatures = None  # so that it stays exact
+
+    @classmethod
+    def capabilities(cls) -> frozenset[Capability]:
+        return super().capabilities() | {Capability.MERGE}
+
+    def estimator_class(self) -> "type[BornClassifier]":
+        return BornClassifier
+
+    def blank_learner(self) -> CountingLearner:
+        return self.counting_learner(hybrid=False)
+
+    def add(self, left: State, right: State) -> State:
+        ours = Learned.from_state(left)
+        theirs = Learned.from_state(right)
+        theirs = theirs._replace(labels=named(theirs.labels, [*ours.aliases, *ours.labels]))
+        return sum_of_counts(ours, theirs, max_classes=sys.maxsize).to_state()
 
 
 class BornClassifier(CountingClassifier):
@@ -77,42 +93,25 @@ class BornClassifier(CountingClassifier):
     """
 
     _type = "born"
-    _Options = BornOptions
-    _hybrid = False
+    _plugin_class = BornModel
 
     def merge(self, other: "BornClassifier") -> None:
         """Add what `other` has learned, exactly as if this model had learned it too."""
         if not isinstance(other, BornClassifier):
             raise TypeError(f"only a BornClassifier can be merged, not a {type(other).__name__}")
-        ours, theirs = self._core, other._core
-        if reason := ours.engine.why_inexact() or theirs.engine.why_inexact():
+        learner = self._learner
+        reason = learner.why_inexact() or other._learner.why_inexact()
+        if reason:
             raise SettingsError(f"cannot merge a model whose counts are not exact: {reason}")
-        if reason := why_settings_differ(ours.options.model_dump(), theirs.options.model_dump()):
+        reason = why_settings_differ(self._plugin.model_dump(), other._plugin.model_dump())
+        if reason:
             raise SettingsError(f"cannot merge these models: {reason}")
-        learned = theirs.learned()
-        check_edits_agree(ours.classes.labels, theirs.former)
-        with ours.lock:
-            learned = list(map(ours.current, learned[0])), learned[1]
-            ours.replace_learned(*add_counts(ours.learned(), learned, ours.options.max_classes))
-            ranges = ours.provenance["ranges"] + theirs.provenance["ranges"]
-            ours.provenance = {"ranges": ranges, "fields": ours.provenance.get("fields")}
-
-
-def check_edits_agree(labels: Iterable[Hashable], others_edits: Container[Hashable]) -> None:
-    if edited := [label for label in labels if label in others_edits]:
-        raise SettingsError(
-            f"cannot merge: {edited[0]!r} is a class of the first model, and was renamed, merged "
-            "or retired in the other. Make the same edit in both."
-        )
-
-
-def add_counts(left: Learned, right: Learned, max_classes: int) -> Learned:
-    """Give what one model would have learned from the documents of both, or refuse."""
-    classes = Classes(left[0], max_classes)
-    numbers = [classes.add(label) for label in right[0]]
-    weights = np.zeros(len(classes.labels))
-    weights[: len(left[0])] = snapshot.class_counts(left[1]) * UNIT
-    np.add.at(weights, numbers, snapshot.class_counts(right[1]) * UNIT)
-    for k, weight in enumerate(weights):
-        classes.check_weight(k, weight)
-    return classes.labels, snapshot.merged(left[1], right[1], numbers)
+        theirs = other._learner.learned()
+        with learner.lock:
+            total = sum_of_counts(learner.learned(), theirs, self._plugin.max_classes)
+            rules = learner.rules()
+            for label in total.labels:
+                rules.present_class(label)  # refuses a new one if the classes are closed
+            learner.restore(total)
+            ranges = self._provenance["ranges"] + other._provenance["ranges"]
+            self._provenance = {"ranges": ranges, "fields": self._provenance.get("fields")}

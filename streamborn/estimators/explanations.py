@@ -14,7 +14,8 @@ class Explanation(list[Any]):
     def _repr_html_(self) -> str:
         largest = max((abs(each[1]) for each in self), default=0) or 1
         rows = [_row(name, weight, abs(weight) / largest) for name, weight, *_ in self[:_MOST_ROWS]]
-        if more := len(self[_MOST_ROWS:]):
+        more = len(self[_MOST_ROWS:])
+        if more:
             rows.append(f'<tr><td colspan="3">and {more:,} more</td></tr>')
         # These classes keep MathJax from taking what lies between two $ for a formula.
         return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'

@@ -1,22 +1,29 @@
 """The hybrid Born classifier."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import NoReturn
-
 from river import base
 
-from streamborn.estimators.base import MULTI_LABEL
-from streamborn.estimators.counting import CountingClassifier, CountingOptions
+from streamborn.estimators.counting import CountingClassifier, CountingModel
+from streamborn.models.counting import CountingLearner
+from streamborn.plugins import Capability
 from streamborn.plugins.options import optional
 
 
-class HybridOptions(CountingOptions):
-    """The options of `hybrid`."""
+class HybridModel(CountingModel):
+    """The Born classifier with a logistic correction that learns from its mistakes."""
 
     multi_label: bool = optional(False)
 
+    @classmethod
+    def capabilities(cls) -> frozenset[Capability]:
+        return super().capabilities() | {Capability.SEVERAL_LABELS}
 
-@dataclass(eq=False, repr=False)
+    def estimator_class(self) -> type[CountingClassifier]:
+        return HybridBornClassifier
+
+    def blank_learner(self) -> CountingLearner:
+        return self.counting_learner(hybrid=True)
+
+
 class HybridBornClassifier(CountingClassifier):
     """The Born classifier, corrected from its own mistakes.
 
@@ -52,23 +59,11 @@ class HybridBornClassifier(CountingClassifier):
     """
 
     _type = "hybrid"
-    _Options = HybridOptions
-    _hybrid = True
-
-    _: KW_ONLY
-    max_features: int | None = 2_000_000
-    multi_label: bool = False
-
-    def merge(self, other: object) -> NoReturn:
-        """Refuse: corrections that were learned apart do not add up."""
-        raise TypeError(
-            "a HybridBornClassifier cannot merge, because it depends on the order of its "
-            "documents; a BornClassifier can"
-        )
+    _plugin_class = HybridModel
 
 
 class MultiLabelHybrid(HybridBornClassifier, base.MultiLabelClassifier):  # type: ignore[misc]
     """What `HybridBornClassifier(multi_label=True)` makes."""
 
 
-MULTI_LABEL[HybridBornClassifier] = MultiLabelHybrid
+HybridBornClassifier._with_several_labels = MultiLabelHybrid

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from copy import deepcopy
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -11,10 +10,13 @@ from pydantic import Field
 from streamborn._errors import SettingsError
 from streamborn.engines.born.counts import UNIT
 from streamborn.engines.born.snapshot import class_counts
-from streamborn.estimators.base import core_of
+from streamborn.estimators.base import checked_count
 from streamborn.estimators.counting import CountingClassifier
-from streamborn.estimators.stepping import SteppingClassifier, SteppingOptions
+from streamborn.estimators.explanations import Explanation
+from streamborn.estimators.stepping import SteppingClassifier, SteppingModel
+from streamborn.estimators.targets import plain_label
 from streamborn.features.featurizer import Input
+from streamborn.models.stepping import LayerLearner, SteppingLearner
 
 if TYPE_CHECKING:
     import torch
@@ -22,15 +24,27 @@ if TYPE_CHECKING:
     from streamborn.engines.torch.layer import Layer
 
 
-class LayerOptions(SteppingOptions):
-    """The options of `born-layer`."""
+class LayerModel(SteppingModel):
+    """The Born Layer: complex weights, learned by Adam in mini-batches."""
+
+    adjustable = SteppingModel.adjustable | {"init_scale", "loss"}
 
     lr: float = Field(default=0.01, gt=0, le=1e6)
     loss: Literal["l1", "log"] = "l1"
     init_scale: float = Field(default=0.005, ge=1e-9, le=1e6)
 
+    def estimator_class(self) -> "type[BornLayerClassifier]":
+        return BornLayerClassifier
 
-@dataclass(eq=False, repr=False, kw_only=True)
+    def blank_learner(self) -> SteppingLearner:
+        return self.stepping_learner(LayerLearner)
+
+    def new_parameters(self, device: "torch.device") -> "Layer":
+        from streamborn.engines.torch.layer import Layer
+
+        return Layer(device, self.lr, self.loss, self.init_scale, self.seed)
+
+
 class BornLayerClassifier(SteppingClassifier):
     """Learns a complex weight for each word and class, and classifies by Born's rule.
 
@@ -75,11 +89,8 @@ class BornLayerClassifier(SteppingClassifier):
     """
 
     _type = "born-layer"
-    _Options = LayerOptions
-
-    lr: float = 0.01
-    loss: str = "l1"
-    init_scale: float = 0.005
+    _plugin_class = LayerModel
+    _learner: LayerLearner
 
     @classmethod
     def from_born(cls, classifier: CountingClassifier, **options: Any) -> Self:
@@ -89,27 +100,25 @@ class BornLayerClassifier(SteppingClassifier):
         """
         if not issubclass(type(classifier), CountingClassifier):
             raise TypeError(f"from_born takes a BornClassifier, not a {type(classifier).__name__}")
-        inherited = {
-            name: getattr(classifier, name) for name in ("tokenizer", "idf", "max_classes")
-        }
-        if options.get("encoder") or core_of(classifier).featurizer.embedder:
+        born = classifier._learner
+        if options.get("encoder") or born.featurizer.embedder:
             raise SettingsError("from_born goes from words to words, and takes no encoder")
+        inherited = {key: getattr(classifier, key) for key in ("tokenizer", "idf", "max_classes")}
         model = cls(**inherited | options)
-        if (core := core_of(model)).options.tokenizer != (
-            born := core_of(classifier)
-        ).options.tokenizer:
+        if model._plugin.tokenizer != classifier._plugin.tokenizer:
             raise SettingsError("tokenizer: it must be the Born classifier's")
         from streamborn.engines.torch.layer import warm_start
 
         with born.lock:
-            (labels, counts), weights = born.learned(), born.engine.weight_table()
-        shared = ("spellings", "spelling_lengths", "word_documents", "class_documents")
-        arrays = {**core.engine.snapshot(), **{name: counts[name] for name in shared}}
-        arrays["class_weights"] = class_counts(counts) * UNIT
-        arrays["stepped_classes"] = np.array([len(labels)], np.int64)
-        core.replace_learned(labels, arrays | warm_start(weights))
-        core.former = dict(born.former)
-        core.provenance = deepcopy(born.provenance) | {"evidence": None}
+            learned = born.learned()
+            weights = born.engine.weight_table()
+        arrays = dict(model._learner.engine.snapshot())
+        for name in ("spellings", "spelling_lengths", "word_documents", "class_documents"):
+            arrays[name] = learned.arrays[name]
+        arrays["class_weights"] = class_counts(learned.arrays) * UNIT
+        arrays["stepped_classes"] = np.array([len(learned.labels)], np.int64)
+        model._learner.restore(learned._replace(arrays=arrays | warm_start(weights)))
+        model._provenance = deepcopy(classifier._provenance) | {"evidence": None}
         return model
 
     def explain_one(self, x: Input, y: Hashable = None, *, polar: bool = False) -> list[Any]:
@@ -118,18 +127,8 @@ class BornLayerClassifier(SteppingClassifier):
         With `polar`, list each word's modulus and phase instead. The phase is counted from the
         amplitude's own, so a word at 0 reinforces it and one at ±π cancels it.
         """
-        with self._core.lock:
-            words, terms = self._contributions(x, y)
-            terms = terms * np.exp(-1j * np.angle(terms.sum()))
-            return self._listed(words, *([abs(terms), np.angle(terms)] if polar else [terms.real]))
+        return Explanation(self._learner.word_weights(self._chunk(x), plain_label(y), polar))
 
     def top_features(self, y: Hashable, n: int = 10, *, polar: bool = False) -> list[Any]:
         """List the `n` words whose weight for `y` has the largest modulus; `polar` adds phases."""
-        with self._core.lock:
-            words, weights = self._class_weights(y, n)
-            return self._listed(words, abs(weights), *[np.angle(weights)] * polar, n=n)
-
-    def _new_parameters(self, device: "torch.device", options: LayerOptions) -> "Layer":
-        from streamborn.engines.torch.layer import Layer
-
-        return Layer(device, options.lr, options.loss, options.init_scale, options.seed)
+        return Explanation(self._learner.top_words(plain_label(y), checked_count(n), polar))

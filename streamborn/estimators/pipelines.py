@@ -82,7 +82,8 @@ class RiverModel(Model):
         return State({"pickle": data}, {"classes": getattr(estimator, _CLASSES)})
 
     def restore(self, state: State) -> Any:
-        data, classes = state.arrays["pickle"], dict(state.json["classes"])
+        data = state.arrays["pickle"]
+        classes = dict(state.json["classes"])
         if not all(type(count) is int for count in classes.values()):
             raise ValueError("its classes have no counts")
         if not self.allow_pickle:
@@ -108,5 +109,6 @@ class RiverModel(Model):
 
 def _look_beside_the_job() -> None:
     """Last on the path, so that no file there can stand in for a library."""
-    if (here := str(Path.cwd())) not in sys.path:
+    here = str(Path.cwd())
+    if here not in sys.path:
         sys.path.append(here)

@@ -1,34 +1,58 @@
 """The semantic Born classifier."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, NoReturn
+from collections.abc import Hashable
 
 from pydantic import Field
 from river import base
 
-from streamborn.engines.tasks import NO_CLASS
-from streamborn.estimators.base import MULTI_LABEL, EncoderSetting
+from streamborn.engines.born.engine import Engine
 from streamborn.estimators.counting import CountingClassifier
 from streamborn.estimators.explanations import Explanation
-from streamborn.estimators.hybrid import HybridOptions
+from streamborn.estimators.hybrid import HybridModel
+from streamborn.estimators.plugin import EncoderSetting, plugin_named
+from streamborn.estimators.targets import plain_label
 from streamborn.features.embedding import Embedder
-from streamborn.features.featurizer import Featurizer, Input
+from streamborn.features.featurizer import Input
 from streamborn.features.vector_featurizers import WordsAndTexts
-from streamborn.plugins import Encoder
-from streamborn.plugins.registry import resolve
+from streamborn.models.counting import SemanticLearner
+from streamborn.plugins import Capability
+
+_CHUNK_CHARACTERS = 1 << 21  # so that an encoder gets many texts at once
 
 
-class SemanticOptions(HybridOptions):
-    """The options of `semantic`."""
+class SemanticModel(HybridModel):
+    """The hybrid on words, pooled with experts on an encoder's vectors."""
 
-    encoder: EncoderSetting = Field(default_factory=lambda: resolve(Encoder, "onnx"))
+    adjustable = HybridModel.adjustable | {"encode_below", "encoder", "keep_excerpts"}
+
+    encoder: EncoderSetting = plugin_named("onnx")
     encode_below: float = Field(default=0.9, ge=0, le=1)
     max_examples: int = Field(default=4096, ge=1, le=2**20)
-    keep_excerpts: bool = True
+    keep_excerpts: bool = False
+
+    @classmethod
+    def capabilities(cls) -> frozenset[Capability]:
+        return super().capabilities() | {
+            Capability.VECTORS,
+            Capability.WORDS_BESIDE_VECTORS,
+            Capability.NAME_EXAMPLES,
+            Capability.QUOTE_EXAMPLES,
+        }
+
+    def estimator_class(self) -> "type[SemanticBornClassifier]":
+        return SemanticBornClassifier
+
+    def blank_learner(self) -> SemanticLearner:
+        from streamborn.engines.dense.engine import SemanticEngine, Settings  # SciPy is slow
+
+        embedder = Embedder(self.encoder)
+        featurizer = WordsAndTexts(self.tokenizer, self.idf, _CHUNK_CHARACTERS, embedder)
+        of_words = self.engine_settings(hybrid=True)
+        of_vectors = Settings(*(getattr(self, name) for name in Settings._fields))
+        engine = SemanticEngine(Engine(of_words), embedder, of_vectors)
+        return SemanticLearner(featurizer, engine, self.class_options(), of_words)
 
 
-@dataclass(eq=False, repr=False)
 class SemanticBornClassifier(CountingClassifier):
     """The hybrid on words, pooled with two experts on what a text means.
 
@@ -65,44 +89,20 @@ class SemanticBornClassifier(CountingClassifier):
     """
 
     _type = "semantic"
-    _Options = SemanticOptions
-    _hybrid = True
-    _chunk_characters = 1 << 21  # so that an encoder gets many texts at once
-
-    _: KW_ONLY
-    encoder: str | Mapping[str, Any] = "onnx"
-    encode_below: float = 0.9
-    max_examples: int = 4096
-    keep_excerpts: bool = True
-    max_features: int | None = 2_000_000
-    multi_label: bool = False
-
-    def _new_featurizer(self, options: SemanticOptions) -> Featurizer:
-        embedder = Embedder(options.encoder)
-        return WordsAndTexts(options.tokenizer, options.idf, self._chunk_characters, embedder)
-
-    def _new_engine(self, options: Any, featurizer: Any) -> Any:
-        from streamborn.engines.dense.engine import SemanticEngine, Settings  # SciPy is slow
-
-        settings = Settings(*(getattr(options, name) for name in Settings._fields))
-        words = super()._new_engine(options, featurizer)
-        return SemanticEngine(words, featurizer.embedder, settings)
+    _plugin_class = SemanticModel
+    _own_defaults = {"keep_excerpts": True}  # noqa: RUF012  (unlike a command's, it is in memory)
+    _learner: SemanticLearner
 
     def nearest_one(self, x: Input, y: Hashable = None, n: int = 3) -> list[tuple[str, float]]:
         """List the `n` examples of the class `y`, by default the predicted one, that are most like
         `x`: the start of each one's text, and its cosine similarity."""
-        core: Any = self._core
-        with core.lock:
-            k = core.class_to_explain(chunk := core.featurizer.one(x), y)
-            return Explanation([] if k == NO_CLASS else core.engine.nearest(chunk, k, max(n, 0)))
-
-    def merge(self, other: object) -> NoReturn:
-        """Refuse: corrections that were learned apart do not add up."""
-        raise TypeError("a SemanticBornClassifier cannot merge; a BornClassifier can")
+        chunk = self._chunk(x)
+        found = self._learner.nearest_examples(chunk, plain_label(y), max(n, 0), quote=True)
+        return Explanation(found)
 
 
 class MultiLabelSemantic(SemanticBornClassifier, base.MultiLabelClassifier):  # type: ignore[misc]
     """What `SemanticBornClassifier(multi_label=True)` makes."""
 
 
-MULTI_LABEL[SemanticBornClassifier] = MultiLabelSemantic
+SemanticBornClassifier._with_several_labels = MultiLabelSemantic

@@ -1,13 +1,11 @@
 """Logistic regression on the sphere."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from streamborn.estimators.stepping import SteppingClassifier, SteppingOptions
-from streamborn.features.featurizer import Input
+from streamborn.estimators.stepping import SteppingClassifier, SteppingModel
+from streamborn.models.stepping import SteppingLearner
 
 if TYPE_CHECKING:
     import torch
@@ -15,20 +13,32 @@ if TYPE_CHECKING:
     from streamborn.engines.torch.sphere import Normals
 
 
-class SphereOptions(SteppingOptions):
-    """The options of `sphere`."""
+class SphereModel(SteppingModel):
+    """Logistic regression on the sphere, learned by Riemannian SGD in mini-batches."""
 
     lr: float = Field(default=0.5, gt=0, le=1e3)
     margin: Literal["exact", "ambient"] = "exact"
 
+    def estimator_class(self) -> "type[SphereLogisticRegression]":
+        return SphereLogisticRegression
 
-@dataclass(eq=False, repr=False, kw_only=True)
+    def blank_learner(self) -> SteppingLearner:
+        return self.stepping_learner(SteppingLearner)
+
+    def new_parameters(self, device: "torch.device") -> "Normals":
+        from streamborn.engines.torch.sphere import Normals
+
+        margin = "ambient" if self.encoder else self.margin
+        return Normals(device, self.lr, margin, self.seed)
+
+
 class SphereLogisticRegression(SteppingClassifier):
     """Logistic regression on a document's geodesic distance to each class's hyperplane.
 
     A document is the point √(t / Σt) on the positive sphere, where distances are those of the
     Fisher metric. Learning queues documents, and each full queue takes one step of Riemannian SGD
-    on the unit normals and on the sharpness θ. It needs the extra `[torch]`.
+    on the unit normals and on the sharpness θ. A word's weight is its coordinate in a class's
+    normal. It needs the extra `[torch]`.
 
     Parameters
     ----------
@@ -64,23 +74,4 @@ class SphereLogisticRegression(SteppingClassifier):
     """
 
     _type = "sphere"
-    _Options = SphereOptions
-
-    lr: float = 0.5
-    margin: str = "exact"
-
-    def explain_one(self, x: Input, y: Hashable = None) -> list[tuple[Any, float]]:
-        """List what each word of `x` adds to ⟨x,u⟩ for `y`, by default the predicted class."""
-        with self._core.lock:
-            return self._listed(*self._contributions(x, y))
-
-    def top_features(self, y: Hashable, n: int = 10) -> list[tuple[Any, float]]:
-        """List the `n` words with the largest coordinates in the normal of the class `y`."""
-        with self._core.lock:
-            return self._listed(*self._class_weights(y, n), n=n)
-
-    def _new_parameters(self, device: "torch.device", options: SphereOptions) -> "Normals":
-        from streamborn.engines.torch.sphere import Normals
-
-        margin = "ambient" if options.encoder else options.margin
-        return Normals(device, options.lr, margin, options.seed)
+    _plugin_class = SphereModel

@@ -35,7 +35,8 @@ class Tokenizer(base.MiniBatchTransformer):
     """
 
     def __init__(self, tokenizer: str | Mapping[str, Any] = "words", on: Hashable = None) -> None:
-        self.tokenizer, self.on = tokenizer, on
+        self.tokenizer = tokenizer
+        self.on = on
         with as_settings_error("tokenizer"):
             self._plugin = resolve(plugins.Tokenizer, tokenizer)
 

@@ -5,8 +5,8 @@ from collections import Counter
 from itertools import accumulate
 from typing import NamedTuple
 
-from streamborn.learning.scores import CALIBRATION_BINS
-from streamborn.plugins import Prediction
+from streamborn.answers.scores import CALIBRATION_BINS
+from streamborn.plugins import Label, Prediction
 
 Point = tuple[float, float]
 
@@ -24,15 +24,16 @@ class Mistake(NamedTuple):
     probability: float
     number: int
     text: str
-    label: str
-    guess: str
+    label: Label
+    guess: Label
 
 
 class LearningCurve:
     """Accuracy over each stretch of the stream. Stretches double as the stream grows."""
 
     def __init__(self) -> None:
-        self._step, self._documents = _FIRST_STEP, 0
+        self._step = _FIRST_STEP
+        self._documents = 0
         self._right: list[int] = []
 
     def add(self, is_right: bool) -> None:
@@ -54,22 +55,26 @@ class LearningCurve:
 class Details:
     """One model's curves, confusions and surest mistakes."""
 
-    def __init__(self) -> None:
+    def __init__(self, multi_label: bool) -> None:
+        self._multi_label = multi_label
         self.curve = LearningCurve()
-        self.confusions: Counter[tuple[str, str]] = Counter()  # by label and guess
+        self.confusions: Counter[tuple[Label, Label]] = Counter()  # by label and guess
         self._documents = 0
         self._bins = [[0, 0, 0.0] for _ in range(_BINS)]  # guesses, right ones, probabilities
         self._mistakes: list[Mistake] = []
 
-    def add(self, text: str, label: str, prediction: Prediction) -> None:
+    def add(self, text: str, label: Label, prediction: Prediction) -> None:
         self._documents += 1
-        guess, probability, reason = prediction
-        if guess is not None and not getattr(prediction, "is_set", False):
+        guess = prediction.label
+        probability = prediction.probability
+        if guess is not None and not self._multi_label:
             self.confusions[label, guess] += 1
-        if guess is None or reason == "no_known_words":
+        if guess is None or prediction.reason == "no_known_words":
             return
         bin_ = self._bins[min(int(probability * _BINS), _BINS - 1)]
-        bin_[:] = bin_[0] + 1, bin_[1] + (guess == label), bin_[2] + probability
+        bin_[0] += 1
+        bin_[1] += guess == label
+        bin_[2] += probability
         if guess != label:
             mistake = Mistake(probability, self._documents, text[:_LONGEST_TEXT], label, guess)
             keep = heapq.heappush if len(self._mistakes) < _MISTAKES else heapq.heappushpop
@@ -80,7 +85,8 @@ class Details:
 
     def calibration(self) -> list[Point]:
         """Give the mean probability and the accuracy of each bin."""
-        size, points = _BINS // CALIBRATION_BINS, []
+        size = _BINS // CALIBRATION_BINS
+        points = []
         for start in range(0, _BINS, size):
             guesses, right, probabilities = map(
                 sum, zip(*self._bins[start : start + size], strict=True)
@@ -91,7 +97,8 @@ class Details:
 
     def precision_by_coverage(self) -> list[Point]:
         used = [bin_ for bin_ in reversed(self._bins) if bin_[0]]
-        answers, right = accumulate(bin_[0] for bin_ in used), accumulate(bin_[1] for bin_ in used)
+        answers = accumulate(bin_[0] for bin_ in used)
+        right = accumulate(bin_[1] for bin_ in used)
         fewest = min(_FEWEST_ANSWERS, self._documents // 10)
         return [
             (n / self._documents, r / n) for n, r in zip(answers, right, strict=True) if n >= fewest

@@ -1,33 +1,40 @@
 """`streamborn.evaluate`."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
+from msgspec.structs import replace
+
 from streamborn._errors import RecordError
 from streamborn.documents.answers import Answers
-from streamborn.documents.document import Document
-from streamborn.documents.labels import label_set
-from streamborn.estimators.base import StreamClassifier, core_of
-from streamborn.estimators.batches import Inputs
-from streamborn.estimators.labels import label_as_text
-from streamborn.evaluation.comparison import ModelRun
-from streamborn.evaluation.details import Details
-from streamborn.learning.model_settings import choose_model
+from streamborn.documents.document import Parsed, Reject
+from streamborn.documents.fields import Fields
+from streamborn.documents.labels import label_of
+from streamborn.estimators.base import StreamClassifier, learner_of
+from streamborn.evaluation.comparison import Comparison, ModelRun, Phase
+from streamborn.features.embedding import with_own_vector
+from streamborn.features.featurizer import as_document
+from streamborn.models.classes import label_as_text
+from streamborn.plugins import Message
 from streamborn.plugins.options import as_settings_error
-from streamborn.runtime.feeds import BATCH_RECORDS
+
+_log = logging.getLogger(__name__)
 
 
 class Evaluation(list[dict[str, Any]]):
     """For each model, what `evaluate --json --per-class` prints. A notebook shows the report."""
 
-    runs: list[ModelRun]
-    method: str
+    def __init__(self, runs: list[ModelRun], method: str) -> None:
+        super().__init__(each.result(per_class=True) for each in runs)
+        self._runs = runs
+        self._method = method
 
     def _repr_html_(self) -> str:
         from streamborn.evaluation.report.page import render
 
-        page = escape(render(self.runs, "your documents", self.method, []).decode())
+        page = escape(render(self._runs, "your documents", self._method, []).decode())
         return f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 50em"></iframe>'
 
 
@@ -54,49 +61,56 @@ def evaluate(
 
     """
     models = models if isinstance(models, Sequence) else [models]
-    if other := [type(each) for each in models if not isinstance(each, StreamClassifier)]:
+    other = [type(each) for each in models if not isinstance(each, StreamClassifier)]
+    if other:
         raise TypeError(f"evaluate takes streamborn's own River classifiers, and not {other[0]}")
-    if isinstance(targets := answers.get("classes"), Mapping):
+    targets = answers.get("classes")
+    if isinstance(targets, Mapping):
         answers["classes"] = {label_as_text(label): each for label, each in targets.items()}
     with as_settings_error():
         settings = Answers.model_validate(answers)
-    evaluation, parts = Evaluation(), [(X, y), *([test] if test else [])]
-    evaluation.runs = []
-    evaluation.method = "Scored on the test set." if test else "Predicted each before learning it."
-    parts = [(X, y if hasattr(y, "shape") else list(y)) for X, y in parts]
+    labels = y if hasattr(y, "shape") else list(y)
+    if test:
+        test_labels = test[1] if hasattr(test[1], "shape") else list(test[1])
+        parts = {Phase.TRAINING: (X, labels), Phase.TEST: (test[0], test_labels)}
+        method = "Scored on the test set."
+    else:
+        parts = {Phase.STREAM: (X, labels)}
+        method = "Predicted each before learning it."
+    runs = []
     for estimator in models:
-        core = core_of(estimator)
-        model = choose_model({"type": core.type, **core.options.model_dump()})
-        run = ModelRun(core.type, model, 0, settings)
-        run.details = Details()
-        for part in parts:
-            documents, learns = _documents(estimator, *part), part is parts[0]
-            for at in range(0, len(documents), BATCH_RECORDS):
-                batch = documents[at : at + BATCH_RECORDS]
-                run.all_or_nothing(run.run(batch, learns, score=part is parts[-1]))
-            run.classifier.flush()
+        run = ModelRun(estimator._plugin, settings, delay=0, with_details=True)
+        for phase, part in parts.items():
+            _run_phase(run, phase, _documents(estimator, *part))
         if not run.scores.documents:
             raise RecordError("no document has a label to be scored by")
-        run.warn()
-        evaluation.runs.append(run)
-        evaluation.append(run.result(per_class=True))
-    return evaluation
+        run.classifier.warn()
+        runs.append(run)
+    return Evaluation(runs, method)
 
 
-def _documents(estimator: StreamClassifier, X: Any, y: Any) -> list[Document]:
-    core = core_of(estimator)
-    texts = core.featurizer.read((inputs := Inputs(X, core.featurizer)).documents)
-    if len(texts) < inputs.size or not all(isinstance(each, str) for each in texts):
+def _run_phase(run: ModelRun, phase: Phase, documents: list[Parsed]) -> None:
+    comparison = Comparison([run], phase)
+    outcomes = comparison.pipeline(Fields()).process_parsed(documents)
+    comparison.note_rejects(outcomes)
+    comparison.flush()
+    for each in outcomes:
+        if isinstance(each, Reject):
+            _log.warning("Rejected %s: %s", each.message.origin, each.reason)
+
+
+def _documents(estimator: StreamClassifier, X: Any, y: Any) -> list[Parsed]:
+    inputs = estimator._inputs(X)
+    texts = inputs.documents
+    embedder = learner_of(estimator).featurizer.embedder
+    if embedder and embedder.is_given:
+        texts = list(map(with_own_vector, texts))
+    if len(texts) < inputs.features.size or any(isinstance(each, Mapping) for each in texts):
         raise RecordError("evaluate takes texts, records or vectors, and no ready features")
-    rows = core.rows_of_labels(y, len(texts))
-    labels = rows if core.multi_label else [() if each is None else (each,) for each in rows]
-    return [
-        Document(
-            d,
-            str(text),
-            label_set(map(label_as_text, label)),
-            vector=getattr(text, "vector", None),
-            columns=getattr(text, "columns", ()),
-        )
-        for d, (text, label) in enumerate(zip(texts, labels, strict=True))
-    ]
+    documents: list[Parsed] = []
+    for d, (text, target) in enumerate(zip(texts, estimator._targets(y, len(texts)), strict=True)):
+        classes = target if learner_of(estimator).multi_label else [target]
+        label = label_of(label_as_text(each) for each in classes if each is not None)
+        message = Message(None, f"document {d}")
+        documents.append(replace(as_document(text), id=d, label=label, message=message))
+    return documents

@@ -4,8 +4,7 @@ import hashlib
 import json
 import re
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -14,14 +13,17 @@ from pydantic import Field
 
 from streamborn._errors import RecordError, SettingsError, StreambornError
 from streamborn.documents.document import Document
-from streamborn.documents.inputs import ClassName, model_input
 from streamborn.documents.vectors import MAX_VECTOR_LENGTH, unit_vector
 from streamborn.kernels.arrays import Array, Layout, check_layout
-from streamborn.plugins import Encoder, LoadedEncoder
+from streamborn.plugins import Batch, Encoder, LoadedEncoder
 from streamborn.plugins.registry import resolve
 
 _CACHED_VECTORS = 8192  # so that a label which comes a little late costs no second encoding
 _GIVEN = "given"
+_NEEDS_A_VECTOR = (
+    "this model takes its documents' own vectors: name their field with --vector or "
+    "fields.vector, or in Python pass a vector or a pair (text, vector)"
+)
 _OWN_ARRAYS = ("encoder_fingerprint", "vector_length")
 
 
@@ -31,8 +33,8 @@ class GivenVectors(Encoder):
     length: int | None = Field(default=None, ge=1, le=MAX_VECTOR_LENGTH)
 
     def load(self) -> LoadedEncoder:
-        def encode(texts: Any) -> Array:
-            return np.array([np.frombuffer(each.vector, "<f4") for each in texts])
+        def encode(texts: Sequence[str]) -> Array:
+            raise StreambornError("the encoder 'given' cannot encode a text")
 
         return LoadedEncoder(encode, _GIVEN, batch_size=1024)
 
@@ -43,10 +45,13 @@ def load_encoder(settings: str) -> LoadedEncoder:
     return resolve(Encoder, json.loads(settings)).load()
 
 
-def key_of(text: str) -> int:
+def key_of(batch: Batch, d: int) -> int:
     """Give 63 bits by which a document can be found again."""
-    content = text.encode(errors="surrogatepass") + _vector_of(text)
-    content += b"\xff" if isinstance(text, ClassName) else b""
+    content = batch.texts[d].encode(errors="surrogatepass")
+    if batch.vectors:
+        content += batch.vectors[d] or b""
+    if batch.are_class_names:
+        content += b"\xff"
     return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest()) >> 1
 
 
@@ -54,9 +59,11 @@ class Embedder:
     """One model's use of an encoder. It sees to it that all of that model's vectors are alike."""
 
     def __init__(self, encoder: Encoder) -> None:
-        self.encoder, self.is_given = encoder, isinstance(encoder, GivenVectors)
+        self.encoder = encoder
+        self.is_given = isinstance(encoder, GivenVectors)
         self._stated_length = (encoder.length if isinstance(encoder, GivenVectors) else 0) or 0
-        self.length, self._fingerprint = self._stated_length, ""
+        self.length = self._stated_length
+        self._fingerprint = ""
         self.settled: dict[str, Any] = {}  # the options that were open until its first use
         self._loaded: LoadedEncoder | None = None
         self._cache: OrderedDict[int, Array] = OrderedDict()
@@ -73,48 +80,48 @@ class Embedder:
         self.settled |= loaded.settled
         return loaded
 
-    @contextmanager
-    def using(self, stand_in: LoadedEncoder) -> Iterator[None]:
-        own, self._loaded = self._loaded, stand_in
-        try:
-            yield
-        finally:
-            self._loaded = own
+    def use(self, loaded: LoadedEncoder | None) -> None:
+        """Encode with a stand-in or, given None, with its own encoder again."""
+        self._loaded = loaded
 
-    def checked(self, documents: Sequence[Any]) -> Sequence[Any]:
+    def check(self, batch: Batch) -> None:
         """Raise now whatever can be foreseen, so that no model learns half of a batch."""
-        if any(isinstance(each, str) for each in documents) or self.is_given:
-            self.load()
+        self.load()
         if not self.is_given:
-            if any(map(_vector_of, documents)):
+            if batch.vectors:
                 raise SettingsError('to use the vectors in a field, set the encoder to "given"')
-            return documents
-        documents = list(map(_with_vector, documents))
-        lengths = [len(_vector_of(each)) // 4 for each in documents]
-        expected = self.length or next(iter(lengths), 0)
-        if wrong := [length for length in lengths if length != expected]:
-            raise RecordError(f"the vector has {wrong[0]:,} numbers, and must have {expected:,}")
-        return documents
+            return
+        if batch.texts and not (batch.vectors and all(batch.vectors)):
+            raise RecordError(_NEEDS_A_VECTOR)
+        lengths = [len(each or b"") // 4 for each in batch.vectors]
+        for length in lengths:
+            expected = self.length or lengths[0]
+            if length != expected:
+                raise RecordError(f"the vector has {length:,} numbers, and must have {expected:,}")
 
-    def vectors(self, texts: Sequence[str]) -> Array:
+    def vectors(self, batch: Batch) -> Array:
         if self.is_given:
-            return self._encoded(texts)
-        keys, cache = list(map(key_of, texts)), self._cache
+            given = [np.frombuffer(each or b"", "<f4") for each in batch.vectors]
+            return self._unit_vectors(given, len(batch))
+        cache = self._cache
+        keys = [key_of(batch, d) for d in range(len(batch))]
         found = {key: cache[key] for key in keys if key in cache}
-        if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
-            found |= zip(new, map(np.array, self._encoded([*new.values()])), strict=True)
+        new = {key: text for key, text in zip(keys, batch.texts, strict=True) if key not in found}
+        if new:
+            encoded = self._unit_vectors(self.load().encode(list(new.values())), len(new))
+            found |= zip(new, map(np.array, encoded), strict=True)
             cache.update(found)
             while len(cache) > _CACHED_VECTORS:
                 cache.popitem(last=False)
         return np.array([found[key] for key in keys])
 
-    def _encoded(self, texts: Sequence[str]) -> Array:
-        loaded = self.load()
-        vectors = np.asarray(loaded.encode(texts), np.float32)
+    def _unit_vectors(self, rows: Any, count: int) -> Array:
+        vectors = np.asarray(rows, np.float32)
         length = self.length or min(vectors.shape[-1], MAX_VECTOR_LENGTH)
-        if vectors.shape != (len(texts), length) or not np.isfinite(vectors).all():
+        if vectors.shape != (count, length) or not np.isfinite(vectors).all():
             raise StreambornError(f"the encoder must give each text {length:,} finite numbers")
-        self.length, self._fingerprint = length, loaded.fingerprint
+        self.length = length
+        self._fingerprint = self.load().fingerprint
         norms = np.sqrt(np.square(vectors).sum(1, keepdims=True))
         return vectors / np.where(norms > 0, norms, np.float32(1))
 
@@ -139,23 +146,17 @@ def natural_order(name: object) -> list[Any]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
-def _vector_of(document: Any) -> bytes:
-    return (isinstance(document, str) and getattr(document, "vector", None)) or b""
-
-
-def _with_vector(document: Any) -> Any:
-    if _vector_of(document):
+def with_own_vector(document: Any) -> Document:
+    """In Python, such a document may also be a bare vector, or a pair of a text and a vector."""
+    if isinstance(document, Document):
         return document
     if isinstance(document, str):
-        raise RecordError(
-            "this model takes its documents' own vectors: name their field with --vector or "
-            "fields.vector, or in Python pass a vector or a pair (text, vector)"
-        )
+        raise RecordError(_NEEDS_A_VECTOR)
     is_pair = isinstance(document, tuple) and len(document) == 2 and isinstance(document[0], str)
     text, values = document if is_pair else ("", document)
     if isinstance(values, Mapping):  # as River's transformers give
         values = [values[name] for name in sorted(values, key=natural_order)]
-    return model_input(Document("", text, vector=unit_vector(values)))
+    return Document("", text, vector=unit_vector(values))
 
 
 def _why_refused(learned: str, found: str) -> str:

@@ -1,23 +1,24 @@
 """Turns documents, whether texts or mappings, into bags."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, groupby, pairwise
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, groupby, pairwise, starmap
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from streamborn._errors import RecordError
-from streamborn.documents.inputs import Enriched
+from streamborn.documents.document import Document, batch_of
 from streamborn.features import words
 from streamborn.features.bags import Bags, side_by_side
-from streamborn.features.embedding import Embedder
+from streamborn.features.embedding import Embedder, with_own_vector
 from streamborn.features.mappings import bags_of_mappings
-from streamborn.features.records import Records
 from streamborn.features.tokenizer import WordsTokenizer, compiled
-from streamborn.plugins import Tokenizer
+from streamborn.features.vocabulary import Vocabulary
+from streamborn.plugins import Batch, Tokenizer
 
-Input = str | Mapping[Any, Any]
+Input = str | Document | Mapping[Any, Any]
+"""A document in Python. A mapping holds ready features."""
 
 _LONGEST_KEPT = 1 << 15  # characters
 _HANDED_OVER = 1 << 21  # in a chunk for another thread, where each costs waits for the interpreter
@@ -28,16 +29,19 @@ class Chunk(NamedTuple):
 
     bags: Bags
     use_idf: bool
-    texts: Sequence[str] = ()  # only for an engine that may encode them
+    batch: Batch | None = None  # only for an engine that may encode them
 
     def part(self, start: int, stop: int) -> "Chunk":
-        return Chunk(self.bags.part(start, stop), self.use_idf, self.texts[start:stop])
+        batch = self.batch and self.batch.select(range(start, stop))
+        return Chunk(self.bags.part(start, stop), self.use_idf, batch)
 
 
-class Tokenized(list[str]):
-    """Texts that bring their chunks, so that one thread can make those for another."""
+class Features(NamedTuple):
+    """Documents that have passed every check. A chunk may be made only when it is needed."""
 
-    chunks: list[Chunk]
+    size: int
+    chunks: Iterator[Chunk]
+    has_features: Callable[[int], bool]  # asked with a document's number
 
 
 class _LastText(threading.local):
@@ -63,12 +67,13 @@ class Featurizer:
         chunk_characters: int,
         embedder: Embedder | None = None,
     ) -> None:
-        self._tokenizer, self._chunk_characters = tokenizer, chunk_characters
+        self._tokenizer = tokenizer
+        self._chunk_characters = chunk_characters
         self.embedder = embedder
-        self.records: Records | None = None  # only in Python; a job has parsed its records
-        self._idf_for_text, self._idf_for_others = idf is not False, idf is True
+        self._idf_for_text = idf is not False
+        self._idf_for_others = idf is True
         # A model that was saved without this goes on cutting words at a soft hyphen or a ’.
-        self.tidies = True
+        self.normalizes = True
         self._compiled = compiled(tokenizer)
         self._words = tokenizer if type(tokenizer) is WordsTokenizer and not embedder else None
 
@@ -76,12 +81,19 @@ class Featurizer:
     def is_compiled(self) -> bool:
         return self._compiled is not None
 
+    def warm_up(self) -> None:
+        """Compile or load every kernel that making and numbering features can come to need."""
+        vocabulary = Vocabulary(np.zeros(0, np.uint8), np.zeros(0, np.uint32))
+        vocabulary.number(words.tokenize(["é"], max_token_bytes=2), adds=np.ones(1, np.bool_))
+        vocabulary.export(np.ones(1, np.bool_))
+        if self._compiled:
+            self._compiled(["a"], True)
+
     def one(self, document: Input) -> Chunk:
         """The chunk is good until this thread's next call, whose text may take over its arrays."""
-        is_plain = type(document) is str and not (self.records and self.records.cleans)
-        if not (self._words and is_plain and len(document) < _LONGEST_KEPT):
-            return next(self.many([document]))
-        key = cast(str, document), self._words.max_token_bytes, self.tidies, self._idf_for_text
+        if not (self._words and type(document) is str and len(document) < _LONGEST_KEPT):
+            return next(self.of_inputs([document]).chunks)
+        key = (document, self._words.max_token_bytes, self.normalizes, self._idf_for_text)
         last = _last
         if last.key != key:
             last.key = None  # in case of a Ctrl-C in between
@@ -89,63 +101,79 @@ class Featurizer:
             last.key = key
         return last.chunk
 
-    def many(self, documents: Sequence[Input]) -> Iterator[Chunk]:
-        """Chunk the documents. Whatever can fail does so here, before the first chunk is used."""
-        if isinstance(documents, Tokenized):
-            return iter(documents.chunks)
-        return self._many(self.read(documents))
+    def only(self, batch: Batch) -> Chunk:
+        """Do the same for a batch of one."""
+        if self._words and not batch.columns:
+            return self.one(batch.texts[0])
+        return next(self.of_batch(batch).chunks)
 
-    def read(self, documents: Sequence[Input]) -> Sequence[Input]:
-        """Bring records and vectors into the form in which a job would pass them."""
-        documents = list(map(self.records.read, documents)) if self.records else documents
-        return self.embedder.checked(documents) if self.embedder else documents
+    def of_batch(self, batch: Batch) -> Features:
+        def has_features(d: int) -> bool:
+            return bool(self.only(batch.select([d])).bags.bounds[1])
 
-    def _many(self, documents: Sequence[Input]) -> Iterator[Chunk]:
-        parts: list[Iterable[Chunk]] = []
-        kinds = set(map(type, documents))
-        runs = [(str, documents)] if kinds == {str, Enriched} else groupby(documents, type)
-        for kind, group in runs:
-            run: list[Any] = list(group)
-            if issubclass(kind, str):
-                parts.append(self._texts(run, self._chunk_characters))
-            elif issubclass(kind, Mapping):
-                parts.append([self.weighed(bags_of_mappings(run))])
-            else:
-                d = list(map(type, documents)).index(kind)
-                where = f" (document {d})" if len(documents) > 1 else ""
+        chunks = batch.prepared or self._of_texts(batch, self._chunk_characters)
+        return Features(len(batch), iter(chunks), has_features)
+
+    def prepare(self, batch: Batch) -> list[Chunk]:
+        """Make a batch's chunks now, for another thread."""
+        return list(self._of_texts(batch, _HANDED_OVER))
+
+    def of_inputs(self, inputs: Sequence[Input]) -> Features:
+        """Take texts and ready features, in any mixture."""
+        if self.embedder and self.embedder.is_given:
+            inputs = list(map(with_own_vector, inputs))
+        if set(map(type, inputs)) == {str}:
+            return self.of_batch(Batch(cast(Sequence[str], inputs)))
+        for d, each in enumerate(inputs):
+            if not isinstance(each, str | Document | Mapping):
+                where = f" (document {d})" if len(inputs) > 1 else ""
                 raise RecordError(
-                    f"a document is a str or a dict of numbers, not {run[0]!r:.40}{where}"
+                    f"a document is a str or a dict of numbers, not {each!r:.40}{where}"
                 )
-        return chain.from_iterable(parts)
+        parts: list[Iterable[Chunk]] = []
+        for are_mappings, group in groupby(inputs, lambda each: isinstance(each, Mapping)):
+            run: list[Any] = list(group)
+            if are_mappings:
+                parts.append([self._of_mappings(run)])
+            else:
+                batch = batch_of(list(map(as_document, run)))
+                parts.append(self._of_texts(batch, self._chunk_characters))
 
-    def tokenized(self, texts: Sequence[str]) -> Tokenized:
-        tokenized = Tokenized(texts)
-        tokenized.chunks = list(self._texts(tokenized, _HANDED_OVER))
-        return tokenized
+        def has_features(d: int) -> bool:
+            return bool(self.one(inputs[d]).bags.bounds[1])
 
-    def weighed(self, bags: Bags) -> Chunk:
-        """Wrap features that the caller has weighed."""
-        return Chunk(bags, self._idf_for_others)
+        return Features(len(inputs), chain.from_iterable(parts), has_features)
 
-    def _texts(self, texts: list[str], chunk_characters: int) -> Iterable[Chunk]:
-        if not self._compiled:
-            return [Chunk(bags_of_mappings(map(self._features, texts)), self._idf_for_text)]
-        # This cannot fail, so each chunk can wait until it is needed.
+    def of_table(self, bags: Bags) -> Features:
+        """Take features that the caller has weighed."""
+        sizes = np.diff(bags.bounds)
+        chunk = Chunk(bags, self._idf_for_others)
+        return Features(len(sizes), iter([chunk]), lambda d: bool(sizes[d]))
+
+    def _of_mappings(self, mappings: Sequence[Mapping[Any, Any]]) -> Chunk:
+        return Chunk(bags_of_mappings(mappings), self._idf_for_others)
+
+    def _of_texts(self, batch: Batch, chunk_characters: int) -> Iterable[Chunk]:
+        """Whatever can fail does so in this call, before the first chunk is used."""
+        texts = batch.texts
+        columns = [dict.fromkeys(each, 1.0) for each in batch.columns]
+        tokenize_many = self._compiled
+        if not tokenize_many:
+            features = [self._tokenizer.tokenize(text) for text in texts]
+            for d, own in enumerate(columns):
+                features[d] = {**features[d], **own}
+            return [Chunk(bags_of_mappings(features), self._idf_for_text)]
+
+        def chunk_of(start: int, stop: int) -> Chunk:
+            bags = tokenize_many(list(texts[start:stop]), self.normalizes)
+            if any(columns[start:stop]):
+                bags = side_by_side(bags, bags_of_mappings(columns[start:stop]))
+            return Chunk(bags, self._idf_for_text)
+
         pages = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts))) // chunk_characters
         cuts = [0, *(np.flatnonzero(np.diff(pages)) + 1).tolist(), len(texts)]
-        return (
-            self._with_columns(self._compiled(texts[start:stop], self.tidies), texts[start:stop])
-            for start, stop in pairwise(cuts)
-        )
-
-    def _features(self, text: str) -> Mapping[str, float]:
-        return {**self._tokenizer.tokenize(text), **_columns_of(text)}
-
-    def _with_columns(self, bags: Bags, texts: list[str]) -> Chunk:
-        if Enriched in map(type, texts) and any(columns := list(map(_columns_of, texts))):
-            bags = side_by_side(bags, bags_of_mappings(columns))
-        return Chunk(bags, self._idf_for_text)
+        return starmap(chunk_of, pairwise(cuts))
 
 
-def _columns_of(text: str) -> dict[str, float]:
-    return dict.fromkeys(text.columns if isinstance(text, Enriched) else (), 1.0)
+def as_document(text: str | Document) -> Document:
+    return text if isinstance(text, Document) else Document("", text)

@@ -15,7 +15,8 @@ from streamborn.features.spellings import (
 from streamborn.features.words import Tokens, count_tokens, slots_for
 from streamborn.kernels.jit import Array, allocating_kernel, kernel
 
-_SHORTEST, _LONGEST = 3, 5  # letters in a run
+_SHORTEST = 3  # letters in a run
+_LONGEST = 5
 _RUN_VALUE = 0.25
 _LONGEST_WORD = 64  # bytes; anything longer is an address or a code
 _MARK, _OPEN, _CLOSE, _SPACE, _A, _Z = b"#<> AZ"  # no word begins with the mark

@@ -58,7 +58,9 @@ class Lexicon:
     """A word gets its number when it is first queued, and is known once it has been counted."""
 
     def __init__(self, vocabulary: Vocabulary, frequencies: Array, n_documents: int) -> None:
-        self.vocabulary, self.n_known, self.n_documents = vocabulary, len(frequencies), n_documents
+        self.vocabulary = vocabulary
+        self.n_known = len(frequencies)
+        self.n_documents = n_documents
         self._frequencies = with_room(np.array(frequencies), 1)
 
     @property
@@ -79,7 +81,8 @@ class Lexicon:
 
     def signed_points(self, rows: Rows) -> Rows:
         """Do as `points` does, for vectors that need only be given the length 1."""
-        lengths = np.sqrt(np.bincount(documents := rows.documents(), rows.values**2))
+        documents = rows.documents()
+        lengths = np.sqrt(np.bincount(documents, rows.values**2))
         return rows._replace(values=rows.values / lengths[documents]).where(self._is_known(rows))
 
     def _is_known(self, rows: Rows) -> Array:
@@ -89,7 +92,8 @@ class Lexicon:
     def points(self, rows: Rows, idf_power: float) -> Rows:
         """Map documents to the positive unit sphere, and keep the coordinates of known words."""
         is_known = self._is_known(rows)
-        documents, values = rows.documents(), rows.values
+        documents = rows.documents()
+        values = rows.values
         if rows.use_idf.any():
             frequencies = self._frequencies[rows.words * is_known] * is_known
             idf = 1 + np.log((1 + self.n_documents) / (1 + frequencies))

@@ -1,17 +1,18 @@
 """The featurizers of models that use vectors: beside the words, or in their place."""
 
-from collections.abc import Iterator, Sequence
-from itertools import compress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from streamborn._errors import RecordError, SettingsError
+from streamborn._errors import RecordError
 from streamborn.features.bags import Bags, make_bags
 from streamborn.features.embedding import Embedder
-from streamborn.features.featurizer import Chunk, Featurizer, Input
-from streamborn.features.mappings import spell
+from streamborn.features.featurizer import Chunk, Features, Featurizer
+from streamborn.features.mappings import bags_of_mappings, spell
 from streamborn.kernels.arrays import Array
+from streamborn.plugins import Batch
 
 NO_TEXT = "(no text)"
 _VECTORS_IN_A_CHUNK = 256
@@ -24,24 +25,36 @@ class WordsAndTexts(Featurizer):
 
     embedder: Embedder
 
-    def _many(self, documents: Sequence[Input]) -> Iterator[Chunk]:
-        worded = documents
-        if self.embedder.is_given:  # a document with no word must count all the same
-            sizes = [size for each in super()._many(worded) for size in np.diff(each.bags.bounds)]
-            pairs = zip(documents, sizes, strict=True)
-            worded = [document if size else {NO_TEXT: 1} for document, size in pairs]
-        return self._with_texts(super()._many(worded), documents)
+    def _of_texts(self, batch: Batch, chunk_characters: int) -> Iterable[Chunk]:
+        chunks = super()._of_texts(batch, chunk_characters)
+        if self.embedder.is_given and batch.are_class_names:  # these have words, but no vectors
+            return chunks
+        self.embedder.check(batch)
+        if self.embedder.is_given:
+            chunks = self._with_a_word_each(batch, list(chunks))
+        return _with_documents(chunks, batch)
 
-    @staticmethod
-    def _with_texts(chunks: Iterator[Chunk], documents: Sequence[Any]) -> Iterator[Chunk]:
-        stop = 0
-        for chunk in chunks:
-            start, stop = stop, stop + len(chunk.bags.bounds) - 1
-            yield chunk._replace(texts=documents[start:stop] if _is_text(documents, start) else ())
+    def _with_a_word_each(self, batch: Batch, chunks: list[Chunk]) -> list[Chunk]:
+        """A document that has only its vector must count all the same."""
+        sizes = [size for each in chunks for size in np.diff(each.bags.bounds)]
+        if all(sizes):
+            return chunks
+        chunks = []
+        for has_words, run in groupby(range(len(batch)), lambda d: sizes[d] > 0):
+            rows = list(run)
+            if has_words:
+                chunks += super()._of_texts(batch.select(rows), self._chunk_characters)
+            else:
+                chunks.append(self._of_mappings([{NO_TEXT: 1}] * len(rows)))
+        return chunks
 
 
-def _is_text(documents: Sequence[Any], d: int) -> bool:
-    return d < len(documents) and isinstance(documents[d], str)
+def _with_documents(chunks: Iterable[Chunk], batch: Batch) -> Iterator[Chunk]:
+    start = 0
+    for chunk in chunks:
+        stop = start + len(chunk.bags.bounds) - 1
+        yield chunk._replace(batch=batch.select(range(start, stop)))
+        start = stop
 
 
 class Coordinates(Featurizer):
@@ -49,24 +62,24 @@ class Coordinates(Featurizer):
 
     embedder: Embedder
 
-    def _many(self, documents: Sequence[Input]) -> Iterator[Chunk]:
-        texts: Sequence[Any] = documents
-        if others := [each for each in texts if not isinstance(each, str)]:
-            raise RecordError(f"with an encoder, a document is a str, not {others[0]!r:.40}")
-        if any(getattr(each, "columns", ()) for each in texts):
-            raise SettingsError(
-                "on vectors this model takes no columns, but the type semantic does"
-            )
-        has_vector = np.array([self.embedder.is_given or bool(t.strip()) for t in texts], bool)
-        if not has_vector.any():
-            return super()._many([{}] * len(texts))
-        vectors = self.embedder.vectors(list(compress(texts, has_vector)))
-        return self._chunks(vectors, np.concatenate([[0], np.cumsum(has_vector)]))
-
-    def weighed(self, bags: Bags) -> Chunk:
+    def of_table(self, bags: Bags) -> Features:
         if len(bags.terms):
             raise RecordError('for a table of vectors, set the encoder to "given"')
-        return Chunk(bags, use_idf=False)
+        return super().of_table(bags)
+
+    def _of_mappings(self, mappings: Sequence[Mapping[Any, Any]]) -> Chunk:
+        raise RecordError(f"with an encoder, a document is a str, not {mappings[0]!r:.40}")
+
+    def _of_texts(self, batch: Batch, chunk_characters: int) -> Iterable[Chunk]:
+        self.embedder.check(batch)
+        if batch.columns:
+            raise RecordError("on vectors this model takes no columns, but the type semantic does")
+        is_given = self.embedder.is_given
+        has_vector = np.array([is_given or bool(text.strip()) for text in batch.texts], bool)
+        if not has_vector.any():
+            return [Chunk(bags_of_mappings([{}] * len(batch)), use_idf=False)]
+        vectors = self.embedder.vectors(batch.select(np.flatnonzero(has_vector).tolist()))
+        return self._chunks(vectors, np.concatenate([[0], np.cumsum(has_vector)]))
 
     @staticmethod
     def _chunks(vectors: Array, rows: Array) -> Iterator[Chunk]:

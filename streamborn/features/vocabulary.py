@@ -15,6 +15,7 @@ from streamborn.kernels.jit import Array, entry_kernel, fixed_types, inline_kern
 UNKNOWN = -1
 
 _SPELLING = np.dtype([("head", np.int64), ("tail", np.int64)])
+_NO_SPELLING = (-1, 0)  # it has bytes and no length, so no term equals it
 _WORDS, _OCTETS = range(2)
 _WORD_MASK = 0xFFFFFFFF
 _AT_ONCE = 1024  # terms
@@ -34,7 +35,8 @@ class Vocabulary:
     """Starts with the spellings that follow one another in `octets`, and grows as words come."""
 
     def __init__(self, octets: Array, lengths: Array) -> None:
-        bag, size = one_bag(octets, lengths), len(lengths)
+        bag = one_bag(octets, lengths)
+        size = len(lengths)
         slots = np.zeros(_slots_for(size), np.int64)
         spellings = aligned_zeros(size + 1, _SPELLING)  # a guess may read word 0, so there is one
         spellings[:size] = bag.terms[["head", "tail"]]
@@ -51,7 +53,8 @@ class Vocabulary:
         values of at most 1.
         """
         n_terms = bags.bounds.item(-1) - bags.bounds.item(0)
-        words, values = np.empty(n_terms, np.int64), np.empty(n_terms)
+        words = np.empty(n_terms, np.int64)
+        values = np.empty(n_terms)
         self.number_into(words, values, bags, adds)
         return words, values
 
@@ -67,14 +70,20 @@ class Vocabulary:
             self._reserve(bags.terms[bags.bounds[done] : bags.bounds[done + 1]])
         return int(self._table.used.item(_WORDS))
 
+    def release(self, words: Array) -> None:
+        """Take these words' spellings away, so that each gets a new number if it comes again."""
+        self._table.spellings[words] = _NO_SPELLING
+
     def spelling(self, word: int) -> bytes:
         head, tail = self._table.spellings[word].item()
         return unpack(head, tail, self._table.octets)
 
     def for_export(self) -> "Vocabulary":
         """Copy only what `export` reads."""
-        (_, spellings, octets, used), other = self._table, copy(self)
-        spellings, octets = copied(spellings[: len(self)]), octets[: used[_OCTETS] + SLACK].copy()
+        (_, spellings, octets, used) = self._table
+        other = copy(self)
+        spellings = copied(spellings[: len(self)])
+        octets = octets[: used[_OCTETS] + SLACK].copy()
         other._table = self._table._replace(spellings=spellings, octets=octets)
         return other
 
@@ -88,9 +97,11 @@ class Vocabulary:
 
     def _reserve(self, terms: Array) -> None:
         slots, spellings, octets, used = self._table
-        n_words, n_octets = len(self) + len(terms), used[_OCTETS] + lengths_of(terms["tail"]).sum()
+        n_words = len(self) + len(terms)
+        n_octets = used[_OCTETS] + lengths_of(terms["tail"]).sum()
         if len(slots) < _slots_for(n_words):
-            _move_slots(self._table.slots, slots := np.zeros(_slots_for(n_words), np.int64))
+            slots = np.zeros(_slots_for(n_words), np.int64)
+            _move_slots(self._table.slots, slots)
         self._table = _Table(
             slots, with_room(spellings, n_words), with_room(octets, n_octets + SLACK), used
         )

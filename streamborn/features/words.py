@@ -77,7 +77,8 @@ def tokenize_into(bags: Bags, text: str, max_token_bytes: int, tidy: bool) -> Ba
     encoded = text if text.isascii() else _normalized_utf8(text, tidy)
     if _MOST_OCTETS * (len(encoded) + _BLOCK) > len(bags.octets):
         return tokenize([text], max_token_bytes, tidy)
-    bags.bounds[1], utf8 = len(encoded), f" {encoded}{_MARGIN}".encode("latin-1")
+    bags.bounds[1] = len(encoded)
+    utf8 = f" {encoded}{_MARGIN}".encode("latin-1")
     _tokenize(utf8, bags, characters.TABLE, max_token_bytes, HASH_KEY)
     return bags
 

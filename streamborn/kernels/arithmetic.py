@@ -13,7 +13,8 @@ from streamborn.kernels.jit import Array, inline_kernel, kernel
 from streamborn.kernels.lanes import LANES, add_up, broadcast, load, widen
 
 _LN_2 = math.log(2.0)
-_LN_2_HIGH, _LN_2_LOW = 0.693359375, -2.1219444005469058e-4  # the first has few bits
+_LN_2_HIGH = 0.693359375  # it has few bits
+_LN_2_LOW = -2.1219444005469058e-4
 _BITS_OF_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _MANTISSA_BITS = 52
 _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS  # adding it leaves the nearest integer in the lowest bits

@@ -77,7 +77,8 @@ def pasted_kernel(function: _Function) -> _Function:
 
 def entry_kernel(function: _Function, allocates: bool = False) -> _Function:
     """Compile a kernel that Python calls. Its machine code is cached on disk."""
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = _CACHE_FOLDER
     try:
         return _compile(function, _nrt=allocates, nogil=True, cache=_CACHE_FOLDER is not None)
     finally:

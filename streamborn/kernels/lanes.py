@@ -32,10 +32,12 @@ class _LanesType(types.Type):  # type: ignore[misc]
 
     def __init__(self, number: Any, in_llvm: Any) -> None:
         super().__init__(f"Lanes({number})")
-        self.number, self.vector = number, ir.VectorType(in_llvm, LANES)
+        self.number = number
+        self.vector = ir.VectorType(in_llvm, LANES)
 
 
-_SINGLES, _DOUBLES = _LanesType(float32, ir.FloatType()), _LanesType(float64, ir.DoubleType())
+_SINGLES = _LanesType(float32, ir.FloatType())
+_DOUBLES = _LanesType(float64, ir.DoubleType())
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 
 

@@ -21,7 +21,8 @@ def has_spare_core(most_threads: int | None) -> bool:
 @contextmanager
 def helper_thread() -> Iterator[Executor]:
     """One thread, which does what it is given in order. Leaving cancels what it has not begun."""
-    _helpers.add(helper := ThreadPoolExecutor(1, "streamborn-helper"))
+    helper = ThreadPoolExecutor(1, "streamborn-helper")
+    _helpers.add(helper)
     try:
         yield helper
     finally:

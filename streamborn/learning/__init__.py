@@ -1,1 +1,1 @@
-"""What is done with documents. It knows no job file, sink or thread."""
+"""Only for opening old pickles of a `ThresholdClassifier`, which name these three modules."""

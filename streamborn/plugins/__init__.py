@@ -28,25 +28,37 @@ from streamborn.plugins.connectors import (
     Writer,
     field_key,
 )
-from streamborn.plugins.learning import (
+from streamborn.plugins.features import Encoder, LoadedEncoder, Tokenizer
+from streamborn.plugins.json_reader import read_json
+from streamborn.plugins.learner import (
+    Batch,
+    ClassEdit,
+    ClassRules,
     Description,
-    Encoder,
-    LoadedEncoder,
-    Model,
+    Distributions,
+    Label,
+    Learner,
     Prediction,
     State,
-    Tokenizer,
 )
+from streamborn.plugins.model import Capability, Model
 from streamborn.plugins.network import refuse_plaintext
 from streamborn.plugins.options import LocalPath, Options, check_writable, suggest
 from streamborn.plugins.registry import by_name
 
 __all__ = [
     "BLANK_LINE",
+    "Batch",
+    "Capability",
+    "ClassEdit",
+    "ClassRules",
     "Codec",
     "Connectors",
     "Description",
+    "Distributions",
     "Encoder",
+    "Label",
+    "Learner",
     "LoadedEncoder",
     "LocalPath",
     "Member",
@@ -72,6 +84,7 @@ __all__ = [
     "by_name",
     "check_writable",
     "field_key",
+    "read_json",
     "refuse_plaintext",
     "require",
     "suggest",

@@ -8,14 +8,17 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, SerializeAsAny
 
 from streamborn._errors import SettingsError
+from streamborn.plugins.records import Record
 from streamborn.plugins.registry import Plugin, by_name, name_of, resolve
 
 BLANK_LINE = "the line is blank"
 """As a message's `error`, it stands for a line that is counted, and is no record."""
 
 
-class Message(NamedTuple):
+class Message(Record, frozen=True, gc=False):
     """One record on its way in or out."""
+
+    main_fields: ClassVar[int] = 5
 
     payload: bytes | Mapping[str, Any] | None
     """Bytes for the source's codec, or the record's fields. A sink always gets fields."""
@@ -27,6 +30,12 @@ class Message(NamedTuple):
     """Why the source could not read this record. It is rejected, with `payload` as its content."""
     optional_fields: tuple[str, ...] = ()
     """On the way out, fields that later records may add. A table needs columns for them."""
+    part: str = ""
+    """The file or partition that it came from, if the source has several. Each keeps its order."""
+    number: int | None = None
+    """Its line or offset in that part."""
+    metadata: Any = None
+    """Whatever else the source knows, such as headers. Each line that answers it has the same."""
 
 
 def field_key(name: object) -> str:
@@ -150,7 +159,7 @@ class Member(_Connection, ABC):
 
     @abstractmethod
     def open(self, parts: Collection[str], position: Any) -> Reader:
-        """Read only these parts. A message's origin is its part, a colon, and its place."""
+        """Read only these parts. A message names its `part`, or has the origin `PART:NUMBER`."""
 
     @abstractmethod
     def position_of(self, part: str, position: Any) -> Any:

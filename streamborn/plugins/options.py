@@ -4,7 +4,7 @@ import difflib
 import operator
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -54,22 +54,16 @@ def optional(default: Any) -> Any:
 def suggest(name: str, valid: Iterable[str], most: int = 1) -> str:
     """Name the valid choices nearest to `name`, or all of them when none is near."""
     choices = sorted(valid)
-    if nearest := difflib.get_close_matches(name.lower(), choices, n=most):
+    nearest = difflib.get_close_matches(name.lower(), choices, n=most)
+    if nearest:
         return f"did you mean {' or '.join(map(repr, nearest))}?"
     return f"choose from {', '.join(choices)}" if choices else "there is none to choose from"
 
 
-def why_settings_differ(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str | None:
-    """Name the options, other than limits, that keep two models from being merged."""
-    shaping = [key for key in ours if not key.startswith(("max_", "threads", "classes", "closed"))]
-    keys = [key for key in shaping if ours[key] != theirs.get(key)]
-    details = ", ".join(f"{key} is {ours[key]!r} and {theirs.get(key)!r}" for key in keys)
-    return f"their settings differ ({details})" if keys else None
-
-
 def _local_path(path: Path) -> Path:
     """Refuse a URL, which would otherwise become a local folder with a name such as `s3:`."""
-    if scheme := re.match(r"[A-Za-z][\w+.-]+:(?=/|$)", path.as_posix()):
+    scheme = re.match(r"[A-Za-z][\w+.-]+:(?=/|$)", path.as_posix())
+    if scheme:
         raise SettingsError(
             f"{scheme[0]}// is no local path; name a local or mounted folder or file"
         )
@@ -80,7 +74,8 @@ LocalPath = Annotated[Path, AfterValidator(_local_path)]
 
 
 def _known_device(device: object) -> str:
-    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name := str(device)):
+    name = str(device)
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name):
         raise ValueError('must be "auto", "cpu", "cuda", or a numbered one such as "cuda:1"')
     return name
 

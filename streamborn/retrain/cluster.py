@@ -31,7 +31,8 @@ class Cluster:
     """A Dask client that gives up if no worker is left."""
 
     def __init__(self, client: Any) -> None:
-        self.client, self._staffed_at = client, time.monotonic()
+        self.client = client
+        self._staffed_at = time.monotonic()
 
     def threads(self) -> int:
         """Count the tasks that can run at once. With none, wait for the first worker."""
@@ -53,7 +54,8 @@ class Cluster:
             self._count_threads()
 
     def _count_threads(self) -> int:
-        if count := sum(self.client.nthreads().values()):
+        count = sum(self.client.nthreads().values())
+        if count:
             self._staffed_at = time.monotonic()
         elif time.monotonic() - self._staffed_at > _PATIENCE_SECONDS:
             raise StreambornError("the Dask cluster has had no worker for two minutes")

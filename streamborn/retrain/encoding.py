@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streamborn._errors import StreambornError
-from streamborn.features.embedding import Embedder, load_encoder
+from streamborn.features.embedding import load_encoder
 from streamborn.kernels.arrays import Array
-from streamborn.plugins import LoadedEncoder
+from streamborn.plugins import Encoder, LoadedEncoder
 
 if TYPE_CHECKING:
     from streamborn.retrain.cluster import Cluster
@@ -18,10 +18,8 @@ _RECORDS_A_THREAD = 512  # in a batch; the workers rest while it is learned
 _MOST_TEXTS_A_TASK = 256
 
 
-def encoder_on(cluster: "Cluster", embedder: Embedder) -> LoadedEncoder:
+def encoder_on(cluster: "Cluster", encoder: Encoder, fingerprint: str) -> LoadedEncoder:
     """Dask has the threads, so each task asks its encoder for one."""
-    fingerprint = embedder.load().fingerprint
-    encoder = embedder.settled_encoder()
     single = {"threads": 1} if "threads" in type(encoder).model_fields else {}
     settings = encoder.model_copy(update=single).model_dump_json()
 
@@ -37,6 +35,7 @@ def encoder_on(cluster: "Cluster", embedder: Embedder) -> LoadedEncoder:
 
 
 def _encode(settings: str, fingerprint: str, texts: list[str]) -> Array:
-    if (loaded := load_encoder(settings)).fingerprint != fingerprint:
+    loaded = load_encoder(settings)
+    if loaded.fingerprint != fingerprint:
         raise StreambornError("a Dask worker has other weights for the encoder than this machine")
     return np.asarray(loaded.encode(texts))

@@ -1,25 +1,25 @@
 """Scores models on the validation file, to keep a worse one from being promoted."""
 
 import logging
-from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 from streamborn._errors import SettingsError
-from streamborn.documents.document import Document, accepted
-from streamborn.documents.labels import members
-from streamborn.documents.parser import Parser
-from streamborn.learning.abstention import Evidence
-from streamborn.learning.classifier import Classifier
-from streamborn.learning.policy import AnswerPolicy
-from streamborn.learning.processor import DocumentCollector
-from streamborn.learning.scores import Scores
+from streamborn.answers.classifier import Classifier
+from streamborn.answers.scores import Scores
+from streamborn.documents.document import Parsed, results_in
+from streamborn.documents.labels import classes_of
+from streamborn.models.evidence import Evidence
+from streamborn.models.trained import TrainedModel
 from streamborn.plugins import Source
-from streamborn.runtime.feeds import Backlog, Feed
+from streamborn.runtime.collector import Collector
 from streamborn.runtime.inputs import files_of
 from streamborn.runtime.pipeline import Pipeline
+from streamborn.runtime.sources import Backlog, Feed
 from streamborn.settings.job import Job
 
 _ROUNDING = 1e-12
+
 _log = logging.getLogger(__name__)
 
 
@@ -36,28 +36,32 @@ class Gate:
     """Holds the validation documents. It reads them before any learning, to fail early."""
 
     def __init__(self, job: Job, validation: Source, multi_label: bool) -> None:
+        self._fields = job.fields
         self._max_drop = job.retrain.max_drop
-        if shared := files_of([validation]) & files_of([job.source]):
+        shared = files_of([validation]) & files_of([job.source])
+        if shared:
             raise SettingsError(
                 f"retrain.validation: {min(shared)} is also in [source], so it would be learned"
             )
-        parser, collector = Parser(job.fields, True, multi_label), DocumentCollector()
-        pipeline = Pipeline(parser, collector, write=len, holds_rejects=False)  # writes nothing
+        collector = Collector()
+        pipeline = Pipeline(job.fields, stage=collector, multi_label=multi_label)
         validation = job.fields.prepared(validation)
-        reader = Backlog(validation, None)
-        deque(pipeline.drain(Feed(reader, validation.codec)), maxlen=0)
+        feed = Feed(Backlog(validation, None), validation.codec)
+        for _ in feed.drain(pipeline, write=lambda outcomes: None):
+            pass
         self._documents = collector.documents
         if not self._documents:
-            cause = parser.missing_fields(with_label=True)
+            cause = pipeline.parser().missing_fields(with_label=True)
             hint = f": {cause}" if cause else ""
             raise SettingsError(f"retrain.validation has no labelled document{hint}")
-        if unused := collector.stats.read - len(self._documents):
+        unused = pipeline.stats.read - len(self._documents)
+        if unused:
             _log.warning("%d validation records are unlabelled or bad, and do not count.", unused)
 
-    def judge(self, candidate: Classifier, current: Scores | None) -> Verdict:
-        if (known := set(candidate.labels())) and known.isdisjoint(
-            candidate.present_name(name) for d in self._documents for name in members(d.label)
-        ):
+    def judge(self, candidate: TrainedModel, current: Scores | None) -> Verdict:
+        classes = set(candidate.learner.labels())
+        names = {name for each in self._documents for name in classes_of(each.label)}
+        if classes and classes.isdisjoint(map(candidate.learner.class_rules().renamed, names)):
             _log.warning(
                 "No label of the validation file is a class, so the gate can stop nothing."
             )
@@ -65,12 +69,12 @@ class Gate:
         passes = not current or current.accuracy() - new.accuracy() <= self._max_drop + _ROUNDING
         return Verdict(new, current, passes, evidence)
 
-    def score(self, classifier: Classifier) -> tuple[Scores, Evidence]:
-        scores, policy = Scores(), AnswerPolicy(gathers_all=True)
-        admitted = classifier.admitted([*self._documents], learns=True)
-        documents = [each for each in admitted if isinstance(each, Document)] or self._documents
-        for result in accepted(classifier.predict(documents, False, policy.wanted())):
-            if result.prediction and (label := result.document.label):
-                scores.add(label, result.prediction)
-                policy.observe([result.prediction], [label])
-        return scores, policy.evidence()
+    def score(self, model: TrainedModel) -> tuple[Scores, Evidence]:
+        """A label that may be no class of the model does not count."""
+        classifier = Classifier(replace(model, evidence=None), learns=False, gathers_all=True)
+        documents: list[Parsed] = list(self._documents)
+        scores = Scores(model.learner.multi_label)
+        for result in results_in(Pipeline(self._fields, classifier).process_parsed(documents)):
+            if result.prediction and result.document.label:
+                scores.add(result.document.label, result.prediction)
+        return scores, classifier.scorer.policy.evidence()

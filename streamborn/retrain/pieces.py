@@ -2,19 +2,19 @@
 
 import logging
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from streamborn.answers.classifier import Classifier
+from streamborn.answers.stats import RunStats
 from streamborn.documents.document import Outcome, Reject
 from streamborn.documents.fields import Fields
-from streamborn.documents.parser import Parser
-from streamborn.learning.classifier import Classifier
-from streamborn.learning.processor import ModelProcessor, Processor
-from streamborn.learning.stats import RunStats
-from streamborn.plugins import Message, Model, Source, State
-from streamborn.runtime.feeds import Feed
+from streamborn.models.trained import TrainedModel
+from streamborn.plugins import ClassRules, Message, Model, Source, State
+from streamborn.runtime.diagnosis import HeldRejects, Write
 from streamborn.runtime.pipeline import Pipeline
+from streamborn.runtime.sources import Feed
 from streamborn.runtime.stores.origins import NewInputs
 
 _MOST_NOTICES = 100
@@ -26,7 +26,8 @@ class Assignment(NamedTuple):
 
     source: Source
     fields: Fields
-    model: Model
+    plugin: Model
+    rules: ClassRules  # of the whole model, which a part does not have
     forgotten: Collection[str]
     holds_rejects: bool
 
@@ -41,29 +42,32 @@ class Report(NamedTuple):
 
 
 def learn_piece(assignment: Assignment, piece: Any) -> tuple[State, Report]:
-    classifier = Classifier(assignment.model, assignment.model.build())
-    processor = ModelProcessor(classifier, predicts=False, forgotten=assignment.forgotten)
-    inputs, outputs = NewInputs(), _RejectsInMemory()
+    model = TrainedModel.new(assignment.plugin)
+    classifier = Classifier(model, predicts=False, forgotten=assignment.forgotten)
+    pipeline = Pipeline(assignment.fields, classifier, rules=assignment.rules)
+    inputs = NewInputs()
+    outputs = _RejectsInMemory()
     with _noting(assignment.source) as notices:
-        for messages in read_piece(assignment, piece, processor, outputs.write):
+        for messages in read_piece(assignment, piece, pipeline, outputs.write):
             inputs.note(messages)
-    return classifier.to_file().state, Report(processor.stats, inputs, outputs.rejects, notices)
+    return model.learner.dump(), Report(pipeline.stats, inputs, outputs.rejects, notices)
 
 
 def read_piece(
-    assignment: Assignment, piece: Any, processor: Processor, write: Callable[..., None]
+    assignment: Assignment, piece: Any, pipeline: Pipeline, write: Write
 ) -> Iterator[Sequence[Message]]:
     """Send a piece down a pipeline, and yield each batch afterwards."""
-    source, fields, _, _, holds_rejects = assignment
-    pipeline = Pipeline(Parser(fields), processor, write, holds_rejects=holds_rejects)
-    for _ in pipeline.drain(feed := Feed(source.open_piece(piece), source.codec)):
+    writer = HeldRejects(pipeline, write, assignment.holds_rejects)
+    feed = Feed(assignment.source.open_piece(piece), assignment.source.codec)
+    for _ in feed.drain(pipeline, writer.write):
         yield feed.last_batch
-    pipeline.release_rejects()
+    writer.release()
 
 
 @contextmanager
 def _noting(source: Source) -> Iterator[list[tuple[int, str]]]:
-    notices, thread = list[tuple[int, str]](), threading.get_ident()
+    notices: list[tuple[int, str]] = []
+    thread = threading.get_ident()
 
     class Noter(logging.Handler):
         """Keeps what this thread logs."""
@@ -74,7 +78,8 @@ def _noting(source: Source) -> Iterator[list[tuple[int, str]]]:
 
     logger = logging.getLogger(type(source).__module__.partition(".")[0])
     logger.setLevel(logging.INFO)
-    logger.addHandler(noter := Noter())
+    noter = Noter()
+    logger.addHandler(noter)
     try:
         yield notices
     finally:

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from streamborn._errors import SettingsError
-from streamborn.documents.document import accepted
-from streamborn.learning.classifier import Classifier
-from streamborn.storage.model_file import ModelFileError, loading, read_model
-from streamborn.storage.state_folder import PREVIOUS, Checkpoint, StateFolder
-
-_BATCH = 4096
+from streamborn.answers.classifier import Classifier
+from streamborn.documents.document import Parsed, results_in
+from streamborn.documents.fields import Fields
+from streamborn.models.trained import TrainedModel
+from streamborn.runtime.pipeline import Pipeline
+from streamborn.state.folder import StateFolder
+from streamborn.state.model_file import ModelFileError, read_model
 
 
 class Recovery(NamedTuple):
@@ -30,27 +31,27 @@ def recover(folder: StateFolder) -> Recovery:
             pass
         else:
             raise SettingsError("the current model is whole, so there is nothing to recover")
-        saved = last.settings.get(PREVIOUS)
-        if not saved or (previous := Checkpoint(*saved)).model_number != last.model_number - 1:
+        previous = last.previous
+        if not previous or previous.model_number != last.model_number - 1:
             raise SettingsError(
                 "no older checkpoint leads to the current one, as after forget, classes or "
                 "retrain. Use rollback, or a new state folder with learning.start_from."
             )
-        classifier, labels = _read(folder, previous.model_number), last.learned - previous.learned
-        documents = []
+        model = _read(folder, previous.model_number)
+        labels = last.learned - previous.learned
+        documents: list[Parsed] = []
         if folder.has_ledger():
             with folder.ledger() as ledger:
                 documents = [each.document() for each in ledger.learned_since(previous.learned)]
         if not documents:
-            folder.replace_model(classifier.to_file(), previous if labels else last)
+            folder.replace_model(model.to_file(), previous if labels else last)
             return Recovery(labels, None)
-        batches = (documents[at : at + _BATCH] for at in range(0, len(documents), _BATCH))
-        relearned = sum(len(accepted(classifier.learn(each))) for each in batches)
-        folder.replace_model(classifier.to_file())
+        pipeline = Pipeline(Fields(), Classifier(model, predicts=False))
+        relearned = len(results_in(pipeline.process_parsed(documents)))
+        folder.replace_model(model.to_file())
         return Recovery(labels, relearned)
 
 
-def _read(folder: StateFolder, number: int) -> Classifier:
-    file = read_model(path := folder.model_path(number))
-    with loading(path):
-        return Classifier.from_file(file)
+def _read(folder: StateFolder, number: int) -> TrainedModel:
+    path = folder.model_path(number)
+    return TrainedModel.from_file(read_model(path), path)

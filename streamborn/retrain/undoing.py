@@ -3,42 +3,41 @@
 from contextlib import closing
 from typing import Any
 
-from streamborn._errors import SettingsError, SourceError
-from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Backlog
-from streamborn.settings.job import Job, position_key
-from streamborn.storage.model_file import read_model
-from streamborn.storage.state_folder import HTTP_LABELS, Checkpoint, StateFolder
-from streamborn.storage.versions import Version, Versions
+from msgspec.structs import replace
 
-_REFUSED = "refused"
+from streamborn._errors import SettingsError, SourceError
+from streamborn.runtime.pipeline import BATCH_RECORDS
+from streamborn.runtime.sources import READ_TIMEOUT, Backlog
+from streamborn.settings.job import Job, position_key
+from streamborn.state.checkpoint import Checkpoint, Refusal
+from streamborn.state.folder import StateFolder
+from streamborn.state.model_file import read_model
+from streamborn.state.versions import Version, Versions
 
 
 def with_refusal(checkpoint: Checkpoint, reached: dict[str, Any], inputs: str) -> Checkpoint:
     """Note how far the refused inputs go, so that `skip` passes those and none that came later."""
-    refusal = {"from": checkpoint.source_positions(), "to": reached, "inputs": inputs}
-    return checkpoint._replace(settings=checkpoint.settings | {_REFUSED: refusal})
+    return replace(checkpoint, refused=Refusal(checkpoint.source_positions(), reached, inputs))
 
 
-def without_refusal(checkpoint: Checkpoint) -> Checkpoint:
-    settings = {key: value for key, value in checkpoint.settings.items() if key != _REFUSED}
-    return checkpoint._replace(settings=settings)
-
-
-def _refusal_in(checkpoint: Checkpoint) -> Any:
+def _refusal_in(checkpoint: Checkpoint) -> Refusal | None:
     """It lapses once anything else has moved the positions."""
-    refusal = checkpoint.settings.get(_REFUSED)
-    return refusal if refusal and refusal["from"] == checkpoint.source_positions() else None
+    refusal = checkpoint.refused
+    return refusal if refusal and refusal.start == checkpoint.source_positions() else None
 
 
 def skip(job: Job) -> str:
     """Mark the refused inputs as read, and name them."""
-    _require_a_model(folder := StateFolder(job.state.path.expanduser()))
+    folder = StateFolder(job.state.path.expanduser())
+    _require_a_model(folder)
     with folder.locked():
-        if not (refusal := _refusal_in(last := folder.last())):
+        last = folder.last()
+        refusal = _refusal_in(last)
+        if not refusal:
             raise SettingsError("there is nothing to skip: no inputs were refused or rolled back")
-        _check_unchanged(job, refusal["to"])
-        Versions(folder).move_on(without_refusal(last).with_source_positions(refusal["to"]))
-    return str(refusal["inputs"])
+        _check_unchanged(job, refusal.end)
+        Versions(folder).move_on(replace(last, refused=None).with_source_positions(refusal.end))
+    return refusal.inputs
 
 
 def _check_unchanged(job: Job, positions: dict[str, Any]) -> None:
@@ -58,7 +57,8 @@ def _check_unchanged(job: Job, positions: dict[str, Any]) -> None:
 def roll_back(folder: StateFolder, number: int | None, force: bool) -> Version:
     _require_a_model(folder)
     with folder.locked():
-        versions, last = Versions(folder), folder.last()
+        versions = Versions(folder)
+        last = folder.last()
         version = _chosen(versions, number)
         if version.holds_forgotten and not force:
             raise SettingsError(
@@ -66,19 +66,21 @@ def roll_back(folder: StateFolder, number: int | None, force: bool) -> Version:
                 "with `retrain --from-scratch`, or add --force and forget them again."
             )
         if not force:
-            refuse_losing_labels(last, version.checkpoint.settings, "add --force")
+            refuse_losing_labels(last, version.checkpoint.http_labels, "add --force")
         read_model(versions.path_of(version.number))  # refuses a damaged one
         # The sinks keep their present positions, so that nothing is cut from them.
-        then = version.checkpoint._replace(positions=last.positions)
+        then = replace(version.checkpoint, positions=last.positions)
         then = then.with_source_positions(version.checkpoint.source_positions())
         inputs = f"all that was read after version {version.number}"
-        reached = refusal["to"] if (refusal := _refusal_in(last)) else last.source_positions()
+        refusal = _refusal_in(last)
+        reached = refusal.end if refusal else last.source_positions()
         versions.return_to(version, with_refusal(then, reached, inputs))
     return version
 
 
-def refuse_losing_labels(last: Checkpoint, kept: dict[str, Any], remedy: str) -> None:
-    if (lost := last.settings.get(HTTP_LABELS, 0) - kept.get(HTTP_LABELS, 0)) > 0:
+def refuse_losing_labels(last: Checkpoint, kept: int, remedy: str) -> None:
+    lost = last.http_labels - kept
+    if lost > 0:
         raise SettingsError(
             f"that would drop labels that came over HTTP ({lost:,}), which no source has. Save "
             f"them with GET /v1/labels, and {remedy}."

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from streamborn._errors import StreambornError
-from streamborn.learning.classifier import Classifier
-from streamborn.learning.loading import read_classifier
+from streamborn.models.loading import load_model
+from streamborn.models.trained import TrainedModel
 from streamborn.runtime.stores.resume import with_excerpts_as_wanted
 from streamborn.settings.job import Job
-from streamborn.storage.atomic import stamp
-from streamborn.storage.shards import ShardFolder, has_shards
-from streamborn.storage.state_folder import StateFolder
-from streamborn.storage.versions import Versions
+from streamborn.state.atomic import stamp
+from streamborn.state.folder import StateFolder
+from streamborn.state.shards import ShardFolder, has_shards
+from streamborn.state.versions import Versions
 
-_Swap = Callable[[Classifier], object]
+_Swap = Callable[[TrainedModel], object]
 _RETRY_SECONDS = 5
 _log = logging.getLogger(__name__)
 
@@ -24,23 +24,26 @@ class ModelWatcher:
     """Loads the next model, which another thread can do while the last one goes on answering."""
 
     def __init__(self, job: Job) -> None:
-        self._name, self._job = job.learning.follow, job
+        self._name = job.learning.follow
+        self._job = job
         self._path = Path(job.learning.follow or "").expanduser().absolute()
         self._seen: object = None
         self._last_failure = ""
 
     def swap_if_ready(self, swap: _Swap) -> None:
         """At the start of a job, where a model that cannot be loaded is an error."""
-        if command := self._load(swap):
-            command()
+        task = self._load(swap)
+        if task:
+            task()
         else:
             _log.warning("There is no model at %s yet; watching for one.", self._name)
 
     def look(self, swap: _Swap) -> Callable[[], None] | None:
-        """If there is a new model, load it, and give the command that swaps it in."""
+        """If there is a new model, load it, and give the task that swaps it in."""
         try:
-            command, self._last_failure = self._load(swap), ""
-            return command
+            task = self._load(swap)
+            self._last_failure = ""
+            return task
         except (StreambornError, OSError) as error:
             if str(error) != self._last_failure:
                 _log.warning("Keeping the present model: %s", error)
@@ -49,7 +52,8 @@ class ModelWatcher:
             return None
 
     def _load(self, swap: _Swap) -> Callable[[], None] | None:
-        folder = StateFolder(path := self._path)
+        path = self._path
+        folder = StateFolder(path)
         if has_shards(path):
             files = ShardFolder(path).model_paths()
         else:
@@ -58,14 +62,15 @@ class ModelWatcher:
         if found == self._seen or found[0][1] is None:
             return None
         version = Versions(folder).current()
-        classifier = read_classifier(path).adjusted(self._job.model)
-        classifier = with_excerpts_as_wanted(self._job, classifier)
+        model = load_model(path).adjusted(self._job.model)
+        model = with_excerpts_as_wanted(self._job, model)
         self._seen = found
-        classifier.warm_up()
+        model.learner.warm_up()
+        model.learner.load_encoder()
 
-        def command() -> None:
-            swap(classifier)
+        def task() -> None:
+            swap(model)
             which = f"version {version.number}" if version else "the current model"
             _log.info("Answering with %s of %s.", which, self._name)
 
-        return command
+        return task

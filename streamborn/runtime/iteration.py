@@ -5,19 +5,17 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
-from streamborn.documents.document import Outcome, Reject, accepted
+from streamborn.documents.document import Document, Outcome, Reject, results_in
 from streamborn.documents.fields import Fields
-from streamborn.documents.inputs import model_input
-from streamborn.documents.labels import members
-from streamborn.documents.parser import Parser
-from streamborn.learning.processor import Processor
+from streamborn.documents.labels import classes_of
 from streamborn.plugins import BLANK_LINE, Source
 from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import resolve
-from streamborn.runtime.feeds import Feed
+from streamborn.runtime.diagnosis import HeldRejects, check_something_was_accepted, give_warnings
 from streamborn.runtime.pipeline import Pipeline
+from streamborn.runtime.sources import Feed
 
-_Pair = tuple[str, Any]
+_Pair = tuple[Any, Any]
 _log = logging.getLogger(__name__)
 
 
@@ -46,37 +44,53 @@ def iter_source(
     multi_label
         Whether to yield a dict that is True for each of a document's labels.
     fields
-        Further settings of `[fields]`. A text then brings its columns and its vector along.
+        Further settings of `[fields]`. With columns or a vector, `x` is a document that
+        streamborn's classifiers take whole, and that has its text as `x.text`.
 
     """
     with as_settings_error("source"):
         plugin = resolve(Source, dict(source) if isinstance(source, Mapping) else source)
     with as_settings_error():
         table = Fields.model_validate({"text": text, "label": label, **fields})
-    parser = Parser(table, multi_label=multi_label or bool(table.label_separator))
-    return _pairs(table.prepared(plugin), parser, labelled_only)
+    multi_label = multi_label or bool(table.label_separator)
+    return _pairs(table.prepared(plugin), table, multi_label, labelled_only)
+
+
+def _pairs(
+    source: Source, fields: Fields, multi_label: bool, labelled_only: bool
+) -> Generator[_Pair, None, None]:
+    has_more = bool(fields.vector or fields.columns())
+    with closing(_documents(source, fields, multi_label, expects_labels=True)) as documents:
+        for each in documents:
+            if labelled_only and each.label is None:
+                continue
+            x: Any = each.text
+            if has_more:
+                x = Document(each.id, each.text, vector=each.vector, columns=each.columns)
+            if multi_label and each.label:
+                yield x, dict.fromkeys(classes_of(each.label), True)
+            else:
+                yield x, each.label
 
 
 def texts_of(source: Mapping[str, Any]) -> list[str]:
     """Read all of a source that has no labels."""
     with as_settings_error("source"):
         plugin = resolve(Source, dict(source))
-    pairs = _pairs(plugin, Parser(Fields()), labelled_only=False, expects_labels=False)
-    return [text for text, _ in pairs]
+    documents = _documents(plugin, Fields(), multi_label=False, expects_labels=False)
+    return [each.text for each in documents]
 
 
-def _pairs(
-    source: Source, parser: Parser, labelled_only: bool, expects_labels: bool = True
-) -> Generator[_Pair, None, None]:
-    pipeline = Pipeline(parser, Processor(), _log_rejects)
-    with closing(pipeline.drain(Feed(source.open(None), source.codec))) as batches:
-        for document in (each.document for batch in batches for each in accepted(batch)):
-            if document.label is not None or not labelled_only:
-                several = parser.multi_label and document.label
-                label = dict.fromkeys(members(document.label), True) if several else document.label
-                yield model_input(document), label
-    pipeline.check_something_was_accepted()
-    pipeline.give_warnings(with_label=expects_labels)
+def _documents(
+    source: Source, fields: Fields, multi_label: bool, expects_labels: bool
+) -> Generator[Document, None, None]:
+    pipeline = Pipeline(fields, multi_label=multi_label)
+    writer = HeldRejects(pipeline, _log_rejects)
+    with closing(Feed(source.open(None), source.codec).drain(pipeline, writer.write)) as batches:
+        for batch in batches:
+            yield from (each.document for each in results_in(batch))
+    check_something_was_accepted(pipeline)
+    give_warnings(pipeline, with_label=expects_labels)
 
 
 def _log_rejects(outcomes: Sequence[Outcome]) -> None:

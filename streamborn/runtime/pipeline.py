@@ -1,79 +1,166 @@
-"""The path of a record, which every job and every command sends its records down."""
+"""The one path of a record, whether it comes from a file, from Kafka, over HTTP or from Python.
+
+message -> parse -> admit -> recognise -> the stage (join, classify, decide, score) -> outcome
+"""
 
 import logging
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from streamborn._errors import StreambornError, TryAgain
-from streamborn.documents.document import Document, Outcome, Parsed, Reject
-from streamborn.documents.parser import Parser
-from streamborn.learning.labels import UniqueLabels
-from streamborn.learning.processor import Processor
-from streamborn.plugins import BLANK_LINE, Codec, Message, Recognizer
-from streamborn.runtime.feeds import BATCH_RECORDS, READ_TIMEOUT, Feed
-from streamborn.runtime.outputs import Outputs
-
-_SURELY_THE_WRONG_FIELD = 1000  # records
-_MOST_HELD_BYTES = 64 << 20
-_TEXT_HINT = (
-    "Name the text with --text or fields.text. A table with no header needs --columns, and plain "
-    "lines that look like one --codec text."
+from streamborn.answers.classifier import Classifier
+from streamborn.answers.label_checks import LabelOrder, LabelVariants, UniqueLabels
+from streamborn.answers.stats import RunStats
+from streamborn.documents.document import (
+    Document,
+    Kind,
+    Outcome,
+    Parsed,
+    Receipt,
+    Reject,
+    around_rejects,
+    documents_in,
+    results_in,
 )
-_VECTOR_HINT = "Name the vectors' field with --vector or fields.vector."
+from streamborn.documents.fields import Fields
+from streamborn.documents.parser import Parser, parser_for
+from streamborn.documents.stage import Stage
+from streamborn.models.admission import admit
+from streamborn.plugins import BLANK_LINE, ClassRules, Codec, Message, Recognizer
+
+BATCH_RECORDS = 4096
+
 _log = logging.getLogger(__name__)
 
 
 class Pipeline:
-    """A parser, a processor and a writer. It also explains input that none of them can use."""
+    """Turns messages into outcomes, and counts those. It reads no source and writes to no sink."""
 
     def __init__(
         self,
-        parser: Parser,
-        processor: Processor,
-        write: Callable[[Sequence[Outcome]], object] | None = None,
+        fields: Fields,
+        classifier: Classifier | None = None,
+        stage: Stage | None = None,
         *,
-        process: Callable[[Sequence[Parsed]], list[Outcome]] | None = None,
-        undo_half_written: Callable[[Sequence[Document]], None] | None = None,
+        multi_label: bool = False,
+        needs_labels: bool | None = None,
+        rules: ClassRules | None = None,
         recognizer: Recognizer | None = None,
-        holds_rejects: bool = True,
+        stats: RunStats | None = None,
     ) -> None:
-        """`process` and `undo_half_written` stand in for the processor's own, as for labels.
+        """The `stage` is by default the `classifier`, which also decides the options that follow.
 
-        A record that the `recognizer` knows is only predicted.
+        If it `needs_labels`, a bad label rejects its record, and is otherwise dropped. A document
+        that the `recognizer` knows is only predicted.
         """
-        self._undo_half_written = undo_half_written or processor.undo_half_written
+        self.fields = fields
+        self.stage = stage or classifier or Stage()
+        self.stats = stats or (classifier.stats if classifier else RunStats())
+        self.variants = LabelVariants(classifier.learner.labels() if classifier else ())
+        self.order: LabelOrder | None = None  # set by a command that warns of sorted input
+        self._classifier = classifier
+        self._multi_label = multi_label
+        self._rules = rules
         self._recognizer = recognizer
-        self._unique_labels = UniqueLabels(processor.class_limit())
-        self.parser, self.processor, self.stats = parser, processor, processor.stats
-        self._process, self._write = process or processor.process, write or Outputs({}).write
-        self._held: list[Outcome] | None = [] if holds_rejects else None
-        self._held_bytes = 0
+        if needs_labels is None:
+            needs_labels = classifier.learns if classifier else True
+        self._needs_labels = needs_labels
+        self._unique_labels = None
+        if classifier and classifier.learns:
+            self._unique_labels = UniqueLabels(classifier.model)
+        self._parsers: dict[Kind, Parser] = {}
+        self._under_way: tuple[list[Parsed], Callable[[], list[Outcome]]] | None = None
 
-    def move(
-        self, feed: Feed, limit: int = BATCH_RECORDS, timeout: float = READ_TIMEOUT
+    def process(
+        self,
+        messages: Sequence[Message],
+        codec: Codec,
+        kind: Kind = Kind.DOCUMENT,
+        half_written: Sequence[Message] = (),
     ) -> list[Outcome]:
-        """Take a batch from a source to the sinks. With an `Overlap`, writing is a batch behind."""
-        messages = feed.read(min(limit, self.processor.batch_limit() or limit), timeout)
-        try:
-            parsed = self.parser.parse(messages, feed.codec)  # a Document or a Reject for each
-        except TryAgain as excuse:
-            feed.hold(messages, excuse)
-            return []
-        self._unique_labels.check(parsed, self.parser.fields.label)
-        parsed = self.processor.admitted(parsed)  # labels follow a class that was renamed
-        halves = feed.reader.half_written()
-        if self._recognizer:
-            parsed = self._without_learned_labels(parsed, self._recognizer)
+        """Give each message its outcome, in order. A codec's `TryAgain` has changed nothing.
+
+        A stage that works in the background may hold a source's batch back. Its outcomes then come
+        first in the next call, or from `finish`.
+        """
+        parser = self.parser(kind)
+        parsed = parser.parse(messages, codec)
+        if self._recognizer and kind is Kind.DOCUMENT:
+            parsed = self._without_learned_labels(self._admit(parsed, kind), self._recognizer)
             known_halves = self._recognizer.half_written()
-            halves = halves or known_halves  # if both have one, it is the same
-        if halves:
-            self._read_again(halves, feed.codec)
-        outcomes = self._process(parsed)  # joined, predicted, learned, scored: a Result or a Reject
-        if feed.is_live or outcomes:
-            self.write(outcomes)  # a line for each
+            half_written = half_written or known_halves  # if both have one, it is the same
+        outcomes = []
+        if half_written:
+            outcomes = self.finish()
+            self._take_back(parser.parse(half_written, codec), kind)
+        return outcomes + self.process_parsed(parsed, kind)
+
+    def process_parsed(self, parsed: list[Parsed], kind: Kind = Kind.DOCUMENT) -> list[Outcome]:
+        """Do the same for records that were parsed before, such as the journal's."""
+        if self._unique_labels and kind is Kind.DOCUMENT:
+            self._unique_labels.check(parsed, self.fields.label)
+        parsed = self._admit(parsed, kind)
+        if not parsed:
+            return self.finish()
+        outcomes = []
+        limit = self.batch_limit()
+        for start in range(0, len(parsed), limit):
+            batch = parsed[start : start + limit]
+            documents = documents_in(batch)
+            waiting = self.stage.start(documents) if kind is Kind.DOCUMENT else None
+            outcomes += self.finish()
+            if waiting:
+                self._under_way = (batch, waiting)
+            else:
+                outcomes += self._counted(batch, self.stage.process(documents, kind), kind)
         return outcomes
+
+    def finish(self) -> list[Outcome]:
+        """Wait for the batch that is under way, if one is."""
+        if not self._under_way:
+            return []
+        batch, waiting = self._under_way
+        self._under_way = None
+        return self._counted(batch, waiting(), Kind.DOCUMENT)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._under_way is not None
+
+    def batch_limit(self) -> int:
+        """With an encoder, a batch of the usual size would hold a job up for a minute."""
+        encoder = self._classifier.learner.load_encoder() if self._classifier else None
+        return min(encoder.batch_size, BATCH_RECORDS) if encoder else BATCH_RECORDS
+
+    def parser(self, kind: Kind = Kind.DOCUMENT) -> Parser:
+        """A followed model may bring other fields, or several labels, so a parser may be new."""
+        classifier = self._classifier
+        multi_label = classifier.learner.multi_label if classifier else self._multi_label
+        parser = self._parsers.get(kind)
+        if not parser or parser.multi_label != multi_label:
+            parser = parser_for(kind, self.fields, self._needs_labels, multi_label)
+            self._parsers[kind] = parser
+        return parser
+
+    def use_fields(self, fields: Fields) -> None:
+        if fields != self.fields:
+            self.fields = fields
+            self._parsers.clear()
+
+    def warn(self) -> None:
+        """Log what has been noticed since the last time."""
+        self.variants.warn()
+        self.stage.warn()
+
+    def _admit(self, parsed: list[Parsed], kind: Kind) -> list[Parsed]:
+        if kind in (Kind.QUESTION, Kind.TRIAL):
+            return [
+                replace(d, label=None) if type(d) is Document and d.label else d for d in parsed
+            ]
+        rules = self._rules
+        if rules is None:
+            rules = self._classifier.learner.class_rules() if self._classifier else ClassRules()
+        return admit(parsed, rules, self._needs_labels or kind is not Kind.DOCUMENT)
 
     def _without_learned_labels(self, parsed: list[Parsed], recognizer: Recognizer) -> list[Parsed]:
         for n, each in enumerate(parsed):
@@ -82,63 +169,36 @@ class Pipeline:
                 self.stats.learned_before += 1
         return parsed
 
-    def _read_again(self, halves: Sequence[Message], codec: Codec) -> None:
-        _log.info("%s was half written when it was read, so it is read again.", halves[0].origin)
-        parsed = self.processor.admitted(self.parser.parse(halves, codec))
-        self._undo_half_written([each for each in parsed if type(each) is Document])
+    def _take_back(self, halves: list[Parsed], kind: Kind) -> None:
+        origin = halves[0].message.origin
+        _log.info("%s was half written when it was read, so it is read again.", origin)
+        self.stage.take_back(documents_in(self._admit(halves, kind)), kind)
 
-    def drain(self, feed: Feed) -> Generator[list[Outcome]]:
-        """Move batches until the source ends, and then close it."""
-        with closing(feed.reader):
-            while feed.is_live:
-                yield self.move(feed)
-
-    def write(self, outcomes: list[Outcome]) -> None:
-        """A misnamed text field deserves one message, and not a reject for each record.
-
-        So those are held until some record shows that the name is right, or the source is idle.
-        """
-        if self._held is not None and (outcomes or self._held):
-            self._held += outcomes
-            lacking = [each for each in outcomes if isinstance(each, Reject) and each.lacks_text]
-            blank = sum(isinstance(each, Reject) and each.reason == BLANK_LINE for each in outcomes)
-            if outcomes and len(lacking) + blank == len(outcomes):
-                self._held_bytes += sum(len(str(each.message.payload)) for each in lacking)
-                if (
-                    len(self._held) >= _SURELY_THE_WRONG_FIELD
-                    or self._held_bytes > _MOST_HELD_BYTES
-                ):
-                    self.check_something_was_accepted()
-                return
-            outcomes, self._held = self._held, None
-        self._write(outcomes)
-
-    def release_rejects(self) -> None:
-        self.write([])
-
-    def check_something_was_accepted(self) -> None:
-        stats, cause = self.stats, self.parser.never_seen((fields := self.parser.fields).required())
-        if stats.rejected and not stats.accepted and (cause or not stats.labels):
-            advice = self.parser.advice or (_VECTOR_HINT if fields.vector else _TEXT_HINT)
-            hint = f": {cause}. {advice}" if cause else ""
-            raise StreambornError(f"every record was rejected ({stats.rejected:,} read){hint}")
-
-    def check_something_was_labelled(self) -> None:
-        if not self.stats.labelled:
-            cause = self.parser.never_seen([self.parser.fields.label])
-            hint = f": {cause}. Name the label with --label" if cause else ""
-            raise StreambornError(f"no record has a label ({self.stats.read:,} read){hint}")
-
-    def give_warnings(self, with_label: bool) -> None:
-        self.processor.warn()
-        parser, fields = self.parser, self.parser.fields
-        if parser.multi_label and not fields.label_separator:
-            for name in [k for k in self.processor.variants.seen if "," in k][:1]:
-                _log.warning("%.60r is one label. If it is several, set --label-separator.", name)
-        if self.stats.accepted and (cause := parser.missing_fields(with_label)):
-            _log.warning("The records had %s.", cause)
-        elif fields.columns() and not fields.vector and (cause := parser.never_seen(fields.text)):
-            _log.warning("Only the columns counted. The records had %s.", cause)
-        if parser.learns and (plain := sorted(parser.stand_ins - {"id"})):
-            names = " and ".join(map(repr, plain))
-            _log.warning("The model was taught from other fields, and has now read %s.", names)
+    def _counted(self, batch: list[Parsed], outcomes: list[Outcome], kind: Kind) -> list[Outcome]:
+        """Put the records that were rejected before the stage back in their places, and count."""
+        outcomes = around_rejects(batch, outcomes)
+        if kind is Kind.TRIAL:
+            return outcomes
+        stats = self.stats
+        results = results_in(outcomes)
+        documents = [each.document for each in results]
+        labels = [each.label for each in documents]
+        texts = [d.text for d in documents if d.label is not None and not (d.vector or d.columns)]
+        stats.accepted += len(results)
+        stats.labelled += len(labels) - labels.count(None)
+        stats.blank += texts.count("") + sum(map(str.isspace, texts))
+        stats.rejected += len([each for each in results if each.refused_label])
+        if len(results) < len(outcomes):
+            reasons = [each.reason for each in outcomes if type(each) is Reject]
+            blank_lines = reasons.count(BLANK_LINE)
+            stats.blank_lines += blank_lines
+            stats.rejected += len(reasons) - blank_lines
+            if kind is Kind.LATE_LABEL:
+                stats.rejected_labels += len(reasons)
+        if kind in (Kind.LATE_LABEL, Kind.POSTED_LABEL):
+            labels = [each.document.label for each in outcomes if type(each) is Receipt]
+            stats.labels += len(labels)
+        self.variants.note(labels)
+        if self.order:
+            self.order.note(list(filter(None, labels)))
+        return outcomes

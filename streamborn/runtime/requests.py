@@ -1,75 +1,81 @@
-"""Serves the requests that wait in a state folder. The caller holds its lock."""
+"""Takes the records that come over HTTP down a job's pipeline, and into its journal."""
 
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
-from typing import Any
+from collections.abc import Sequence
 
-from streamborn._errors import RecordError, StreambornError
-from streamborn.documents.edits import ClassEdit
-from streamborn.learning.classifier import Classifier
-from streamborn.learning.editing import apply_edit
-from streamborn.learning.forgetting import Eraser
-from streamborn.learning.loading import read_classifier
-from streamborn.storage.kept_rejects import KeptRejects
-from streamborn.storage.ledger import Ledger
-from streamborn.storage.requests import Answer, pending_requests
-from streamborn.storage.state_folder import StateFolder
-from streamborn.storage.versions import Versions
+from streamborn._errors import SettingsError
+from streamborn.documents.document import Effect, Kind, Outcome, Receipt, Reject, results_in
+from streamborn.plugins import Codec, Message
+from streamborn.plugins.registry import resolve
+from streamborn.runtime.order import request_steps
+from streamborn.runtime.pipeline import Pipeline
+from streamborn.runtime.sinks import JobSinks
+from streamborn.runtime.status import Status
+from streamborn.runtime.stores.base import Store
+from streamborn.state.journal import Journal
+from streamborn.state.journal_steps import Request
 
-
-def serve_requests(
-    folder: StateFolder,
-    classifier: Classifier,
-    ledger: Ledger | None,
-    learned: int,
-    checkpoint: Callable[[], None],
-) -> None:
-    """Answer only once it is on disk. After a crash before that, a request is served again."""
-    for request in pending_requests(folder.path):
-        if request.edit:
-            try:
-                warnings = apply_edit(ClassEdit(*request.edit), classifier, ledger)
-            except RecordError as error:
-                request.give(Answer([], [], str(error)))
-            else:
-                checkpoint()
-                request.give(Answer([], warnings))
-            continue
-        answer = Eraser(classifier, ledger, learned).ids(request.ids)
-        if rejected := KeptRejects(folder.path).forget(request.ids):
-            answer.notes.append("The kept rejects with such an id were deleted.")
-        if rejected and ledger:  # without one, the job may also have learned a document of that id
-            answer = answer._replace(not_kept=[k for k in answer.not_kept if k not in rejected])
-        if answer.not_kept != request.ids or folder.has_changes():
-            checkpoint()
-            try:
-                answer.notes.append(erase_leftovers(folder, request.drop_checkpoints))
-            except StreambornError as error:  # the one who asked must hear it; the job can go on
-                answer = answer._replace(failure=f"{error}. Run this again")
-        request.give(answer)
+_CHANGE_THE_JOB = (Effect.LEARNED, Effect.CORRECTED, Effect.WAITING)
+_IN_JOURNAL = "the journal holds records that came over HTTP and are in no checkpoint"
 
 
-def serve_requests_of_stopped_job(folder: StateFolder, settings: Mapping[str, Any]) -> None:
-    """Of the `settings` of the job's model, it takes those that a model file leaves out."""
+class Requests:
+    """It runs on the loop's thread. Only a job that takes labels has a journal to write to."""
 
-    def checkpoint() -> None:
-        last = folder.last()
-        evidence = {"threshold": classifier.evidence} if classifier.evidence else {}
-        folder.replace_model(classifier.to_file(), last._replace(scorer=last.scorer | evidence))
+    def __init__(
+        self,
+        store: Store,
+        pipeline: Pipeline,
+        sinks: JobSinks,
+        journal: Journal | None,
+        status: Status,
+    ) -> None:
+        self._store = store
+        self._pipeline = pipeline
+        self._sinks = sinks
+        self._journal = journal if store.takes_labels else None
+        self._status = status
+        self._codec = resolve(Codec, "json")
+        self._unsaved_kinds: set[Kind] = set()
 
-    with ExitStack() as opened:
-        ledger = opened.enter_context(folder.ledger()) if folder.has_ledger() else None
-        classifier = read_classifier(folder.path).with_unsaved(settings)
-        serve_requests(folder, classifier, ledger, folder.last().learned, checkpoint)
+    def process(self, messages: Sequence[Message], kind: Kind) -> list[Outcome]:
+        """Call `save` before any caller hears of these outcomes."""
+        if kind is Kind.TRIAL:
+            return self._pipeline.process(messages, self._codec, kind)
+        self._status.note_read(len(messages))
+        outcomes = self._pipeline.process(messages, self._codec, kind)
+        self._conclude(outcomes, kind)
+        self._status.note_written(but_for_last_read=False)
+        if self._journal:
+            for step in request_steps(kind, outcomes):
+                self._journal.note(step)
+                self._unsaved_kinds.add(kind)
+        return outcomes
 
+    def save(self) -> str | None:
+        """Write the journal. If that fails, say why: the labels may then not outlive a kill."""
+        if not self._journal:
+            return None
+        if self._unsaved_kinds:
+            self._journal.write(durably=self._unsaved_kinds != {Kind.QUESTION})
+            self._unsaved_kinds.clear()
+        return self._journal.failure
 
-def erase_leftovers(folder: StateFolder, drop_versions: bool) -> str:
-    """Delete all that may still hold what the current model has forgotten, and say what went."""
-    StateFolder(folder.candidate_path).delete()
-    versions = Versions(folder).erase_forgotten(drop_all=drop_versions)
-    folder.prune(folder.last().model_number, keep=1)
-    folder.erase_deleted_rows()
-    said = "The checkpoint before this one was deleted."
-    if versions:
-        said += f" So were these versions for rollback: {', '.join(map(str, versions))}."
-    return said
+    def repeat(self, step: Request) -> None:
+        """After a kill, do again what was acknowledged."""
+        if not self._journal:
+            raise SettingsError(f"{_IN_JOURNAL}; run the job once with learning enabled")
+        outcomes = self._pipeline.process_parsed([r.document() for r in step.records], step.kind)
+        for outcome in outcomes:
+            if isinstance(outcome, Reject):
+                raise SettingsError(
+                    f"{_IN_JOURNAL}, and one is now refused: {outcome.reason}. Run the job once "
+                    "with the settings that it had."
+                )
+        self._conclude(outcomes, step.kind)
+
+    def _conclude(self, outcomes: list[Outcome], kind: Kind) -> None:
+        if kind is Kind.QUESTION:
+            self._sinks.write_unsure(results_in(outcomes))
+        elif kind is Kind.POSTED_LABEL:
+            effects = [each.effect for each in outcomes if isinstance(each, Receipt)]
+            self._store.http_labels += sum(each in _CHANGE_THE_JOB for each in effects)

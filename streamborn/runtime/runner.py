@@ -7,73 +7,83 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from functools import partial
 
 from streamborn._errors import SourceError, StreambornError
-from streamborn.learning.stats import Watcher
-from streamborn.runtime.desk import Desk
-from streamborn.runtime.feeds import READ_TIMEOUT
+from streamborn.answers.stats import Watcher
+from streamborn.runtime.commands import CommandRunner
+from streamborn.runtime.diagnosis import check_something_was_accepted, give_warnings
 from streamborn.runtime.following import ModelWatcher
 from streamborn.runtime.loop import Loop
-from streamborn.runtime.requests import serve_requests
+from streamborn.runtime.sources import READ_TIMEOUT
 from streamborn.runtime.status import Status
+from streamborn.runtime.stores.base import Store
 from streamborn.runtime.stores.replica import ReplicaStore
 from streamborn.runtime.stores.single import SingleStore
 from streamborn.settings.job import Job
-from streamborn.storage.journal import Journal
-from streamborn.storage.requests import REQUESTS
-from streamborn.storage.state_folder import StateFolder
+from streamborn.state.commands import migrate_requests, pending_commands
+from streamborn.state.folder import StateFolder
+from streamborn.state.journal import Journal
+
+Server = AbstractContextManager[Callable[[Loop], None]]
+"""It listens once it is entered, and answers once it is given the loop."""
 
 _FOLLOW_SECONDS = 0.5
 _SWITCH_SECONDS = 0.0002
 
 
 def run_job(
-    job: Job,
-    watch: Watcher,
-    stop: threading.Event,
-    status: Status,
-    server: AbstractContextManager[object] | None = None,
+    job: Job, watch: Watcher, stop: threading.Event, status: Status, server: Server | None = None
 ) -> None:
-    """A `server` starts once the state folder is locked, so that a second job says just that."""
     folder = StateFolder(job.state.path.expanduser())
     with ExitStack() as opened:
-        opened.enter_context(
-            nullcontext() if job.state.replicas else folder.locked(for_the_job=True)
-        )
-        opened.enter_context(server or nullcontext())
-        store = (
-            ReplicaStore(job, opened) if job.state.replicas else SingleStore(job, folder, opened)
-        )
+        if not job.state.replicas:  # before the port is taken, so that a second job says just that
+            opened.enter_context(folder.locked(for_the_job=True))
+        start_serving = opened.enter_context(server) if server else None
+        store: Store
+        if job.state.replicas:
+            store = ReplicaStore(job, opened)
+            journal = None
+        else:
+            store = SingleStore(job, folder, opened)
+            journal = opened.enter_context(closing(Journal(folder.path)))
         watcher = ModelWatcher(job) if job.learning.follow else None
         if watcher:
             watcher.swap_if_ready(store.swap)
-        store.processor.classifier.warm_up()
-        journal = (
-            None if job.state.replicas else opened.enter_context(closing(Journal(folder.path)))
-        )
+        store.classifier.learner.warm_up()
+        store.classifier.learner.load_encoder()
+
         loop = Loop(store, status, opened, journal)
-        (desk := Desk(store, loop, status)).replay()
+        if not loop.replay(stop):
+            return
         if watcher:
             loop.inbox.poll(_FOLLOW_SECONDS, partial(watcher.look, loop.swap))
         if isinstance(store, SingleStore):
-            _hear_requests(folder, store, loop)
-        status.desk = desk if job.http else None
-        try:
-            with _yielding_often() if job.http else nullcontext():
-                loop.run(watch, stop)
-            if job.http and not stop.is_set():
-                if loop.pipeline.parser.never_seen(job.fields.required()):
-                    loop.pipeline.check_something_was_accepted()
-                loop.pipeline.release_rejects()
-                loop.take_last_checkpoint(None)
-                loop.serve(watch, stop)
-        except SourceError:
-            loop.take_last_checkpoint(None)
-            raise
-        loop.take_last_checkpoint(stop)
+            _hear_commands(folder, store, loop)
+        if start_serving:
+            start_serving(loop)
+        _run_to_the_end(loop, watch, stop)
+
         if not stop.is_set():
             if isinstance(store, SingleStore) and store.has_only_rejected_labels():
                 raise StreambornError("every record of [labels] was rejected; see the rejects")
-            loop.pipeline.check_something_was_accepted()
-        loop.pipeline.give_warnings(with_label=job.expects_inline_labels())
+            check_something_was_accepted(loop.pipeline)
+        give_warnings(loop.pipeline, with_label=job.expects_inline_labels())
+
+
+def _run_to_the_end(loop: Loop, watch: Watcher, stop: threading.Event) -> None:
+    """A job with `[http]` goes on serving when its sources have ended."""
+    job = loop.store.job
+    try:
+        with _yielding_often() if job.http else nullcontext():
+            loop.run(watch, stop)
+        if job.http and not stop.is_set():
+            if loop.pipeline.parser().describe_unseen(job.fields.required()):
+                check_something_was_accepted(loop.pipeline)
+            loop.release_rejects()
+            loop.take_last_checkpoint(None)
+            loop.serve(watch, stop)
+    except SourceError:
+        loop.take_last_checkpoint(None)
+        raise
+    loop.take_last_checkpoint(stop)
 
 
 @contextmanager
@@ -87,18 +97,20 @@ def _yielding_often() -> Iterator[None]:
         sys.setswitchinterval(usual)
 
 
-def _hear_requests(folder: StateFolder, store: SingleStore, loop: Loop) -> None:
+def _hear_commands(folder: StateFolder, store: SingleStore, loop: Loop) -> None:
     def checkpoint() -> None:
-        loop.swap(store.processor.classifier)
+        loop.swap(store.classifier.model)
         loop.checkpoint()
 
-    def serve() -> None:
-        classifier = store.processor.classifier
-        classifier.evidence = store.processor.scorer.policy.evidence()
-        serve_requests(folder, classifier, store.ledger, store.learned(), checkpoint)
+    def run_pending() -> None:
+        model = store.classifier.model
+        model.evidence = store.classifier.scorer.policy.evidence()
+        ledger = store.joiner.ledger if store.joiner else None
+        CommandRunner(folder, model, ledger, store.learned(), checkpoint).run_pending()
 
     def look() -> Callable[[], None] | None:
-        return serve if any(folder.path.glob(REQUESTS)) else None
+        return run_pending if pending_commands(folder.path) else None
 
-    serve()  # those that were left while the job was down come before any record
+    migrate_requests(folder.path)
+    run_pending()  # those that were left while the job was down come before any new record
     loop.inbox.poll(READ_TIMEOUT, look)

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Iterator, Mapping
 
-from streamborn.runtime.feeds import READ_TIMEOUT, Feed
-from streamborn.storage.ledger import Ledger
+from streamborn.runtime.sources import READ_TIMEOUT, Feed
+from streamborn.state.ledger import Ledger
 
 _SETTLING_SECONDS = 2.0
 
@@ -16,8 +16,10 @@ class JoinBackpressure:
     """
 
     def __init__(self, ledger: Ledger, keep: int) -> None:
-        self._ledger, self._much = ledger, keep / 4
-        self._waiting_labels, self._since_last_match = ledger.waiting_labels, 0
+        self._ledger = ledger
+        self._much = keep / 4
+        self._waiting_labels = ledger.waiting_labels
+        self._since_last_match = 0
         self._labels_are_behind = False
 
     def after_documents(self, count: int) -> None:
@@ -40,7 +42,8 @@ class JoinBackpressure:
         return is_ahead and self._since_last_match < self._much
 
     def _new_early_labels(self) -> int:
-        before, self._waiting_labels = self._waiting_labels, self._ledger.waiting_labels
+        before = self._waiting_labels
+        self._waiting_labels = self._ledger.waiting_labels
         return self._waiting_labels - before
 
 
@@ -48,12 +51,15 @@ class SourceScheduler:
     """Gives the documents and the labels a turn each."""
 
     def __init__(self, feeds: Mapping[str, Feed], backpressure: JoinBackpressure | None) -> None:
-        self._feeds, self._backpressure = feeds, backpressure
-        self._opened_at, self._caught_up = time.monotonic(), set[str]()
+        self._feeds = feeds
+        self._backpressure = backpressure
+        self._opened_at = time.monotonic()
+        self._caught_up: set[str] = set()
 
     def turns(self) -> Iterator[tuple[str, float]]:
         """Yield the role of each source that is to be read now, and how long it may wait."""
-        documents, labels = self._feeds["source"], self._feeds.get("labels")
+        documents = self._feeds["source"]
+        labels = self._feeds.get("labels")
         if not (labels and (backpressure := self._backpressure)):
             yield "source", READ_TIMEOUT
             return
@@ -73,7 +79,8 @@ class SourceScheduler:
         return "labels" in self._feeds and bool(live if is_settling else live - self._caught_up)
 
     def _note_read(self, role: str) -> int:
-        count, lag = len(self._feeds[role].last_batch), self._feeds[role].reader.lag()
+        count = len(self._feeds[role].last_batch)
+        lag = self._feeds[role].reader.lag()
         if lag == 0 or (lag is None and not count):
             self._caught_up.add(role)
         return count

@@ -3,17 +3,12 @@
 import time
 from bisect import bisect_left
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from streamborn.learning.abstention import Threshold
-from streamborn.learning.stats import RunStats
+from streamborn.answers.stats import RunStats
+from streamborn.answers.thresholds import Threshold
 from streamborn.plugins import Reader, Writer
-from streamborn.runtime.feeds import BATCH_RECORDS
 from streamborn.settings.job import StateSettings
-from streamborn.storage.journal import Journal
-
-if TYPE_CHECKING:
-    from streamborn.runtime.desk import Desk
+from streamborn.state.journal import Journal
 
 LATENCY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)
 
@@ -26,7 +21,7 @@ class Status:
 
     stats: RunStats = field(default_factory=RunStats)
     connectors: dict[str, Reader | Writer] = field(default_factory=dict)  # once all open
-    desk: "Desk | None" = None  # once it can answer over HTTP
+    is_serving: bool = False  # whether it can answer over HTTP yet
     journal: Journal | None = None
     url: str | None = None
     lag: int | None = None
@@ -50,15 +45,16 @@ class Status:
             or time.monotonic() - self.checkpoint_time >= settings.checkpoint_seconds
         )
 
-    def batch_limit(self, settings: StateSettings) -> int:
-        """Size the next read, so that no batch runs past a checkpoint."""
+    def until_checkpoint(self, settings: StateSettings) -> int:
+        """Count the records that may be read before a checkpoint is due."""
         interval = settings.checkpoint_documents
-        return min(BATCH_RECORDS, interval - self.unsaved % interval)
+        return interval - self.unsaved % interval
 
     def note_checkpoint(self, started: float) -> None:
         self.checkpoint_time = time.monotonic()
         self.checkpoint_pause = self.checkpoint_time - started
-        self.unsaved, self.is_saving = 0, False
+        self.unsaved = 0
+        self.is_saving = False
 
     def note_read(self, records: int) -> None:
         self.unsaved += records
@@ -91,7 +87,8 @@ class Status:
             return "starting"
         if self.journal and self.journal.failure:
             return self.journal.failure
-        if trouble := self.trouble(is_stuck=False):
+        trouble = self.trouble(is_stuck=False)
+        if trouble:
             return trouble
         for role, seconds in self.silences().items():
             if seconds > _PATIENCE_SECONDS:

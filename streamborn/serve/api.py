@@ -1,8 +1,10 @@
 """The routes that read or teach documents. `openapi.json` describes them."""
 
+import codecs
 import json
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import Any, TypeVar
@@ -10,20 +12,23 @@ from typing import Any, TypeVar
 import msgspec
 import orjson
 from starlette.exceptions import HTTPException
-from starlette.requests import Request as HttpRequest
+from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from streamborn.learning.export import PAGE, LabelExport
-from streamborn.runtime.bodies import Request
-from streamborn.runtime.status import Status
+from streamborn.documents.document import Kind
+from streamborn.labels.export import PAGE, LabelExport
+from streamborn.plugins import Message, read_json
 from streamborn.serve import views
+from streamborn.serve.batcher import RequestBatcher
 from streamborn.serve.guard import Bodies, check_caller, check_reader
-from streamborn.serve.relay import Relay
+from streamborn.serve.review_queue import ReviewQueue
 from streamborn.settings.job import HttpSettings
 
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_Handler = Callable[[HttpRequest], Awaitable[Response]]
+MOST_RECORDS = 10_000  # in one request
+_Handler = Callable[[Request], Awaitable[Response]]
+_DOWNLOADS = {"json": ("jsonl", "application/jsonl"), "csv": ("csv", "text/csv")}
 _T = TypeVar("_T")
 
 
@@ -53,18 +58,20 @@ def json_response(value: Any, status: int = 200, headers: Any = None) -> Respons
 class Api:
     """Checks each caller, and hands the work to the job's loop."""
 
-    def __init__(self, status: Status, settings: HttpSettings) -> None:
-        self._settings, self._relay = settings, Relay(status, settings.max_waiting)
+    def __init__(self, batcher: RequestBatcher, settings: HttpSettings) -> None:
+        self._batcher = batcher
+        self._settings = settings
         self._bodies = Bodies(settings.max_body_bytes)
-        self._run, self._numbers = secrets.token_hex(4), count(1)
+        self._run = secrets.token_hex(4)
+        self._numbers = count(1)
 
     def routes(self) -> list[Route]:
         handlers: list[tuple[str, str, _Handler]] = [
-            ("POST", "/v1/predict", partial(self._records, "predict")),
-            ("POST", "/v1/labels", partial(self._records, "label")),
+            ("POST", "/v1/predict", partial(self._records, Kind.QUESTION)),
+            ("POST", "/v1/labels", partial(self._records, Kind.POSTED_LABEL)),
             ("GET", "/v1/labels", self._export),
             ("POST", "/v1/review/next", self._next),
-            ("POST", "/v1/review/undo", partial(self._records, "unlabel")),
+            ("POST", "/v1/review/undo", partial(self._records, Kind.UNDO)),
             ("POST", "/v1/review/try", self._try),
             ("GET", "/v1/review/overview", self._overview),
         ]
@@ -73,7 +80,7 @@ class Api:
         ]
 
     def _guarded(self, handler: _Handler) -> _Handler:
-        async def guarded(request: HttpRequest) -> Response:
+        async def guarded(request: Request) -> Response:
             check_caller(request, self._settings)
             try:
                 return await handler(request)
@@ -82,67 +89,86 @@ class Api:
 
         return guarded
 
-    async def _records(self, kind: str, http: HttpRequest) -> Response:
-        if kind != "predict":
-            self._require_learning()
+    async def _records(self, kind: Kind, http: Request) -> Response:
+        if kind is not Kind.QUESTION:
+            self._review_queue()  # which refuses a job that takes no labels
         body = await self._bodies.read(http)
         try:
-            request = Request.of(kind, f"http-{self._run}-{next(self._numbers)}", body)
-        except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            raise HTTPException(400, f"the body is not valid JSON: {error}") from None
-        lines = await self._relay.answer(request)
-        if request.is_list:
+            value = read_json(body.removeprefix(codecs.BOM_UTF8), exact_integers=True)
+        except ValueError as error:
+            raise HTTPException(400, f"the body is {error}") from None
+        records = value if isinstance(value, list) else [value]
+        if len(records) > MOST_RECORDS:
+            raise HTTPException(413, f"a list may hold up to {MOST_RECORDS:,} records")
+        name = f"http-{self._run}-{next(self._numbers)}"
+        messages = [_message(record, name, n) for n, record in enumerate(records)]
+        lines = await self._batcher.answer(kind, messages)
+        if isinstance(value, list):
             return json_response(lines)
         return json_response(lines[0], 200 if "id" in lines[0] else 422)
 
-    async def _next(self, http: HttpRequest) -> Response:
+    async def _next(self, http: Request) -> Response:
         check_reader(http, self._settings)
-        self._require_learning()
+        queue = self._review_queue()
         asked = await self._body(http, _Next)
+        reviewer = asked.reviewer[:100]
         if asked.leave:
-            queue: Any = self._relay.desk.queue
-            await self._relay.run(partial(queue.release, asked.reviewer[:100]))
+            await self._batcher.run(partial(queue.release, reviewer))
             return json_response({"document": None})
-        view = partial(
-            views.next_document, self._relay.desk, asked.reviewer[:100], asked.skip, asked.id
-        )
-        return json_response(await self._relay.run(view))
+        store = self._batcher.handler.store
+        view = partial(views.next_document, store, queue, reviewer, asked.skip, asked.id)
+        return json_response(await self._batcher.run(view))
 
-    async def _try(self, http: HttpRequest) -> Response:
-        text = (await self._body(http, _Trial)).text
-        return json_response(await self._relay.run(partial(views.trial, self._relay.desk, text)))
+    async def _try(self, http: Request) -> Response:
+        asked = await self._body(http, _Trial)
+        view = partial(views.trial, self._batcher.handler.loop, asked.text)
+        return json_response(await self._batcher.run(view))
 
-    async def _overview(self, http: HttpRequest) -> Response:
-        figures = await self._relay.run(partial(views.figures, self._relay.desk))
+    async def _overview(self, http: Request) -> Response:
+        figures = await self._batcher.run(partial(views.figures, self._batcher.handler.store))
         return json_response(figures, 200, PRIVATE)
 
-    async def _export(self, http: HttpRequest) -> Response:
+    async def _export(self, http: Request) -> Response:
         check_reader(http, self._settings)
-        self._require_learning()
-        if (format_ := http.query_params.get("format", "json")) not in ("json", "csv"):
+        ledger = self._review_queue().ledger
+        format_ = http.query_params.get("format", "json")
+        if format_ not in _DOWNLOADS:
             raise HTTPException(400, "the format is json or csv")
-        processor: Any = self._relay.desk.joining
-        export = LabelExport(format_, processor.classifier.multi_label)
+        export = LabelExport(format_, self._batcher.handler.store.classifier.learner.multi_label)
 
         async def pages() -> AsyncIterator[bytes]:
             yield export.header()
             after = 0
-            while entries := await self._relay.run(partial(processor.ledger.labelled, PAGE, after)):
+            while entries := await self._batcher.run(partial(ledger.labelled, PAGE, after)):
                 yield export.rows(entries)
                 after = entries[-1].number
 
-        name, kind = ("csv", "text/csv") if format_ == "csv" else ("jsonl", "application/jsonl")
-        disposition = {"Content-Disposition": f'attachment; filename="labels.{name}"'}
-        return StreamingResponse(pages(), 200, PRIVATE | disposition, kind)
+        suffix, media_type = _DOWNLOADS[format_]
+        disposition = {"Content-Disposition": f'attachment; filename="labels.{suffix}"'}
+        return StreamingResponse(pages(), 200, PRIVATE | disposition, media_type)
 
-    async def _body(self, http: HttpRequest, kind: type[_T]) -> _T:
+    async def _body(self, http: Request, kind: type[_T]) -> _T:
         try:
             return msgspec.json.decode(await self._bodies.read(http), type=kind)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise HTTPException(400, f"the body is wrong: {error}") from None
 
-    def _require_learning(self) -> None:
-        if self._relay.desk.queue is None:
-            raise HTTPException(
-                409, "this job only predicts, or is a replica, so it takes no labels"
-            )
+    def _review_queue(self) -> ReviewQueue:
+        queue = self._batcher.handler.queue
+        if queue is None:
+            advice = "this job only predicts, or is a replica, so it takes no labels"
+            raise HTTPException(409, advice)
+        return queue
+
+
+def _message(record: Any, request: str, index: int) -> Message:
+    """A record is an object, or a bare text."""
+    origin = f"{request}:{index}"
+    if isinstance(record, str):
+        record = {"text": record}
+    if isinstance(record, dict):
+        return Message(record, origin, part=request, number=index)
+    raw = None
+    with suppress(RecursionError):
+        raw = json.dumps(record).encode()
+    return Message(raw, origin, error="not a JSON object", part=request, number=index)

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from streamborn.runtime.status import Status
 from streamborn.serve.api import PRIVATE, Api, json_response
 from streamborn.serve.metrics import JobCollector
-from streamborn.settings.job import HttpSettings, Job, MetricsSettings
+from streamborn.settings.job import Job, MetricsSettings
 
 _METRICS = "text/plain; version=0.0.4; charset=utf-8"
 _POLICY = (
@@ -25,9 +25,10 @@ _PAGE_HEADERS = PRIVATE | {"Content-Security-Policy": _POLICY, "Referrer-Policy"
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-def make_app(job: Job, status: Status, http: HttpSettings | None) -> Starlette:
-    routes = Api(status, http).routes() if http else []
-    routes += _monitoring(job, status) + (_files() if http else [])
+def make_app(job: Job, status: Status, api: Api | None) -> Starlette:
+    routes = _monitoring(job, status)
+    if api:
+        routes = api.routes() + routes + _files()
     return Starlette(routes=routes, exception_handlers={HTTPException: _as_json})
 
 
@@ -37,7 +38,8 @@ async def _as_json(request: Request, error: Any) -> Response:
 
 def _monitoring(job: Job, status: Status) -> list[Route]:
     """These show no document, and a probe has no token, so anyone may ask."""
-    registry, stuck_seconds = CollectorRegistry(), (job.metrics or MetricsSettings()).stuck_seconds
+    registry = CollectorRegistry()
+    stuck_seconds = (job.metrics or MetricsSettings()).stuck_seconds
     registry.register(JobCollector(status, job.learning.enabled))
     ProcessCollector(registry=registry)
 
@@ -47,7 +49,7 @@ def _monitoring(job: Job, status: Status) -> list[Route]:
     async def health(request: Request) -> Response:
         problem = status.why_not_healthy(stuck_seconds)
         if request.scope["path"] == "/readyz":
-            is_starting = job.http and not status.desk
+            is_starting = job.http and not status.is_serving
             problem = problem or status.why_not_ready() or ("starting" if is_starting else None)
         return PlainTextResponse(f"{problem or 'ok'}\n", 503 if problem else 200)
 

@@ -9,7 +9,7 @@ from starlette.requests import Request
 
 from streamborn.plugins.network import is_this_machine
 from streamborn.serve.accounts import is_another_account
-from streamborn.serve.relay import inbox_is_full
+from streamborn.serve.batcher import inbox_is_full
 from streamborn.settings.job import HttpSettings
 
 _SENDING_SECONDS = 60
@@ -25,7 +25,8 @@ _TAKEN = "streamborn.body_bytes"
 def check_caller(request: Request, settings: HttpSettings) -> None:
     """Any page that a person visits can send to this machine, and can point its own name at it."""
     headers = dict(request.headers.items())  # it is slow to find what it lacks
-    host, origin = headers.get("host", ""), headers.get("origin")
+    host = headers.get("host", "")
+    origin = headers.get("origin")
     is_foreign = origin is not None and origin.partition("://")[2].lower() != host.lower()
     if is_foreign or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
         raise HTTPException(403, "this request comes from another site's page")
@@ -54,14 +55,17 @@ class Bodies:
     """Reads bodies, within a limit for each and one for all large ones that wait."""
 
     def __init__(self, most: int) -> None:
-        self._most, self._room = most, max(_MOST_WAITING_BYTES, 2 * most)
+        self._most = most
+        self._room = max(_MOST_WAITING_BYTES, 2 * most)
 
     async def read(self, request: Request) -> bytes:
-        body, size = bytearray(), int(request.headers.get("content-length", 0))
+        body = bytearray()
+        size = int(request.headers.get("content-length", 0))
         try:
             async with asyncio.timeout(_SENDING_SECONDS):
                 while size <= self._most:
-                    if (message := await request.receive())["type"] != "http.request":
+                    message = await request.receive()
+                    if message["type"] != "http.request":
                         raise TimeoutError
                     body += message["body"]
                     size = len(body)

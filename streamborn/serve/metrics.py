@@ -8,7 +8,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from streamborn.learning.feedback import RECENT
+from streamborn.answers.feedback import RECENT
 from streamborn.runtime.status import LATENCY_BOUNDS, Status
 
 
@@ -16,7 +16,8 @@ class JobCollector(Collector):
     """Reads the status when it is asked, so the loop pays nothing for being watched."""
 
     def __init__(self, status: Status, learns: bool) -> None:
-        self._status, self._learns = status, learns
+        self._status = status
+        self._learns = learns
 
     def collect(self) -> Iterator[Metric]:
         yield from self._counters()
@@ -44,7 +45,8 @@ class JobCollector(Collector):
 
     def _gauges(self) -> Iterator[Metric]:
         status = self._status
-        age, recent = time.monotonic() - status.checkpoint_time, status.stats.recent()
+        age = time.monotonic() - status.checkpoint_time
+        recent = status.stats.recent()
         threshold = status.threshold.value if status.threshold and status.threshold.target else None
         for name, meaning, value in [
             ("lag_records", "Records that the source holds unread.", status.lag),

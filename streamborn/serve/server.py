@@ -4,15 +4,18 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from streamborn._errors import StreambornError
+from streamborn.runtime.loop import Loop
 from streamborn.runtime.status import Status
+from streamborn.serve.api import Api
 from streamborn.serve.app import make_app
+from streamborn.serve.batcher import RequestBatcher
 from streamborn.serve.connections import (
     ACCEPTED_AT_ONCE,
     MOST_CONNECTIONS,
@@ -27,26 +30,27 @@ _log = logging.getLogger(__name__)
 
 
 @contextmanager
-def serving(job: Job, status: Status) -> Iterator[None]:
+def serving(job: Job, status: Status) -> Iterator[Callable[[Loop], None]]:
     """`[metrics]` gets the routes that show no document, and `[http]` all of them."""
     for_http = connection_limit(servers=2 if job.metrics and job.http else 1)
     for_metrics = for_http // 16
     if job.metrics:
         for_http -= for_metrics
     with ExitStack() as opened:
-        if metrics := job.metrics:
+        metrics = job.metrics
+        if metrics:
             app = make_app(job, status, None)
-            url = opened.enter_context(
-                _listening(app, metrics.host, metrics.port, "metrics", for_metrics)
-            )
-            _log.info("Metrics are at %s/metrics", url)
-        if http := job.http:
-            app = make_app(job, status, http)
-            status.url = opened.enter_context(
-                _listening(app, http.host, http.port, "HTTP", for_http)
-            )
-            _log.info("Serving at %s, with the review page at %s/review", status.url, status.url)
-        yield
+            listening = _listening(app, metrics.host, metrics.port, "metrics", for_metrics)
+            _log.info("Metrics are at %s/metrics", opened.enter_context(listening))
+        http = job.http
+        if not http:
+            yield lambda loop: None
+            return
+        batcher = RequestBatcher(status, http.max_waiting)
+        app = make_app(job, status, Api(batcher, http))
+        status.url = opened.enter_context(_listening(app, http.host, http.port, "HTTP", for_http))
+        _log.info("Serving at %s, with the review page at %s/review", status.url, status.url)
+        yield batcher.start_serving
 
 
 @contextmanager

@@ -3,68 +3,65 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any, cast
+from typing import Any
 
-from streamborn._errors import RecordError, SettingsError
-from streamborn.documents.answers import Ranked
-from streamborn.documents.document import Document, Reject, Result
+from streamborn._errors import RecordError
+from streamborn.answers.classifier import SUGGESTIONS
+from streamborn.documents.document import Document, Kind, Reject, Result, batch_of
 from streamborn.documents.highlights import highlighted
-from streamborn.documents.labels import members
-from streamborn.documents.parser import Parser
-from streamborn.learning.classifier import Classifier
-from streamborn.learning.overview import overview
-from streamborn.learning.ranking import Wanted
-from streamborn.learning.review import SUGGESTIONS, ReviewQueue
-from streamborn.plugins import Message
-from streamborn.runtime.desk import Desk
+from streamborn.documents.labels import classes_of
+from streamborn.models.trained import TrainedModel
+from streamborn.plugins import Capability, Message, Prediction
+from streamborn.runtime.loop import Loop
+from streamborn.runtime.stores.base import Store
+from streamborn.serve.overview import overview
+from streamborn.serve.review_queue import ReviewQueue
 
 _SHOWN_CHARACTERS = 20_000
 
 
 def next_document(
-    desk: Desk, reviewer: str, skip: str | None, wanted: str | None
+    store: Store, queue: ReviewQueue, reviewer: str, skip: str | None, wanted: str | None
 ) -> dict[str, Any]:
-    queue, classifier = cast(ReviewQueue, desk.queue), desk.store.processor.classifier
+    item = queue.next_for(reviewer, skip, wanted)
     shown = None
-    if item := queue.next_for(reviewer, skip, wanted):
-        shown = _shown(classifier, item.entry.document(), item.prediction)
+    if item:
+        shown = _shown(store.classifier.model, item.entry.document(), item.prediction)
         shown |= {"id": item.entry.id, "is_audit": item.is_audit}
-    return {"document": shown, "waiting": len(queue), **_about(desk)}
+    return {"document": shown, "waiting": len(queue), **_about(store)}
 
 
-def trial(desk: Desk, text: str) -> dict[str, Any]:
-    """It is neither kept nor counted."""
-    classifier = desk.store.processor.classifier
-    outcome: Any
-    [outcome] = desk.parse(Parser, [Message({"text": text}, "")], learns=False)
-    if not isinstance(outcome, Reject):
-        [outcome] = classifier.predict([outcome], False, Wanted(SUGGESTIONS))
-    if not isinstance(outcome, Result):
+def trial(loop: Loop, text: str) -> dict[str, Any]:
+    [outcome] = loop.requests.process([Message({"text": text}, "")], Kind.TRIAL)
+    if isinstance(outcome, Reject):
         raise RecordError(outcome.reason)
-    return _shown(classifier, outcome.document, cast(Ranked, outcome.prediction))
+    assert isinstance(outcome, Result)
+    assert outcome.prediction
+    return _shown(loop.store.classifier.model, outcome.document, outcome.prediction)
 
 
-def figures(desk: Desk) -> dict[str, Any]:
-    waiting = desk.joining.ledger.waiting_documents if desk.joining else None
-    return _about(desk) | overview(desk.store.processor) | {"unlabelled": waiting}
+def figures(store: Store) -> dict[str, Any]:
+    waiting = store.joiner.ledger.waiting_documents if store.joiner else None
+    return _about(store) | overview(store) | {"unlabelled": waiting}
 
 
-def _about(desk: Desk) -> dict[str, Any]:
-    classifier = desk.store.processor.classifier
+def _about(store: Store) -> dict[str, Any]:
+    learner = store.classifier.learner
     return {
-        "names": sorted(classifier.labels(), key=str.casefold),
-        "multi_label": classifier.multi_label,
-        "is_closed": bool(classifier.core and classifier.core.options.closed_classes),
-        "labelled": desk.joining.ledger.count_labelled() if desk.joining else None,
+        "names": sorted(learner.labels(), key=str.casefold),
+        "multi_label": learner.multi_label,
+        "is_closed": learner.class_rules().closed_to is not None,
+        "labelled": store.joiner.ledger.count_labelled() if store.joiner else None,
     }
 
 
-def _shown(classifier: Classifier, document: Document, prediction: Ranked) -> dict[str, Any]:
+def _shown(model: TrainedModel, document: Document, prediction: Prediction) -> dict[str, Any]:
     weights: Sequence[tuple[Any, float]] = ()
-    with suppress(SettingsError, RecordError):  # a type that cannot explain
-        weights = classifier.explain(document)
-    chosen = [] if prediction.reason else members(prediction.label)
-    best = islice(prediction.probabilities.items(), max(SUGGESTIONS, len(chosen)))
+    if model.can(Capability.EXPLAIN):
+        with suppress(RecordError):
+            weights = model.learner.explain(batch_of([document]))
+    chosen = () if prediction.reason else classes_of(prediction.label)
+    best = islice((prediction.probabilities or {}).items(), max(SUGGESTIONS, len(chosen)))
     strong = {feature for feature, weight in weights[:8] if weight > 0}
     return {
         "passages": list(map(list, highlighted(document.text, weights, _SHOWN_CHARACTERS))),

@@ -12,7 +12,8 @@ from streamborn.settings.infer_fields import Guess
 
 _FEWEST_NUMBERS = 12  # distinct ones; fewer are as good taken for categories
 _LONGEST_CATEGORY = 60  # characters
-_SURE, _BY_CHANCE = 0.95, 0.25  # of a leak: its accuracy, and its errors against guessing
+_SURE = 0.95  # the accuracy of a leak
+_BY_CHANCE = 0.25  # its errors, against those of guessing
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}")
 
 
@@ -25,7 +26,8 @@ class Columns(NamedTuple):
 
 
 def infer_columns(records: Sequence[Mapping[str, Any]], guess: Guess) -> Columns:
-    rows, found = [dict(flattened(each)) for each in records], Columns([], [], {})
+    rows = [dict(flattened(each)) for each in records]
+    found = Columns([], [], {})
     labels = [str(row.get(guess.label or "") or "") for row in rows]
     for name in guess.found:
         if name in (*guess.text, guess.label, guess.id) or not name.strip():
@@ -42,7 +44,8 @@ def infer_columns(records: Sequence[Mapping[str, Any]], guess: Guess) -> Columns
         is_prose = any(len(each) > _LONGEST_CATEGORY or _DATE.search(each) for each in spelled)
         if not 1 < len(set(features)) <= len(filled) / 2 + 1 or (is_prose and not is_number):
             continue
-        if share := _leak(features, labels) or _one_of_the_labels(values, rows, guess.label):
+        share = _leak(features, labels) or _one_of_the_labels(values, rows, guess.label)
+        if share:
             found.leaks[name] = share
         else:
             (found.numbers if is_number else found.categories).append(name)

@@ -22,7 +22,8 @@ _LABEL_WORDS = (
 _ID_WORDS = ("id", "uuid", "key", "number", "no")
 LIKELY_FIELDS = (*_TEXT_WORDS, *_LABEL_WORDS, "id")
 _PROSE_WORDS = 3
-_INSPECTED, _COMMON = 200, 0.1  # records, and the share of them
+_INSPECTED = 200  # records
+_COMMON = 0.1  # of those
 _SHORTEST_VECTOR = 8
 _WORD = re.compile(r"[^\W\d]{2,}(?:\s|$)|[\u2e80-\u9fff]")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from streamborn import SemanticBornClassifier, load, save
-from streamborn.estimators.core import Core
+from streamborn.models.learner import EngineLearner
 from tests.command_line import cli
 from tests.runtime.support import run
 from tests.serve.support import service
@@ -102,7 +102,7 @@ def test_every_model_uses_the_columns_or_says_that_it_cannot():
     flags = ["in.jsonl", "--category", "plan"]
     results = json.loads(cli("evaluate", *flags, "--type", "hybrid,naive-bayes", "--json").stdout)
     assert min(each["accuracy"] for each in results) > 0.9
-    river = ["--type", "river", "--set", "factory=tests.learning.test_erasing:pipeline"]
+    river = ["--type", "river", "--set", "factory=tests.labels.test_erasing:pipeline"]
     for command in (["evaluate"], ["learn", "-m", "model", "--set", "allow_pickle=true"]):
         assert "takes no categories" in cli(*command, *flags, *river, code=2).stderr
 
@@ -133,8 +133,8 @@ def test_so_many_classes_are_learned_if_max_classes_says_so():
 
 
 def test_rejects_past_max_classes_are_not_tried_on_the_model_one_by_one(monkeypatch):
-    calls, run_many = [], Core.run_many
-    monkeypatch.setattr(Core, "run_many", lambda *a, **k: calls.append(1) or run_many(*a, **k))
+    calls, run_model = [], EngineLearner.run
+    monkeypatch.setattr(EngineLearner, "run", lambda *a, **k: calls.append(1) or run_model(*a, **k))
     rows = [{"text": "a word", "label": f"T-{n}" if n % 2 else "a"} for n in range(2000)]
     stats = run(rows, model={"max_classes": 3})
     assert (stats.labelled, stats.rejected) == (1002, 998)

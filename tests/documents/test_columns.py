@@ -1,7 +1,7 @@
 import pytest
 
 from streamborn.documents.fields import Fields
-from streamborn.documents.labels import members
+from streamborn.documents.labels import classes_of
 from streamborn.documents.parser import Parser
 from streamborn.plugins import Message
 from streamborn_connectors.codecs import JsonCodec
@@ -43,19 +43,19 @@ def test_categories_are_folded_may_be_lists_or_missing_and_need_no_text():
 def labels_of(record, **fields):
     parser = Parser(Fields(**fields), multi_label=True)
     [parsed] = parser.parse([Message({"text": "a", **record}, "")], JsonCodec())
-    return parsed.reason if hasattr(parsed, "reason") else members(parsed.label)
+    return parsed.reason if hasattr(parsed, "reason") else classes_of(parsed.label)
 
 
 @pytest.mark.parametrize(
     "value", [["b", "a", "a", None], '["a", "b"]', "['b', 'a']", "['a' 'b']", " a; b;", "B;a"]
 )
 def test_several_labels_come_from_a_list_or_a_cell(value):
-    assert labels_of({"label": value}, label_separator=";", fold_labels=True) == ["a", "b"]
+    assert labels_of({"label": value}, label_separator=";", fold_labels=True) == ("a", "b")
 
 
 def test_the_field_labels_is_the_default_and_bad_lists_are_named():
-    assert labels_of({"label": "", "labels": [3, "b"]}) == ["3", "b"]
-    assert labels_of({"label": "x", "labels": ["b"]}, label="label") == ["x"]
+    assert labels_of({"label": "", "labels": [3, "b"]}) == ("3", "b")
+    assert labels_of({"label": "x", "labels": ["b"]}, label="label") == ("x",)
     assert labels_of({"label": []}) == labels_of({"label": "[]"}) == []
     assert "list of lists" in labels_of({"label": [["a"]]})
     assert "is none" in labels_of({"label": "['a', b, 'c']"})

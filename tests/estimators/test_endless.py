@@ -10,14 +10,13 @@ from hypothesis import strategies as st
 
 from benchmarks.endless import after_a_change_of_labels
 from streamborn import BornClassifier, HybridBornClassifier, load, save
-from streamborn.estimators.counting import subtract
-from streamborn.plugins import SettingsError
+from streamborn.plugins import Batch, SettingsError
 from tests.support import describe, digest, stream, trained
 
 
 def test_only_born_is_uncapped_by_default():
     assert (BornClassifier().max_features, HybridBornClassifier().max_features) == (None, 2_000_000)
-    assert HybridBornClassifier(max_features=0)._core.options.max_features is None
+    assert HybridBornClassifier(max_features=0)._plugin.max_features is None
 
 
 @pytest.mark.parametrize("half_life", [7, 30])
@@ -41,7 +40,7 @@ def test_batches_and_restarts_change_nothing(estimator, cuts, half_life):
     for text, label in zip(texts, labels, strict=True):
         expected.append(single.predict_proba_one(text))
         single.learn_one(text, label)
-        assert len(single._core.engine.snapshot()["word_cells"]) <= 120
+        assert len(single._learner.engine.snapshot()["word_cells"]) <= 120
     for start, stop in pairwise([0, *sorted(cuts), 300]):
         found += batched.predict_learn_many(texts[start:stop], labels[start:stop], proba=True)
         batched = pickle.loads(pickle.dumps(batched))
@@ -53,7 +52,7 @@ def test_nothing_overflows_in_ten_million_documents():
     model, X = BornClassifier(half_life=100), ["a", "b"] * 500_000
     for _ in range(10):
         model.learn_many(X, X)
-    assert model._core.engine.class_weight(0) < 2**8 * 100
+    assert model._learner.engine.class_weight(0) < 2**8 * 100
     assert model.predict_many(["a", "b"]) == ["a", "b"]
 
 
@@ -82,10 +81,10 @@ def test_a_fixed_vocabulary_in_many_classes_is_capped_too(estimator, caplog):
         labels = rng.integers(300, size=1500).tolist()
         X = [dict.fromkeys(rng.integers(300, size=9).tolist(), 1) | {k: 9} for k in labels]
         guesses = model.predict_learn_many(X, labels)
-        assert len(model._core.engine.snapshot()["cell_counts"]) <= 20_000
+        assert len(model._learner.engine.snapshot()["cell_counts"]) <= 20_000
     assert guesses == labels
     assert caplog.text.count("has passed 20,000 pairs of a word and a class") == 1
-    assert model._core.engine.why_inexact()
+    assert model._learner.engine.why_inexact()
 
 
 def test_new_words_get_in_after_a_long_run(estimator):
@@ -118,7 +117,7 @@ def test_a_document_of_known_age_is_subtracted_at_its_decayed_weight():
     model, twin = (BornClassifier(half_life=10) for _ in range(2))
     for each, odd in ((model, "w1 w2"), (twin, "other")):
         each.learn_many([*texts[:70], odd, *texts[70:]], [*labels[:70], "class 0", *labels[70:]])
-        subtract(each._core, odd, "class 0", 1.0, age=31)
+        each._learner.correct(Batch([odd], ["class 0"]), age=31)
     assert model.predict_proba_one("w1 w2") == pytest.approx(twin.predict_proba_one("w1 w2"))
 
 

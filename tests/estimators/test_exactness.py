@@ -133,13 +133,13 @@ def test_rows_follow_from_what_is_saved(estimator, every):
                 model.forget_one(*pairs[i // 3])
         if i % every == 0:
             restarted = pickle.loads(pickle.dumps(restarted))
-    assert calm._core.engine._counts.words["row"].any()
+    assert calm._learner.engine._counts.words["row"].any()
     assert digest(restarted) == digest(calm)
 
 
 @pytest.mark.parametrize("options", [{}, {"max_features": 900}, {"half_life": 70}], ids=str)
 def test_no_result_depends_on_the_threads(estimator, options, two_cores, monkeypatch):
-    monkeypatch.setattr(estimator, "_chunk_characters", 2000)
+    monkeypatch.setattr("streamborn.estimators.counting._CHUNK_CHARACTERS", 2000)
     texts, labels = stream(1500, classes=20)
     results = []
     for threads in (1, None):
@@ -187,8 +187,8 @@ def test_learning_and_forgetting_in_turn_takes_no_more_and_more_memory():
     for _ in range(500):
         model.learn_one(words, "b")
         model.forget_one(words, "b")
-    assert len(model._core.engine._counts.pool.cells) < 1000
-    assert model._core.engine._counts.rows.counts.shape[1] < 200
+    assert len(model._learner.engine._counts.pool.cells) < 1000
+    assert model._learner.engine._counts.rows.counts.shape[1] < 200
 
 
 def test_forgotten_words_and_classes_leave_the_file(estimator, tmp_path):
@@ -252,7 +252,7 @@ def test_an_interrupted_batch_leaves_whole_documents(estimator, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             learned(model, PAIRS)
     assert describe(model) == describe(learned(estimator(), PAIRS[: describe(model).documents]))
-    assert len(model._core.engine._vocabulary) == describe(model).features
+    assert len(model._learner.engine._vocabulary) == describe(model).features
 
 
 def test_a_thread_that_outlives_the_main_one_still_learns():

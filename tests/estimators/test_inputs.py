@@ -131,7 +131,7 @@ def test_too_many_classes_hints_at_an_id(estimator):
 def test_memory_follows_the_cells_with_many_classes(estimator):
     model = trained(estimator(), [f"common a{k} b{k}" for k in range(5000)], range(5000))
     assert model.predict_one("common b4321") == 4321
-    counts = model._core.engine._counts
+    counts = model._learner.engine._counts
     assert len(counts.pool.cells) + counts.rows.counts.size < 200_000  # of 100,000,000 dense ones
 
 

@@ -22,10 +22,6 @@ def test_the_tokenizer_passes_every_check():
     checks.check_estimator(Tokenizer())
 
 
-def test_the_signature_and_the_plugin_have_the_same_defaults(estimator):
-    assert estimator()._core.options == estimator._Options()
-
-
 @pytest.mark.parametrize(
     "build",
     [

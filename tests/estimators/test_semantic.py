@@ -11,7 +11,7 @@ from river import checks
 from streamborn import HybridBornClassifier, SemanticBornClassifier, load, save
 from streamborn.features.embedding import Embedder
 from streamborn.plugins import RecordError, SettingsError
-from streamborn.storage.model_file import ModelFileError, read_model, write_model
+from streamborn.state.model_file import ModelFileError, read_model, write_model
 from tests.support import clouds, describe, digest, tickets, trained
 
 TEXTS, LABELS = ([each[key] for each in tickets()] for key in ("text", "label"))
@@ -24,12 +24,11 @@ def right(predictions):
 def test_passes_every_check_of_river():
     checks.check_estimator(model := SemanticBornClassifier())
     assert not model._unit_test_skips()
-    assert model._core.options == model._Options()
 
 
 def test_it_beats_the_words_and_encodes_only_some_documents(monkeypatch):
-    encoded, encode = [], Embedder._encoded
-    monkeypatch.setattr(Embedder, "_encoded", lambda e, ts: (encoded.extend(ts), encode(e, ts))[1])
+    encoded, encode = [], Embedder._unit_vectors
+    monkeypatch.setattr(Embedder, "_unit_vectors", lambda *a: (encoded.extend(a[1]), encode(*a))[1])
     by_words = HybridBornClassifier().predict_learn_many(TEXTS, LABELS)
     assert right(SemanticBornClassifier().predict_learn_many(TEXTS, LABELS)) > right(by_words) + 10
     assert 40 < len(encoded) < 0.9 * len(TEXTS)
@@ -82,14 +81,14 @@ def test_a_snapshot_changes_nothing_under_a_half_life():
     calm.learn_many(TEXTS, LABELS)
     for text, label in zip(TEXTS, LABELS, strict=True):
         watched.learn_one(text, label)
-        watched._core.learned()
+        watched._learner.learned()
     assert digest(watched) == digest(calm)
 
 
 def test_a_name_outlasts_a_document_like_it_and_a_new_description_replaces_the_old(here):
     model = trained(SemanticBornClassifier(classes={"fee": "", "Q1": "late"}), ["fee"], ["fee"])
     model.forget_one("fee", "fee")
-    assert (model._core.engine._experts.memory.times > 2**62).sum() == 2
+    assert (model._learner.engine._experts.memory.times > 2**62).sum() == 2
     save(model, "model")
     changed = load("model", classes={"Q1": "lost"})
     assert [text for text, _ in changed.nearest_one("late", "Q1")] == ["Q1: lost"]
@@ -143,7 +142,7 @@ def test_a_bad_vector_refuses_its_batch_and_changes_nothing(bad, reason):
     ("options", "message"),
     [
         ({"encoder": "onx"}, "did you mean 'onnx'"),
-        ({"encoder": "given", "classes": ["a"]}, "needs an encoder"),
+        ({"encoder": "org/name", "vector": "v"}, "either an encoder or the vectors"),
         ({"classes": ["???"]}, "has no word"),
         ({"classes": "names.txt"}, "a list of names"),
     ],

@@ -6,7 +6,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from streamborn import BornClassifier, HybridBornClassifier, evaluate
 from tests.command_line import cli
-from tests.learning import test_several_labels as several
+from tests.models import test_several_labels as several
 from tests.support import append, describe, records
 
 ATTACK = "<img src=x onerror=alert(1)>"

@@ -59,7 +59,7 @@ def test_one_document_is_enough(browser, here):
 
 
 def test_the_curves_follow_their_definitions():
-    details = Details()
+    details = Details(multi_label=False)
     for n in range(1000):
         probability, is_right = (0.9, n % 10 != 0) if n < 500 else (0.5, n % 2 == 0)
         details.add("", "a" if is_right else "b", Prediction("a", probability))

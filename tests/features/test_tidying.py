@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from streamborn import BornClassifier, load, save
-from streamborn.estimators.base import core_of
+from streamborn.estimators.base import learner_of
 from streamborn.features.tokenizer import LettersTokenizer, WordsTokenizer
 from streamborn.features.words import LONGEST_TEXT
 from tests.support import describe, trained
@@ -20,7 +20,7 @@ def test_one_word_has_one_spelling(tokenizer):
 
 
 def test_a_stored_model_keeps_its_way_and_merges_with_a_new_one(tmp_path):
-    core_of(stored := BornClassifier()).featurizer.tidies = False
+    learner_of(stored := BornClassifier()).featurizer.normalizes = False
     save(trained(stored, ["kre\u00addit", "app"], ["a", "b"]), tmp_path / "model")
     new = trained(BornClassifier(), ["kre\u00addit"], ["c"])
     for old in (load(tmp_path / "model"), pickle.loads(pickle.dumps(stored))):

@@ -31,7 +31,7 @@ def test_words_with_one_hash_stay_apart():
         bags.terms["hash"] = 7
         return Chunk(bags, use_idf=False)
 
-    engine = BornClassifier()._core.engine
+    engine = BornClassifier()._learner.engine
     engine.learn_one(colliding("a", "long enough for limbs"), 0, 1.0)
     engine.learn_one(colliding("b", "long enough for limbs!"), 1, 1.0)
     assert engine.predict_one(colliding("long enough for limbs!")) == 1

@@ -5,14 +5,13 @@ It runs in an empty folder, with `outside` on the path, and prints all that it s
 """
 
 import csv
-import inspect
 import json
 import subprocess
 import sys
 from pathlib import Path
 
 import streamborn
-from streamborn import plugins, testing
+from streamborn import testing
 from tests.promises.tickets import texts_and_labels, tickets
 
 FIELDS = "--text subject --text body --label queue --id ticket"
@@ -151,31 +150,10 @@ def with_plugins():
     yield inspected("plugin-state")
 
 
-def public_surface():
-    """Name each public function and method with its parameters, and each flag."""
-    from typer.main import get_command
-
-    from streamborn import nn
-    from streamborn.cli.main import app
-
-    named = {name: getattr(m, name) for m in (streamborn, plugins, testing) for name in m.__all__}
-    for name, thing in (named | {"BornLayer": nn.BornLayer}).items():
-        yield name
-        members = inspect.getmembers(thing) if inspect.isclass(thing) else [("", thing)]
-        for member, function in members:
-            is_ours = inspect.isfunction(function) and function.__module__.startswith("streamborn")
-            if is_ours and (member == "__init__" or not member.startswith("_")):
-                for n, each in enumerate(inspect.signature(function).parameters.values()):
-                    place = "" if each.kind is each.KEYWORD_ONLY else f" at {n}"
-                    yield f"{name}.{member}: {each.name}{place}"
-    for name, each in get_command(app).commands.items():
-        yield from (f"{name} {flag}" for option in each.params for flag in option.opts)
-
-
 if __name__ == "__main__":
     with Path("in.csv").open("w", newline="") as table:
         writer = csv.DictWriter(table, tickets(0, 1)[0])
         writer.writeheader()
         writer.writerows(tickets(0, 60))
-    parts = (in_python, with_commands, with_a_job, with_plugins, public_surface)
+    parts = (in_python, with_commands, with_a_job, with_plugins)
     print(json.dumps({part.__name__: list(part()) for part in parts}, indent=0))

@@ -27,7 +27,7 @@ def test_a_model_file_of_format_1():
 def test_common_words_of_format_1_score_as_they_did_without_rows(type_):
     expected = json.loads((FORMAT_1 / "common-words.json").read_text())[type_]
     model = load(FORMAT_1 / f"common-words-{type_}.safetensors")
-    assert model._core.engine._counts.words["row"].any()
+    assert model._learner.engine._counts.words["row"].any()
     assert digest(model) == expected["digest"]
     for text, probabilities in expected["probabilities"].items():
         assert list(model.predict_proba_one(text).values()) == pytest.approx(

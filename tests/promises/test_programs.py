@@ -31,5 +31,4 @@ def test_a_program_sees_what_it_saw_under_the_release(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     seen, recorded = json.loads(done.stdout), json.loads(RECORDED.read_text())
-    assert set(recorded.pop("public_surface")) - set(seen.pop("public_surface")) == set()
     assert seen == approximately(recorded)

@@ -3,7 +3,7 @@ from pathlib import Path
 from streamborn import BornClassifier, load
 from streamborn.retrain import retraining, undoing
 from streamborn.settings.job import read_job
-from streamborn.storage.state_folder import StateFolder
+from streamborn.state.folder import StateFolder
 from tests.runtime.support import file
 from tests.support import append, digest, toml, trained
 

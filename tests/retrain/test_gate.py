@@ -11,7 +11,7 @@ from streamborn import load
 from streamborn.plugins import SettingsError
 from streamborn.retrain import retraining
 from streamborn.settings.job import read_job
-from streamborn.storage.versions import Versions
+from streamborn.state.versions import Versions
 from tests.command_line import cli
 from tests.retrain.support import (
     STATE,

@@ -10,7 +10,7 @@ import pytest
 
 from streamborn import load
 from streamborn.plugins import SourceError, StreambornError
-from streamborn.storage.state_folder import StateFolder
+from streamborn.state.folder import StateFolder
 from tests.command_line import cli
 from tests.retrain.support import STATE, contents, digest_of, retrain, served, write_job
 from tests.runtime.support import document, file, label, run

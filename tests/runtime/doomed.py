@@ -17,7 +17,7 @@ SAVERS = {"checkpoint": ("Loop.checkpoint",), "promotion": ("Versions.promote",)
 
 
 def die_at(moment, countdown):
-    in_checkpoint, move = False, Pipeline.move
+    in_checkpoint, process = False, Pipeline.process
 
     def count(frame, event, called):
         nonlocal countdown, in_checkpoint
@@ -29,12 +29,12 @@ def die_at(moment, countdown):
         if countdown == 0:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def move_and_start_counting(*arguments):
-        outcomes, Pipeline.move = move(*arguments), move
+    def process_and_start_counting(*arguments):
+        outcomes, Pipeline.process = process(*arguments), process
         sys.setprofile(count)  # only now, since it would slow the imports
         return outcomes
 
-    Pipeline.move = move_and_start_counting
+    Pipeline.process = process_and_start_counting
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ import pytest
 
 from streamborn import load
 from streamborn.runtime.stores import single
-from streamborn.storage import state_folder
-from streamborn.storage.atomic import write_atomically
-from streamborn.storage.state_folder import StateFolder
+from streamborn.state import folder as state_folder
+from streamborn.state.atomic import write_atomically
+from streamborn.state.folder import StateFolder
 from tests.command_line import cli
 from tests.retrain.support import digest_of, topical
 from tests.runtime.support import file, label, run

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from streamborn.estimators.classes import Classes
+from streamborn import BornClassifier
 from streamborn.plugins import RecordError, Source, TryAgain
 from streamborn.plugins.registry import resolve
 from streamborn.runtime.loop import Loop
@@ -15,7 +15,7 @@ from streamborn.runtime.runner import run_job
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.single import SingleStore
 from streamborn.settings.job import read_job
-from streamborn.storage.state_folder import StateFolder
+from streamborn.state.folder import StateFolder
 from streamborn_connectors.codecs import JsonCodec
 from streamborn_connectors.pump import PumpedReader
 from tests.runtime.support import file, run
@@ -54,7 +54,7 @@ def test_commands_run_in_the_loops_thread_with_all_that_was_read_written(job, tw
 def test_a_command_that_fails_tells_its_sender_and_ends_the_job_unless_it_changed_nothing(job):
     with ExitStack() as opened:
         loop = Loop(SingleStore(job, StateFolder(job.state.path), opened), Status(), opened)
-        refused = loop.inbox.submit(lambda: Classes([], 1).number_of("unknown"))
+        refused = loop.inbox.submit(lambda: BornClassifier().retire_class("unknown"))
         future = loop.inbox.submit(lambda: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             loop.run(lambda *progress: None, threading.Event())

@@ -12,7 +12,7 @@ from streamborn.plugins import SettingsError, Source, StreambornError
 from streamborn.runtime.runner import run_job
 from streamborn.runtime.status import Status
 from streamborn.settings.job import read_job
-from streamborn.storage.state_folder import StateFolder
+from streamborn.state.folder import StateFolder
 from streamborn_connectors.file.source import FileSource
 from tests.support import JOB, append, describe, digest, parse, read, records, stream, trained
 

@@ -10,7 +10,7 @@ from streamborn import load
 from streamborn.runtime.runner import run_job
 from streamborn.runtime.status import Status
 from streamborn.settings.job import read_job
-from streamborn.storage.state_folder import StateFolder
+from streamborn.state.folder import StateFolder
 from tests.runtime.support import file, run
 from tests.support import append, digest, eventually, read, records
 
@@ -27,7 +27,7 @@ def result():
 
 
 def test_neither_the_helper_nor_a_stop_under_way_changes_anything(two_cores, monkeypatch):
-    monkeypatch.setattr("streamborn.runtime.status.BATCH_RECORDS", 1000)
+    monkeypatch.setattr("streamborn.runtime.pipeline.BATCH_RECORDS", 1000)
     Path("alone").mkdir()
     with chdir("alone"):
         run(ROWS, state=STATE, model={"max_classes": 5, "threads": 1})

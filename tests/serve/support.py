@@ -39,12 +39,19 @@ def service(http=(), **tables):
     """Run a job in a thread of this process, and give its client once its sources have ended."""
     defaults = {"state": {"path": "state"}, "http": {"port": 0, **dict(http)}}
     job, status, stop = job_from(defaults | tables), Status(), threading.Event()
+    loops = []
+
+    @contextmanager
+    def server():
+        with serving(job, status) as start_serving:
+            yield lambda loop: (loops.append(loop), start_serving(loop))
+
     with ThreadPoolExecutor() as threads:
-        running = threads.submit(run_job, job, lambda *_: None, stop, status, serving(job, status))
+        running = threads.submit(run_job, job, lambda *_: None, stop, status, server())
         try:
-            eventually(lambda: (status.desk and not status.lag) or running.done())
+            eventually(lambda: (status.is_serving and not status.lag) or running.done())
             client = Client(status.url or "")
-            client.status = status
+            client.status, client.loops = status, loops
             if not running.done():
                 yield client
         finally:

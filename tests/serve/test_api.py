@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from streamborn import BornClassifier, HybridBornClassifier, load, save
-from streamborn.runtime.status import Status
+from streamborn.runtime.inbox import Needs
 from streamborn.serve.api import Api
 from streamborn.settings.job import HttpSettings
 from tests.command_line import cli
@@ -80,8 +80,8 @@ def test_a_bad_record_is_named_and_the_others_are_answered(serve):
     assert "classes are closed" in first["error"]
     assert (second["index"], third["status"]) == (1, "learned")
     assert "'text'" in client.call("predict", {"text": {"a": 1}}, code=422)["error"]
-    assert "truncated" in client.call("predict", b'{"text":', code=400)["error"]
-    assert "(byte 8)" in client.call("predict", b'{"text" 1}', code=400)["error"]
+    assert "unexpected end" in client.call("predict", b'{"text":', code=400)["error"]
+    assert "character 8" in client.call("predict", b'{"text" 1}', code=400)["error"]
 
 
 def test_labels_meet_the_documents_of_a_source():
@@ -147,7 +147,7 @@ def test_a_job_that_only_predicts_follows_its_model_and_takes_no_label(serve):
 
 def test_a_full_inbox_says_so_and_loses_nothing_that_it_took(serve):
     client, hold = serve(http={"max_waiting": 10}), threading.Event()
-    client.status.desk.inbox.submit(hold.wait, needs_flush=False)
+    client.loops[0].inbox.submit(hold.wait, Needs.NOTHING)
     with ThreadPoolExecutor() as threads:
         bodies = json.dumps(ROWS[:8]), json.dumps(ROWS[8:16])
         calls = [threads.submit(client.send, "POST", "/v1/labels", body) for body in bodies]
@@ -169,7 +169,7 @@ def test_a_label_that_cannot_be_written_is_not_acknowledged(serve):
 def test_the_description_has_every_route(serve):
     paths = json.loads(serve().send("GET", "/openapi.json")[1])["paths"]
     described = {(path, method.upper()) for path in paths for method in paths[path]}
-    routes = Api(Status(), HttpSettings()).routes()
+    routes = Api(None, HttpSettings()).routes()
     own = {(each.path, method) for each in routes for method in each.methods - {"HEAD"}}
     assert {each for each in described if each[0].startswith("/v1")} == own
 

@@ -66,7 +66,7 @@ def test_a_large_body_is_refused_before_it_has_all_come(serve, start):
 def test_a_list_past_the_limit_and_deep_nesting_are_refused(serve):
     client = serve()
     assert "10,000" in client.call("predict", ["a"] * 10_001, code=413)["error"]
-    for depth in (1000, 100_000):
+    for depth in (1025, 100_000):
         client.call("predict", b"[" * depth + b"]" * depth, code=400)
     client.call("review/next", {"reviewer": 1}, code=400)
 

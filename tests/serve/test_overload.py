@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from streamborn.serve import connections
-from streamborn.storage import journal
+from streamborn.state import journal
 from tests.support import eventually
 
 LABEL = {"id": 1, "text": "a", "label": "b"}

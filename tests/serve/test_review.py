@@ -86,7 +86,7 @@ def test_several_labels_a_token_and_the_overview_at_a_phones_width(browser, serv
     expect(page.locator("#trial-choices")).to_contain_text(ROWS[0]["label"])
     assert page.locator("#trial-text mark").count()
     assert page.locator("#chart circle.coverage").count() == 1
-    expect(page.locator("#method")).to_contain_text("There is no accuracy yet")
+    expect(page.locator("#method")).to_contain_text("Accuracy is over recent documents")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     with page.expect_download() as download:
         page.click("#download")

@@ -13,9 +13,7 @@ from streamborn_connectors.codecs.utf8 import decode_text
 
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)\s*[-+=@－＋＝＠]")  # a plain number is none
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_Character = Annotated[
-    str | None, Field(pattern=r"^[^\r\n]$", exclude_if=lambda character: character is None)
-]
+_Character = Annotated[str | None, Field(pattern=r"^[^\r\n]$")]
 
 
 class CsvCodec(Codec):
@@ -53,7 +51,8 @@ class CsvCodec(Codec):
 
     def unescaped(self, line: str) -> str:
         r"""Databases write a line break as \n and null as \N; Python would read n and N."""
-        if not (escape := self.escape) or escape not in line:
+        escape = self.escape
+        if not escape or escape not in line:
             return line
         pattern = rf"(?<!\w){re.escape(escape)}N(?!\w)|{re.escape(escape)}(.)"
         return re.sub(pattern, lambda m: escape + _ESCAPES.get(m[1], m[1]) if m[1] else "", line)
@@ -68,7 +67,8 @@ class CsvCodec(Codec):
 
     def dialect(self) -> csv.Dialect:
         dialect = csv.excel()
-        dialect.delimiter, dialect.quotechar = self.delimiter or ",", self.quote or '"'
+        dialect.delimiter = self.delimiter or ","
+        dialect.quotechar = self.quote or '"'
         dialect.escapechar = self.escape
         return dialect
 

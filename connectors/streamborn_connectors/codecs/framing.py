@@ -14,7 +14,8 @@ class RecordEncoder:
     """Encodes and frames records, to go below `first_line` if the output already has one."""
 
     def __init__(self, codec: Codec, first_line: bytes = b"") -> None:
-        self._codec, self._header = codec, first_line
+        self._codec = codec
+        self._header = first_line
 
     def encode(self, messages: Sequence[Message]) -> bytes:
         records: list[Any] = [message.payload for message in messages]

@@ -1,18 +1,13 @@
 import io
 import json
-import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
 import orjson
 
-from streamborn.plugins import Codec
-from streamborn_connectors.codecs.utf8 import decode_text, whole_characters
-
-# A missing number as Python writes it, and half of an emoji, where a text was cut short.
-_TOLERATED = re.compile(r"NaN|\\u[dD][89a-fA-F]")
+from streamborn.plugins import Codec, read_json
+from streamborn_connectors.codecs.utf8 import decode_text
 
 
 class JsonCodec(Codec):
@@ -20,15 +15,10 @@ class JsonCodec(Codec):
 
     def decode(self, data: bytes) -> Mapping[str, Any]:
         try:
-            record = orjson.loads(data)
-        except orjson.JSONDecodeError as error:
-            text = decode_text(data)
-            with suppress(ValueError, RecursionError):
-                if _TOLERATED.search(text) and isinstance(record := json.loads(text), dict):
-                    return dict(
-                        json.loads(whole_characters(json.dumps(record, ensure_ascii=False)))
-                    )
-            raise ValueError(f"not valid JSON: {error.msg}, at character {error.pos}") from None
+            record = read_json(data)
+        except ValueError:
+            decode_text(data)  # bytes that are no text have an error of their own
+            raise
         if not isinstance(record, dict):
             raise ValueError("not a JSON object")
         return record

@@ -16,7 +16,8 @@ class TextCodec(Codec):
         return {"text": decode_text(data)}
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
-        if (labels := _labels_of(record)) is None:  # a reject needs its origin and reason
+        labels = _labels_of(record)
+        if labels is None:  # a reject needs its origin and reason
             return JsonCodec().encode(record)
         lines = (" ".join(label.splitlines()) for label in labels)
         return "\t".join(lines).encode(errors="backslashreplace")
@@ -32,7 +33,8 @@ class FastTextCodec(Codec):
         return {"text": _FAST_TEXT_LABEL.sub("", text).strip(), "label": label}
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
-        if (labels := _labels_of(record)) is None:
+        labels = _labels_of(record)
+        if labels is None:
             return JsonCodec().encode(record)
         words = ["__label__" + "_".join(label.split()) for label in labels]
         return " ".join(words + str(record.get("text", "")).split()).encode(

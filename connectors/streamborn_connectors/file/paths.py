@@ -48,7 +48,8 @@ def is_text(path: Path) -> bool:
 
 def rotations_of(path: Path) -> list[Path]:
     """List the files that are named as rotations of a file, or of those in a folder or glob."""
-    escaped, is_folder = glob.escape(str(path)), path.is_dir()
+    escaped = glob.escape(str(path))
+    is_folder = path.is_dir()
     pattern = (
         str(Path(escaped, "**", "*")) if is_folder else escaped if path.exists() else str(path)
     )

@@ -21,16 +21,20 @@ class BatchingReader(Reader):
     """Fills each batch from a generator, which may ask how many more messages are `wanted`."""
 
     def __init__(self, messages: Generator[Sized]) -> None:
-        self._messages, self._wanted = messages, 1
+        self._messages = messages
+        self._wanted = 1
 
     def wanted(self) -> int:
         return self._wanted
 
     def read(self, limit: int, timeout: float) -> list[Message] | None:
-        batch, size, self._wanted = list[Message](), 0, limit
+        batch: list[Message] = []
+        size = 0
+        self._wanted = limit
         for messages, length in self._messages:
             batch += messages
-            size, self._wanted = size + length, limit - len(batch)
+            size = size + length
+            self._wanted = limit - len(batch)
             if not self._wanted or (batch and size >= BATCH_BYTES):
                 break
         return batch or None
@@ -43,7 +47,8 @@ class FileReader(BatchingReader):
     """Reads what is unread in some files."""
 
     def __init__(self, files: list[Path], ranges: Ranges) -> None:
-        self._files, self._ranges = files, ranges
+        self._files = files
+        self._ranges = ranges
         self._bytes_before: dict[Path, int] = {}
         self._total_bytes = self._finished_bytes = 0
         for path in files:
@@ -54,7 +59,8 @@ class FileReader(BatchingReader):
         super().__init__(self._read_files())
 
     def half_written(self) -> list[Message]:
-        found, self._half_written = self._half_written, []
+        found = self._half_written
+        self._half_written = []
         return found
 
     def position(self) -> Any:
@@ -68,10 +74,12 @@ class FileReader(BatchingReader):
 
     def _read_files(self) -> Generator[Sized]:
         for path, known in unread(self._files, self._ranges):
-            name, self._finished_bytes = shown(path), self._bytes_before[path]
+            name = shown(path)
+            self._finished_bytes = self._bytes_before[path]
             with reading(name), path.open("rb", BUFFER_BYTES) as file:
                 resume = resume_in(file, name, self._ranges.dialect, known)
-                if half_written := resume.half_written:  # that is taken back between two batches
+                half_written = resume.half_written
+                if half_written:  # that is taken back between two batches
                     yield [], BATCH_BYTES
                 lines = Lines(file, name, self._ranges.dialect)
                 for each in sized_records(lines, resume.after, self):

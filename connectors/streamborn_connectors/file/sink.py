@@ -49,12 +49,15 @@ class _FileWriter(Writer):
     """An open file, which it opens anew after a rotation."""
 
     def __init__(self, path: Path, codec: Codec, position: Any) -> None:
-        self._path, self._codec = path.absolute(), codec
-        self._name, self._gzipped = shown(path), path.suffix.lower() == ".gz"
+        self._path = path.absolute()
+        self._codec = codec
+        self._name = shown(path)
+        self._gzipped = path.suffix.lower() == ".gz"
         self._open(position)
 
     def _open(self, position: Any) -> None:
-        path, codec = self._path, self._codec
+        path = self._path
+        codec = self._codec
         with self._writing():
             path.parent.mkdir(parents=True, exist_ok=True)
             self._is_regular = path.is_file() or not path.exists()  # not a device or a pipe
@@ -86,7 +89,8 @@ class _FileWriter(Writer):
             self._open(None)
         data = self._encoder.encode(messages)
         if self._lacks_line_break:
-            data, self._lacks_line_break = b"\n" + data, False
+            data = b"\n" + data
+            self._lacks_line_break = False
         if self._gzipped:  # whole members, so that the file is valid wherever it is cut back to
             data = gzip.compress(data, compresslevel=6, mtime=0)
         with self._writing():

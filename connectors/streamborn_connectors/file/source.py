@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from streamborn.plugins import Message, Reader, Source, Span, Splits, field_key
 from streamborn_connectors.file.dialect import Dialect
@@ -39,9 +39,8 @@ class StreamSource(Source):
     sheet: str | None = None
     within: str | None = None
     max_record_bytes: MaxRecordBytes
-    # Not dumped, so that a retraining which a release left unfinished knows its source again.
-    blank_lines: Literal["skip", "count"] = Field(default="skip", exclude=True)
-    class_names: bool = Field(default=False, exclude_if=lambda is_set: not is_set)
+    blank_lines: Literal["skip", "count"] = "skip"
+    class_names: bool = False
     _fields: frozenset[str] = frozenset()
 
     def expecting(self, fields: Sequence[str]) -> Self:
@@ -85,7 +84,8 @@ class FileSource(StreamSource):
     def split(self, position: Any, workers: int) -> Splits | None:
         if self.follow or not all(map(Path.is_file, files := self._files())):
             return None
-        if documents := self._as_documents(files, position):
+        documents = self._as_documents(files, position)
+        if documents:
             return DocumentReader(documents, self.dialect(), position).split(workers)
         return split_files(files, self._ranges(position), workers)
 
@@ -115,7 +115,8 @@ class FileSource(StreamSource):
             if waits and not files:
                 _log.warning("There is no file at %s yet; waiting for one.", shown(self.path))
             return Follower(self.path, self.dialect(), position, waits)
-        if documents := self._as_documents(files, position):
+        documents = self._as_documents(files, position)
+        if documents:
             return DocumentReader(documents, self.dialect(), position)
         return FileReader(files, self._ranges(position))
 
@@ -134,7 +135,8 @@ class FileSource(StreamSource):
             return [TextFile(str(each.absolute()), shown(each), None) for each in files]
         if not (files and folder.is_dir() and is_text(files[0])):
             return None
-        if documents := as_documents(folder, files, self.dialect(), position):
+        documents = as_documents(folder, files, self.dialect(), position)
+        if documents:
             classes = ", with its folder as its label" * (documents[0].label is not None)
             _log.info("Reading each text file in %s as one document%s.", shown(folder), classes)
         return documents

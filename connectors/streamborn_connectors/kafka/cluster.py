@@ -29,7 +29,8 @@ class Cluster:
             settings.sasl.prepare(settings.token_authority())
         # A client tries one server at random, and would spend all its time on one that is frozen.
         self.options = {**options, "bootstrap_servers": [greet(options)]}
-        self._where, self._admin = settings.where(), open_admin(self.options)
+        self._where = settings.where()
+        self._admin = open_admin(self.options)
 
     def id(self) -> str:
         return str(self._admin.describe_cluster()["cluster_id"])
@@ -39,7 +40,8 @@ class Cluster:
         if not topics:
             self.id()  # which shows as well that the cluster is there
         for topic in self._admin.describe_topics(list(topics)) if topics else ():
-            name, error = topic["name"], errors.for_code(topic["error_code"])
+            name = topic["name"]
+            error = errors.for_code(topic["error_code"])
             if error is errors.UnknownTopicOrPartitionError:
                 hint = suggest(name, self._admin.list_topics())
                 hint = f"; {hint}" if hint.endswith("?") else ""
@@ -62,7 +64,8 @@ class Cluster:
 
     def offsets_at(self, partitions: Sequence[TopicPartition], milliseconds: int) -> Offsets:
         # The ends first, so that a message which arrives between the two questions is read.
-        ends, found = self.end_offsets(partitions), self._offsets(partitions, milliseconds)
+        ends = self.end_offsets(partitions)
+        found = self._offsets(partitions, milliseconds)
         return {each: ends[each] if offset < 0 else offset for each, offset in found.items()}
 
     def _offsets(self, partitions: Iterable[TopicPartition], when: int) -> Offsets:
@@ -81,7 +84,8 @@ class Cluster:
                 if error is not errors.NoError:
                     raise error
         except errors.NotCoordinatorError:  # a client never forgets the one that it found first
-            stale, self._admin = self._admin, open_admin(self.options)
+            stale = self._admin
+            self._admin = open_admin(self.options)
             stale.close()
             raise
 

@@ -24,7 +24,8 @@ _LONGEST_BACK_OFF = 2.0
 _REMINDER_SECONDS = 300
 _MISSING_TOPIC_SECONDS = 1.0  # a new topic takes a moment to be known to every broker
 _FAILOVER_PATIENCE = 6  # times connect_seconds, once a broker has answered
-_STUCK_SECONDS, _REQUESTS_IN_A_STEP = 60, 9
+_STUCK_SECONDS = 60
+_REQUESTS_IN_A_STEP = 9
 _T = TypeVar("_T")
 _log = logging.getLogger(__name__)
 
@@ -37,13 +38,16 @@ class ReconnectingWorker(ABC):
     def __init__(
         self, settings: KafkaSettings, topics: Sequence[str], options: ClientOptions
     ) -> None:
-        self.settings, self.topics, self.options = settings, topics, options
+        self.settings = settings
+        self.topics = topics
+        self.options = options
         self.changed = threading.Condition()  # guards all that both threads touch
         self.failure: str | None = None  # why the thread has ended, if it was not asked to
         self.closing = False
         self.leaderless: set[TopicPartition] = set()
         self.name = ", ".join(topics)
-        self._contact, self._heartbeat = 0.0, time.monotonic()
+        self._contact = 0.0
+        self._heartbeat = time.monotonic()
         self._waiting_for: str | None = None
         self._thread: threading.Thread | None = None
 
@@ -62,7 +66,8 @@ class ReconnectingWorker(ABC):
         facts = self.cluster.describe(self.topics)
         self.note_contact()
         leaderless = {each for topic in facts.values() for each in topic.leaderless}
-        if lost := sorted(leaderless - self.leaderless):
+        lost = sorted(leaderless - self.leaderless)
+        if lost:
             names = ", ".join(f"{topic} partition {number}" for topic, number in lost)
             _log.warning("Waiting for a leader of %s.", names)
         self.leaderless = leaderless
@@ -75,9 +80,11 @@ class ReconnectingWorker(ABC):
         return time.monotonic() - self._contact
 
     def trouble(self) -> Trouble | None:
-        if (still := time.monotonic() - self._heartbeat) > self._longest_step():
+        still = time.monotonic() - self._heartbeat
+        if still > self._longest_step():
             return Trouble(f"the client for {self.name} has hung for {still:.0f} s", is_stuck=True)
-        return Trouble(reason) if (reason := self._waiting_for) else None
+        reason = self._waiting_for
+        return Trouble(reason) if reason else None
 
     def _longest_step(self) -> float:
         return float(
@@ -86,12 +93,14 @@ class ReconnectingWorker(ABC):
 
     def patiently(self, work: Callable[[], _T]) -> _T:
         """Wait for something other than the brokers, such as a registry."""
-        pauses, reason = _back_off(), None
+        pauses = _back_off()
+        reason = None
         while True:
             try:
                 result = work()
             except TryAgain as excuse:
-                if (reason := str(excuse)) != self._waiting_for:
+                reason = str(excuse)
+                if reason != self._waiting_for:
                     _log.warning("Waiting for %s: %s.", self.name, reason)
                 self._waiting_for = reason
                 if not self._pause(next(pauses)):
@@ -121,7 +130,8 @@ class ReconnectingWorker(ABC):
 
     def connect_in_time(self) -> ExitStack:
         """Connect for the first time. Unlike an outage, a wrong address must not be waited out."""
-        started, pauses = time.monotonic(), _back_off()
+        started = time.monotonic()
+        pauses = _back_off()
         while True:
             try:
                 return self._connect()
@@ -151,18 +161,22 @@ class ReconnectingWorker(ABC):
                         self._heartbeat = time.monotonic()
                         self.step()
                         if outage:
-                            away, outage, self._waiting_for = outage.seconds(), None, None
+                            away = outage.seconds()
+                            outage = None
+                            self._waiting_for = None
                             _log.info("Reconnected to %s after %.1f s.", self.name, away)
                     self.finish()
                     return
             except Exception as error:
-                reason, clients = explain(error, self.settings), None
+                reason = explain(error, self.settings)
+                clients = None
                 if not may_pass(error):
                     with self.changed:
                         self.failure = reason
                         self.changed.notify_all()
                     return
-                outage, self._waiting_for = outage or _Outage(), reason
+                outage = outage or _Outage()
+                self._waiting_for = reason
                 if outage.is_news(error) and not self.closing:
                     _log.warning("Waiting for %s: %s", self.name, reason)
             if not self._pause(next(outage.pauses)):
@@ -173,8 +187,10 @@ class _Outage:
     """A run of failures, of which the log gets the first and a reminder now and then."""
 
     def __init__(self) -> None:
-        self.pauses, self._started = _back_off(), time.monotonic()
-        self._reminder, self._was_missing = 0.0, False
+        self.pauses = _back_off()
+        self._started = time.monotonic()
+        self._reminder = 0.0
+        self._was_missing = False
 
     def seconds(self) -> float:
         return time.monotonic() - self._started
@@ -183,7 +199,8 @@ class _Outage:
         is_missing = isinstance(error, MissingTopic)
         if self.seconds() < self._reminder and (self._was_missing or not is_missing):
             return False
-        self._reminder, self._was_missing = self.seconds() + _REMINDER_SECONDS, is_missing
+        self._reminder = self.seconds() + _REMINDER_SECONDS
+        self._was_missing = is_missing
         return True
 
 

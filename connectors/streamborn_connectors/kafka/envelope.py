@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 
 class Place(NamedTuple):
     """Where a message lies. The epoch tells it from one that took its offset after a truncation."""
@@ -15,18 +17,16 @@ class Place(NamedTuple):
         return other is None or other.topic_id != self.topic_id or self[2:] > other[2:]
 
 
-class Envelope(str):
-    """A message's origin. Every line has its record's origin, so this reaches the sinks."""
+class Envelope(Struct, frozen=True, gc=False):
+    """A message's metadata, which reaches the sinks with each line that answers it."""
 
-    __slots__ = ("headers", "key", "place")
     key: bytes | None
     headers: list[tuple[str, bytes | None]]
     place: Place
 
 
 def envelope_of(record: Any, topic_id: str | None) -> Envelope:
-    envelope = Envelope(f"{record.topic}:{record.partition}:{record.offset}")
-    envelope.key, envelope.headers = record.key, record.headers
-    place = (record.topic, record.partition), topic_id, record.leader_epoch, record.offset
-    envelope.place = tuple.__new__(Place, place)  # twice as fast as calling the class
-    return envelope
+    partition = (record.topic, record.partition)
+    values = (partition, topic_id, record.leader_epoch, record.offset)
+    place = tuple.__new__(Place, values)  # twice as fast as calling the class
+    return Envelope(record.key, record.headers, place)

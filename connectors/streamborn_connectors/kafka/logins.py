@@ -55,10 +55,12 @@ class Tls(Options):
                 # Given no password at all, OpenSSL would wait for one on the terminal.
                 context.load_cert_chain(cert, key, password or client.get("ssl_password", ""))
             setting = "client.ssl_crlfile or ssl_ciphers"
-            if revoked := client.get("ssl_crlfile"):
+            revoked = client.get("ssl_crlfile")
+            if revoked:
                 context.load_verify_locations(revoked)
                 context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
-            if ciphers := client.get("ssl_ciphers"):
+            ciphers = client.get("ssl_ciphers")
+            if ciphers:
                 context.set_ciphers(ciphers)
         except OSError as error:
             raise SettingsError(f"cannot use {setting}: {error.strerror or error}") from None
@@ -86,10 +88,12 @@ class Sasl(Options):
     @model_validator(mode="after")
     def _check(self) -> "Sasl":
         needed = _NEEDS.get(self.mechanism, ("username", "password"))
-        if missing := [name for name in needed if getattr(self, name) is None]:
+        missing = [name for name in needed if getattr(self, name) is None]
+        if missing:
             raise ValueError(f"{self.mechanism} needs {' and '.join(missing)}")
         allowed = ("scope", "audience", "extensions") if self.token_url else ()
-        if others := self.model_fields_set - {"mechanism", *needed, *allowed}:
+        others = self.model_fields_set - {"mechanism", *needed, *allowed}
+        if others:
             raise ValueError(f"{self.mechanism} takes no {min(others)}")
         return self
 
@@ -110,7 +114,8 @@ class Sasl(Options):
             require("botocore", "aws", "AWS_MSK_IAM")
             from botocore.session import Session
 
-            if not (session := Session()).get_config_variable("region"):
+            session = Session()
+            if not session.get_config_variable("region"):
                 raise SettingsError("AWS_MSK_IAM needs a region: set AWS_DEFAULT_REGION")
             if not session.get_credentials():
                 raise TryAgain("AWS_MSK_IAM finds no credentials, such as AWS_ACCESS_KEY_ID")
@@ -133,8 +138,12 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
     """Gets tokens by OAuth's client credentials grant. All connections share the newest."""
 
     def __init__(self, url: str, login: str, body: str, extensions: Any, ca: Path | None) -> None:
-        self._url, self._login, self._body, self._extensions = url, login, body, dict(extensions)
-        self._lock, self.last = threading.Lock(), ""
+        self._url = url
+        self._login = login
+        self._body = body
+        self._extensions = dict(extensions)
+        self._lock = threading.Lock()
+        self.last = ""
         self._renew_at = self._expires_at = 0.0
         self._context = ssl.create_default_context()
         if ca:  # beside the system's, since the token server may be a public one
@@ -146,10 +155,12 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
 
     def token(self) -> str:
         with self._lock:
-            if (now := time.time()) >= self._renew_at:
+            now = time.time()
+            if now >= self._renew_at:
                 with suppress(*[TryAgain] if now + _TOKEN_SECONDS < self._expires_at else []):
                     self.last, life = self._fetch()
-                    self._renew_at, self._expires_at = now + _RENEW_AFTER * life, now + life
+                    self._renew_at = now + _RENEW_AFTER * life
+                    self._expires_at = now + life
             return self.last
 
     def _fetch(self) -> tuple[str, float]:

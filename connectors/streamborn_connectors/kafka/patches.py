@@ -22,7 +22,8 @@ ClientOptions = Mapping[str, Any]
 _RECEIVE_BYTES = 1 << 18
 _HANDSHAKE_SECONDS = 8
 _POLL_MILLISECONDS = 20
-_MURMUR, _WORD = 0x5BD1E995, 0xFFFFFFFF
+_MURMUR = 0x5BD1E995
+_WORD = 0xFFFFFFFF
 
 # The library logs every retry, and at DEBUG its passwords. The connector says what matters, once.
 if logging.getLogger("kafka").level == logging.NOTSET:
@@ -35,7 +36,8 @@ def _receive(transport: Any) -> tuple[bytes, Exception | None]:
     That one drops an answer that arrives with the hang-up, as "wrong password" often does. It also
     reads 4 KiB at a time, and so waits for the GIL hundreds of times a fetch.
     """
-    pieces, error = [], errors.KafkaConnectionError("socket disconnected")
+    pieces = []
+    error = errors.KafkaConnectionError("socket disconnected")
     try:
         while piece := transport._sock.recv(_RECEIVE_BYTES):
             pieces.append(piece)
@@ -68,7 +70,8 @@ def _read_record(batch: Any, read: Any = DefaultRecordBatch._read_msg) -> Any:
 
 async def _shake_hands(transport: Any) -> None:
     """The library's own method waits for ever."""
-    socket, deadline = transport._sock, time.monotonic() + _HANDSHAKE_SECONDS
+    socket = transport._sock
+    deadline = time.monotonic() + _HANDSHAKE_SECONDS
     try:
         while True:
             try:
@@ -116,10 +119,12 @@ def greet(options: ClientOptions) -> str:
         }
         while True:
             network.poll(_POLL_MILLISECONDS)
-            if reached := [server for server, each in answers.items() if each.succeeded()]:
+            reached = [server for server, each in answers.items() if each.succeeded()]
+            if reached:
                 return random.choice(reached)
             failures = [each.exception for each in answers.values() if each.failed()]
-            if refusals := [e for e in failures if not isinstance(e, errors.RetriableError)]:
+            refusals = [e for e in failures if not isinstance(e, errors.RetriableError)]
+            if refusals:
                 raise refusals[0]
             if len(failures) == len(answers) or time.monotonic() > deadline:
                 raise next(iter(failures), errors.KafkaTimeoutError("no answer in time"))

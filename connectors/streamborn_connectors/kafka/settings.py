@@ -82,7 +82,8 @@ class KafkaSettings(Options):
     def _the_registry_is_the_codecs(cls, table: Any) -> Any:
         if not (isinstance(table, dict) and "registry" in table):
             return table
-        if isinstance(codec := table.get("codec"), str):
+        codec = table.get("codec")
+        if isinstance(codec, str):
             codec = {"type": codec}
         if not isinstance(codec, dict):
             raise ValueError('a registry needs a codec: "avro", "protobuf" or "json-schema"')

@@ -46,7 +46,8 @@ class SchemaCodec(Codec):
         client_of(self.registry).get_schema_types()
 
     def read(self, data: bytes, topic: str, headers: list[Any]) -> Mapping[str, Any]:
-        reader, context = _reader_of(self), _context(topic, headers)
+        reader = _reader_of(self)
+        context = _context(topic, headers)
         try:
             value = orjson.loads(orjson.dumps(reader(data, context), _as_text))
         except TryAgain:

@@ -7,7 +7,9 @@ from typing import Any
 
 _PLACEHOLDER = re.compile(r"(.*_)?(UNSPECIFIED|UNKNOWN|UNSET|UNDEFINED|NOT_SET)", re.IGNORECASE)
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]*)")
-_TEXTS, _INTEGERS, _REALS = {"string"}, {"int", "long", "integer"}, {"float", "double", "number"}
+_TEXTS = {"string"}
+_INTEGERS = {"int", "long", "integer"}
+_REALS = {"float", "double", "number"}
 
 
 def is_placeholder(symbol: str) -> bool:

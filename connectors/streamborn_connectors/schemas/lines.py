@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-NAME, NAMESPACE = "Line", "streamborn"
+NAME = "Line"
+NAMESPACE = "streamborn"
 SCORE = {"name": "string", "value": "double"}
 # A list holds the type of its items. Fields are numbered in this order, so only add at the end.
 FIELDS: dict[str, Any] = {
@@ -33,7 +34,9 @@ def avro_schema() -> str:
         "name": "Score",
         "fields": [{"name": k, "type": v} for k, v in SCORE.items()],
     }
-    scores, fields = iter([score]), list[Any]()  # a name is defined only once
+    # A name is defined only once.
+    scores = iter([score])
+    fields: list[Any] = []
     for name, kind in FIELDS.items():
         if isinstance(kind, list):
             items = next(scores, "Score") if kind == [SCORE] else kind[0]
@@ -56,11 +59,11 @@ def _with_text_id(record: dict[str, Any]) -> dict[str, Any]:
 
 def typed(record: dict[str, Any]) -> dict[str, Any]:
     """Give a line the shape of `FIELDS`. Any other field goes into `kept`, as text or else JSON."""
-    own, kept = {}, {}
+    own = {}
+    kept = {}
     for name, value in _with_text_id(record).items():
-        kind = FIELDS.get(
-            name := "guesses" if name == "guess" and isinstance(value, list) else name
-        )
+        name = "guesses" if name == "guess" and isinstance(value, list) else name
+        kind = FIELDS.get(name)
         if kind == [SCORE] and (scores := _scores(value)) is not None:
             own[name] = scores
         elif (

@@ -30,14 +30,15 @@ class Reader:
     """Has a deserializer for each schema and message that it has met."""
 
     def __init__(self, client: Any, id_field: str) -> None:
-        self._client, self._deserializers = client, dict[Any, Any]()
+        self._client = client
+        self._deserializers: dict[Any, Any] = {}
         self._id_fields = {field_key(id_field), "id"}
 
     def __call__(self, data: bytes, context: Any) -> dict[str, Any]:
-        dual_schema_id_deserializer(data, context, named := SchemaId("PROTOBUF"))
-        if (
-            key := (named.id, named.guid, *(named.message_indexes or ()))
-        ) not in self._deserializers:
+        named = SchemaId("PROTOBUF")
+        dual_schema_id_deserializer(data, context, named)
+        key = (named.id, named.guid, *(named.message_indexes or ()))
+        if key not in self._deserializers:
             if named.id is None:
                 schema = self._client.get_schema_by_guid(str(named.guid), _SERIALIZED)
             else:
@@ -58,7 +59,8 @@ class Reader:
             return
         on_the_wire = {field.name for field, _ in message.ListFields()}
         for field in message.DESCRIPTOR.fields:
-            name, value = field.name, record.get(field.name)
+            name = field.name
+            value = record.get(field.name)
             if field.message_type and isinstance(value, dict) and not _is_map(field):
                 self._clear_unset(value, getattr(message, name), f"{path}{name}.")
             elif field.enum_type and isinstance(value, str) and not getattr(message, name):
@@ -78,7 +80,8 @@ def writer(client: Any, topic: str | None, options: dict[str, Any]) -> Callable[
         kind = _class_in(client, latest.schema, [0])
         shape: Callable[[Any], Any] = partial(_fitted_line, descriptor=kind.DESCRIPTOR)
     else:
-        kind, shape = _class_of(descriptor_pool.DescriptorPool(), _line_file(), [0]), lines.typed
+        kind = _class_of(descriptor_pool.DescriptorPool(), _line_file(), [0])
+        shape = lines.typed
     # The class is of the latest schema as it is now, so its id must not change under it.
     pinned = {"use.latest.version": False, "use.schema.id": latest.schema_id} if topic else {}
     serializer = ProtobufSerializer(kind, client, options | pinned)
@@ -134,13 +137,15 @@ def _fitted_value(value: Any, field: Any) -> Any:
 
 
 def _class_in(client: Any, schema: Any, indexes: Any) -> Any:
-    pool, added = descriptor_pool.DescriptorPool(), set[str]()
+    pool = descriptor_pool.DescriptorPool()
+    added: set[str] = set()
 
     def add_imports(file: Any, references: Any) -> Any:
         known = {each.name: each for each in references or ()}
         for name in set(file.dependency) - added:
             added.add(name)
-            if reference := known.get(name):
+            reference = known.get(name)
+            if reference:
                 own = client.get_version(reference.subject, reference.version, True, _SERIALIZED)
                 pool.Add(add_imports(_file_of(own.schema, name), own.schema.references))
             else:  # one of Google's or Confluent's, which the imports above have loaded

@@ -40,7 +40,8 @@ class _Client:
     def __init__(self, registry: Registry) -> None:
         from confluent_kafka.schema_registry import SchemaRegistryClient
 
-        self._url, self._password = registry.url, registry.password
+        self._url = registry.url
+        self._password = registry.password
         files = {
             "ca": registry.ca_file,
             "certificate": registry.cert_file,

@@ -17,7 +17,8 @@ from streamborn.kernels.arithmetic import dot, exp, log, normalize
 from streamborn.kernels.jit import inline_kernel
 
 RECENT_FLOOR = 0.01
-RHO_RATE, RHO_START = 1.0, 1.0
+RHO_RATE = 1.0
+RHO_START = 1.0
 BURST_DAMPING = 2.0
 
 _LEAST_RECENT = 1e-20  # less is 0, so that no share becomes subnormal

@@ -67,7 +67,8 @@ def _evicted_words(snapshot: Snapshot) -> int:
 
 def _largest_of_each_class(snapshot: Snapshot) -> Array:
     """These cells always stay, since a batch under way relies on the classes' numbers."""
-    classes, counts = snapshot["cell_classes"], snapshot["cell_counts"]
+    classes = snapshot["cell_classes"]
+    counts = snapshot["cell_counts"]
     largest = np.zeros(len(snapshot["class_documents"]), np.int64)
     np.maximum.at(largest, classes, counts)
     places = np.flatnonzero(counts == largest[classes])

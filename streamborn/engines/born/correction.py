@@ -19,9 +19,12 @@ INITIAL_TAU = 2.0
 PRIOR_WEIGHT = 0.25
 
 # Each parameter's rate, and where its accumulator starts.
-TAU_RATE, TAU_START = 0.5, 1.0
-BIAS_RATE, BIAS_START = 0.2, 1.0
-WORD_RATE, WORD_START = 1.0, 0.01
+TAU_RATE = 0.5
+TAU_START = 1.0
+BIAS_RATE = 0.2
+BIAS_START = 1.0
+WORD_RATE = 1.0
+WORD_START = 0.01
 
 _LEAST_GRADIENT = 1e-20  # a smaller one could make a subnormal float32, which is slow
 

@@ -25,7 +25,8 @@ from streamborn.kernels.arrays import ranked, with_room
 from streamborn.kernels.jit import Array
 
 _EMPTY = {name: np.zeros(0, dtype) for name, (dtype, _) in COUNT_ARRAYS.items()}
-_ADDS, _ONLY_LOOKS = np.ones(1, np.bool_), np.zeros(1, np.bool_)
+_ADDS = np.ones(1, np.bool_)
+_ONLY_LOOKS = np.zeros(1, np.bool_)
 # A stream predicts a document and then learns it, and need not score it twice. This is the last
 # prediction's engine version and chunk. It is apart because predicting changes no model.
 _LAST_PREDICTION: list[tuple[object, Chunk | None]] = [(None, None)]
@@ -50,7 +51,9 @@ class Engine:
         self._settings = settings
         # For single documents. Making a record, or a view of a field, would take a microsecond.
         self._task = task = np.zeros(1, TASK)
-        self._task_k, self._task_weight, self._task_best = task["k"], task["weight"], task["best"]
+        self._task_k = task["k"]
+        self._task_weight = task["weight"]
+        self._task_best = task["best"]
         self._one = _room_for_one(_USUAL_SIZE, use_idf=True)
         self.restore(_EMPTY)
 
@@ -87,7 +90,8 @@ class Engine:
     def learn_one(self, chunk: Chunk, k: int, weight: float) -> None:
         version, predicted = _LAST_PREDICTION[0]
         is_scored = version is self._version and predicted is chunk
-        self._task_k[0], self._task_weight[0] = k, weight
+        self._task_k[0] = k
+        self._task_weight[0] = weight
         documents = self._numbered(chunk, _ADDS, again=is_scored)
         if (
             self._run(documents, self._task, False, NO_PROBABILITIES, NO_TARGETS, is_scored)
@@ -123,12 +127,15 @@ class Engine:
 
     def _numbered(self, chunk: Chunk, adds: Array, again: bool = False) -> Numbered:
         """Number one document, in the arrays that are kept for that if it fits them."""
-        one, size = self._one, chunk.bags.bounds.item(1)
+        one = self._one
+        size = chunk.bags.bounds.item(1)
         if size > _USUAL_SIZE:
-            one, again = _room_for_one(size, chunk.use_idf), False
+            one = _room_for_one(size, chunk.use_idf)
+            again = False
         elif one.use_idf != chunk.use_idf:
             one = self._one = one._replace(use_idf=chunk.use_idf)
-        one.bounds[1], self._version = size, object()
+        one.bounds[1] = size
+        self._version = object()
         n_words = self._vocabulary.number_into(one.words, one.values, chunk.bags, adds, again)
         self._make_records(n_words)
         return one
@@ -151,7 +158,9 @@ class Engine:
         is_scored: bool = False,
     ) -> int | None:
         """Do the tasks. If compaction falls due, stop there, and return how many were done."""
-        scratch, d, first_to_answer = self._scratch, 0, 0 if predict else len(tasks)
+        scratch = self._scratch
+        d = 0
+        first_to_answer = 0 if predict else len(tasks)
         while True:
             d, reason, size = run_tasks(
                 self._counts,
@@ -175,16 +184,19 @@ class Engine:
                 first_to_answer = max(first_to_answer, d + 1)  # its answer came from the old rows
             elif tasks["k"][d] != NO_CLASS:
                 self._counts = with_room_for(self._counts, size)
-            if (length := max(size, self._counts.rows.width)) > scratch.floats.shape[1]:
+            length = max(size, self._counts.rows.width)
+            if length > scratch.floats.shape[1]:
                 scratch = Scratch.of(2 * length)
             is_scored = False
 
     def _take_over(self, vocabulary: Vocabulary, counts: Counts) -> None:
-        self._scratch, self._version = Scratch.of(max(_USUAL_SIZE, counts.rows.width)), object()
+        self._scratch = Scratch.of(max(_USUAL_SIZE, counts.rows.width))
+        self._version = object()
         self._vocabulary, self._counts = vocabulary, counts  # at once, in case of a Ctrl-C
 
     def _keep_up(self) -> None:
-        snapshot, cap = self.snapshot(), self._settings.max_features
+        snapshot = self.snapshot()
+        cap = self._settings.max_features
         if self._counts.totals["doublings"][0] >= self._counts.most_doublings:
             snapshot = compaction.rescaled(snapshot)
         self.restore(compaction.within_caps(snapshot, cap) if cap else snapshot)
@@ -198,9 +210,14 @@ class Engine:
             return False
         words, values = self._looked_up(chunk)
         counts = self._counts = with_room_for(self._counts, size_without_rows(self._counts, words))
-        n_cells, shares = int(counts.totals["n_cells"][0]), np.empty(len(words), np.int64)
+        n_cells = int(counts.totals["n_cells"][0])
+        shares = np.empty(len(words), np.int64)
         is_exact = not self.why_inexact()
         removed = forget_document(counts, words, values, k, weight, age, is_exact, shares)
+        # A saved model lacks the words that are gone. If one kept its number here, it would seem
+        # older on its return than it does after a restart, and eviction goes by age.
+        known = words[words >= 0]
+        self._vocabulary.release(known[counts.words["n_cells"][known] == 0])
         self._emptied_cells += n_cells - int(counts.totals["n_cells"][0])
         if self.class_weight(k) == 0 or 2 * self._emptied_cells > len(self._vocabulary):
             self.restore(self.snapshot())
@@ -233,7 +250,8 @@ class Engine:
         return snapshot_of(self._vocabulary, self._counts, self._has_clock, self._evicted_words)
 
     def snapshot_later(self) -> Callable[[], Snapshot]:
-        vocabulary, counts = self._vocabulary.for_export(), for_packing(self._counts)
+        vocabulary = self._vocabulary.for_export()
+        counts = for_packing(self._counts)
         return partial(snapshot_of, vocabulary, counts, self._has_clock, self._evicted_words)
 
     def check(self, snapshot: Snapshot, n_classes: int) -> None:

@@ -36,7 +36,8 @@ def local_weights(counts: Counts, numbered: Numbered, largest_value: float, k: i
     """What each term of a document adds to the amplitude, or to the hybrid's logit."""
     document = _scored(counts, numbered)
     cells = _cells_of_class(counts, document.words, k)
-    shares, weights = _amplitude_shares(counts, document, cells, k), np.empty(len(cells))
+    shares = _amplitude_shares(counts, document, cells, k)
+    weights = np.empty(len(cells))
     if counts.hybrid:
         # The words share what the amplitude adds to the logit as they share the amplitude.
         added = counts.totals["tau"][0] * (document.logs[k] - math.log(AMPLITUDE_FLOOR))
@@ -48,7 +49,8 @@ def local_weights(counts: Counts, numbered: Numbered, largest_value: float, k: i
 
 
 def _scored(counts: Counts, numbered: Numbered) -> Document:
-    width, task = counts.rows.width, np.zeros(1, TASK)
+    width = counts.rows.width
+    task = np.zeros(1, TASK)
     scratch = Scratch.of(max(size_without_rows(counts, numbered.words), width))
     task["k"] = NO_CLASS
     run_tasks(counts, scratch, numbered, task, NO_PROBABILITIES, NO_TARGETS, 0, 0, False)

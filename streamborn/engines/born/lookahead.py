@@ -15,7 +15,9 @@ from streamborn.kernels.jit import Array
 from streamborn.kernels.threads import has_spare_core, helper_thread
 
 # Upkeep has the pieces in flight numbered again, so they are small, and smaller just after one.
-_FEWEST_DOCUMENTS, _MOST_DOCUMENTS, _MOST_TERMS = 32, 1024, 1 << 16
+_FEWEST_DOCUMENTS = 32
+_MOST_DOCUMENTS = 1024
+_MOST_TERMS = 1 << 16
 _PIECES_AHEAD = 2  # each holds some megabytes
 
 
@@ -41,7 +43,9 @@ class Lookahead(ExitStack):
 
     def __init__(self, chunks: Iterable[Chunk], adds: Array, threads: int | None) -> None:
         super().__init__()
-        self._chunks, self._adds, self._threads = iter(chunks), adds, threads
+        self._chunks = iter(chunks)
+        self._adds = adds
+        self._threads = threads
         self._waiting: deque[Chunk] = deque()  # tokenized, but not yet numbered
         self._next = 0  # the first document that is not yet numbered
         self._most_documents = _MOST_DOCUMENTS
@@ -62,13 +66,15 @@ class Lookahead(ExitStack):
             while self._helper and len(self._ahead) < _PIECES_AHEAD:
                 self._ahead.append(self._helper.submit(self._prepare, vocabulary))
         except RuntimeError:  # no thread can start, or the main one has ended
-            self._helper, self._threads = None, 1
+            self._helper = None
+            self._threads = 1
 
     def rewind(self, piece: Piece, done: int) -> None:
         """Let go of the vocabulary. What follows a piece's first `done` is numbered again."""
         later = [each.chunk for future in self._ahead if (each := future.result())]
         self._ahead.clear()
-        self._next, self._most_documents = piece.first + done, _FEWEST_DOCUMENTS
+        self._next = piece.first + done
+        self._most_documents = _FEWEST_DOCUMENTS
         rest = [piece.chunk.part(done, piece.stop - piece.first)] if self._next < piece.stop else []
         self._waiting.extendleft(reversed(rest + later))
 
@@ -76,9 +82,11 @@ class Lookahead(ExitStack):
         chunk = self._waiting.popleft() if self._waiting else next(self._chunks, None)
         if chunk is None:
             return None
-        bounds, first = chunk.bags.bounds, self._next
+        bounds = chunk.bags.bounds
+        first = self._next
         fitting = int(np.searchsorted(bounds[:-1], bounds[0] + _MOST_TERMS))
-        if (size := min(fitting, self._most_documents)) < len(bounds) - 1:
+        size = min(fitting, self._most_documents)
+        if size < len(bounds) - 1:
             self._waiting.appendleft(chunk.part(size, len(bounds) - 1))
             chunk = chunk.part(0, size)
         self._most_documents = min(2 * self._most_documents, _MOST_DOCUMENTS)

@@ -78,7 +78,8 @@ def snapshot_of(
 
 def for_packing(counts: Counts) -> Counts:
     """Copy only what `pack` reads, which takes a third of the time that packing does."""
-    rows, cells = counts.rows, counts.pool.cells[: counts.totals["pool_used"][0]]
+    rows = counts.rows
+    cells = counts.pool.cells[: counts.totals["pool_used"][0]]
     floats = rows.floats[: counts.totals["rows_used"][0] * rows.stride]
     return counts._replace(
         words=copied(counts.words),
@@ -108,37 +109,45 @@ def pack(counts: Counts, words: Array | slice) -> dict[str, Array]:
 
 
 def unpack(snapshot: Snapshot, settings: Settings, new_classes: int = 0) -> Counts:
-    sizes, n_classes = snapshot["word_cells"].astype(np.int32), len(snapshot["class_documents"])
+    sizes = snapshot["word_cells"].astype(np.int32)
+    n_classes = len(snapshot["class_documents"])
     records = aligned_zeros(len(sizes) + 1, WORD)
     words = records[:-1]
-    words["n_cells"], words["documents"] = sizes, snapshot["word_documents"]
+    words["n_cells"] = sizes
+    words["documents"] = snapshot["word_documents"]
     words["accumulator"] = snapshot.get("word_accumulators", 0.0)
     cells = np.empty(len(snapshot["cell_counts"]), CELL)
-    cells["k"], cells["count"] = snapshot["cell_classes"], snapshot["cell_counts"]
+    cells["k"] = snapshot["cell_classes"]
+    cells["count"] = snapshot["cell_counts"]
     cells["correction"] = snapshot.get("cell_corrections", 0.0)
 
     width = width_for(n_classes + new_classes)
-    stride, fewest_cells = (
-        (3 if settings.hybrid else 2) * width,
-        fewest_cells_for(width, settings.a),
-    )
+    stride = (3 if settings.hybrid else 2) * width
+    fewest_cells = fewest_cells_for(width, settings.a)
     has_row = (sizes >= fewest_cells) & (snapshot["word_documents"] >= FEWEST_DOCUMENTS)
-    n_rows, rooms = 1 + int(has_row.sum()), 1 << np.frexp(sizes[~has_row] - 1)[1]
+    n_rows = 1 + int(has_row.sum())
+    rooms = 1 << np.frexp(sizes[~has_row] - 1)[1]
     row_counts = np.zeros((width, n_rows), np.int64)
     rows = Rows(row_counts, aligned_zeros(n_rows * stride, np.float32), width, stride, fewest_cells)
     # On its way to a row a word borrows a run, and those of one size can all borrow the same.
     pool = Pool(aligned_zeros(1 + rooms.sum() + 4 * width, CELL), np.zeros(32, np.int64))
 
-    classes, totals = _no_classes(width), np.zeros(1, TOTALS)
-    totals["tau"], totals["pool_used"], totals["rows_used"] = INITIAL_TAU, 1, 1
+    classes = _no_classes(width)
+    totals = np.zeros(1, TOTALS)
+    totals["tau"] = INITIAL_TAU
+    totals["pool_used"] = 1
+    totals["rows_used"] = 1
     for name in snapshot.keys() & _OF_CLASSES.keys():
         getattr(classes, _OF_CLASSES[name])[:n_classes] = snapshot[name]
     for name in snapshot.keys() & _OF_TOTALS:
         totals[name] = snapshot[name]
-    totals["documents"], totals["n_classes"] = classes.documents.sum(), n_classes
-    totals["n_words"], totals["n_cells"] = np.count_nonzero(sizes), len(cells)
+    totals["documents"] = classes.documents.sum()
+    totals["n_classes"] = n_classes
+    totals["n_words"] = np.count_nonzero(sizes)
+    totals["n_cells"] = len(cells)
 
-    half_life, cap = settings.half_life, settings.max_features
+    half_life = settings.half_life
+    cap = settings.max_features
     exponents = settings.a, settings.b, settings.h
     decay = 1 / (half_life or math.inf), most_doublings(half_life)
     caps = (cap, most_cells(cap)) if cap else (sys.maxsize, sys.maxsize)

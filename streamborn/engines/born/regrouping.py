@@ -16,7 +16,8 @@ def regrouped(snapshot: Snapshot, groups: Array) -> Snapshot:
     keys = cell_words(snapshot) * n_classes + groups[snapshot["cell_classes"]]
     keys, cells = np.unique(keys, return_inverse=True)
     words, classes = np.divmod(keys, n_classes)
-    counts, documents = snapshot["cell_counts"], snapshot["class_documents"]
+    counts = snapshot["cell_counts"]
+    documents = snapshot["class_documents"]
     changed = {
         "word_cells": np.bincount(words).astype(np.uint32),
         "cell_classes": classes.astype(np.uint32),

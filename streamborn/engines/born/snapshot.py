@@ -89,7 +89,8 @@ def merged(left: Snapshot, right: Snapshot, right_classes: Sequence[int]) -> Sna
     """Add two snapshots of counts. Class `k` of `right` becomes class `right_classes[k]`."""
     ours = Vocabulary(left["spellings"], left["spelling_lengths"])
     theirs = one_bag(right["spellings"], right["spelling_lengths"])
-    right_words, n_left_words = ours.number(theirs, adds=np.zeros(1, np.bool_))[0], len(ours)
+    right_words = ours.number(theirs, adds=np.zeros(1, np.bool_))[0]
+    n_left_words = len(ours)
     is_new = right_words == UNKNOWN
     n_words = n_left_words + int(is_new.sum())
     right_words[is_new] = np.arange(n_left_words, n_words)
@@ -104,7 +105,8 @@ def merged(left: Snapshot, right: Snapshot, right_classes: Sequence[int]) -> Sna
     keys = np.repeat(words, joined("word_cells")) * n_classes
     keys += classes[joined("cell_classes", n_left)]
     order = np.argsort(keys, kind="stable")  # which gains from the left's being in order
-    firsts = np.flatnonzero(np.diff(keys := keys[order], prepend=-1))
+    keys = keys[order]
+    firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     owners, cell_classes = np.divmod(keys[firsts], max(n_classes, 1))
     lengths = right["spelling_lengths"]
     return {
@@ -137,7 +139,8 @@ def digest(snapshot: Snapshot, class_names: Sequence[str]) -> str:
 
 
 def _spellings(snapshot: Snapshot) -> list[bytes]:
-    octets, ends = snapshot["spellings"].tobytes(), np.cumsum(snapshot["spelling_lengths"]).tolist()
+    octets = snapshot["spellings"].tobytes()
+    ends = np.cumsum(snapshot["spelling_lengths"]).tolist()
     return [octets[start:stop] for start, stop in pairwise([0, *ends])]
 
 

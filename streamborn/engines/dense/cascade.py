@@ -1,14 +1,14 @@
 """Chooses the documents that are worth encoding, from what the words made of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from streamborn.documents.inputs import ClassName
 from streamborn.engines.dense.part import Part, Table
 from streamborn.engines.tasks import NO_CLASS, answer_sets
 from streamborn.kernels.arrays import Array
+from streamborn.plugins import Batch
 
 _YOUNG = 8  # a class is, until it has learned so many vectors
 
@@ -64,25 +64,28 @@ class Cascade(Part):
         self._bound = encode_below if encode_below < 1 else np.inf
 
     def choose(
-        self, texts: Sequence[str], tasks: Array, has_features: Array, verdicts: Verdicts
+        self, batch: Batch | None, tasks: Array, has_features: Array, verdicts: Verdicts
     ) -> Iterator[Choice]:
         """A class's first run gives its label away, so all of that is kept, and takes no step."""
         in_doubt = ((verdicts.sureness < self._bound) | ~tasks["any_known"]).tolist()
-        guesses, weights = tasks["best"].tolist(), tasks["weight"].tolist()
+        guesses = tasks["best"].tolist()
+        weights = tasks["weight"].tolist()
+        is_name = batch is not None and batch.are_class_names
         for d in np.flatnonzero(has_features).tolist():
-            best, last = guesses[d], self.last_class.item()
+            best = guesses[d]
+            last = self.last_class.item()
             classes = verdicts.classes[d] if weights[d] else []
-            is_name = bool(texts) and isinstance(texts[d], ClassName)
             answers = best != NO_CLASS and not is_name and (in_doubt[d] or self.kept[best] < _YOUNG)
             corrects = keeps = is_sorted = False
             if classes:
                 k = classes[-1]
                 self.runs[k] += k != last or not self.runs[k]
-                self.last_class[0], self.elapsed[0] = k, self.elapsed[0] + 1
+                self.last_class[0] = k
+                self.elapsed[0] = self.elapsed[0] + 1
                 corrects = answers and self.runs[k] > 1
                 keeps = answers or is_name or verdicts.is_wrong[d] or self.runs[k] == 1
                 is_sorted = self.runs[k] == 1 and self.kept[k] >= _YOUNG
-            if texts and (answers or keeps):
+            if batch and (answers or keeps):
                 elapsed = self.elapsed.item()
                 yield Choice(d, classes, answers, corrects, keeps, is_sorted, last, elapsed)
                 if keeps:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from streamborn.documents.inputs import ClassName
 from streamborn.engines.born.engine import Engine
 from streamborn.engines.dense import experts
 from streamborn.engines.dense.cascade import Choice, Verdicts
@@ -20,6 +19,7 @@ from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, NO_TARGETS, sin
 from streamborn.features.embedding import Embedder, key_of
 from streamborn.features.featurizer import Chunk
 from streamborn.kernels.arrays import Array
+from streamborn.plugins import Batch
 
 _MOST_CELLS = 1 << 21  # documents times classes, in one piece
 
@@ -38,9 +38,13 @@ class SemanticEngine:
     """The words never depend on the vectors. So they do a whole piece, and then all is encoded."""
 
     def __init__(self, words: Engine, embedder: Embedder, settings: Settings) -> None:
-        self.words, self._embedder, self._settings = words, embedder, settings
-        self.class_weight, self.added_weight = words.class_weight, words.added_weight
-        self.why_inexact, self.top_words = words.why_inexact, words.top_words
+        self.words = words
+        self._embedder = embedder
+        self._settings = settings
+        self.class_weight = words.class_weight
+        self.added_weight = words.added_weight
+        self.why_inexact = words.why_inexact
+        self.top_words = words.top_words
         self.explain = words.explain
         encode_below = 1 if embedder.is_given else settings.encode_below  # those cost nothing
         self._experts = Experts(
@@ -52,7 +56,8 @@ class SemanticEngine:
         return self.words.n_classes
 
     def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
-        self.run_many([chunk], task := single_task(NO_CLASS, 0), True, probabilities)
+        task = single_task(NO_CLASS, 0)
+        self.run_many([chunk], task, True, probabilities)
         return int(task["best"][0])
 
     def learn_one(self, chunk: Chunk, k: int, weight: float) -> None:
@@ -80,13 +85,16 @@ class SemanticEngine:
         self, piece: Chunk, tasks: Array, shares: Array, verdicts: Verdicts
     ) -> None:
         """Learn from the vectors, and put the pool's answers in place of the words'."""
-        own, has_features = self._experts, np.diff(piece.bags.bounds) > 0
+        own = self._experts
+        has_features = np.diff(piece.bags.bounds) > 0
         own.cascade.grow(classes=self.n_classes)
         before = own.cascade.snapshot()
-        if not (choices := list(own.cascade.choose(piece.texts, tasks, has_features, verdicts))):
+        batch = piece.batch
+        choices = list(own.cascade.choose(batch, tasks, has_features, verdicts))
+        if not (batch and choices):
             return
         try:
-            vectors = self._embedder.vectors([piece.texts[each.d] for each in choices])
+            vectors = self._embedder.vectors(batch.select([each.d for each in choices]))
         except BaseException:  # such as a Ctrl-C; only the words have then learned this piece
             own.cascade.restore(before)
             raise
@@ -99,43 +107,49 @@ class SemanticEngine:
                 if choice.is_sorted:
                     own.pool.lean_on_words()
                 if choice.keeps:
-                    example = self._example(piece.texts[choice.d], x, float(task["weight"]))
+                    example = self._example(batch, choice.d, x, float(task["weight"]))
                     own.keep([example._replace(k=k) for k in choice.classes], choice.elapsed)
 
     def _answer(self, choice: Choice, task: Any, shares: Array, x: Array) -> None:
-        pool, opinions = self._experts.pool, self._experts.opinions(shares, x)
-        shares[:] = pool.probabilities(logits := pool.logits(opinions, x))
-        task["best"], task["probability"], task["any_known"] = shares.argmax(), shares.max(), True
+        pool = self._experts.pool
+        opinions = self._experts.opinions(shares, x)
+        logits = pool.logits(opinions, x)
+        shares[:] = pool.probabilities(logits)
+        task["best"] = shares.argmax()
+        task["probability"] = shares.max()
+        task["any_known"] = True
         if choice.corrects:
             targets = np.bincount(choice.classes, minlength=len(shares))
             pool.step(opinions, x, pool.slopes(logits, targets, task["weight"], choice.last_class))
 
-    def _example(self, text: str, x: Array, weight: float) -> Example:
+    def _example(self, batch: Batch, d: int, x: Array, weight: float) -> Example:
         excerpt = b""
         if self._settings.keep_excerpts:
-            excerpt = " ".join(text[:1000].split()).encode(errors="replace")
-        is_name = isinstance(text, ClassName)
-        return Example(x, NO_CLASS, weight, key_of(text), excerpt, _id_of(text), is_name)
+            excerpt = " ".join(batch.texts[d][:1000].split()).encode(errors="replace")
+        key = key_of(batch, d)
+        return Example(x, NO_CLASS, weight, key, excerpt, _id_of(batch, d), batch.are_class_names)
 
     def nearest(
         self, chunk: Chunk, k: int, n: int, as_ids: bool = False
     ) -> list[tuple[str, float]]:
-        if not (chunk.texts and chunk.bags.bounds[1] and self._experts.memory.keys.size):
+        if not (chunk.batch and chunk.bags.bounds[1] and self._experts.memory.keys.size):
             return []
-        [x] = self._embedder.vectors(chunk.texts)
+        [x] = self._embedder.vectors(chunk.batch)
         with _one_thread():
             return self._experts.memory.nearest(x, k, n, as_ids)
 
     def forget(self, chunk: Chunk, k: int, weight: float, age: int) -> bool:
         """As the words do. What can fail, which is the encoder, comes before any change."""
-        own, n_classes = self._experts, self.n_classes
-        key = key_of(chunk.texts[0]) if chunk.texts else -1
+        own = self._experts
+        n_classes = self.n_classes
+        batch = chunk.batch
+        key = key_of(batch, 0) if batch else -1
         receipt = own.receipts.find(key, k)
-        x = None if receipt is None else self._embedder.vectors(chunk.texts)[0]
+        x = self._embedder.vectors(batch)[0] if batch and receipt is not None else None
         if not self.words.forget(chunk, k, weight, age):
             return False
         own.grow(n_classes, self._embedder.length)
-        own.memory.remove(key, k, _id_of(chunk.texts[0]) if chunk.texts else b"")
+        own.memory.remove(key, k, _id_of(batch, 0) if batch else b"")
         if receipt is not None and x is not None:
             with _one_thread():
                 own.subtract(receipt, x, k)
@@ -157,7 +171,8 @@ class SemanticEngine:
     def snapshot_later(self) -> Callable[[], Mapping[str, Array]]:
         self._experts.grow(self.n_classes, self._embedder.length)
         with _one_thread():
-            words, own = self.words.snapshot_later(), deepcopy(self._experts.snapshot())
+            words = self.words.snapshot_later()
+            own = deepcopy(self._experts.snapshot())
         return lambda: {**words(), **own}
 
     def check(self, snapshot: Mapping[str, Array], n_classes: int) -> None:
@@ -173,10 +188,10 @@ class SemanticEngine:
             self._experts.memory.excerpts[:] = 0
 
 
-def _id_of(text: str) -> bytes:
+def _id_of(batch: Batch, d: int) -> bytes:
     """A class's name is nobody's document, so it stands for itself."""
-    id_: str = text if isinstance(text, ClassName) else getattr(text, "name", "")
-    return id_.encode(errors="replace")
+    ids = batch.texts if batch.are_class_names else batch.ids
+    return str(ids[d]).encode(errors="replace") if ids else b""
 
 
 def _pieces(chunks: Iterable[Chunk], most: int) -> Iterator[tuple[slice, Chunk]]:
@@ -189,7 +204,8 @@ def _pieces(chunks: Iterable[Chunk], most: int) -> Iterator[tuple[slice, Chunk]]
         offset += size
 
 
-_thread_pools, _limit_lock = cache(ThreadpoolController), threading.RLock()
+_thread_pools = cache(ThreadpoolController)
+_limit_lock = threading.RLock()
 
 
 @contextmanager

@@ -21,9 +21,12 @@ class Experts:
     def __init__(
         self, encode_below: float, max_examples: int, half_life: float | None, multi_label: bool
     ) -> None:
-        self.cascade, self._half_life = Cascade(encode_below), half_life
-        self.means, self.memory = ClassMeans(), Memory(max_examples)
-        self.pool, self.receipts = SeveralLabelsPool() if multi_label else Pool(), Receipts()
+        self.cascade = Cascade(encode_below)
+        self._half_life = half_life
+        self.means = ClassMeans()
+        self.memory = Memory(max_examples)
+        self.pool = SeveralLabelsPool() if multi_label else Pool()
+        self.receipts = Receipts()
         self._parts = self.cascade, self.means, self.memory, self.pool, self.receipts
 
     def grow(self, n_classes: int, length: int) -> None:

@@ -11,7 +11,8 @@ from streamborn.kernels.arrays import Array
 
 _RIDGE = 0.5
 _SHARPNESS = 0.5  # real vectors are not Gaussian, so the plain logits are too sure
-_MOST_BETWEEN_INVERSIONS, _GROWTH_BETWEEN_INVERSIONS = 256, 1 / 16
+_MOST_BETWEEN_INVERSIONS = 256
+_GROWTH_BETWEEN_INVERSIONS = 1 / 16
 _QUICK_LENGTH = 512  # inverting for longer vectors takes more time than encoding one
 _NEGLIGIBLE = 1e-9  # of a weight, as what rounding leaves of it
 
@@ -61,7 +62,8 @@ class ClassMeans(Part):
 
     def regroup(self, groups: Array, weights: Array) -> None:
         """What lay between the merged classes now lies within one."""
-        stays, centres = groups >= 0, self.centres
+        stays = groups >= 0
+        centres = self.centres
         super().regroup(groups, weights)
         offsets = centres[stays] - self.centres[groups[stays]]
         self.scatter += offsets.T @ (offsets * weights[stays, None])
@@ -73,7 +75,8 @@ class ClassMeans(Part):
 
     def _move(self, x: Array, k: int, weight: float) -> None:
         """Welford's update, which a negative weight undoes."""
-        offset, before = x - self.centres[k], self.weights[k]
+        offset = x - self.centres[k]
+        before = self.weights[k]
         self.weights[k] += weight
         share = weight / self.weights[k]
         self.centres[k] += share * offset

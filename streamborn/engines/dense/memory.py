@@ -9,7 +9,9 @@ from streamborn.engines.dense.part import Entries, Table
 from streamborn.kernels.arrays import Array
 
 EXCERPT_BYTES = 240  # of a text, and of an id
-IDS, EXCERPTS = "memory_ids", "memory_excerpts"  # among a model's arrays
+# The names of two of a model's arrays.
+IDS = "memory_ids"
+EXCERPTS = "memory_excerpts"
 _BEFORE_IDS = (0, 1)  # how the id of an example from before format 3 begins; no real one does
 _POWER = 16
 _LEAST_RATIO = 0.3  # to the largest similarity; any less would add nothing at that power
@@ -31,7 +33,8 @@ class Example(NamedTuple):
 class Memory(Entries):
     """Slots that a new example takes over from the largest class's oldest, if none is free."""
 
-    prefix, axis = "memory_", "slots"
+    prefix = "memory_"
+    axis = "slots"
     tables: ClassVar = {
         "vectors": Table(np.float32, ("slots", "length")),
         "classes": Table(np.int64, ("slots",)),
@@ -57,7 +60,8 @@ class Memory(Entries):
 
     def probabilities(self, x: Array, n_classes: int) -> Array:
         similarities = self.vectors @ x
-        if (largest := similarities.max(initial=0)) <= 0:
+        largest = similarities.max(initial=0)
+        if largest <= 0:
             return np.zeros(n_classes)
         near = np.flatnonzero(similarities > _LEAST_RATIO * largest)
         amplitudes = self.weights[near] * (similarities[near] / largest) ** _POWER

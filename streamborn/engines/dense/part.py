@@ -46,7 +46,8 @@ class Part:
     def grow(self, **sizes: int) -> None:
         """Lengthen these axes wherever they are shorter."""
         for name, (_, axes, start, _) in self.tables.items():
-            shape = (array := getattr(self, name)).shape
+            array = getattr(self, name)
+            shape = array.shape
             added = [
                 (0, max(_size(axis, sizes) - n, 0)) for axis, n in zip(axes, shape, strict=True)
             ]

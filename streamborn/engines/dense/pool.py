@@ -9,10 +9,17 @@ from streamborn.engines.dense.part import Part, Table
 from streamborn.kernels.arrays import Array
 
 N_EXPERTS = 3
-_FLOOR, _MEMORY_FLOOR, _RATIO_FLOOR = 1e-6, 1e-3, 0.02  # so that no expert has a veto
+# These keep any expert from having a veto.
+_FLOOR = 1e-6
+_MEMORY_FLOOR = 1e-3
+_RATIO_FLOOR = 0.02
 _WORDS_LEAD = 2.0
-_TRUST_RATE, _BIAS_RATE, _CORRECTION_RATE, _RUN_RATE = 0.2, 0.2, 1.0, 1.0
-_TRUST_WHEN_SORTED, _LEANING_RATE = np.array([2, 0.15, 0.3]), 0.001
+_TRUST_RATE = 0.2
+_BIAS_RATE = 0.2
+_CORRECTION_RATE = 1.0
+_RUN_RATE = 1.0
+_TRUST_WHEN_SORTED = np.array([2, 0.15, 0.3])
+_LEANING_RATE = 0.001
 
 
 class Pool(Part):

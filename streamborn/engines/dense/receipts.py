@@ -14,7 +14,8 @@ MOST_RECEIPTS = 1 << 20
 class Receipts(Entries):
     """A ring of the last documents' keys. One that is unused or spent has the weight 0."""
 
-    prefix, axis = "receipts_", "receipts"
+    prefix = "receipts_"
+    axis = "receipts"
     tables: ClassVar = {
         "keys": Table(np.int64, ("receipts",)),
         "classes": Table(np.int32, ("receipts",)),
@@ -31,10 +32,13 @@ class Receipts(Entries):
     issued: Array
 
     def add(self, example: Example) -> None:
-        if (at := int(self.issued[0]) % MOST_RECEIPTS) >= len(self.keys):
+        at = int(self.issued[0]) % MOST_RECEIPTS
+        if at >= len(self.keys):
             self.grow(receipts=min(at + at // 4 + 1, MOST_RECEIPTS))
-        self.keys[at], self.classes[at] = example.key, example.k
-        self.weights[at], self.halvings[at] = example.weight, self.faded[0]
+        self.keys[at] = example.key
+        self.classes[at] = example.k
+        self.weights[at] = example.weight
+        self.halvings[at] = self.faded[0]
         self.issued += 1
 
     def fade(self, factor: float) -> None:

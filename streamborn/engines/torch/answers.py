@@ -8,7 +8,8 @@ from streamborn.kernels.jit import Array
 
 def answer(tasks: Array, learns: Array, logits: Array | None, class_weights: Array) -> Array:
     """Fill in the tasks, and return the probabilities. A document sees the classes before it."""
-    taught, is_blank = np.where(learns, tasks["k"], NO_CLASS), ~tasks["any_known"]
+    taught = np.where(learns, tasks["k"], NO_CLASS)
+    is_blank = ~tasks["any_known"]
     seen = np.maximum.accumulate(np.concatenate([[len(class_weights)], taught + 1]))[:-1]
     shares = np.zeros((len(tasks), max(seen[-1], 1)))
     if logits is not None:  # a class that is only queued gets nothing
@@ -22,5 +23,6 @@ def answer(tasks: Array, learns: Array, logits: Array | None, class_weights: Arr
     shares /= np.maximum(shares.sum(1, keepdims=True), np.finfo(float).smallest_subnormal)
 
     tasks["best"] = np.where(seen, shares.argmax(1), NO_CLASS)
-    tasks["probability"], tasks["n_classes"] = shares.max(1), seen
+    tasks["probability"] = shares.max(1)
+    tasks["n_classes"] = seen
     return shares

@@ -78,7 +78,8 @@ def _sent(integers: list[Array], floats: list[Array], device: torch.device) -> l
     parts = [each.astype(np.int64) for each in integers]
     parts += [each.astype(np.float32) for each in floats]
     octets = np.concatenate([part.ravel().view(np.uint8) for part in parts])
-    packed, ends = torch.from_numpy(octets).to(device), accumulate(part.nbytes for part in parts)
+    packed = torch.from_numpy(octets).to(device)
+    ends = accumulate(part.nbytes for part in parts)
     return [
         packed[end - part.nbytes : end].view(getattr(torch, part.dtype.name)).view(part.shape)
         for part, end in zip(parts, ends, strict=True)

@@ -41,7 +41,8 @@ class Margin(NamedTuple):
 def ambient_margin(batch: MiniBatch, u: Tensor) -> Margin:
     """The distance to the hyperplane over the whole sphere: arcsin⟨x,u⟩."""
     sine = batch.times(u).clamp(-1, 1)
-    slope, zero = _cosine(sine).reciprocal(), torch.zeros_like(sine)
+    slope = _cosine(sine).reciprocal()
+    zero = torch.zeros_like(sine)
     return Margin(sine.asin(), lambda slopes: batch.transposed_times(slope * slopes), zero, zero)
 
 
@@ -55,14 +56,16 @@ def exact_margin(batch: MiniBatch, u: Tensor) -> Margin:
     def by_term(by_document: Tensor) -> Tensor:
         return by_document.index_select(0, batch.documents)
 
-    x, v = batch.values[:, None], u.index_select(0, batch.places)
+    x = batch.values[:, None]
+    v = u.index_select(0, batch.places)
     inner = batch.sum_by_document(x * v)
     is_above = inner >= 0
     side = 2 * is_above.to(u.dtype) - 1
     v = v * by_term(side)
     opposite = torch.where(is_above, u.clamp(max=0).square().sum(0), u.clamp(min=0).square().sum(0))
 
-    along, squares = x * v, v.clamp(min=0).square()
+    along = x * v
+    squares = v.clamp(min=0).square()
     kept = torch.ones_like(v)  # 0 on the boundary. A float mask is several times faster on a CPU.
     # A round after the last changes nothing. So a GPU does several before each wait for the host.
     for round_ in count(1):
@@ -79,7 +82,8 @@ def exact_margin(batch: MiniBatch, u: Tensor) -> Margin:
     ratio = (q + (boundary / lam.square()).nan_to_num(0)).rsqrt()
     # With nothing on the other side, the distance has no slope to learn from. Lend the ambient one.
     is_flat = opposite < _NEGLIGIBLE
-    slope, lam = torch.where(is_flat, 1, ratio / _cosine(sine)), lam * ~is_flat
+    slope = torch.where(is_flat, 1, ratio / _cosine(sine))
+    lam = lam * ~is_flat
     y = (x - by_term(lam) * v.clamp(min=0)).clamp_(min=0) * by_term(slope)
     outside = -side * lam * slope
     return Margin(

@@ -14,7 +14,9 @@ from streamborn.kernels.jit import Array
 from streamborn.nn import _born_rule
 
 # A row's steps can be far apart in time, so long momentum would be stale.
-_FIRST_DECAY, _SECOND_DECAY, _EPSILON = 0.5, 0.999, 1e-8
+_FIRST_DECAY = 0.5
+_SECOND_DECAY = 0.999
+_EPSILON = 1e-8
 _LEAST_PROBABILITY = 1e-9
 _LARGEST_GRADIENT = 1e12  # a row's sum of squares is then still a float32
 
@@ -29,7 +31,10 @@ class Layer(Parameters):
         self, device: torch.device, lr: float, loss: str, init_scale: float, seed: int
     ) -> None:
         super().__init__(device)
-        self._lr, self._loss, self._init_scale, self._seed = lr, loss, init_scale, seed
+        self._lr = lr
+        self._loss = loss
+        self._init_scale = init_scale
+        self._seed = seed
 
     def layout(self, n_words: int, n_classes: int) -> Layout:
         table = np.float32, (n_words, n_classes, 2)  # real and imaginary parts
@@ -74,7 +79,8 @@ class Layer(Parameters):
 
         It also has its own clock, as if the steps without its word had not happened.
         """
-        steps, square = self.rows("word_steps", batch) + 1, gradient.square().sum((1, 2))
+        steps = self.rows("word_steps", batch) + 1
+        square = gradient.square().sum((1, 2))
         first = self.rows("first_moments", batch).lerp_(gradient, 1 - _FIRST_DECAY)
         second = self.rows("second_moments", batch).lerp_(square, 1 - _SECOND_DECAY)
         spread = (second / (1 - _SECOND_DECAY ** steps.float())).sqrt() + _EPSILON
@@ -96,7 +102,8 @@ class Layer(Parameters):
 def warm_start(born_weights: Array) -> dict[str, Array]:
     """Scale a Born classifier's weights to the mean 1 / √S, with a fresh optimiser."""
     weights = np.zeros((*born_weights.shape, 2), np.float32)
-    if mean := born_weights.sum() / max(born_weights.size, 1):
+    mean = born_weights.sum() / max(born_weights.size, 1)
+    if mean:
         weights[..., 0] = born_weights / (mean * math.sqrt(len(born_weights)))
     return {
         "weights": weights,

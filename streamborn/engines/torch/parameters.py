@@ -102,7 +102,9 @@ class Parameters(ABC):
                 self.tensors[name] = larger
 
     def grow(self, batch: MiniBatch, n_words: int, n_classes: int) -> None:
-        old_words, old_classes, old_shapes = self.n_words, self.n_classes, self._shapes
+        old_words = self.n_words
+        old_classes = self.n_classes
+        old_shapes = self._shapes
         if (n_words, n_classes) == (old_words, old_classes):
             return
         self._set_size(n_words, n_classes)
@@ -118,7 +120,8 @@ class Parameters(ABC):
         return ((bits >> 9).float() + 0.5) / 2**23
 
     def _set_size(self, n_words: int, n_classes: int) -> None:
-        self.n_words, self.n_classes = n_words, n_classes
+        self.n_words = n_words
+        self.n_classes = n_classes
         self._shapes = {name: shape for name, (_, shape) in self.layout(n_words, n_classes).items()}
 
 

@@ -36,7 +36,8 @@ class Queue:
 
     def __init__(self) -> None:
         self._parts: list[Examples] = []
-        self._length, self._since = 0, 0.0
+        self._length = 0
+        self._since = 0.0
 
     def __len__(self) -> int:
         return self._length

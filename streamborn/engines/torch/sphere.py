@@ -33,7 +33,8 @@ class Normals(Parameters):
 
     def __init__(self, device: torch.device, lr: float, margin: str, seed: int) -> None:
         super().__init__(device)
-        self._lr, self._seed = lr, seed
+        self._lr = lr
+        self._seed = seed
         self._margin = exact_margin if margin == "exact" else ambient_margin
 
     def layout(self, n_words: int, n_classes: int) -> Layout:
@@ -55,11 +56,13 @@ class Normals(Parameters):
                 self[name][:, 1] = self[name][:, 0].flip(0)
             self["accumulators"][:2] = self["accumulators"][0] / 4  # each has half the gradient
             first = 2
-        if classes := range(first, _normals_for(self.n_classes)):
+        classes = range(first, _normals_for(self.n_classes))
+        if classes:
             direction = torch.special.ndtri(self.draw(self._seed, batch.words, classes))
             direction *= direction.square().sum(0).rsqrt()
             self["normals"][:, first:].index_copy_(0, batch.words, direction)
-            self["scales"][:, first:], self["squares"][:, first:] = 1, _squares(direction)
+            self["scales"][:, first:] = 1
+            self["squares"][:, first:] = _squares(direction)
 
     def logits(self, batch: MiniBatch) -> Tensor:
         return self._logits(self._margin(batch, self._gather(batch)[0]).distance)
@@ -89,7 +92,8 @@ class Normals(Parameters):
 
     def _gather(self, batch: MiniBatch) -> tuple[Tensor, Tensor]:
         """Return the normals in the batch's basis, and the `squares` of the other words."""
-        stored, scales = self.rows("normals", batch), self["scales"]
+        stored = self.rows("normals", batch)
+        scales = self["scales"]
         outside = (self["squares"] - _squares(stored)).clamp(min=0)
         positive, negative = (scales * outside.sqrt()).to(stored.dtype)
         return torch.cat([_scaled(stored, scales), positive[None], -negative[None]]), outside
@@ -100,13 +104,15 @@ class Normals(Parameters):
         stored = _scaled(new[:-2], scales.reciprocal())
         self.put(batch, normals=stored)
         self["squares"].copy_(outside + _squares(stored))
-        if devices.any_of(is_extreme := (scales.log().abs() > math.log(_SCALE_RANGE)).any(0)):
+        is_extreme = (scales.log().abs() > math.log(_SCALE_RANGE)).any(0)
+        if devices.any_of(is_extreme):
             self._fold_scales(is_extreme.nonzero()[:, 0])
 
     def _fold_scales(self, columns: Tensor) -> None:
         stored = _scaled(self["normals"][:, columns], self["scales"][:, columns])
         self["normals"][:, columns] = stored
-        self["scales"][:, columns], self["squares"][:, columns] = 1, _squares(stored)
+        self["scales"][:, columns] = 1
+        self["squares"][:, columns] = _squares(stored)
 
     def of_words(self, arrays: Mapping[str, Array], is_kept: Array) -> dict[str, Array]:
         """Also bring each normal back to unit length."""
@@ -114,12 +120,16 @@ class Normals(Parameters):
         return kept | _as_stored(_normals_in(kept))
 
     def regrouped(self, arrays: Mapping[str, Array], groups: Array) -> dict[str, Array]:
-        normals, accumulators = _normals_in(arrays).numpy().T, arrays["accumulators"]
+        normals = _normals_in(arrays).numpy().T
+        accumulators = arrays["accumulators"]
         if len(groups) == 2:
-            normals, accumulators = np.concatenate([normals, -normals]), accumulators.repeat(2)
-        normals, accumulators = group_sums(normals, groups), group_sums(accumulators, groups)
+            normals = np.concatenate([normals, -normals])
+            accumulators = accumulators.repeat(2)
+        normals = group_sums(normals, groups)
+        accumulators = group_sums(accumulators, groups)
         if len(normals) == 2:
-            normals, accumulators = normals[:1] - normals[1:], accumulators.sum(keepdims=True)
+            normals = normals[:1] - normals[1:]
+            accumulators = accumulators.sum(keepdims=True)
         return _as_stored(torch.from_numpy(normals.T.copy())) | {"accumulators": accumulators}
 
     def weights(self, words: Tensor, k: int) -> Tensor:

@@ -42,9 +42,12 @@ class Trainer:
         is_dense: bool,
     ) -> None:
         """If `is_dense`, its words are the coordinates of signed unit vectors."""
-        self._cap, self._is_dense = cap, is_dense
+        self._cap = cap
+        self._is_dense = is_dense
         self._upload = upload_dense if is_dense else upload
-        self._parameters, self._batch_size, self._max_wait = parameters, batch_size, max_wait
+        self._parameters = parameters
+        self._batch_size = batch_size
+        self._max_wait = max_wait
         self.restore(stored.empty(parameters))
 
     @property
@@ -94,13 +97,15 @@ class Trainer:
             yield
 
     def step_if_overdue(self) -> bool:
-        if is_overdue := self._queue.has_waited(self._max_wait):
+        is_overdue = self._queue.has_waited(self._max_wait)
+        if is_overdue:
             self.flush()
         return is_overdue
 
     def flush(self) -> None:
         if len(self._queue):
-            examples, parameters = self._queue.contents(), self._placed()
+            examples = self._queue.contents()
+            parameters = self._placed()
             with working_on(parameters.device):
                 parameters.reserve(len(self.lexicon.vocabulary), self.n_classes)
             self.lexicon.count(examples.rows)
@@ -114,16 +119,19 @@ class Trainer:
     def uncount(self, chunks: Iterable[Chunk]) -> None:
         """Take documents out of their words' frequencies, and drop the words left with none."""
         self.flush()
-        words, frequencies = self._looked_up(chunks).words, self.lexicon.frequencies
+        words = self._looked_up(chunks).words
+        frequencies = self.lexicon.frequencies
         np.subtract.at(frequencies, words[words != UNKNOWN], 1)
         self._has_unused_words = True  # dropping them takes a pass, so it waits for the next use
 
     def expect_again(self, chunk: Chunk) -> None:
         """Uncount a document that will be learned once more, so that it still counts once."""
-        words, lexicon = self._looked_up([chunk]).words, self.lexicon
+        words = self._looked_up([chunk]).words
+        lexicon = self.lexicon
         if (words >= lexicon.n_known).any() or not lexicon.frequencies[words[words >= 0]].all():
             self.flush()  # it is itself still queued
-            words, lexicon = self._looked_up([chunk]).words, self.lexicon
+            words = self._looked_up([chunk]).words
+            lexicon = self.lexicon
         words = words[words != UNKNOWN]
         lexicon.frequencies[words] = np.maximum(lexicon.frequencies[words] - 1, 0)
 
@@ -155,7 +163,8 @@ class Trainer:
         """Cut the documents wherever the queue will be full. Yield which of each piece to learn."""
         offset = 0
         for chunk in chunks:
-            bounds, start = chunk.bags.bounds, 0
+            bounds = chunk.bags.bounds
+            start = 0
             own = tasks[offset : offset + len(bounds) - 1]
             learns = (own["k"] != NO_CLASS) & (own["weight"] > 0) & (bounds[1:] > bounds[:-1])
             learned = np.concatenate([[0], np.cumsum(learns)])
@@ -171,7 +180,8 @@ class Trainer:
             offset += len(own)
 
     def _enqueue(self, examples: Examples) -> None:
-        if new := max(0, examples.classes.max(initial=-1) + 1 - self.n_classes):
+        new = max(0, examples.classes.max(initial=-1) + 1 - self.n_classes)
+        if new:
             self._class_weights = np.pad(self._class_weights, (0, new))
             self._class_documents = np.pad(self._class_documents, (0, new))
         np.add.at(self._class_weights, examples.classes, examples.weights)
@@ -235,9 +245,11 @@ class Trainer:
 
     def snapshot(self) -> stored.Snapshot:
         self._drop_unused_words()
-        vocabulary, (rows, classes, weights) = self.lexicon.vocabulary, self._queue.contents()
+        vocabulary = self.lexicon.vocabulary
+        (rows, classes, weights) = self._queue.contents()
         spellings, spelling_lengths = vocabulary.export(np.ones(len(vocabulary), np.bool_))
-        with working_on((parameters := self._parameters).device):
+        parameters = self._parameters
+        with working_on(parameters.device):
             arrays, stepped = self._unplaced or (parameters.arrays(), parameters.n_classes)
         return arrays | {
             "spellings": spellings,

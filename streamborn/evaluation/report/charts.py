@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from streamborn.evaluation.details import Point
 
-WIDTH, HEIGHT = 280, 200  # of a chart's plot area
+WIDTH = 280  # of a chart's plot area
+HEIGHT = 200
 RADIUS = 100
 
 _LABEL_HEIGHT = 12
@@ -64,7 +65,8 @@ def polar(weights: Sequence[tuple[str, float, float]]) -> list[Arrow]:
     arrows: list[Arrow] = []
     for rank, (word, modulus, phase) in enumerate(weights):
         length = RADIUS * modulus / weights[0][1]
-        x, y = round(length * math.cos(phase), 1), round(-length * math.sin(phase), 1)
+        x = round(length * math.cos(phase), 1)
+        y = round(-length * math.sin(phase), 1)
         label_y = y if rank < _NAMED_WORDS else None
         taken = [
             each.label_y for each in arrows if each.label_y is not None and (each.x < 0) == (x < 0)

@@ -7,18 +7,19 @@ from typing import Any
 
 import jinja2
 
-from streamborn._errors import RecordError, SettingsError
-from streamborn.documents.document import Document
+from streamborn._errors import RecordError
 from streamborn.documents.highlights import Passage, highlighted
-from streamborn.documents.labels import members
+from streamborn.documents.labels import classes_of
 from streamborn.estimators.layer import BornLayerClassifier
 from streamborn.evaluation.comparison import ModelRun
 from streamborn.evaluation.details import Details, Mistake
 from streamborn.evaluation.report import charts
+from streamborn.plugins import Batch, Capability
 
 _LARGEST_MATRIX = 24  # classes
 _WORST_CONFUSIONS = 20
-_MOST_CLASSES, _MOST_LABELS = 100, 1000
+_MOST_CLASSES = 100
+_MOST_LABELS = 1000
 _TOP_WORDS = 8
 _POLAR_CLASSES = 3
 _POLAR_WORDS = 80
@@ -36,7 +37,7 @@ def render(runs: Sequence[ModelRun], inputs: str, method: str, warnings: Sequenc
     )
     environment.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
     environment.filters["count"] = lambda number: f"{number:,.0f}"
-    environment.filters["labels"] = lambda label: ", ".join(members(label))
+    environment.filters["labels"] = lambda label: ", ".join(classes_of(label))
     details = [each.details for each in runs if each.details]
     page = environment.get_template("page.html").render(
         inputs=inputs,
@@ -70,20 +71,22 @@ def _section(run: ModelRun, details: Details) -> dict[str, Any]:
 
 def _top_words(run: ModelRun, label: str) -> list[str]:
     with suppress(RecordError):  # a class that only the test file has
-        return run.classifier.top_words(label, _TOP_WORDS)
+        return run.model.top_words(label, _TOP_WORDS)
     return []
 
 
 def _passages(run: ModelRun, mistake: Mistake) -> list[Passage]:
-    wrong = sorted(members(mistake.guess), key=members(mistake.label).__contains__)
+    wrong = sorted(classes_of(mistake.guess), key=classes_of(mistake.label).__contains__)
     weights: Sequence[tuple[Any, float]] = ()
-    with suppress(SettingsError, RecordError):  # a type that cannot explain; a class that has faded
-        weights = run.classifier.explain(Document(mistake.number, mistake.text), wrong[0])
+    if run.model.can(Capability.EXPLAIN):
+        with suppress(RecordError):  # a class that has faded
+            weights = run.model.learner.explain(Batch([mistake.text]), wrong[0])
     return highlighted(mistake.text, weights)
 
 
 def _polar_plots(run: ModelRun, labels: Sequence[str]) -> dict[str, list[charts.Arrow]]:
-    if type(layer := run.classifier.estimator) is not BornLayerClassifier:
+    layer = run.model.estimator
+    if not isinstance(layer, BornLayerClassifier):
         return {}
     return {
         label: charts.polar(layer.top_features(label, _POLAR_WORDS, polar=True))

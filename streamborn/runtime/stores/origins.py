@@ -1,7 +1,9 @@
-"""Names what a retraining has read, from the origins of its records."""
+"""Names what a retraining has read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 
 from streamborn.plugins import Message
 
@@ -16,11 +18,13 @@ class NewInputs:
     has_more: bool = False
 
     def note(self, messages: Sequence[Message]) -> None:
-        ends = [each.origin.rpartition(":") for each in (*messages[:1], *messages[-1:])]
-        if len({name for name, _, _ in ends}) > 1 or not all(name for name, _, _ in ends):
-            ends = [each.origin.rpartition(":") for each in messages]
-        for name, _, place in ends:
-            self._extend(name or place, [place, place] if name else [])
+        for part, run in groupby(messages, attrgetter("part")):
+            own = list(run)
+            if part:
+                self._extend(part, [str(own[0].number), str(own[-1].number)])
+            else:
+                for message in own:
+                    self._extend(message.origin, [])
 
     def add(self, later: "NewInputs") -> None:
         self.has_more |= later.has_more

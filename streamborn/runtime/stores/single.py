@@ -1,23 +1,25 @@
 """The state of a job that has its state folder to itself."""
 
 import logging
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from typing import Any
 
+from msgspec.structs import replace
+
 from streamborn._errors import StreambornError
-from streamborn.learning.classifier import Classifier
-from streamborn.learning.policy import AnswerPolicy
-from streamborn.learning.processor import ModelProcessor
-from streamborn.learning.ranges import shared_records
-from streamborn.learning.scorer import PredictionScorer
+from streamborn.answers.classifier import Classifier
+from streamborn.models.ranges import shared_records
+from streamborn.models.trained import TrainedModel
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.base import FolderStore, Saving
 from streamborn.runtime.stores.resume import resume
 from streamborn.settings.job import Job, position_key
-from streamborn.storage.model_file import ModelFile, ModelFileError
-from streamborn.storage.state_folder import PREVIOUS, Checkpoint, StateFolder
+from streamborn.state.checkpoint import Checkpoint, Positions
+from streamborn.state.folder import StateFolder
+from streamborn.state.model_file import ModelFile, ModelFileError
 
 _LARGE_MODEL_BYTES = 8 << 20
+
 _log = logging.getLogger(__name__)
 
 
@@ -25,106 +27,120 @@ class SingleStore(FolderStore):
     """Writes the next model file, and commits its number with the positions and the ledger."""
 
     def __init__(self, job: Job, folder: StateFolder, opened: ExitStack) -> None:
-        self._folder, self._last = folder, (last := folder.last())
+        last = folder.last()
         try:
-            job, classifier, self.model_has_changed = resume(job, folder, last)
+            job, model, is_new_model = resume(job, folder, last)
         except (ModelFileError, FileNotFoundError) as error:
-            if last.settings.get(PREVIOUS):
+            if last.previous:
                 error.add_note("`streamborn recover JOB.toml` goes on from the model before it.")
             raise
-        # The stored model may hold excerpts that the job no longer wants.
-        self._can_go_back = not self.model_has_changed
-        super().__init__(job, last, classifier, job.learning.skip_learned)
-        policy = AnswerPolicy(job.answers, classifier.evidence, renamed=classifier.present_name)
-        scorer, learns = PredictionScorer(policy, last.scorer), job.learning.enabled
+        super().__init__(job, last, model, job.learning.skip_learned)
+        self._folder = folder
+        self._last = last
+        self._can_go_back = not is_new_model  # the stored one may hold unwanted excerpts
+
+        learns = job.learning.enabled
+        self.classifier = Classifier(model, job.answers, learns=learns, saved=last.scorer)
+        self.classifier.model_has_changed = is_new_model
         if learns and not job.learning.skip_learned:
-            self.recognizer = classifier.ranges.recognizer(job.source)
-        self.ledger = None
+            self.recognizer = model.ranges.recognizer(job.source)
         if job.keeps_documents() or folder.has_ledger():
-            self.ledger = opened.enter_context(folder.ledger())
-            self.processor = self.joining(classifier, scorer, self.ledger, learns=learns)
-        else:
-            self.processor = ModelProcessor(classifier, scorer, learns=learns)
-            # Explanations are mostly Python, and a followed model may be of any type.
+            self.keep_documents_in(opened.enter_context(folder.ledger()))
+        else:  # explanations are mostly Python, and a followed model may be of any type
             self.may_overlap = not (job.answers.explain or job.learning.follow)
 
-    def needs_saving(self, positions: dict[str, Any], status: Status) -> bool:
-        stats, has_moved = (
-            self.processor.stats,
-            not positions.items() <= self._last.positions.items(),
-        )
+    def needs_saving(self, positions: Positions, status: Status) -> bool:
+        stats = self.classifier.stats
         # Until one record has been accepted, the settings may well be wrong. Staying at the start
         # lets a corrected job read those records again.
         if stats.rejected and not (self.has_accepted or stats.accepted):
             return False
-        return bool(
-            status.unsaved or has_moved or self.model_has_changed or self._folder.has_changes()
-        )
+        has_moved = not positions.items() <= self._last.positions.items()
+        has_changed = self.classifier.model_has_changed or self._folder.has_changes()
+        return status.unsaved > 0 or has_moved or has_changed
 
-    def save(self, positions: dict[str, Any]) -> dict[str, Any]:
-        if (checkpoint := self._next_checkpoint(positions)).model_number > self._last.model_number:
-            self._write(checkpoint, self.processor.classifier.to_file(), self._version())
+    def save(self, positions: Positions) -> Positions:
+        has_new_model = self._has_new_model()
+        checkpoint = self._next_checkpoint(positions)
+        if has_new_model:
+            self._write(
+                checkpoint, self.classifier.model.to_file(), self.classifier.details.version
+            )
         return self._commit(checkpoint)
 
-    def save_later(self, positions: dict[str, Any]) -> Saving | None:
+    def save_later(self, positions: Positions) -> Saving | None:
         is_large = self._last.model_number and self.model_bytes() >= _LARGE_MODEL_BYTES
-        if not (is_large and self._has_new_model() and self.processor.classifier.core):
+        if not (is_large and self._has_new_model()):
             return None
-        checkpoint, version = self._next_checkpoint(positions), self._version()
-        file = self.processor.classifier.to_file_later()
-        if self.ledger:
-            self.ledger.mark()
+        model = self.classifier.model
+        dump = model.learner.dump_later()
+        if not dump:
+            return None
+        checkpoint = self._next_checkpoint(positions)
+        file_of = model.file_maker()
+        version = self.classifier.details.version
+        ledger = self.joiner.ledger if self.joiner else None
+        if ledger:
+            ledger.mark()
 
-        def commit() -> dict[str, Any]:
-            with self.ledger.as_marked() if self.ledger else nullcontext():
+        def write() -> None:
+            self._write(checkpoint, file_of(dump()), version)
+
+        def commit() -> Positions:
+            if not ledger:
+                return self._commit(checkpoint)
+            with ledger.as_marked():
                 return self._commit(checkpoint)
 
-        return Saving(lambda: self._write(checkpoint, file(), version), commit)
+        return Saving(write, commit)
 
-    def swap(self, classifier: Classifier) -> None:
-        super().swap(classifier)
+    def swap(self, model: TrainedModel) -> None:
+        super().swap(model)
         self._can_go_back = False  # reading the sources again would not repeat this change
-
-    def _has_new_model(self) -> bool:
-        return self.model_has_changed or self.learned() > self._last.learned
-
-    def _version(self) -> dict[str, Any]:
-        return {"version": self.processor.details.version}
-
-    def _next_checkpoint(self, positions: dict[str, Any]) -> Checkpoint:
-        last, number = self._last, self._last.model_number
-        if self.job.labels and self.has_only_rejected_labels():
-            del positions[position_key("labels", self.job.labels)]
-        # Sources of other types keep their place, in case the job goes back to one.
-        positions, settings = last.source_positions() | positions, dict(last.settings)
-        previous = settings.pop(PREVIOUS, None)
-        if self._has_new_model():
-            self._note_in_model(positions[self.source_key])
-            number += 1
-            previous = last._replace(settings=settings) if self._can_go_back else None
-        self.model_has_changed, self._can_go_back = False, True
-        checkpoint = self.checkpoint_at(positions)
-        settings = checkpoint.settings | ({PREVIOUS: previous} if previous else {})
-        scorer = self.processor.scorer.state()
-        return checkpoint._replace(model_number=number, settings=settings, scorer=scorer)
-
-    def _commit(self, checkpoint: Checkpoint) -> dict[str, Any]:
-        self._folder.commit(checkpoint)
-        self._last = checkpoint
-        # The model before is only for `recover`. It may hold what has been forgotten since.
-        self._folder.prune(checkpoint.model_number, 2 if PREVIOUS in checkpoint.settings else 1)
-        return checkpoint.positions
 
     def model_bytes(self) -> int:
         return self._folder.model_path(self._last.model_number).stat().st_size
 
+    def _has_new_model(self) -> bool:
+        return self.classifier.model_has_changed or self.learned() > self._last.learned
+
+    def _next_checkpoint(self, positions: Positions) -> Checkpoint:
+        last = self._last
+        if self.job.labels and self.has_only_rejected_labels():
+            del positions[position_key("labels", self.job.labels)]
+        # Sources of other types keep their place, in case the job goes back to one.
+        positions = last.source_positions() | positions
+        number = last.model_number
+        previous = last.previous
+        if self._has_new_model():
+            self._note_in_model(positions[self.source_key])
+            number += 1
+            previous = replace(last, previous=None) if self._can_go_back else None
+        self.classifier.model_has_changed = False
+        self._can_go_back = True
+        scorer = self.classifier.scorer.state()
+        checkpoint = self.checkpoint_at(positions)
+        return replace(checkpoint, model_number=number, previous=previous, scorer=scorer)
+
+    def _commit(self, checkpoint: Checkpoint) -> Positions:
+        self._folder.commit(checkpoint)
+        self._last = checkpoint
+        # The model before is only for `recover`. It may hold what has been forgotten since.
+        self._folder.prune(checkpoint.model_number, keep=2 if checkpoint.previous else 1)
+        return checkpoint.positions
+
     def _note_in_model(self, end: Any) -> None:
-        classifier, last = self.processor.classifier, self._last
-        classifier.evidence, ranges = self.processor.scorer.policy.evidence(), classifier.ranges
-        if self.processor.stats.read and self.processor.learns:
-            ranges.note(self.job.source, last.positions.get(self.source_key), end, last.learned > 0)
-            if not last.learned:
-                self._warn_of_learning_twice(shared_records(ranges[:-1], ranges[-1:]))
+        classifier = self.classifier
+        model = classifier.model
+        last = self._last
+        model.evidence = classifier.scorer.policy.evidence()
+        if not (classifier.stats.read and classifier.learns):
+            return
+        start = last.positions.get(self.source_key)
+        model.ranges.note(self.job.source, start, end, extends=last.learned > 0)
+        if not last.learned:
+            ranges = model.ranges.ranges
+            self._warn_of_learning_twice(shared_records(ranges[:-1], ranges[-1:]))
 
     def _warn_of_learning_twice(self, shared: str | None) -> None:
         if shared and not self.recognizer:
@@ -140,10 +156,12 @@ class SingleStore(FolderStore):
                 shared,
             )
 
-    def _write(self, checkpoint: Checkpoint, file: ModelFile, more: dict[str, Any]) -> None:
-        path = self._folder.model_path(checkpoint.model_number)
+    def _write(
+        self, checkpoint: Checkpoint, file: ModelFile, version: tuple[str, int] | None
+    ) -> None:
+        file = file._replace(provenance=file.provenance | {"version": version})
         try:
-            whole = file._replace(provenance=file.provenance | more)
-            self._folder.write_model(checkpoint.model_number, whole)
+            self._folder.write_model(checkpoint.model_number, file)
         except OSError as error:
+            path = self._folder.model_path(checkpoint.model_number)
             raise StreambornError(f"cannot write {path}: {error.strerror}") from None

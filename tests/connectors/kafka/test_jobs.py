@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from streamborn import BornClassifier, SemanticBornClassifier, iter_source, load
-from streamborn.storage.state_folder import StateFolder
+from streamborn.state.folder import StateFolder
 from tests.command_line import cli
 from tests.late_labels import survive_kills
 from tests.support import (

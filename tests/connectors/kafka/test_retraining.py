@@ -30,7 +30,7 @@ def test_a_backlog_ends_where_the_topic_ended_at_the_start(broker):
     reader, splits = source.open_backlog(None), source.split(None, 3)
     broker.send(topic, [b"new"] * 10)
     in_pieces = [each for piece in splits.pieces for each in drained(source.open_piece(piece))]
-    assert sorted(drained(reader)) == sorted(in_pieces)
+    assert sorted(map(repr, drained(reader))) == sorted(map(repr, in_pieces))
     assert [each.payload for each in in_pieces] == [b"old"] * 5000
     for position in (reader.position(), splits.span.end):
         assert [each.payload for each in drained(source.open_backlog(position))] == [b"new"] * 10

@@ -88,7 +88,7 @@ def test_rows_match_the_dense_formulas(estimator, seed, exponents, classes, burs
             np.testing.assert_allclose(found, dense.predict(counts), atol=2e-5)
         model.learn_one(as_dict(counts), k)
         dense.learn(counts, k)
-    words = model._core.engine._counts.words
+    words = model._learner.engine._counts.words
     assert 0 < np.count_nonzero(words["row"]) < np.count_nonzero(words["n_cells"])
 
 
@@ -96,7 +96,7 @@ def test_a_common_word_that_says_nothing_has_no_weight_at_all():
     model = BornClassifier(h=0.01)
     for label, w in [("a", 1), ("b", 3), ("c", 7)] * 20:
         model.learn_one({"the": 1, label: 1}, label, w)
-    assert model._core.engine._counts.words["row"][1]
+    assert model._learner.engine._counts.words["row"][1]
     assert model.explain_one({"the": 1}) == []
     assert model.predict_proba_one({"the": 1})["c"] == pytest.approx(7 / 11)
 

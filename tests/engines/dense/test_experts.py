@@ -19,7 +19,7 @@ def new(**options):
 
 
 def experts_of(model):
-    return model._core.engine._experts
+    return model._learner.engine._experts
 
 
 def discriminant(vectors, classes, weights, x):
@@ -37,7 +37,7 @@ def test_the_means_and_the_memory_hold_what_was_learned_and_not_forgotten(half_l
     model, given = new(half_life=half_life), np.linspace(0.5, 2, 120)
     model.learn_many(X, Y, given)
     for d in (5, 60, 119):
-        model._core.engine.forget(model._core.featurizer.one(X[d]), K[d], given[d], 119 - d)
+        model._learner.engine.forget(model._learner.featurizer.one(X[d]), K[d], given[d], 119 - d)
     kept = np.setdiff1d(range(120), [5, 60, 119])
     weights = (given * 0.5 ** (np.arange(120)[::-1] / (half_life or np.inf)))[kept]
 

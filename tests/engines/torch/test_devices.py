@@ -38,7 +38,7 @@ def test_naming_such_a_card_is_an_error(cards):
 
 def test_tensors_keep_little_spare_room_off_the_cpu(estimator, monkeypatch):
     monkeypatch.setattr(devices, "choose_device", lambda name: torch.device("meta"))
-    own = estimator()._core.engine._placed()
+    own = estimator()._learner.engine._placed()
     for n in range(8, 200):
         own.reserve(20 * n, n)
         own._set_size(20 * n, n)

@@ -13,7 +13,7 @@ def test_a_step_is_row_wise_adam_on_the_plain_layers_gradient(loss):
     random, names = np.random.default_rng(0), [f"{j:02}" for j in range(20)]
     model = BornLayerClassifier(batch_size=4, loss=loss, lr=0.001, device="cpu")
     model.learn_many([dict.fromkeys(names, 1)] * 4, [0, 1, 2, 0])
-    state = {name: each.astype(float) for name, each in model._core.engine.snapshot().items()}
+    state = {name: each.astype(float) for name, each in model._learner.engine.snapshot().items()}
     weights, first, second = state["weights"], state["first_moments"], state["second_moments"]
     steps, layer = np.ones(20), BornLayer(20, 3, dtype=torch.float64)
     for _ in range(5):
@@ -31,7 +31,7 @@ def test_a_step_is_row_wise_adam_on_the_plain_layers_gradient(loss):
         scale = (1 - 0.5**steps) * np.sqrt(second / (1 - 0.999**steps))
         weights[rows] -= 0.001 * (first / scale[:, None, None])[rows]
         model.learn_many([dict(zip(names, x, strict=True)) for x in X], y.tolist())
-        assert model._core.engine.snapshot()["weights"] == pytest.approx(weights, abs=1e-6)
+        assert model._learner.engine.snapshot()["weights"] == pytest.approx(weights, abs=1e-6)
 
 
 def test_new_weights_have_the_given_modulus_and_phases_by_seed():
@@ -55,10 +55,10 @@ def test_a_warm_start_predicts_as_the_classifier_does_and_learns_on():
         assert layer.predict_proba_one(text) == pytest.approx(
             classifier.predict_proba_one(text), abs=1e-5
         )
-    weights = layer._core.engine.snapshot()["weights"]
+    weights = layer._learner.engine.snapshot()["weights"]
     assert weights[..., 0].mean() == pytest.approx(len(weights) ** -0.5, rel=1e-4)
     layer.learn_many(texts[300:], labels[300:])
-    assert np.isfinite(layer._core.engine.snapshot()["weights"]).all()
+    assert np.isfinite(layer._learner.engine.snapshot()["weights"]).all()
     assert len(layer.predict_proba_one("w1")) == 5
 
 

@@ -18,9 +18,9 @@ WORDS, SIZE = 30, 4
 
 
 def normals(model):
-    words = np.arange(model._core.engine.lexicon.n_known)
+    words = np.arange(model._learner.engine.lexicon.n_known)
     return np.stack(
-        [model._core.engine.weights(words, k) for k in range(model._core.engine.n_classes)]
+        [model._learner.engine.weights(words, k) for k in range(model._learner.engine.n_classes)]
     )
 
 
@@ -60,7 +60,7 @@ def test_the_sparse_step_equals_a_dense_one(margin, seed, n_classes):
         model.learn_many([dict(zip(names, x, strict=True)) for x in X], y)
 
     learn(0.1 + random.random((SIZE, WORDS)), np.arange(SIZE) % n_classes)
-    parameters, U = model._core.engine._parameters, normals(model)
+    parameters, U = model._learner.engine._parameters, normals(model)
     accumulators = np.resize(parameters["accumulators"].cpu(), n_classes) / (
         1 + 3 * (n_classes == 2)
     )
@@ -82,7 +82,7 @@ def test_normals_keep_unit_length_through_many_steps(thousands):
         rows = Rows(words, np.full(6, 3**-0.5), np.array([0, 3, 6]), np.zeros(2, bool))
         return upload(rows, cpu, random.integers(3, size=2), np.ones(2))
 
-    parameters = SphereLogisticRegression(device="cpu", margin="ambient")._core.engine._placed()
+    parameters = SphereLogisticRegression(device="cpu", margin="ambient")._learner.engine._placed()
     parameters.reserve(200, 3)
     parameters.grow(batch(200), 200, 3)
     batches = [batch(200) for _ in range(1000)]
@@ -105,13 +105,13 @@ def test_folding_the_scales_changes_nothing(monkeypatch):
     monkeypatch.setattr(optimiser, "_SCALE_RANGE", 1.0001)
     eager = trained(SphereLogisticRegression(), *stream(320))
     assert normals(eager) == pytest.approx(normals(lazy), abs=1e-4)
-    assert eager._core.engine._parameters["scales"].log().abs().max() < 1e-3
+    assert eager._learner.engine._parameters["scales"].log().abs().max() < 1e-3
 
 
 def test_two_classes_share_a_normal_and_keep_it_when_a_third_arrives():
     model = SphereLogisticRegression(batch_size=2)
     model.learn_many(["card charged twice", "app crashed again"] * 10, ["billing", "bug"] * 10)
-    assert model._core.engine._parameters["normals"].shape[1] == 1
+    assert model._learner.engine._parameters["normals"].shape[1] == 1
     before, grown = normals(model), copy.deepcopy(model)
     grown.learn_many(["card", "app"], ["account", "account"], w=1e-12)
     assert normals(grown)[:2] == pytest.approx(before, abs=1e-6)
@@ -121,8 +121,8 @@ def test_theta_flattens_when_labels_are_random():
     texts, labels = stream(2000)
     shuffled = np.random.default_rng(0).permutation(labels)
     clean, noisy = (trained(SphereLogisticRegression(), texts, y) for y in (labels, shuffled))
-    assert noisy._core.engine._parameters["log_theta"] < min(
-        0, clean._core.engine._parameters["log_theta"]
+    assert noisy._learner.engine._parameters["log_theta"] < min(
+        0, clean._learner.engine._parameters["log_theta"]
     )
 
 

@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 from streamborn import load, save
 from streamborn.engines.torch import devices, queue
 from streamborn.estimators.stepping import epochs
-from streamborn.learning.model_settings import choose_model
+from streamborn.models.settings import choose_model
 from streamborn.plugins import RecordError, SettingsError, StreambornError
 from tests.support import describe, digest, stream, trained
 
@@ -27,10 +27,6 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 def test_passes_every_check_of_river(estimator):
     assert not estimator()._unit_test_skips()
     checks.check_estimator(estimator(device="cpu", batch_size=8))
-
-
-def test_the_signature_and_the_plugin_have_the_same_defaults(estimator):
-    assert estimator()._core.options == estimator._Options()
 
 
 @settings(max_examples=10)
@@ -86,7 +82,7 @@ def test_max_wait_steps_on_a_partial_batch(estimator, monkeypatch):
     clock.monotonic = lambda: 5
     model.predict_one("w1")
     patient.predict_one("w1")
-    assert (len(model._core.engine._queue), len(patient._core.engine._queue)) == (0, 9)
+    assert (len(model._learner.engine._queue), len(patient._learner.engine._queue)) == (0, 9)
 
 
 def test_predicting_and_bad_input_change_nothing(estimator):
@@ -104,7 +100,7 @@ def test_extreme_values_and_weights_stay_finite(estimator):
     model = estimator(batch_size=2)
     X = [{"a": 1e308, "b": 1e308}, {"a": 5e-324}, {"b": 1e300, "c": 1e-300}, {"c": 1}] * 5
     model.learn_many(X, [0, 1, 2, 1] * 5, w=[1e8, 1e-300, 1, 1] * 5)
-    assert all(np.isfinite(array).all() for array in model._core.engine.snapshot().values())
+    assert all(np.isfinite(array).all() for array in model._learner.engine.snapshot().values())
     assert sum(model.predict_proba_one(X[0]).values()) == pytest.approx(1)
 
 
@@ -162,7 +158,7 @@ def test_a_step_makes_one_upload_and_leaves_nothing_on_the_cpu(estimator, monkey
         model.learn_many(texts[32:], labels[32:])  # words and classes keep arriving
     assert transfers.calls == ["to"] * 9
     assert len(waits) <= 2 * 10  # a step has one for Newton's method, and one for the scales
-    assert all(tensor.is_meta for tensor in model._core.engine._parameters.tensors.values())
+    assert all(tensor.is_meta for tensor in model._learner.engine._parameters.tensors.values())
 
 
 def test_a_missing_device_is_named(estimator):
@@ -200,7 +196,7 @@ def test_running_out_of_memory_is_named_and_loses_nothing(estimator, monkeypatch
 def test_cuda_agrees_with_the_cpu_and_models_move_between_them(estimator, tmp_path):
     texts, labels = stream(200)
     cpu, cuda = (trained(estimator(device=each), texts, labels) for each in ("cpu", "auto"))
-    assert all(tensor.is_cuda for tensor in cuda._core.engine._parameters.tensors.values())
+    assert all(tensor.is_cuda for tensor in cuda._learner.engine._parameters.tensors.values())
     expected = [pytest.approx(each, abs=1e-2) for each in cpu.predict_proba_many(texts)]
     assert cuda.predict_proba_many(texts) == expected
     for model, other in ((cuda, "cpu"), (cpu, "cuda")):

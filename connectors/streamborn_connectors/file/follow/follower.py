@@ -42,7 +42,9 @@ class Follower(Reader):
     """Reads one file as far as it goes, and only then turns to the next or takes up another."""
 
     def __init__(self, path: Path, dialect: Dialect, position: Any, waits: bool) -> None:
-        self._path, self._dialect, self._waits = path.expanduser(), dialect, waits
+        self._path = path.expanduser()
+        self._dialect = dialect
+        self._waits = waits
         self._ranges = Ranges(position, dialect)
         self._resumption = Resumption(self._ranges)
         self._tails: dict[Tail, str] = {}  # each with the name under which its range is kept
@@ -51,7 +53,8 @@ class Follower(Reader):
         self._sought: dict[Range, bool] = {}  # whether each was found
         self._is_caught_up = False
         self._half_written: tuple[Message, ...] = ()
-        self._next_scan, self._woken = 0.0, threading.Event()
+        self._next_scan = 0.0
+        self._woken = threading.Event()
 
         # Rotations from before the job's first run are none of its business.
         modified = [each.modified for each in _versions(rotations_of(self._path)).values()]
@@ -77,7 +80,8 @@ class Follower(Reader):
         return batch
 
     def half_written(self) -> tuple[Message, ...]:
-        found, self._half_written = self._half_written, ()
+        found = self._half_written
+        self._half_written = ()
         return found
 
     def wake(self) -> None:
@@ -105,9 +109,11 @@ class Follower(Reader):
                 self._drop(tail)  # with more of it there, it may turn out to be a copy
                 continue
             try:
-                if batch := tail.read(limit):
+                batch = tail.read(limit)
+                if batch:
                     self._ranges.remember(name, Range.of(tail.consumed), whole=False)
-                    self._half_written, tail.half_written = tail.half_written, ()
+                    self._half_written = tail.half_written
+                    tail.half_written = ()
                     self._is_caught_up = tail.is_drained
                     if tail.is_drained:  # its turn is over
                         self._tails[tail] = self._tails.pop(tail)
@@ -125,7 +131,8 @@ class Follower(Reader):
         started = time.monotonic()
         files = _versions(expand(self._path, is_followed=True)[0])
         rotations = _versions(set(rotations_of(self._path)) - files.keys())
-        found, opened = rotations | files, {tail.version().identity for tail in self._tails}
+        found = rotations | files
+        opened = {tail.version().identity for tail in self._tails}
         identities = {shown(path): version.identity for path, version in found.items()}
         for tail in self._tails:
             if identities.get(tail.name) != tail.version().identity:
@@ -173,7 +180,8 @@ class Follower(Reader):
                 raise
 
     def _take_up(self, tail: Tail, candidate: _Candidate) -> None:
-        version, name = tail.version(), tail.name
+        version = tail.version()
+        name = tail.name
         if any(each.version().identity == version.identity for each in self._tails):
             return
         for each in self._tails:
@@ -181,7 +189,8 @@ class Follower(Reader):
                 self._note_rotation(each)
 
         matches = self._ranges.matches(candidate.path, name)
-        held, expected = {match.range for match in matches}, self._ranges.by_path.get(name)
+        held = {match.range for match in matches}
+        expected = self._ranges.by_path.get(name)
         if candidate.must_hold and candidate.must_hold not in held:
             return
         self._sought |= dict.fromkeys(held & self._sought.keys(), True)
@@ -250,6 +259,7 @@ def _versions(paths: Iterable[Path]) -> dict[Path, Version]:
     versions = {}
     for path in paths:
         with suppress(FileNotFoundError):
-            if stat.S_ISREG((facts := path.stat()).st_mode):
+            facts = path.stat()
+            if stat.S_ISREG(facts.st_mode):
                 versions[path] = Version.of(facts)
     return versions

@@ -70,7 +70,9 @@ class Tail:
         self.is_rotated = False
         self.is_drained = False
         self.is_finished = False  # if so, the end of the file also ends a record
-        self.consumed, self.trace = Consumed(), Trace()  # both up to the last record
+        # Both up to the last record.
+        self.consumed = Consumed()
+        self.trace = Trace()
         self.active_at = time.monotonic()
         self.read_version: Version | None = None  # of the file when it was last read through
         self.half_written: tuple[Message, ...] = ()  # what was read before of its first record
@@ -109,7 +111,8 @@ class Tail:
         shared = self._shared_with(trace)
         if self._dialect.is_binary or (trace.start and len(shared) < _GUARD_BYTES):
             return False
-        if (length := shared.rfind(b"\n") + 1) == 0:
+        length = shared.rfind(b"\n") + 1
+        if length == 0:
             return not trace.start
         consumed = Consumed()
         self._file.seek(0)
@@ -122,7 +125,8 @@ class Tail:
         return shared > 0 and trace.start + shared == self.version().size
 
     def note_rotation(self) -> None:
-        self.is_rotated, self.active_at = True, time.monotonic()
+        self.is_rotated = True
+        self.active_at = time.monotonic()
 
     def read(self, limit: int) -> list[Message]:
         """Return the next records that are complete."""
@@ -136,7 +140,9 @@ class Tail:
         trace = self._traced_to(consumed.length)
         self._check_intact()  # last, since a file can be truncated and grow again during a read
         if batch:
-            self.consumed, self.trace, self.active_at = consumed, trace, time.monotonic()
+            self.consumed = consumed
+            self.trace = trace
+            self.active_at = time.monotonic()
         return batch
 
     def close(self) -> None:
@@ -147,9 +153,11 @@ class Tail:
         if self.read_version != self.version():
             return
         if self.is_rotated and not self.is_finished:
-            self.is_finished, self.read_version = True, None
+            self.is_finished = True
+            self.read_version = None
         elif self._warned_at != self.consumed.length and self.has_unread_bytes():
-            self._warned_at, line = self.consumed.length, self.consumed.lines + 1
+            self._warned_at = self.consumed.length
+            line = self.consumed.lines + 1
             _log.warning("Waiting at %s:%d for a line break or a closing quote.", self.name, line)
 
     def _take(self, limit: int) -> tuple[list[Message], Consumed]:
@@ -157,7 +165,8 @@ class Tail:
         consumed = self.consumed
         while len(batch) < limit and consumed.length < self.consumed.length + BATCH_BYTES:
             self._wanted = limit - len(batch)
-            if (records := next(self._records, None)) is None:
+            records = next(self._records, None)
+            if records is None:
                 break
             batch += records[0]
             consumed = records[1]
@@ -175,7 +184,8 @@ class Tail:
         ):
             resume = self.consumed.copy() if self.consumed.length else None
             if resume and self.is_converted():  # it leaves no trace to check
-                (again := Consumed()).add_from(content_of(file, self._dialect), resume.length)
+                again = Consumed()
+                again.add_from(content_of(file, self._dialect), resume.length)
                 if again.sha.digest() != resume.sha.digest():
                     raise Truncated
                 file.seek(0)
@@ -185,10 +195,12 @@ class Tail:
             for messages in read_records(lines, resume, lambda: self._wanted):
                 self._is_after_earlier_run = False
                 yield messages, lines.consumed.copy()
-        self.read_version, self.is_drained = version, True
+        self.read_version = version
+        self.is_drained = True
 
     def _check_intact(self) -> None:
-        head, guard = self.consumed.head[:_GUARD_BYTES], self.trace.data[-_GUARD_BYTES:]
+        head = self.consumed.head[:_GUARD_BYTES]
+        guard = self.trace.data[-_GUARD_BYTES:]
         if guard and (
             self._bytes_at(0, len(head)) != head
             or self._bytes_at(self.trace.end - len(guard), len(guard)) != guard

@@ -8,9 +8,9 @@ from streamborn.plugins import Codec
 from streamborn_connectors.codecs import CsvCodec, JsonCodec
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.formats.avro import avro_lines
-from streamborn_connectors.file.formats.parquet import parquet_lines, parquet_mender
-from streamborn_connectors.file.formats.rows import Mender
-from streamborn_connectors.file.formats.workbook import WorkbookMender, workbook_lines
+from streamborn_connectors.file.formats.parquet import parquet_lines, parquet_row_fixer
+from streamborn_connectors.file.formats.rows import RowFixer
+from streamborn_connectors.file.formats.workbook import WorkbookRowFixer, workbook_lines
 
 
 class Format(NamedTuple):
@@ -21,16 +21,16 @@ class Format(NamedTuple):
     codec: Codec | None = None
     rows: Callable[[Any, Dialect], Iterator[bytes]] | None = None  # gives them as JSON Lines
     refusal: str | None = None
-    mender: Callable[[Any, Dialect], Mender | None] | None = None
+    row_fixer: Callable[[Any, Dialect], RowFixer | None] | None = None
 
 
 FORMATS = (
     Format((".jsonl", ".ndjson", ".json"), codec=JsonCodec()),
     Format((".csv",), codec=CsvCodec(delimiter=",")),  # other delimiters are tried after this one
     Format((".tsv",), codec=CsvCodec(delimiter="\t")),
-    Format((".parquet",), b"PAR1\x15", rows=parquet_lines, mender=parquet_mender),
+    Format((".parquet",), b"PAR1\x15", rows=parquet_lines, row_fixer=parquet_row_fixer),
     Format((".avro",), b"Obj\x01", rows=avro_lines),
-    Format((".xlsx",), b"PK\x03\x04", rows=workbook_lines, mender=WorkbookMender),
+    Format((".xlsx",), b"PK\x03\x04", rows=workbook_lines, row_fixer=WorkbookRowFixer),
     Format((".htm", ".html", ".xls", ".xml"), refusal="HTML or XML; save it as .xlsx or CSV"),
     Format(
         magic=b"\xd0\xcf\x11\xe0",

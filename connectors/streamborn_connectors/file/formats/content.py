@@ -36,15 +36,18 @@ def content_of(
     if sample_of(stream).startswith(GZIP_MAGIC):
         stream = io.BufferedReader(cast(Any, gzip.GzipFile(fileobj=stream)), BUFFER_BYTES)
     sample = sample_of(stream)
-    if (format_ := format_beginning(sample)).refusal:
+    format_ = format_beginning(sample)
+    if format_.refusal:
         raise Unreadable(f"is {format_.refusal}")
-    if rows := format_.rows:
+    rows = format_.rows
+    if rows:
         if stream is not file or not stream.seekable():
             raise Unreadable("is Parquet, Avro or a workbook, which cannot come gzipped or piped")
         return _converted(file, lambda file: _batched(rows(file, dialect)))
     if dialect.is_binary:
         return cast(io.BufferedReader, stream)
-    if is_wide(encoding := encoding_of(sample, dialect.encoding)):
+    encoding = encoding_of(sample, dialect.encoding)
+    if is_wide(encoding):
         if not dialect.encoding:
             note(encoding)
         stream = _converted(stream, lambda wide: _as_utf_8(wide, encoding))
@@ -84,7 +87,8 @@ def _chunks(stream: Any) -> Iterator[bytes]:
 
 def _as_utf_8(stream: Any, encoding: str) -> Iterator[bytes]:
     """Half a surrogate pair stays as wrong as it is, to be rejected with its line."""
-    decoder, mark = codecs.getincrementaldecoder(encoding)("surrogatepass"), codecs.BOM_UTF8
+    decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
+    mark = codecs.BOM_UTF8
     for chunk in _chunks(stream):
         try:
             yield mark + decoder.decode(chunk).removeprefix("\ufeff" if mark else "").encode(
@@ -113,12 +117,14 @@ class _Conversion(io.RawIOBase):
     """It seeks by converting all over again."""
 
     def __init__(self, stream: Any, convert: Callable[[Any], Iterator[bytes]]) -> None:
-        self._stream, self._convert = stream, convert
+        self._stream = stream
+        self._convert = convert
         self._start()
 
     def _start(self) -> None:
         self._chunks = filter(None, self._convert(self._stream))
-        self._unread, self._at = memoryview(b""), 0
+        self._unread = memoryview(b"")
+        self._at = 0
 
     def readable(self) -> bool:
         return True
@@ -144,6 +150,7 @@ class _Conversion(io.RawIOBase):
 
     def _take(self, most: int) -> memoryview:
         unread = self._unread or memoryview(next(self._chunks, b""))
-        data, self._unread = unread[:most], unread[most:]
+        data = unread[:most]
+        self._unread = unread[most:]
         self._at += len(data)
         return data

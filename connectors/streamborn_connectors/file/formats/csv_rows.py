@@ -9,7 +9,7 @@ from streamborn.plugins import Message, StreambornError
 from streamborn_connectors.codecs.csv import CsvCodec
 from streamborn_connectors.file.failures import Unfinished
 from streamborn_connectors.file.formats.decoding import Decoder
-from streamborn_connectors.file.formats.lines import Lines
+from streamborn_connectors.file.formats.lines import Lines, Origin
 from streamborn_connectors.oversize import too_long
 
 _SUSPICIOUS_LINES = 5
@@ -22,7 +22,7 @@ class Row(NamedTuple):
 
     cells: list[str]
     raw: bytes
-    origin: str
+    origin: Origin
 
 
 class _TooLong(Exception):
@@ -34,7 +34,9 @@ class RowParser:
 
     def __init__(self, lines: Lines, delimiter: str, decoder: Decoder) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), min(lines.max_record_bytes, 2**31 - 1)))
-        self._lines, self.delimiter, self._decoder = lines, delimiter, decoder
+        self._lines = lines
+        self.delimiter = delimiter
+        self._decoder = decoder
         codec = lines.dialect.codec
         self._codec = codec if isinstance(codec, CsvCodec) else CsvCodec()
         self.dialect = self._codec.dialect()
@@ -69,9 +71,11 @@ class RowParser:
         """Yield each row that is not empty, or else the reason why it cannot be read."""
         lines = self._lines
         while True:
-            origin, start = lines.origin(), lines.consumed.length
+            origin = lines.origin()
+            start = lines.consumed.length
             try:
-                if (cells := self._parse_row()) is None:
+                cells = self._parse_row()
+                if cells is None:
                     return
             except (_TooLong, Unfinished, csv.Error) as error:
                 if isinstance(error, Unfinished) and not self._is_astray():
@@ -85,7 +89,7 @@ class RowParser:
                 lines.consume(line)
             raw = b"".join(self._taken).rstrip(b"\r\n")
             if self._undecodable:
-                yield Message(raw, origin, error=self._undecodable)
+                yield origin.message(raw, self._undecodable)
                 continue
             # Prose has commas, so with only two columns that alone shows nothing.
             if (
@@ -106,14 +110,18 @@ class RowParser:
             lines.skip_blank_lines(start, self.delimiter.encode() + b'"' * (b'"' in raw))
 
     def _parse_row(self) -> list[str] | None:
-        self._taken, self._size, self._undecodable = [], 0, None
-        if (key := (self.delimiter, self._is_spaced)) not in self._compiled:
+        self._taken = []
+        self._size = 0
+        self._undecodable = None
+        key = (self.delimiter, self._is_spaced)
+        if key not in self._compiled:
             style: Any = {"delimiter": self.delimiter, "skipinitialspace": self._is_spaced}
             self._compiled[key] = csv.reader([], self.dialect, strict=True, **style).dialect
         return next(csv.reader(iter(self._next_line, ""), self._compiled[key]), None)
 
     def _next_line(self) -> str:
-        if line := self._lines.take():
+        line = self._lines.take()
+        if line:
             self._taken.append(line)
         if self._size + len(line.rstrip(b"\r\n")) > self._lines.max_record_bytes:
             raise _TooLong("a quoted cell does not end")
@@ -125,7 +133,7 @@ class RowParser:
             self._undecodable = self._undecodable or str(error)
             return line.decode(errors="replace")
 
-    def _recover(self, error: Exception, origin: str) -> Row | Message:
+    def _recover(self, error: Exception, origin: Origin) -> Row | Message:
         first, *swallowed = self._taken
         if isinstance(error, _TooLong) and not self._look_like_rows(swallowed):
             return skip_long_record(self._lines, self._taken, quoted=True)
@@ -141,7 +149,7 @@ class RowParser:
         ):
             return Row(self._decoder.text(raw).split("\t"), raw, origin)
         reason = f"not valid CSV, perhaps from a stray quote: {error}{self.hint(raw)}"
-        return Message(raw, origin, error=reason)
+        return origin.message(raw, reason)
 
     def _are_all_rows(self) -> bool:
         if len(self._taken) < 2 or self.width < 2:
@@ -161,7 +169,9 @@ class RowParser:
 
 def skip_long_record(lines: Lines, taken: list[bytes], quoted: bool) -> Message:
     """Consume the rest of a record piece by piece, so that it never sits in memory."""
-    origin, first_line, quotes = lines.origin(), lines.consumed.lines, 0
+    origin = lines.origin()
+    first_line = lines.consumed.lines
+    quotes = 0
     lines.give_back(taken)
     while piece := lines.take():
         lines.consume(piece)
@@ -170,4 +180,4 @@ def skip_long_record(lines: Lines, taken: list[bytes], quoted: bool) -> Message:
             break
     spanned = lines.consumed.lines - first_line
     hint = f". It spans {spanned:,} lines: is a quote left open?" if spanned > 1 else ""
-    return too_long(taken[0], origin, lines.max_record_bytes, hint)
+    return too_long(origin.message(taken[0]), lines.max_record_bytes, hint)

@@ -51,7 +51,9 @@ class Decoder:
 
     def __init__(self, name: str, sample: bytes, setting: str | None, said: set[str]) -> None:
         """`said` has the encodings that need no announcement."""
-        self._name, self._sample, self._said = name, sample, said
+        self._name = name
+        self._sample = sample
+        self._said = said
         self._setting = "utf-8" if sample.startswith(codecs.BOM_UTF8) else setting
 
     def text(self, data: bytes) -> str:
@@ -60,7 +62,8 @@ class Decoder:
         except UnicodeDecodeError:
             encoding = encoding_of(data if self._sample.isascii() else self._sample, self._setting)
         try:
-            text = data.decode(encoding := "utf-8" if is_wide(encoding) else encoding)
+            encoding = "utf-8" if is_wide(encoding) else encoding
+            text = data.decode(encoding)
         except UnicodeDecodeError as error:
             raise ValueError(
                 f"not {encoding.upper()} text: byte {error.start + 1} is "

@@ -54,7 +54,8 @@ def as_documents(
             f"{shown(folder)} has more than {_MOST_FILES:,} text files, which is more than a model "
             "can list; put them into one file of JSON Lines"
         )
-    if deeper := [each for each in nested if each.parent.parent != folder]:
+    deeper = [each for each in nested if each.parent.parent != folder]
+    if deeper:
         raise SettingsError(
             f"{shown(deeper[0])} is more than one folder deep, so its class is unclear. Name the "
             "folder whose subfolders are the classes."
@@ -88,9 +89,12 @@ class DocumentReader(BatchingReader):
     """Its position lists each file that was read, with the hash of its content and its class."""
 
     def __init__(self, documents: list[TextFile], dialect: Dialect, position: Any) -> None:
-        self._documents, self._dialect, self._start = documents, dialect, position or {"ranges": []}
+        self._documents = documents
+        self._dialect = dialect
+        self._start = position or {"ranges": []}
         self._known: dict[str, str] = dict(self._start.get("documents", {}))
-        self._done, self._said = 0, set[str]()  # each encoding is announced once
+        self._done = 0
+        self._said: set[str] = set()  # each encoding is announced once
         super().__init__(self._read())
 
     def position(self) -> Any:
@@ -121,7 +125,8 @@ class DocumentReader(BatchingReader):
         for document in self._documents:
             self._done += 1
             data = _content(document, self._dialect, self._said)
-            hashed, before = _hash(data), self._known.get(document.name)
+            hashed = _hash(data)
+            before = self._known.get(document.name)
             digest = hashed + (document.label or "")
             if before not in (None, digest):
                 raise rewritten(document.name)
@@ -141,7 +146,7 @@ class DocumentReader(BatchingReader):
 
     def _message(self, document: TextFile, data: bytes) -> Message:
         if len(data) > self._dialect.max_record_bytes:
-            return too_long(data, document.name, self._dialect.max_record_bytes)
+            return too_long(Message(data, document.name), self._dialect.max_record_bytes)
         setting = "utf-8" if data.startswith(BOM_UTF8) else self._dialect.encoding
         try:
             text = text_of(

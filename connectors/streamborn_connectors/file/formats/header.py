@@ -61,7 +61,8 @@ class LaterHeaders:
     """Knows the header of another export, where several were put end to end."""
 
     def __init__(self, columns: Sequence[str], fields: Collection[str]) -> None:
-        self._own, self._wanted = set(map(field_key, columns)) - {""}, set(fields)
+        self._own = set(map(field_key, columns)) - {""}
+        self._wanted = set(fields)
         self.names = self._own | self._wanted
         self._longest = max(map(len, self.names), default=0) + _MOST_PADDING
 
@@ -75,7 +76,8 @@ class LaterHeaders:
     def is_header(self, cells: Sequence[str]) -> bool:
         """A record may hold some of the names, but hardly two that are wanted, or only such."""
         short = [each for each in cells if len(each) <= self._longest]
-        if len(keys := set(map(_key_of, short)) - {""}) < 2:
+        keys = set(map(_key_of, short)) - {""}
+        if len(keys) < 2:
             return False
         return len(keys & self._wanted) > 1 or (keys <= self._own and len(short) == len(cells))
 

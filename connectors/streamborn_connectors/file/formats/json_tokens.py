@@ -15,8 +15,11 @@ class Tokens:
     """A place in a stream. What it has passed goes to `hand_on`, at the latest with `flush`."""
 
     def __init__(self, take: Callable[[int], bytes], hand_on: Callable[[bytes], object]) -> None:
-        self._take, self._hand_on = take, hand_on
-        self._buffer, self._start, self._at = b"", 0, 0
+        self._take = take
+        self._hand_on = hand_on
+        self._buffer = b""
+        self._start = 0
+        self._at = 0
 
     def peek(self) -> bytes:
         """Give the first byte of the next token, or nothing at the end."""
@@ -40,9 +43,11 @@ class Tokens:
 
     def value(self, keep: int) -> tuple[bytes, bool]:
         """Pass a whole value. Give its first `keep` bytes, and whether its end was found."""
-        scanner, kept = _Scanner(self.peek()), bytearray()
+        scanner = _Scanner(self.peek())
+        kept = bytearray()
         while True:
-            end = scanner.end_in(self._buffer, start := self._at)
+            start = self._at
+            end = scanner.end_in(self._buffer, start)
             self._at = len(self._buffer) if end is None else end
             kept += self._buffer[start : min(self._at, start + keep - len(kept))]
             if end is not None or not self._refill():
@@ -57,7 +62,9 @@ class Tokens:
         self.flush()
         piece = self._take(_PIECE_BYTES)
         piece += self._take(1) if (len(piece) - len(piece.rstrip(b"\\"))) % 2 else b""
-        self._buffer, self._start, self._at = self._buffer[self._at :] + piece, 0, 0
+        self._buffer = self._buffer[self._at :] + piece
+        self._start = 0
+        self._at = 0
         return bool(piece)
 
 
@@ -65,13 +72,16 @@ class _Scanner:
     """Follows the brackets and strings of one value."""
 
     def __init__(self, first: bytes) -> None:
-        self._is_a_word, self._is_new = first not in b'{["', True
-        self._depth, self._is_in_string = 0, False
+        self._is_a_word = first not in b'{["'
+        self._is_new = True
+        self._depth = 0
+        self._is_in_string = False
 
     def end_in(self, piece: bytes, at: int) -> int | None:
         """Find where the value ends, if it does in this next piece of it."""
         if self._is_a_word:
-            found, self._is_new = _END_OF_WORD.search(piece, at + self._is_new), False
+            found = _END_OF_WORD.search(piece, at + self._is_new)
+            self._is_new = False
             return found.start() if found else None
         while True:
             if self._is_in_string:

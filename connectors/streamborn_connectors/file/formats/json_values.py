@@ -14,35 +14,40 @@ from streamborn_connectors.file.formats.decoding import Decoder
 from streamborn_connectors.file.formats.header import LaterHeaders
 from streamborn_connectors.file.formats.json_tokens import Tokens
 from streamborn_connectors.file.formats.layout import JsonValues
-from streamborn_connectors.file.formats.lines import Lines
+from streamborn_connectors.file.formats.lines import Lines, Origin
 from streamborn_connectors.oversize import too_long
 
 _DEEPEST = 1024
-_LONGEST_KEY, _LONGEST_HEADER = 1000, 1 << 20
+_LONGEST_KEY = 1000
+_LONGEST_HEADER = 1 << 20
 _log = logging.getLogger(__name__)
 
 
 def json_values(lines: Lines, layout: JsonValues, decoder: Decoder) -> Iterator[Message]:
     """What follows the last value is never consumed, so an array that has grown is continued."""
     depth = _shallowest(lines, layout.within, decoder) if layout.within else None
-    passed, most = lines.consumed.copy(), lines.max_record_bytes
-    tokens, number = Tokens(lines.take_piece, passed.add), 0
+    passed = lines.consumed.copy()
+    most = lines.max_record_bytes
+    tokens = Tokens(lines.take_piece, passed.add)
+    number = 0
     walk = _Walk(tokens, layout, decoder)
     for number, _ in enumerate(walk.to_records(lines.name, depth), 1):
-        origin, (value, has_ended) = f"{lines.name}:{number}", tokens.value(most + 1)
+        origin = Origin(lines.name, number)
+        value, has_ended = tokens.value(most + 1)
         if not has_ended:
             lines.note_end()
         tokens.flush()
-        first_line, lines.consumed = lines.consumed.lines, passed.copy()
+        first_line = lines.consumed.lines
+        lines.consumed = passed.copy()
         if len(value) > most:
-            hint = f". It spans {passed.lines - first_line + 1:,} lines" * (not has_ended)
-            yield too_long(value, origin, most, hint)
+            hint = "" if has_ended else f". It spans {passed.lines - first_line + 1:,} lines"
+            yield too_long(origin.message(value), most, hint)
         elif not has_ended and value.startswith((b"{", b"[")):
-            yield Message(value, origin, error="not valid JSON: the file ends inside it")
+            yield origin.message(value, "not valid JSON: the file ends inside it")
         elif value.startswith(b"["):
             yield from _row(value, origin, walk, lines.dialect.fields, decoder)
         else:
-            yield Message(value, origin)
+            yield origin.message(value)
     if layout.within and not number:
         lines.note_end()
         _log.warning("%s has no record in an array named %r.", lines.name, layout.within)
@@ -52,7 +57,7 @@ def json_values(lines: Lines, layout: JsonValues, decoder: Decoder) -> Iterator[
 
 
 def _row(
-    value: bytes, origin: str, walk: "_Walk", fields: Collection[str], decoder: Decoder
+    value: bytes, origin: Origin, walk: "_Walk", fields: Collection[str], decoder: Decoder
 ) -> Iterator[Message]:
     """A row may be a header, as in a spreadsheet's API."""
     try:
@@ -60,16 +65,18 @@ def _row(
         if LaterHeaders(walk.columns or (), fields).is_header(names := list(map(str, cells))):
             walk.columns = tuple(names)
         elif walk.columns:
-            yield Message(name_cells(walk.columns, cells), origin)
+            yield origin.message(name_cells(walk.columns, cells))
         else:
             raise ValueError("not a JSON object. If it is a row, name its cells with --columns")
     except ValueError as error:
-        yield Message(value, origin, error=str(error))
+        yield origin.message(value, str(error))
 
 
 def _shallowest(lines: Lines, within: str, decoder: Decoder) -> int | None:
     """Look ahead, by up to a record's limit, for how many keys lead to the arrays of that name."""
-    taken, left, depth = list[bytes](), lines.max_record_bytes, None
+    taken: list[bytes] = []
+    left = lines.max_record_bytes
+    depth = None
 
     def take(most: int) -> bytes:
         nonlocal left
@@ -91,7 +98,9 @@ class _Walk:
     """Each generator stops with the tokens at a value, which its caller must pass."""
 
     def __init__(self, tokens: Tokens, layout: JsonValues, decoder: Decoder) -> None:
-        self.tokens, self._layout, self._decoder = tokens, layout, decoder
+        self.tokens = tokens
+        self._layout = layout
+        self._decoder = decoder
         self.columns = layout.columns
         self.passed_over = 0  # the values at the top that have no array of that name
 
@@ -102,7 +111,8 @@ class _Walk:
             return
         has_told = False
         for keys in self.to_arrays():
-            path, depth = ".".join(keys), depth or len(keys)
+            path = ".".join(keys)
+            depth = depth or len(keys)
             if len(keys) < depth:
                 raise Unreadable(
                     f"has arrays of that name at two depths; set `within` to a whole path, "
@@ -118,7 +128,8 @@ class _Walk:
 
     def _to_elements(self) -> Iterator[None]:
         """An inner array is a row if it begins with a plain value, and else a page of records."""
-        tokens, depth = self.tokens, 0
+        tokens = self.tokens
+        depth = 0
         has_rows_on_top = bool(self.columns and not self._layout.within)
         while first := tokens.peek():
             if first == b"[" and not (
@@ -136,7 +147,10 @@ class _Walk:
 
     def to_arrays(self, until_one_ends: bool = False) -> Iterator[list[str]]:
         """Give the keys that lead to each array whose path ends in `within`."""
-        tokens, open_keys, last, has_found = self.tokens, list[str | None](), b"", False
+        tokens = self.tokens
+        open_keys: list[str | None] = []
+        last = b""
+        has_found = False
         while first := tokens.peek():
             keys = [each for each in open_keys if each is not None] if first == b"[" else []
             is_named = bool(keys) and open_keys[-1] is not None
@@ -158,7 +172,8 @@ class _Walk:
                 if not open_keys:
                     if until_one_ends and has_found:
                         return
-                    self.passed_over, has_found = self.passed_over + (not has_found), False
+                    self.passed_over = self.passed_over + (not has_found)
+                    has_found = False
             else:
                 last = tokens.value(_LONGEST_KEY)[0]
 

@@ -52,7 +52,9 @@ Layout = OneALine | JsonValues | Table | None  # None if each record has its len
 
 
 def layout_of(name: str, sample: str, dialect: Dialect) -> Layout:
-    codec, named, first_line = dialect.codec, format_named(name), sample.partition("\n")[0]
+    codec = dialect.codec
+    named = format_named(name)
+    first_line = sample.partition("\n")[0]
     columns = codec.columns if isinstance(codec, CsvCodec) else None
     has_rows = isinstance(codec, CsvCodec) and not codec.delimiter and _ROWS.match(sample)
     if dialect.within is not None or (
@@ -84,8 +86,10 @@ def layout_of(name: str, sample: str, dialect: Dialect) -> Layout:
 
 def _table(sample: str, codec: CsvCodec, likeliest: str, dialect: Dialect) -> tuple[Table, Header]:
     delimiters = codec.delimiter or "".join(dict.fromkeys(likeliest + DELIMITERS))
-    if stated := _SEPARATOR_LINE.match(sample):
-        sample, delimiters = sample[stated.end() :], codec.delimiter or stated[1]
+    stated = _SEPARATOR_LINE.match(sample)
+    if stated:
+        sample = sample[stated.end() :]
+        delimiters = codec.delimiter or stated[1]
 
     guesses = []
     for delimiter in delimiters:
@@ -118,7 +122,8 @@ def _first_rows(sample: str, codec: CsvCodec, delimiter: str) -> tuple[list[list
         delimiter=delimiter,
         skipinitialspace=delimiter != " ",
     )
-    rows, first_lines = [], [0]
+    rows = []
+    first_lines = [0]
     with suppress(csv.Error):
         for row in reader:
             rows.append(row)

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamborn.plugins import BLANK_LINE, Message
 from streamborn_connectors.file.dialect import Dialect
@@ -46,16 +46,33 @@ class Consumed:
         return Consumed(self.length, self.lines, self.head, self.sha.copy(), self.header)
 
 
+class Origin(NamedTuple):
+    """Where in a file a record begins."""
+
+    name: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.number}"
+
+    def message(self, payload: Any, error: str | None = None) -> Message:
+        return Message(payload, str(self), None, error, (), self.name, self.number)
+
+
 class Lines:
     """A line is taken, and then either consumed or given back."""
 
     def __init__(self, stream: Any, name: str, dialect: Dialect, stop: int = 2**62) -> None:
-        self.name, self.dialect, self.max_record_bytes = name, dialect, dialect.max_record_bytes
+        self.name = name
+        self.dialect = dialect
+        self.max_record_bytes = dialect.max_record_bytes
         self.consumed = Consumed()
-        self.format, self.recoded_from = format_beginning(sample_of(stream)), list[str]()
-        self.holds_rows, self._blank_run = bool(self.format.rows), (0, 0)
+        self.format = format_beginning(sample_of(stream))
+        self.recoded_from: list[str] = []
+        self.holds_rows = bool(self.format.rows)
+        self._blank_run = (0, 0)
         self._stream = content_of(stream, dialect, self.recoded_from.append)
-        self.mend = self.format.mender(stream, dialect) if self.format.mender else None
+        self.fix_row = self.format.row_fixer(stream, dialect) if self.format.row_fixer else None
         self._given_back: list[bytes] = []
         self._stop = self._left = stop  # what lies past it is not read
 
@@ -74,7 +91,8 @@ class Lines:
         """Take whole lines that are already buffered, and together not too long; else just one."""
         if most > 1 and not self._given_back:
             buffered = self._stream.peek(1)[: min(self.max_record_bytes, self._left)]
-            if length := len(buffered) - len(buffered.split(b"\n", most)[-1]):
+            length = len(buffered) - len(buffered.split(b"\n", most)[-1])
+            if length:
                 return self.take_piece(length)
         return self.take()
 
@@ -97,16 +115,17 @@ class Lines:
 
     def consume_bytes(self, length: int, keep: int) -> bytes:
         """Consume so many bytes, or all that are left, and return the first `keep` of them."""
-        end, kept = self.consumed.length + length, bytearray()
+        end = self.consumed.length + length
+        kept = bytearray()
         while piece := self.take_piece(min(end - self.consumed.length, BUFFER_BYTES)):
             self.consume(piece)
             kept += piece[: keep - len(kept)]
         return bytes(kept)
 
-    def blank_line(self, origin: str) -> list[Message]:
+    def blank_line(self, origin: Origin) -> list[Message]:
         """Give the message that stands for one, if they are counted."""
         is_counted = self.dialect.counts_blank_lines and not self.holds_rows
-        return [Message(b"", origin, error=BLANK_LINE)] if is_counted else []
+        return [origin.message(b"", BLANK_LINE)] if is_counted else []
 
     def skip_blank_lines(self, start: int, delimiter: bytes = b"") -> None:
         """Blank lines from `start` on were just consumed. Pass the rest of a long run in bulk."""
@@ -115,7 +134,8 @@ class Lines:
         if self.consumed.length - first > _LONG_BLANK_RUN:
             while not self._given_back and (data := self._stream.peek(1)[: self._left]):
                 rest = b"" if data.isspace() else data.lstrip(b"\n\r \t" + delimiter)  # far slower
-                if not (length := data.rfind(b"\n", 0, len(data) - len(rest)) + 1):
+                length = data.rfind(b"\n", 0, len(data) - len(rest)) + 1
+                if not length:
                     break
                 self.pass_over(length)
         self._blank_run = first, self.consumed.length
@@ -129,14 +149,15 @@ class Lines:
     def consume(self, line: bytes) -> None:
         self.consumed.add(line)
 
-    def origin(self) -> str:
+    def origin(self) -> Origin:
         """Name the next line that will be consumed."""
-        return f"{self.name}:{self.consumed.lines + 1}"
+        return Origin(self.name, self.consumed.lines + 1)
 
     def jump(self, consumed: Consumed) -> None:
         self._stream.seek(consumed.length)
         self._given_back.clear()
-        self.consumed, self._left = consumed, self._stop - consumed.length
+        self.consumed = consumed
+        self._left = self._stop - consumed.length
 
 
 class GrowingLines(Lines):

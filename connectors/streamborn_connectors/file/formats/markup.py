@@ -45,7 +45,8 @@ class Markup:
 
         Rows must come in order.
         """
-        cells, valueless = list(own), {n for n in self._valueless.get(row, ()) if n < len(own)}
+        cells = list(own)
+        valueless = {n for n in self._valueless.get(row, ()) if n < len(own)}
         for column, last_row in self._merges.get(row, ()):
             if column < len(own):
                 self._from_above[column] = _Merged(last_row, own[column], column in valueless)
@@ -63,7 +64,8 @@ class Markup:
                 self._merges[top].append((left - 1, bottom))
             elif element.tag == _ROW:
                 # A row or a cell that does not state its place comes next.
-                row, column = int(float(element.get("r", row + 1))), 0
+                row = int(float(element.get("r", row + 1)))
+                column = 0
                 for cell in element:
                     place = cell.get("r")
                     column = coordinate_to_tuple(place)[1] if place else column + 1
@@ -90,6 +92,7 @@ def _was_calculated(archive: zipfile.ZipFile) -> bool:
 
 
 def _lacks_value(cell: Any, was_calculated: bool) -> bool:
-    kind, value = cell.get("t", "n"), cell.findtext(_VALUE)
+    kind = cell.get("t", "n")
+    value = cell.findtext(_VALUE)
     is_a_placeholder = not value or (value == "0" and not was_calculated)
     return bool(kind == "e" or (kind == "n" and is_a_placeholder))

@@ -9,7 +9,7 @@ from streamborn.plugins import require
 from streamborn_connectors.codecs.csv import name_cells
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.formats.rows import (
-    Mender,
+    RowFixer,
     expands_hugely,
     line_of,
     parsing,
@@ -36,7 +36,7 @@ def parquet_lines(file: Any, dialect: Dialect) -> Iterator[bytes]:
             yield from (line_of(name_cells(names, row)) for row in zip(*columns, strict=True))
 
 
-def parquet_mender(file: Any, dialect: Dialect) -> Mender | None:
+def parquet_row_fixer(file: Any, dialect: Dialect) -> RowFixer | None:
     """In the classes that Hugging Face's metadata describes, -1 stands for no label."""
     require("pyarrow", "parquet", "reading Parquet")
     from pyarrow import parquet
@@ -56,10 +56,10 @@ def parquet_mender(file: Any, dialect: Dialect) -> Mender | None:
             return [named(each, names) for each in label]
         return label if type(label) is not int else None if label < 0 else names.get(label, label)
 
-    def mend(row: dict[str, Any]) -> dict[str, Any]:
+    def fix_row(row: dict[str, Any]) -> dict[str, Any]:
         return row | {name: named(row[name], classes[name]) for name in classes if name in row}
 
-    return mend if classes else None
+    return fix_row if classes else None
 
 
 def _rows_at_a_time(metadata: Any, max_record_bytes: int) -> int:

@@ -15,7 +15,7 @@ from streamborn_connectors.file.formats.csv_rows import skip_long_record
 from streamborn_connectors.file.formats.decoding import Decoder
 from streamborn_connectors.file.formats.json_values import json_values
 from streamborn_connectors.file.formats.layout import JsonValues, Layout, OneALine, Table, layout_of
-from streamborn_connectors.file.formats.lines import Consumed, Lines
+from streamborn_connectors.file.formats.lines import Consumed, Lines, Origin
 from streamborn_connectors.file.formats.rows import checked_row
 from streamborn_connectors.file.formats.tables import table_records
 from streamborn_connectors.oversize import too_long
@@ -33,7 +33,8 @@ def read_records(
     with reading(lines.name):
         # Before guessing, since a caller on a pipe may wait for their answers before it sends more.
         while (messages := lines.blank_line(lines.origin())) and not resume:
-            if not (blank := _BLANK.match(lines.sample())):
+            blank = _BLANK.match(lines.sample())
+            if not blank:
                 break
             lines.pass_over(blank.end())
             yield messages
@@ -42,31 +43,31 @@ def read_records(
         if layout is None:
             records = ([each] for each in _length_prefixed(lines))
         elif isinstance(layout, Table):
-            records, resume = (
-                ([each] for each in table_records(lines, layout, decoder, resume)),
-                None,
-            )
+            records = ([each] for each in table_records(lines, layout, decoder, resume))
+            resume = None
         elif isinstance(layout, JsonValues):
             values = ([each] for each in json_values(lines, layout, decoder))
             records = _decoded(values, JsonCodec(), lines, decoder)
         elif lines.holds_rows:
-            fields, behind = lines.dialect.fields, resume.length if resume and lines.mend else 0
+            fields = lines.dialect.fields
+            behind = resume.length if resume and lines.fix_row else 0
             batches = _one_a_line(lines, lambda: 1 if lines.consumed.length < behind else wanted())
             rows = (
-                [*filter(None, (checked_row(r, fields, lines.mend) for r in b))] for b in batches
+                [*filter(None, (checked_row(r, fields, lines.fix_row) for r in b))] for b in batches
             )
             records = _decoded(rows, layout.codec, lines, decoder)
         else:
             if isinstance(layout.codec, TextCodec) and not (resume or lines.dialect.codec):
                 _log.info("Reading each line of %s as a document with no label.", lines.name)
             records = _decoded(_one_a_line(lines, wanted), layout.codec, lines, decoder)
-        if resume and (isinstance(layout, JsonValues) or lines.mend):
-            # Only counting gives a value's origin, and a mender must see every row.
+        if resume and (isinstance(layout, JsonValues) or lines.fix_row):
+            # Only counting gives a value's origin, and a row fixer must see every row.
             while lines.consumed.length < resume.length and next(records, None) is not None:
                 pass
         elif resume and resume.length >= lines.consumed.length:
             lines.jump(resume)
-        if partition := _partition_of(lines):
+        partition = _partition_of(lines)
+        if partition:
             records = ([_with_fields(each, partition, lines) for each in b] for b in records)
         yield from filter(None, records)
 
@@ -108,19 +109,20 @@ def _with_fields(message: Message, fields: dict[str, str | None], lines: Lines) 
 
 
 def _one_a_line(lines: Lines, wanted: Callable[[], int]) -> Iterator[list[Message]]:
-    name, new = lines.name, tuple.__new__  # which takes half the time of calling Message
+    name = lines.name
     while block := lines.take_several(wanted()):
         if len(block.rstrip(b"\r\n")) > lines.max_record_bytes:
             yield [skip_long_record(lines, [block], quoted=False)]
             continue
-        messages, rows = list[Message](), block.removesuffix(b"\n").split(b"\n")
+        messages: list[Message] = []
+        rows = block.removesuffix(b"\n").split(b"\n")
         if b"\r" in block or not block.isascii():
             rows = [row.rstrip(b"\r").removeprefix(codecs.BOM_UTF8) for row in rows]
         for number, row in enumerate(rows, lines.consumed.lines + 1):
             if row.strip():
-                messages.append(new(Message, (row, f"{name}:{number}", None, None, ())))
+                messages.append(Message(row, f"{name}:{number}", None, None, (), name, number))
             else:
-                messages += lines.blank_line(f"{name}:{number}")
+                messages += lines.blank_line(Origin(name, number))
         start = lines.consumed.length
         lines.consume(block)
         yield messages
@@ -131,16 +133,21 @@ def _one_a_line(lines: Lines, wanted: Callable[[], int]) -> Iterator[list[Messag
 def _length_prefixed(lines: Lines) -> Iterator[Message]:
     """A record's origin is the number of bytes before it."""
     while True:
-        origin, limit = f"{lines.name}:{lines.consumed.length}", lines.max_record_bytes
-        if not (prefix := lines.consume_bytes(4, keep=4)):
+        origin = Origin(lines.name, lines.consumed.length)
+        limit = lines.max_record_bytes
+        prefix = lines.consume_bytes(4, keep=4)
+        if not prefix:
             return
-        start, size = lines.consumed.length, int.from_bytes(prefix)
+        start = lines.consumed.length
+        size = int.from_bytes(prefix)
         record = lines.consume_bytes(size, keep=limit)
         if len(prefix) < 4 or lines.consumed.length < start + size:
             lines.note_end()
-            yield Message(record[:1024], origin, error="the file ends inside this record")
+            yield origin.message(record[:1024], "the file ends inside this record")
+        elif size > limit:
+            yield too_long(origin.message(record), limit)
         else:
-            yield too_long(record, origin, limit) if size > limit else Message(record, origin)
+            yield origin.message(record)
 
 
 def _decoded(
@@ -161,9 +168,9 @@ def _decoded(
             if is_the_sources and data != message.payload:
                 codec.decode(data)  # so that a reject shows the bytes as they were
             is_json = is_a_guess and data.startswith(b'{"')  # in a feed that began with junk
-            return Message(
-                data if is_the_sources or is_json else codec.decode(data), message.origin
-            )
+            if is_the_sources or is_json:
+                return message._replace(payload=data)
+            return message._replace(payload=codec.decode(data))
         except ValueError as error:
             return message._replace(error=str(error))
 

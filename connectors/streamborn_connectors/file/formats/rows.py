@@ -13,7 +13,7 @@ import orjson
 from streamborn.plugins import Message, StreambornError, field_key
 from streamborn_connectors.file.failures import Unreadable
 
-Mender = Callable[[dict[str, Any]], dict[str, Any] | None]
+RowFixer = Callable[[dict[str, Any]], dict[str, Any] | None]
 """Corrects each row after it has been hashed, or drops it. It must see all rows, in order."""
 
 _MOST_EXPANSION = 200  # far more than real text has
@@ -24,21 +24,24 @@ def line_of(record: dict[str, Any], valueless: Sequence[str] = ()) -> bytes:
     return orjson.dumps(row, _as_text, orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS)
 
 
-def checked_row(message: Message, fields: Collection[str], mend: Mender | None) -> Message | None:
+def checked_row(
+    message: Message, fields: Collection[str], fix_row: RowFixer | None
+) -> Message | None:
     """Reject a row that lacks the value of a wanted field. Other columns do not matter."""
     line = message.payload
-    if message.error or not isinstance(line, bytes) or not (mend or line.startswith(b"[")):
+    if message.error or not isinstance(line, bytes) or not (fix_row or line.startswith(b"[")):
         return message
     row = orjson.loads(line)
     record, valueless = row if isinstance(row, list) else (row, [])
     error = None
-    if wanted := [column for column in valueless if field_key(column) in fields]:
+    wanted = [column for column in valueless if field_key(column) in fields]
+    if wanted:
         error = (
             f"the field {wanted[0]!r} holds a formula that failed or has no saved value; in a "
             "spreadsheet, correct it or make it text, and save again"
         )
-    record = mend(record) if mend else record
-    return None if record is None else Message(record, message.origin, error=error)
+    record = fix_row(record) if fix_row else record
+    return None if record is None else message._replace(payload=record, error=error)
 
 
 def expands_hugely(packed: int, unpacked: int) -> bool:

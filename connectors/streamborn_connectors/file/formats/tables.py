@@ -28,7 +28,8 @@ class _Header(NamedTuple):
 
     @staticmethod
     def of(cells: Sequence[str], delimiter: str) -> "_Header":
-        return _Header(names := column_names(cells), len(cells) - len(names), delimiter)
+        names = column_names(cells)
+        return _Header(names, len(cells) - len(names), delimiter)
 
     def folded(self) -> "_Header":
         return self._replace(columns=tuple(map(field_key, self.columns)))
@@ -51,7 +52,9 @@ class _Records:
     """Names the cells of each row. Making it consumes the first header."""
 
     def __init__(self, lines: Lines, table: Table, decoder: Decoder) -> None:
-        self._lines, self._decoder, self._said = lines, decoder, set[str]()
+        self._lines = lines
+        self._decoder = decoder
+        self._said: set[str] = set()
         self._parser = RowParser(lines, table.delimiter, decoder)
         self._follow(_Header.of(table.columns or self._parser.first_row(), table.delimiter))
         self._later = LaterHeaders(self._header.columns, lines.dialect.fields)
@@ -72,7 +75,8 @@ class _Records:
 
     def _is_header(self, row: Row) -> bool:
         """If it is, follow it."""
-        if is_header := self._later.is_header(row.cells):
+        is_header = self._later.is_header(row.cells)
+        if is_header:
             self._follow(_Header.of(row.cells, self._parser.delimiter))
         elif self._later.is_like_header(row.cells):
             self._warn_once("%s looks like a header with other names, and is read as a row.", row)
@@ -83,10 +87,10 @@ class _Records:
         try:
             record = name_cells(columns, row.cells, unnamed)
         except ValueError as error:
-            return Message(row.raw, row.origin, error=f"{error}{self._parser.hint(row.raw)}")
+            return row.origin.message(row.raw, f"{error}{self._parser.hint(row.raw)}")
         if unnamed and any(map(str.strip, row.cells[len(columns) :])):
             self._warn_once("%s has a cell under no name, which is passed over.", row)
-        return Message(record, row.origin)
+        return row.origin.message(record)
 
     def _warn_once(self, message: str, row: Row) -> None:
         if not (self._parser.is_quiet or message in self._said):
@@ -95,11 +99,13 @@ class _Records:
 
     def _follow(self, header: _Header) -> None:
         self._header = self._lines.consumed.header = header
-        self._parser.width, self._parser.delimiter = len(header.columns), header.delimiter
+        self._parser.width = len(header.columns)
+        self._parser.delimiter = header.delimiter
 
     def go_to(self, resume: Consumed) -> None:
         """A position does not say which header holds. Mostly a search shows that there is one."""
-        lines, start = self._lines, self._lines.consumed.copy()
+        lines = self._lines
+        start = self._lines.consumed.copy()
         header = resume.header or self._header
         if not resume.header and self._may_have_another_header(resume.length):
             lines.jump(start)

@@ -67,5 +67,6 @@ def _text_of_page(html: str) -> str:
 
     if html.count("<") > 2 * _MOST_TAGS:
         raise ValueError(f"it has more than {_MOST_TAGS:,} tags")
-    (page := LexborHTMLParser(html)).strip_tags(["script", "style", "template"])
+    page = LexborHTMLParser(html)
+    page.strip_tags(["script", "style", "template"])
     return page.text(separator=" ")

@@ -26,7 +26,8 @@ def workbook_lines(file: Any, dialect: Dialect) -> Iterator[bytes]:
     import openpyxl
 
     with parsing("workbook"):
-        check_sizes(archive := zipfile.ZipFile(file), dialect.max_record_bytes)
+        archive = zipfile.ZipFile(file)
+        check_sizes(archive, dialect.max_record_bytes)
         with warnings.catch_warnings(action="ignore"):  # of styles that it does not know
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         warnings.filterwarnings("ignore", module="openpyxl")
@@ -39,7 +40,8 @@ def _sheet_lines(sheet: Any, archive: zipfile.ZipFile, dialect: Dialect) -> Iter
         Markup,  # it imports openpyxl, which is slow
     )
 
-    rows, markup = _rows_of(sheet), Markup(sheet, archive)
+    rows = _rows_of(sheet)
+    markup = Markup(sheet, archive)
     first = list(islice(rows, SEARCHED_ROWS))
     columns, above = _header(first, dialect)
     yield b"\n" * above
@@ -53,13 +55,14 @@ def _sheet_lines(sheet: Any, archive: zipfile.ZipFile, dialect: Dialect) -> Iter
             yield b"\n"
 
 
-class WorkbookMender:
+class WorkbookRowFixer:
     """Follows a later header, and undoes the escapes that Excel writes, such as _x000D_."""
 
     def __init__(self, file: Any, dialect: Dialect) -> None:
         from openpyxl.utils.escape import unescape
 
-        self._fields, self._unescape = dialect.fields, unescape
+        self._fields = dialect.fields
+        self._unescape = unescape
         self._headers: LaterHeaders | None = None
         self._columns: tuple[str, ...] = ()
 
@@ -68,7 +71,8 @@ class WorkbookMender:
             self._columns = tuple(map(self._unescape, row))
             self._headers = LaterHeaders(self._columns, self._fields)
         cells = list(map(self._plain, row.values()))
-        if self._headers.is_header(texts := ["" if each is None else str(each) for each in cells]):
+        texts = ["" if each is None else str(each) for each in cells]
+        if self._headers.is_header(texts):
             self._columns = tuple(texts)
             return None
         return name_cells(self._columns, cells)

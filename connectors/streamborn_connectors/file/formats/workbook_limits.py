@@ -7,7 +7,9 @@ from typing import Any
 from streamborn_connectors.file.failures import Unreadable
 from streamborn_connectors.file.formats.rows import expands_hugely, too_large
 
-_MOST_COLUMNS, _MOST_ROWS, _MOST_TAGS = 16_384, 1_048_576, 500_000
+_MOST_COLUMNS = 16_384
+_MOST_ROWS = 1_048_576
+_MOST_TAGS = 500_000
 _CHUNK_BYTES = 1 << 20
 _ROW, _CELL = (re.compile(rb"<(?:\w{1,20}:)?%s[\s/>]" % tag) for tag in (b"row", b"c"))
 _HIGH_ROW = re.compile(rb"""row\s(?:[^<>]{0,200}\s)?r=["'](\d{7,30})""")

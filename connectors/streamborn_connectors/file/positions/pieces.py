@@ -50,7 +50,8 @@ def split_files(files: list[Path], ranges: Ranges, workers: int) -> Splits | Non
     pieces: list[list[_Stretch]] = []
     room = 0
     for path, resume in unread(files, ranges):
-        with reading(name := shown(path)), path.open("rb", BUFFER_BYTES) as file:
+        name = shown(path)
+        with reading(name), path.open("rb", BUFFER_BYTES) as file:
             if resume_in(file, name, ranges.dialect, resume).half_written:
                 return None  # a worker's model has nothing to take back
         for stretch in _stretches(path, resume, ranges, room if room > 0 else size, size):
@@ -66,7 +67,8 @@ def _stretches(
     path: Path, resume: Consumed | None, ranges: Ranges, room: int, size: int
 ) -> Iterator[_Stretch]:
     """Fill the `room` that the last piece has left, and then pieces of `size`."""
-    name, dialect = shown(path), ranges.dialect
+    name = shown(path)
+    dialect = ranges.dialect
     with reading(name), path.open("rb", BUFFER_BYTES) as file:
 
         def from_the_start() -> Lines:
@@ -74,7 +76,8 @@ def _stretches(
             return Lines(file, name, dialect)
 
         layout = look_at(from_the_start())[0]
-        records = read_records(lines := from_the_start(), resume and resume.copy())
+        lines = from_the_start()
+        records = read_records(lines, resume and resume.copy())
         if next(records, None) is None:
             return
         if isinstance(layout, JsonValues):  # its range stops before the closing bracket
@@ -84,7 +87,8 @@ def _stretches(
         facts = file_size, _fingerprint(file, file_size)
 
         file.seek(0)
-        content, consumed = content_of(file, dialect), resume or Consumed()
+        content = content_of(file, dialect)
+        consumed = resume or Consumed()
         can_be_cut = content is file and isinstance(layout, OneALine)
         content.seek(consumed.length)
         while consumed.length < end and content.peek(1):

@@ -57,7 +57,9 @@ class Ranges:
     """Every range that has been read, and the path, if any, where each is expected."""
 
     def __init__(self, position: Any, dialect: Dialect, knows_copies: bool = True) -> None:
-        self.dialect, self.knows_copies, self._start = dialect, knows_copies, position or {}
+        self.dialect = dialect
+        self.knows_copies = knows_copies
+        self._start = position or {}
         self.by_path: dict[str, Range] = {}
         self._displaced: dict[Range, None] = {}
         self._whole: set[Range] = set()  # each was once all of its file
@@ -116,7 +118,8 @@ class Ranges:
         """List the known ranges that the file begins with, shortest first."""
         found: list[Match] = []
         with reading(name), opened(path, self.dialect) as stream:
-            consumed, head = Consumed(), stream.read(HEAD_BYTES)
+            consumed = Consumed()
+            head = stream.read(HEAD_BYTES)
             stream.seek(0)
             keys = [(1 << n, crc) for n, crc in enumerate(_head_crcs(head))]
             known = {each for key in keys for each in self._by_head.get(key, ())}

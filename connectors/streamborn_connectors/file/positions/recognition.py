@@ -19,7 +19,8 @@ def unread(files: list[Path], ranges: Ranges) -> Iterator[tuple[Path, Consumed |
     unchanged: list[str] = []
     for path in files:
         name = shown(path)
-        matches, expected = ranges.matches(path, name), ranges.by_path.get(name)
+        matches = ranges.matches(path, name)
+        expected = ranges.by_path.get(name)
         match = matches[-1] if matches else None
         if expected and all(each.range != expected for each in matches):
             if not ((match and match.is_whole_file) or _is_in(expected, files, ranges)):
@@ -60,7 +61,8 @@ def _as_older_copy(path: Path, ranges: Ranges, matched: int) -> Match | None:
     """A hash cannot show that a file is the beginning of a known one, but that file can."""
     if not ranges.by_path:
         return None
-    with reading(name := shown(path)), opened(path, ranges.dialect) as content:
+    name = shown(path)
+    with reading(name), opened(path, ranges.dialect) as content:
         head = content.read(HEAD_BYTES)
     others = [
         each
@@ -70,10 +72,12 @@ def _as_older_copy(path: Path, ranges: Ranges, matched: int) -> Match | None:
     for other in filter(os.path.isfile, others):
         known = ranges.by_path[other]
         with reading(name), opened(path, ranges.dialect) as content:
-            (ours := Consumed()).add_from(content, until=known.length)
+            ours = Consumed()
+            ours.add_from(content, until=known.length)
         if ours.length < known.length:
             with reading(other), opened(Path(other), ranges.dialect) as content:
-                (theirs := Consumed()).add_from(content, until=ours.length)
+                theirs = Consumed()
+                theirs.add_from(content, until=ours.length)
                 if theirs.sha.digest() != ours.sha.digest():
                     continue
                 theirs.add_from(content, until=known.length)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from streamborn.plugins import Message, Recognizer
 from streamborn_connectors.file.dialect import Dialect
@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 class FileRecognizer(Recognizer):
-    """An origin is a file's name and a rising number, so each file has a last known number."""
+    """The records of a file have rising numbers, so each file has a last known number."""
 
     def __init__(self, position: Any, dialect: Dialect) -> None:
         self._ranges = Ranges(position, dialect)
@@ -32,14 +32,15 @@ class FileRecognizer(Recognizer):
         self._due_halves: list[Message] = []
 
     def half_written(self) -> list[Message]:
-        found, self._due_halves = self._due_halves, []
+        found = self._due_halves
+        self._due_halves = []
         return found
 
     def has_read(self, message: Message) -> bool:
-        name, _, place = message.origin.rpartition(":")
-        if not place.isdecimal():
+        if message.number is None:  # a whole file
             return self._is_known_document(message)
-        number = int(place)
+        name = message.part
+        number = message.number
         if number <= self._last_asked.get(name, number):  # a new file, or a rotated one
             self._last_known[name] = self._last_known_number(Path(name), name)
         self._last_asked[name] = number
@@ -47,7 +48,8 @@ class FileRecognizer(Recognizer):
         return number <= self._last_known[name]
 
     def _is_known_document(self, message: Message) -> bool:
-        name, record = message.origin, message.payload
+        name = message.origin
+        record = message.payload
         if not (self._documents and isinstance(record, Mapping) and Path(name).is_file()):
             return False
         document = TextFile(name, name, record.get("label"))
@@ -83,5 +85,5 @@ def _last_number(file: Any, name: str, dialect: Dialect, known: Consumed) -> int
     for messages in read_records(lines):
         if lines.consumed.length > known.length:
             break
-        last = int(messages[-1].origin.rpartition(":")[2])
+        last = cast(int, messages[-1].number)
     return last

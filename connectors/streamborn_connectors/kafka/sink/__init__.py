@@ -65,8 +65,10 @@ class KafkaSink(Sink, KafkaSettings):
         sources = [topic for each in on_kafka(job.sources).values() for topic in each.topic]
         if not self._is_transactional(job, position):
             return {"sink": self._writer(Sender(self, sources, position))}
-        sinks, batch = on_kafka(job.sinks), list[Line]()
-        (sender := TransactionalSender([*sinks.values()], sources, position)).start()
+        sinks = on_kafka(job.sinks)
+        batch: list[Line] = []
+        sender = TransactionalSender([*sinks.values()], sources, position)
+        sender.start()
         return {role: _TransactionalWriter(sender, sink, batch) for role, sink in sinks.items()}
 
     def _is_transactional(self, job: Connectors, position: Any) -> bool:
@@ -97,7 +99,8 @@ class KafkaSink(Sink, KafkaSettings):
             raise SettingsError(
                 "exactly_once belongs in a Kafka [sink], and then covers [unsure] and [rejects]"
             )
-        if reason := why_not_exactly_once(job):
+        reason = why_not_exactly_once(job)
+        if reason:
             raise SettingsError(f"exactly_once cannot hold: {reason}")
 
     def feeds(self, source: Source) -> bool:
@@ -113,7 +116,8 @@ class _KafkaWriter(Writer):
     """Hands lines to the sender's thread."""
 
     def __init__(self, sender: Outbox, sink: KafkaSink) -> None:
-        self._sender, self._sink = sender, sink
+        self._sender = sender
+        self._sink = sink
 
     def write(self, messages: Sequence[Message]) -> None:
         self._sender.put([line for each in messages for line in lines_of(each, self._sink)])

@@ -22,7 +22,8 @@ def answered_sources(job: Connectors) -> dict[str, Any]:
 
 def why_not_exactly_once(job: Connectors) -> str | None:
     """The job's `[sink]` is on Kafka."""
-    sources, sinks = answered_sources(job), on_kafka(job.sinks)
+    sources = answered_sources(job)
+    sinks = on_kafka(job.sinks)
     if "source" not in sources:
         return "a transaction commits the source's offsets, so [source] must be Kafka"
     if job.has_replicas:

@@ -38,7 +38,8 @@ class Line:
         return "id" not in self.record
 
     def encode(self) -> None:
-        if isinstance(codec := self.sink.codec, SchemaCodec):
+        codec = self.sink.codec
+        if isinstance(codec, SchemaCodec):
             self.value = codec.write(self.record, self.topic)
         else:
             self.value = codec.encode(self.record)
@@ -65,19 +66,24 @@ class Line:
             **{k: text[:length] for k, text in texts.items()},
             "cut": True,
         }
-        self.key, self.value = self.key and self.key[:length], None
+        self.key = self.key and self.key[:length]
+        self.value = None
         self.headers = [] if headers > length else self.headers
 
 
 def lines_of(message: Message, sink: "KafkaSink") -> Iterator[Line]:
-    record, origin = cast(Mapping[str, Any], message.payload), message.origin
+    record = cast(Mapping[str, Any], message.payload)
     # A compacted topic refuses a message with no key.
-    key: bytes | None = (message.key or origin).encode(errors="backslashreplace")
-    headers, place = [], None
-    if type(origin) is Envelope:
-        key, place = origin.key if sink.keep_key and origin.key is not None else key, origin.place
+    key: bytes | None = (message.key or message.origin).encode(errors="backslashreplace")
+    headers = []
+    place = None
+    envelope = message.metadata
+    if type(envelope) is Envelope:
+        place = envelope.place
+        if sink.keep_key and envelope.key is not None:
+            key = envelope.key
         if sink.keep_headers:
-            headers = [(k, value or b"") for k, value in origin.headers if k != SCHEMA_HEADER]
+            headers = [(k, value or b"") for k, value in envelope.headers if k != SCHEMA_HEADER]
     size = len(key or b"") + sum([len(value) for _, value in headers])
     size += sum([len(str(each)) for each in record.values() if type(each) in (str, list, dict)])
     if LABEL not in sink.topic:

@@ -48,7 +48,8 @@ class Outbox(ReconnectingWorker):
         )
         fixed = list(dict.fromkeys(name for name in names if name and LABEL not in name))
         super().__init__(sinks[0], fixed, options)
-        self.name, self._sources = sinks[0].topic, sources
+        self.name = sinks[0].topic
+        self._sources = sources
         self.producer: Any = None
         self.unsent: deque[Line] = deque()
         self._messages = self._bytes = 0  # that are not delivered
@@ -118,7 +119,8 @@ class Outbox(ReconnectingWorker):
     def _prepare(self, lines: Iterable[Line]) -> None:
         for line in lines:
             if line.topic not in self._present:
-                line.topic, line.value = self._existing(line.topic, line.sink.fallback_topic), None
+                line.topic = self._existing(line.topic, line.sink.fallback_topic)
+                line.value = None
             if line.route is not None and line.topic != line.sink.fallback_topic:
                 self._claim(line.topic, line.route)
             if line.value is None:

@@ -100,7 +100,8 @@ class TransactionalSender(Outbox):
         self._trying(self.producer.init_transactions)  # which settles whatever was left open
 
     def step(self) -> None:
-        if not (lines := self.next_lines(PROBE_SECONDS)):
+        lines = self.next_lines(PROBE_SECONDS)
+        if not lines:
             return
         if self._answered is None and (first := next((e.place for e in lines if e.place), None)):
             self._answered = self._committed_places(TopicPartition(*first.partition))
@@ -113,7 +114,8 @@ class TransactionalSender(Outbox):
         ]
         places: _Places = {}
         for line in new:
-            if place := line.place:
+            place = line.place
+            if place:
                 before = places.get(place.partition) or answered.get(place.partition, _NO_PROGRESS)
                 places[place.partition] = before.after(line, place)
         if new and self._is_too_large:
@@ -142,7 +144,8 @@ class TransactionalSender(Outbox):
         self._is_too_large = False
         self.producer.begin_transaction()
         for line in {each.topic: each for each in sorted(lines, key=Line.length)}.values():
-            future, length = self.send(line), line.length()
+            future = self.send(line)
+            length = line.length()
             self.producer.flush(self._patience())
             if isinstance(future.exception, TOO_LARGE):
                 for each in [
@@ -173,7 +176,8 @@ class TransactionalSender(Outbox):
             raise TryAgain(f"a transaction of {self._id} failed, with {cause:.200}") from None
 
     def _committed_places(self, any_input: TopicPartition) -> _Places:
-        committed, places = self.cluster.committed(self._id), {}
+        committed = self.cluster.committed(self._id)
+        places = {}
         # A coordinator that has been replaced may still answer, but cannot commit.
         self.cluster.commit(self._id, {any_input: committed.get(any_input, 0)})
         for partition, each in committed.items():

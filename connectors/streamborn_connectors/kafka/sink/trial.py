@@ -22,7 +22,8 @@ def why_no_transactions(sink: "KafkaSink", sources: Sequence[str], position: Any
     """
     trial = _Trial([sink], sources, position)
     trial.connect_in_time().close()
-    if not (error := trial.error):
+    error = trial.error
+    if not error:
         return None
     if isinstance(error, errors.AuthorizationError):
         return (

@@ -55,7 +55,8 @@ class KafkaSource(Source, KafkaSettings):
         if start in ("earliest", "latest"):
             return start
         try:
-            if (time := datetime.fromisoformat(str(start))).tzinfo:
+            time = datetime.fromisoformat(str(start))
+            if time.tzinfo:
                 return time
         except ValueError:
             pass
@@ -82,7 +83,8 @@ class KafkaSource(Source, KafkaSettings):
         return split_backlog(BacklogFetcher(self, Bookmark.of(position)), workers)
 
     def open_piece(self, piece: Any) -> Reader:
-        start, end = Bookmark.of(piece["start"]), Bookmark.of(piece["end"])
+        start = Bookmark.of(piece["start"])
+        end = Bookmark.of(piece["end"])
         return BacklogReader(BacklogFetcher(self, start, end.offsets))
 
     def join_group(self) -> Member:
@@ -97,7 +99,8 @@ class KafkaSource(Source, KafkaSettings):
     @classmethod
     def overlap(cls, ours: Span, theirs: Span) -> str | None:
         starts = Bookmark.of(ours.start), Bookmark.of(theirs.start)
-        one, other = Bookmark.of(ours.end), Bookmark.of(theirs.end)
+        one = Bookmark.of(ours.end)
+        other = Bookmark.of(theirs.end)
         for each in sorted(one.offsets.keys() & other.offsets.keys()):
             first = max(start.offsets.get(each, 0) for start in starts)
             last = min(one.offsets[each], other.offsets[each]) - 1

@@ -70,7 +70,8 @@ class BacklogReader(KafkaReader):
 
 def split_backlog(fetcher: BacklogFetcher, workers: int) -> Splits:
     fetcher.connect_in_time().close()
-    start, stops = fetcher.bookmark, fetcher.stops
+    start = fetcher.bookmark
+    stops = fetcher.stops
     unread = sum(stop - start.offsets[each] for each, stop in stops.items())
     size = min(max(math.ceil(unread / workers), 1), _LARGEST_PIECE)
     pieces = []

@@ -102,7 +102,8 @@ class Bookmark:
         )
 
     def gap_if_recreated(self, name: str, facts: TopicFacts) -> Gap | None:
-        offsets, old_id = self.within([name]), self.topic_ids[name]
+        offsets = self.within([name])
+        old_id = self.topic_ids[name]
         # A topic never shrinks, but an id is surer: some broker may not know a new partition yet.
         if old_id == facts.id if old_id and facts.id else offsets.keys() <= set(facts.partitions):
             return None
@@ -114,9 +115,11 @@ class Bookmark:
         )
 
     def gap_if_outside(self, firsts: Offsets, ends: Offsets) -> Gap | None:
-        lost, moves = [], {}
+        lost = []
+        moves = {}
         for each, first in sorted(firsts.items()):
-            offset, name = self.offsets[each], f"{each.topic} partition {each.partition}"
+            offset = self.offsets[each]
+            name = f"{each.topic} partition {each.partition}"
             if offset < first:
                 lost.append(f"offsets {offset} to {first - 1} of {name} were deleted unread")
                 moves[each] = first
@@ -136,7 +139,7 @@ class OffsetRecognizer(Recognizer):
         self._spans = [(Bookmark.of(start), Bookmark.of(end)) for start, end in spans]
 
     def has_read(self, message: Message) -> bool:
-        place = cast(Envelope, message.origin).place
+        place = cast(Envelope, message.metadata).place
         return any(end.is_past(place) and not start.is_past(place) for start, end in self._spans)
 
 

@@ -53,7 +53,9 @@ class Fetcher(ReconnectingWorker):
     ) -> None:
         options = source.client_options(**_DEFAULTS)
         super().__init__(source, source.topic, options)
-        self._source, self._only, self._unpacker = source, only, source.unpacker()
+        self._source = source
+        self._only = only
+        self._unpacker = source.unpacker()
         self._consumer: Any = None
         self.bookmark = bookmark  # after the last batch
         self.ends: Offsets = {}
@@ -131,7 +133,8 @@ class Fetcher(ReconnectingWorker):
         with suppress(*_NO_LEADER):
             self.ends = {**self.ends, **self.cluster.end_offsets(self._led_partitions())}
         self._commit()
-        self._surveyed, self._survey_time = self.bookmark, time.monotonic()
+        self._surveyed = self.bookmark
+        self._survey_time = time.monotonic()
 
     def _offsets_past_holes(self) -> Offsets:
         """Markers and aborted messages give no records, but the bookmark must pass them too."""
@@ -181,7 +184,8 @@ class Fetcher(ReconnectingWorker):
         partitions = self._led_partitions()
         firsts = self.cluster.first_offsets(partitions)
         self.ends = self.cluster.end_offsets(partitions)
-        if gap := self.bookmark.gap_if_outside(firsts, self.ends):
+        gap = self.bookmark.gap_if_outside(firsts, self.ends)
+        if gap:
             self._cross(gap)
 
     def _gap_of_truncation(self, divergent: dict[TopicPartition, Any]) -> Gap:
@@ -213,5 +217,6 @@ class Fetcher(ReconnectingWorker):
                 self._uncommitted.append((offsets, attempts - 1))
             elif not self._commits_fail:
                 self._commits_fail = True
-                group, cause = self._source.group_id, type(error).__name__
+                group = self._source.group_id
+                cause = type(error).__name__
                 _log.warning("Cannot commit to the group %s (%s); its lag is stale.", group, cause)

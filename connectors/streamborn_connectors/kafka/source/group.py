@@ -29,7 +29,8 @@ class GroupMember(Member):
     """The thread that keeps a replica in its consumer group."""
 
     def __init__(self, source: "KafkaSource") -> None:
-        self._source, self._link = source, _Membership(source)
+        self._source = source
+        self._link = _Membership(source)
         self._link.start()
 
     def parts(self) -> frozenset[str]:

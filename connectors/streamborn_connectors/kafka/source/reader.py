@@ -11,7 +11,8 @@ class KafkaReader(Reader):
     """Reads what its fetcher's thread has fetched."""
 
     def __init__(self, fetcher: Fetcher, is_patient: bool = False) -> None:
-        self._fetcher, self._bookmark = fetcher, fetcher.bookmark
+        self._fetcher = fetcher
+        self._bookmark = fetcher.bookmark
         fetcher.start(is_patient)
         # Take up where each new topic starts, so that the first checkpoint holds it.
         while (batch := fetcher.take(timeout=0)) and not batch.records:
@@ -20,15 +21,18 @@ class KafkaReader(Reader):
 
     def read(self, limit: int, timeout: float) -> list[Message] | None:
         failure = self._fetcher.failure  # first, so that no batch can slip in before it
-        if not (batch := self._unread or self._fetcher.take(timeout)):
+        batch = self._unread or self._fetcher.take(timeout)
+        if not batch:
             if failure:
                 raise SourceError(failure)
             return []
-        if rest := batch.records[limit:]:
+        rest = batch.records[limit:]
+        if rest:
             self._unread = Fetched(rest, batch.messages[limit:], batch.after)
             self._bookmark = self._bookmark.past(batch.records[:limit])
         else:
-            self._unread, self._bookmark = None, batch.after
+            self._unread = None
+            self._bookmark = batch.after
         return batch.messages[:limit]
 
     def position(self) -> Any:
@@ -41,7 +45,8 @@ class KafkaReader(Reader):
         self._fetcher.wake()
 
     def lag(self) -> int | None:
-        ends, offsets = self._fetcher.ends, self._bookmark.offsets
+        ends = self._fetcher.ends
+        offsets = self._bookmark.offsets
         return sum(max(0, ends[each] - offsets.get(each, 0)) for each in ends) if ends else None
 
     def silence(self) -> float:

@@ -1,0 +1,1 @@
+"""From a model's predictions to answers, and the figures that say how good those are."""

@@ -1,0 +1,56 @@
+"""In Python, a dict or a frame's row that is read by a model's fields, as a job would read it."""
+
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from streamborn._errors import RecordError
+from streamborn.documents.document import Reject
+from streamborn.documents.fields import Fields
+from streamborn.documents.parser import Parser, cleaner
+from streamborn.plugins import Codec, Message, field_key
+from streamborn.plugins.registry import resolve
+
+
+class Records:
+    """A dict of numbers that names none of the fields is still taken for ready features."""
+
+    def __init__(self, fields: Fields) -> None:
+        self._parser = Parser(fields, needs_labels=False)
+        self._codec = resolve(Codec, "json")
+        self._clean = cleaner(fields.clean) or str
+        self._columns = set(map(field_key, fields.columns()))
+        self._names = self._columns | set(map(field_key, (*fields.text, *fields.required())))
+
+    def names_any(self, columns: Any) -> bool:
+        return not self._names.isdisjoint(map(field_key, columns))
+
+    def read(self, x: Any) -> Any:
+        if isinstance(x, str):
+            return self._clean(x)
+        x = x.to_dict() if type(x).__name__ == "Series" else x
+        if not isinstance(x, Mapping) or self._are_features(x):
+            return x
+        record = {str(key): _plain(value) for key, value in x.items()}
+        [parsed] = self._parser.parse([Message(record, "")], self._codec)
+        if isinstance(parsed, Reject):
+            raise RecordError(parsed.reason)
+        return parsed if parsed.vector or parsed.columns else parsed.text
+
+    def _are_features(self, x: Mapping[Any, Any]) -> bool:
+        are_numbers = all(isinstance(value, Number) for value in x.values())
+        return are_numbers and self._columns.isdisjoint(map(field_key, x))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if type(value).__name__ in ("NAType", "NaTType"):  # of pandas
+        return None
+    if isinstance(value, date):
+        return value.isoformat()
+    return float(value) if isinstance(value, Decimal) else value

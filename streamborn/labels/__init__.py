@@ -1,0 +1,1 @@
+"""Labels that come apart from their documents: joining, correcting, forgetting and exporting."""

@@ -1,0 +1,145 @@
+"""Gives kept documents their labels, and takes labels back, in the model and in the ledger."""
+
+import logging
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from streamborn._errors import RecordError
+from streamborn.answers.classifier import Classifier
+from streamborn.answers.feedback import MOST_HELD, Feedback, LateLabel
+from streamborn.documents.document import Document, Reject, batch_of
+from streamborn.models.admission import RoomForClasses
+from streamborn.plugins import Label
+from streamborn.state.ledger import Ledger
+from streamborn.state.ledger_rows import Entry
+
+_log = logging.getLogger(__name__)
+
+
+class _Lesson(NamedTuple):
+    """A kept document that is to be learned with another label than it has."""
+
+    place: int  # of that label, in its batch
+    entry: Entry
+    document: Document  # the kept content, with the label and the message that brought that
+
+
+class Relabeller:
+    """It also counts the labels that the job has learned, by which a document's age is measured."""
+
+    def __init__(
+        self, classifier: Classifier, ledger: Ledger, learned: int, most_documents: int
+    ) -> None:
+        self._classifier = classifier
+        self._ledger = ledger
+        self._learned = learned
+        self.feedback = Feedback(classifier.answers, most_documents)
+        if not classifier.answers.fair_labels:
+            self.feedback.restore(ledger.without_own_labels(), classifier.scorer.counted_up_to)
+            uncounted = ledger.labelled_late(self.feedback.counted_up_to, MOST_HELD)
+            self.feedback.hold(late_label(each, each.label) for each in uncounted)
+            classifier.stats.feedback = self.feedback
+
+    def count_label(self) -> int | None:
+        """Note that the model has just learned a label. Return how many it had learned before."""
+        if not self._classifier.learns:
+            return None
+        self._learned += 1
+        return self._learned - 1
+
+    def relabel(
+        self, labels: Sequence[Document], copies: Sequence[Sequence[Entry]]
+    ) -> dict[int, Reject]:
+        """Give each label to its document's copies. Return the refused ones by their places."""
+        lessons = []
+        for place, (new, entries) in enumerate(zip(labels, copies, strict=True)):
+            for entry in entries:
+                if entry.label != new.label:
+                    lessons.append(_Lesson(place, entry, entry.document(new.label, new.message)))
+
+        refused = {}
+        changes: list[tuple[Entry, Label | None, int | None]] = []
+        for group in _in_model_calls(lessons):
+            for lesson, reject in zip(group, self._teach(group), strict=True):
+                if reject:
+                    refused[lesson.place] = reject
+                else:
+                    changes.append((lesson.entry, lesson.document.label, self.count_label()))
+
+        firsts = [late_label(entry, label) for entry, label, _ in changes if not entry.label]
+        corrections = [late_label(entry, label) for entry, label, _ in changes if entry.label]
+        classifier = self._classifier
+        classifier.stats.labelled += len(firsts)
+        classifier.stats.corrected += len(corrections)
+        classifier.scorer.score_late(firsts)
+        self.feedback.note_corrections(corrections)
+        self._ledger.relabel(changes)
+        if classifier.learns:
+            classifier.details.note_learned(len(changes))
+        return refused
+
+    def _teach(self, lessons: Sequence[_Lesson]) -> Sequence[Reject | None]:
+        if not self._classifier.learns:
+            return [None] * len(lessons)
+        if lessons[0].entry.label:
+            return [self._correct(lessons[0])]
+        outcomes = self._classifier.learn([each.document for each in lessons])
+        return [each if type(each) is Reject else None for each in outcomes]
+
+    def _correct(self, lesson: _Lesson) -> Reject | None:
+        """If the model refuses the new label, the old one stands."""
+        [admitted] = RoomForClasses(self._classifier.learner).admit([lesson.document])
+        if isinstance(admitted, Reject):
+            return admitted
+        entry = lesson.entry
+        was_taken_back = self._take_back(entry)
+        [outcome] = self._classifier.learn([lesson.document])
+        if not isinstance(outcome, Reject):
+            return None
+        if was_taken_back:
+            [again] = self._classifier.learn([entry.document()])
+            learned_at = None if isinstance(again, Reject) else self._learned
+            self._ledger.relabel([(entry, entry.label, learned_at)])
+        return outcome
+
+    def unlabel(self, entry: Entry) -> None:
+        """Take back a document's label, so that it waits for one again."""
+        self._take_back(entry)
+        self._ledger.unlabel(entry)
+        self.feedback.note_unlabelled(entry.number)
+        self._classifier.details.note_learned(1)
+
+    def replace(self, entry: Entry) -> None:
+        """Take back a document whose text is outdated."""
+        self._take_back(entry)
+        self._ledger.replace(entry)
+        self.feedback.note_replaced(entry.number)
+
+    def _take_back(self, entry: Entry) -> bool:
+        classifier = self._classifier
+        if entry.label is None or entry.learned_at is None or not classifier.learns:
+            return False
+        try:
+            age = self._learned - entry.learned_at
+            classifier.learner.correct(batch_of([entry.document()]), age)
+        except RecordError as error:
+            _log.warning("Only adding the new label of %.80r: %s", entry.id, error)
+            return False
+        classifier.model_has_changed = True
+        return True
+
+
+def _in_model_calls(lessons: list[_Lesson]) -> list[list[_Lesson]]:
+    """First labels go to the model together. A correction goes alone, as it would in any batch."""
+    calls = []
+    for are_first, group in groupby(lessons, lambda each: each.entry.label is None):
+        if are_first:
+            calls.append(list(group))
+        else:
+            calls += [[each] for each in group]
+    return calls
+
+
+def late_label(entry: Entry, label: Label | None) -> LateLabel:
+    return LateLabel(entry.number, entry.id, entry.prediction, label or "")

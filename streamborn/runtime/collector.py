@@ -1,0 +1,32 @@
+"""A stage that holds the labelled documents in memory, for a validation or for several passes."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from streamborn.answers.classifier import Classifier
+from streamborn.documents.document import Document, Kind, Outcome, around_rejects, documents_in
+from streamborn.documents.stage import Stage
+from streamborn.models.admission import RoomForClasses
+from streamborn.plugins import Message
+
+_NO_MESSAGE = Message(None, "")  # which takes less memory
+
+
+class Collector(Stage):
+    """If a `classifier` will learn the documents, it rejects those that would be refused then."""
+
+    def __init__(self, classifier: Classifier | None = None) -> None:
+        self.documents: list[Document] = []
+        self._classifier = classifier
+        self._room = RoomForClasses(classifier.learner) if classifier else None
+
+    def process(self, documents: Sequence[Document], kind: Kind) -> list[Outcome]:
+        checked = self._room.admit(documents) if self._room else documents
+        documents = documents_in(checked)
+        self.documents += [replace(each, message=_NO_MESSAGE) for each in documents if each.label]
+        return around_rejects(checked, super().process(documents, kind))
+
+    def take_back(self, halves: Sequence[Document], kind: Kind) -> None:
+        if self._classifier:
+            self._classifier.take_back(halves, kind)

@@ -1,0 +1,114 @@
+"""The one order of a job's records and requests, which a restart repeats.
+
+A source can give its records again, and HTTP cannot. So before a caller is answered, the journal
+gets that caller's records, after a note of each batch that the sources have given in between. A
+restart takes the same steps. Commands need no step, since each ends with a checkpoint.
+"""
+
+import logging
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
+
+from streamborn._errors import SourceError
+from streamborn.documents.document import Kind, Outcome, Receipt, Result
+from streamborn.plugins import Message
+from streamborn.runtime.sources import Feed
+from streamborn.state.journal_steps import Damage, Read, Request, SavedRecord, Step
+
+_PATIENCE_SECONDS = 30  # with a source that does not give again what it gave before
+_MOST_AHEAD = 200_000  # messages
+
+_log = logging.getLogger(__name__)
+
+
+def read_step(kind: Kind, messages: Sequence[Message]) -> Read:
+    parts = groupby([each.part for each in messages])
+    return Read(kind, [(part, len(list(run))) for part, run in parts])
+
+
+def request_steps(kind: Kind, outcomes: Sequence[Outcome]) -> list[Request]:
+    """Each label gets a step of its own, so that a damaged byte can cost no other."""
+    records = [
+        SavedRecord.of(each.document) for each in outcomes if isinstance(each, Result | Receipt)
+    ]
+    if kind is Kind.QUESTION and records:
+        return [Request(kind, records)]
+    return [Request(kind, [each], continues=n > 0) for n, each in enumerate(records)]
+
+
+def whole_steps(found: Sequence[Step | Damage]) -> list[Step]:
+    """Report any damage, and put each request's steps together again."""
+    steps: list[Step] = []
+    for step in found:
+        last = steps[-1] if steps else None
+        if isinstance(step, Damage):
+            _log.error(
+                "The journal is damaged: %s bytes from byte %s on cannot be read. Any label in "
+                "them is lost, so send again those of the last minutes before the job ended. All "
+                "the rest is taken in.",
+                f"{step.length:,}",
+                f"{step.offset:,}",
+            )
+        elif isinstance(step, Request) and step.continues and _is_of_kind(last, step.kind):
+            assert isinstance(last, Request)
+            last.records.extend(step.records)
+        else:
+            steps.append(step)
+    return steps
+
+
+def _is_of_kind(step: Step | None, kind: Kind) -> bool:
+    return isinstance(step, Request) and step.kind is kind
+
+
+class Rereader:
+    """Gets from a source the same batches as before, though its parts may now interleave anew."""
+
+    def __init__(self, feed: Feed, must_stop: Callable[[], bool]) -> None:
+        self.error: SourceError | None = None  # for the caller to raise, once the labels are safe
+        self._feed = feed
+        self._must_stop = must_stop
+        self._ahead: Mapping[str, deque[Message]] = defaultdict(deque)
+        self._has_given_up = False
+
+    def batch(self, step: Read) -> list[Message]:
+        messages: list[Message] = []
+        missing = sum(count for _, count in step.runs)
+        for part, count in step.runs:
+            ahead = self._ahead[part]
+            while len(ahead) < count and not self._has_given_up:
+                self._read_more(missing - len(ahead))
+            messages += [ahead.popleft() for _ in range(min(count, len(ahead)))]
+            missing -= count
+        return messages + self.rest() if self._has_given_up else messages
+
+    def rest(self) -> list[Message]:
+        """Hand over what was read beyond the batches. The source's position is past it."""
+        messages = [each for ahead in self._ahead.values() for each in ahead]
+        self._ahead = defaultdict(deque)
+        return messages
+
+    def _read_more(self, limit: int) -> None:
+        feed = self._feed
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        has_room = sum(map(len, self._ahead.values())) < _MOST_AHEAD
+        while has_room and feed.is_live and time.monotonic() < deadline and not self._must_stop():
+            try:
+                messages = feed.read(limit)
+            except SourceError as error:
+                self.error = error
+                break
+            for each in messages:
+                self._ahead[each.part].append(each)
+            if messages:
+                return
+            if feed.reader.lag() == 0:
+                break
+        self._has_given_up = True
+        if not self._must_stop():
+            _log.warning(
+                "A source does not give again all that it gave before the job was killed. The "
+                "labels from HTTP are taken in without waiting for that."
+            )

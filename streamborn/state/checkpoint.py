@@ -1,0 +1,91 @@
+"""All that a job needs to go on, beside its model file and its ledger."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+Positions = dict[str, Any]
+"""Where each source and sink stands, by role and plugin, such as "source.file"."""
+
+_SOURCE_KEYS = ("source.", "labels.")
+
+
+class ScorerState(Struct, frozen=True, omit_defaults=True):
+    """What the thresholds and the figures have seen."""
+
+    threshold: dict[str, Any] | None = None  # the evidence
+    drift: str = ""  # the errors that the drift detector was fed, as 0 and 1
+    labels: list[int] = []  # checksums of the newest labels
+    history: list[list[Any]] = []  # each point is a time, an accuracy and a coverage
+    counted_up_to: int | None = None  # the last document whose late label has been scored
+
+
+class Refusal(Struct, frozen=True):
+    """Inputs that the gate has refused, or a rollback undone, for `retrain --skip` to pass."""
+
+    start: Positions = field(name="from")
+    end: Positions = field(name="to")
+    inputs: str
+
+
+class CandidateProgress(Struct, frozen=True):
+    """How far an unfinished retraining has got."""
+
+    fixed_settings: list[Any]  # a rerun goes on from here only if it has the same
+    files: list[str]
+    start: Any  # where the retraining began in the source
+    counts: dict[str, int]
+    inputs: dict[str, Any]
+
+
+class Checkpoint(Struct, frozen=True, omit_defaults=True):
+    """Its row in the database has the first five fields as columns, and the rest as `settings`."""
+
+    model_number: int = 0  # 0 before the first model file
+    accepted: int = 0  # documents that were not rejected, over the job's whole life
+    learned: int = 0  # labels, corrections included
+    positions: Positions = {}
+    scorer: ScorerState = ScorerState()
+
+    fields: dict[str, Any] | None = None  # those that a later run must match, once it has learned
+    id_field: str = "id"
+    start_from: str | None = None
+    has_labels: bool = False  # whether a label has ever come apart from its document
+    http_labels: int = 0  # which no source can give again
+    previous: "Checkpoint | None" = None  # the last one with the model before, for `recover`
+    refused: Refusal | None = None
+    candidate: CandidateProgress | None = None  # only in a retraining's own folder
+
+    def source_positions(self) -> Positions:
+        return {key: at for key, at in self.positions.items() if key.startswith(_SOURCE_KEYS)}
+
+    def with_source_positions(self, positions: Positions) -> "Checkpoint":
+        sinks = {key: at for key, at in self.positions.items() if not key.startswith(_SOURCE_KEYS)}
+        return replace(self, positions=sinks | positions)
+
+    def with_evidence(self, evidence: dict[str, Any]) -> "Checkpoint":
+        return replace(self, scorer=replace(self.scorer, threshold=evidence))
+
+    def to_row(self) -> list[Any]:
+        rest = replace(self, model_number=0, accepted=0, learned=0, positions={}, previous=None)
+        settings = msgspec.to_builtins(rest)
+        scorer = settings.pop("scorer", {})
+        if self.previous:
+            settings["previous"] = self.previous.to_row()
+        return [self.model_number, self.accepted, self.learned, settings, self.positions, scorer]
+
+    @staticmethod
+    def from_row(row: list[Any]) -> "Checkpoint":
+        model_number, accepted, learned, settings, positions, scorer = row
+        previous = settings.get("previous")
+        rest = msgspec.convert(settings | {"scorer": scorer, "previous": None}, Checkpoint)
+        return replace(
+            rest,
+            model_number=model_number,
+            accepted=accepted,
+            learned=learned,
+            positions=positions,
+            previous=Checkpoint.from_row(previous) if previous else None,
+        )

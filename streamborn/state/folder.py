@@ -1,0 +1,278 @@
+"""The state folder: numbered model files, and a database that says which of them is current."""
+
+import json
+import re
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+from msgspec.structs import replace
+
+from streamborn._errors import SettingsError, StreambornError
+from streamborn.state.atomic import sync_folder
+from streamborn.state.checkpoint import Checkpoint
+from streamborn.state.journal import Journal
+from streamborn.state.kept_rejects import KEPT_REJECTS
+from streamborn.state.ledger import Ledger
+from streamborn.state.ledger_history import has_table
+from streamborn.state.model_file import ModelFile, read_model, refuse_newer, write_model
+from streamborn.state.permissions import OWNER_ONLY, restrict, set_mode
+from streamborn.state.shards import has_shards
+
+FORMAT_VERSION = 3
+_DATABASE = "state.db"
+_OWN_FILES = (
+    *(f"{_DATABASE}*", "model-[0-9]*.safetensors", "version-[0-9]*.safetensors", "candidate"),
+    *("journal", KEPT_REJECTS, "command-*", "forget-*", "lock", ".*.tmp"),
+    *("started", "predictions.jsonl"),  # of `serve` and `review`
+)
+_BUSY_SECONDS = 30
+_CHEAP_TO_REWRITE = 8 << 20  # bytes of a database
+_READER_MILLISECONDS = 200  # that a checkpoint waits for a reader of the database
+_MODEL_NAME = re.compile(r"model-(\d+)\.safetensors")
+# The statement at index n brings format n to n + 1. The ledger makes its own tables.
+_MIGRATIONS = (
+    """CREATE TABLE checkpoint (
+        only_row INTEGER PRIMARY KEY CHECK (only_row = 1),
+        model_number INTEGER NOT NULL,
+        accepted INTEGER NOT NULL,
+        learned INTEGER NOT NULL,
+        settings TEXT NOT NULL,
+        positions TEXT NOT NULL
+    )""",
+    "ALTER TABLE checkpoint ADD COLUMN judge TEXT NOT NULL DEFAULT '{}'",
+    """CREATE TABLE versions (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        time REAL NOT NULL,
+        accuracy REAL,
+        checkpoint TEXT NOT NULL,
+        last_document INTEGER NOT NULL DEFAULT 0,
+        holds_forgotten INTEGER NOT NULL DEFAULT 0
+    )""",
+)
+_LEDGER_PRAGMAS = (
+    "journal_mode = WAL",  # so that readers are not locked out between checkpoints
+    "journal_size_limit = 0",
+    "synchronous = EXTRA",
+    "secure_delete = ON",
+    "cache_size = -65536",
+)
+
+
+class FolderInUse(StreambornError):
+    """Another process holds the state folder's lock."""
+
+
+class StateFolder:
+    """A job's folder on disk. Anyone may read; only the process inside `locked` may write."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.candidate_path = path / "candidate"
+        self._held: sqlite3.Connection | None = None  # while a ledger is open
+        self._ledger: Ledger | None = None
+
+    @contextmanager
+    def locked(self, for_the_job: bool = False) -> Iterator[None]:
+        """Only the job can take in a journal that a kill has left."""
+        self.refuse_shards()
+        self.create()
+        try:
+            lock = filelock.FileLock(self.path / "lock", mode=OWNER_ONLY).acquire(timeout=0)
+        except filelock.Timeout:
+            raise FolderInUse(f"another process is using the state folder {self.path}") from None
+        with lock:
+            # A first run that was killed leaves model 1 at most, and that has learned nothing.
+            if not self.last().model_number and any(number > 1 for number in self._models()):
+                raise StreambornError(
+                    f"{self.path} has model files, but its {_DATABASE} is missing or empty. "
+                    "Restore it, or give the newest of them to a new job as learning.start_from."
+                )
+            if not for_the_job:
+                self._settle_journal()
+            yield
+
+    def create(self) -> None:
+        """Make the folder if it is missing, and shut every other account out of it."""
+        self.path.mkdir(0o700, parents=True, exist_ok=True)
+        sync_folder(self.path.resolve().parent)
+        restrict(self.path, _OWN_FILES, OWNER_ONLY)
+
+    def _settle_journal(self) -> None:
+        journal = Journal(self.path)
+        positions = self.last().positions
+        if journal.is_ahead_of(positions):
+            raise StreambornError(
+                "the job was killed with records from HTTP in its journal, so nothing was changed. "
+                "Start it once, so that it takes them in, and run this again."
+            )
+        journal.drop_saved(positions)
+
+    def refuse_shards(self) -> None:
+        if has_shards(self.path):
+            raise SettingsError(
+                f"{self.path} belongs to replicas, and only `run` with state.replicas can change it"
+            )
+
+    def last(self) -> Checkpoint:
+        row = None
+        if (self.path / _DATABASE).exists():
+            with self._database() as database:
+                if self._format_version(database):
+                    row = database.execute("SELECT * FROM checkpoint").fetchone()
+        if row is None:
+            return Checkpoint()
+        tables = [*row[4:], "{}"][:3]  # format 1 has no column for the scorer
+        return Checkpoint.from_row([*row[1:4], *map(json.loads, tables)])
+
+    def commit(self, checkpoint: Checkpoint) -> None:
+        with self.committing(checkpoint):
+            pass
+
+    @contextmanager
+    def committing(self, checkpoint: Checkpoint) -> Iterator[sqlite3.Connection]:
+        """Make a checkpoint current, in one transaction with the ledger's and the caller's work."""
+        values = checkpoint.to_row()
+        row = [*values[:3], *map(json.dumps, values[3:])]
+        with self._database() as database:
+            has_expired = self._ledger.prepare_commit() if self._ledger else False
+            if not database.in_transaction:
+                database.execute("PRAGMA synchronous = EXTRA")
+                database.execute("BEGIN IMMEDIATE")
+            for statement in _MIGRATIONS[self._format_version(database) :]:
+                database.execute(statement)
+            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            database.execute("INSERT OR REPLACE INTO checkpoint VALUES (1, ?, ?, ?, ?, ?, ?)", row)
+            yield database
+            database.execute("COMMIT")
+            if has_expired and (self.path / _DATABASE).stat().st_size <= _CHEAP_TO_REWRITE:
+                with suppress(sqlite3.OperationalError):  # the disk may have no room for a copy
+                    database.execute("VACUUM")
+            if self._ledger:
+                _empty_log(database, _READER_MILLISECONDS)  # or else the next checkpoint does
+
+    def write_model(self, number: int, model: ModelFile) -> None:
+        write_model(self.model_path(number), model, mode=OWNER_ONLY)
+
+    def replace_model(self, model: ModelFile, checkpoint: Checkpoint | None = None) -> None:
+        """Take a checkpoint with another model, outside a running job."""
+        last = self.last()
+        number = last.model_number + 1
+        self.write_model(number, model)
+        self.commit(replace(checkpoint or last, model_number=number))
+        self.prune(number)
+
+    def rows_of(self, table: str) -> list[Any]:
+        """A table that the folder's format lacks has no rows."""
+        if not (self.path / _DATABASE).exists():
+            return []
+        with self._database() as database:
+            query = f"SELECT * FROM {table} ORDER BY 1"
+            return database.execute(query).fetchall() if has_table(database, table) else []
+
+    def has_changes(self) -> bool:
+        return bool(self._held and self._held.in_transaction)
+
+    def has_ledger(self) -> bool:
+        if not (self.path / _DATABASE).exists():
+            return False
+        with self._database() as database:
+            return has_table(database, "forgotten")
+
+    @contextmanager
+    def ledger(self) -> Iterator[Ledger]:
+        """Open the ledger. Whatever no `commit` has taken by the end is rolled back."""
+        with self._database() as database:
+            for pragma in _LEDGER_PRAGMAS:
+                database.execute(f"PRAGMA {pragma}")
+            self._held = database
+            self._ledger = Ledger(database)
+            try:
+                yield self._ledger
+            finally:
+                self._held = self._ledger = None
+                with suppress(sqlite3.Error):  # only a reader with no right to write needs this
+                    database.rollback()
+                    database.execute("PRAGMA busy_timeout = 0")
+                    database.execute("PRAGMA journal_mode = DELETE")
+
+    def erase_deleted_rows(self) -> None:
+        """Rewrite the database: a row that once moved between pages may have left a copy behind."""
+        with self._database() as database:
+            database.execute("VACUUM")
+            if not _empty_log(database, milliseconds=5000):  # a job is waiting
+                raise StreambornError(
+                    f"a reader of {self.path} keeps deleted text from being erased"
+                )
+
+    def model_path(self, number: int) -> Path:
+        return self.path / f"model-{number:06}.safetensors"
+
+    def current_model(self) -> ModelFile:
+        """The checkpoint has newer evidence than the file, and the fields that older files lack."""
+        while True:
+            last = self.last()
+            number = last.model_number
+            if not number:
+                raise SettingsError(f"{self.path} is not a state folder with a checkpoint in it")
+            try:
+                file = read_model(self.model_path(number))
+            except FileNotFoundError:
+                if self.last().model_number == number:
+                    raise
+                continue  # a running job has just moved on
+            fields = {**(last.fields or {}), "id": last.id_field}
+            file.provenance["fields"] = file.provenance["fields"] or fields
+            file.provenance["evidence"] = last.scorer.threshold or file.provenance["evidence"]
+            return file
+
+    def prune(self, current: int, keep: int = 2) -> None:
+        """Delete old model files, and whatever a crash left half done."""
+        for number, path in self._models().items():
+            if not current - keep < number <= current:
+                path.unlink()
+        for path in [*self.path.glob(".model-*.tmp"), *self.path.glob(".journal.*.tmp")]:
+            path.unlink()
+
+    def delete(self) -> None:
+        """The database goes first, so that a crash leaves no checkpoint without its model."""
+        (self.path / _DATABASE).unlink(missing_ok=True)
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def _models(self) -> dict[int, Path]:
+        names = (_MODEL_NAME.fullmatch(path.name) for path in self.path.iterdir())
+        return {int(name[1]): self.path / name[0] for name in names if name}
+
+    def _format_version(self, database: sqlite3.Connection) -> int:
+        version: int = database.execute("PRAGMA user_version").fetchone()[0]
+        refuse_newer(self.path, version, FORMAT_VERSION)
+        return version
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        path = self.path / _DATABASE
+        try:
+            if self._held:
+                yield self._held
+                return
+            if not path.exists():  # SQLite would use the umask. Its log gets this file's mode.
+                path.touch(OWNER_ONLY)
+                set_mode(path, OWNER_ONLY)
+            database = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+            with closing(database):
+                database.execute("PRAGMA fullfsync = ON")  # for macOS
+                yield database
+        except sqlite3.Error as error:
+            raise StreambornError(f"cannot use {path}: {error}") from None
+
+
+def _empty_log(database: sqlite3.Connection, milliseconds: int) -> bool:
+    """SQLite's log keeps old pages, with any deleted text. Return whether readers let it go."""
+    database.execute(f"PRAGMA busy_timeout = {milliseconds}")
+    is_busy, _, _ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    database.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS}")
+    return not is_busy

@@ -1,0 +1,168 @@
+"""The layout of the ledger's tables, and how an entry becomes a row and comes back."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from streamborn.documents.document import Document
+from streamborn.documents.labels import RESERVED_CHARACTER, classes_of
+from streamborn.plugins import Label, Message, Prediction
+
+SCHEMA = (
+    # The text is last, so that reading the other columns never has to pass over it.
+    """CREATE TABLE IF NOT EXISTS documents (
+        number INTEGER PRIMARY KEY, time REAL NOT NULL, id BLOB NOT NULL,
+        label BLOB, inline_label BLOB, learned_at INTEGER,
+        guess BLOB, probability REAL NOT NULL, reason TEXT, text BLOB NOT NULL
+    )""",
+    "CREATE INDEX IF NOT EXISTS documents_by_id ON documents (id)",
+    """CREATE TABLE IF NOT EXISTS early_labels (
+        number INTEGER PRIMARY KEY, time REAL NOT NULL, id BLOB NOT NULL UNIQUE, label BLOB NOT NULL
+    )""",
+    "CREATE TABLE IF NOT EXISTS forgotten (id BLOB PRIMARY KEY, is_unlearned INTEGER NOT NULL)",
+)
+COLUMNS = "number, label, inline_label, learned_at, guess, probability, reason, text"
+# sqlite3 binds None and bytes several times more slowly than a str. So a missing value is bound as
+# "", and the statement makes the NULLs and the blobs.
+BLOB = "CAST(? AS BLOB)"
+OPTIONAL = "nullif(?, '')"
+LABEL = "CAST(nullif(?, '') AS BLOB)"
+DOCUMENT = f"(?, ?, {BLOB}, {LABEL}, {LABEL}, {OPTIONAL}, {LABEL}, ?, {OPTIONAL}, {BLOB})"
+# The label of a row whose document came again with another text. A rollback can bring it back.
+_REPLACED = b""
+# No UTF-8 has this. It parts a text from its columns and vector, and a guess from its ranking.
+_MORE = b"\xff"
+_NO_MESSAGE = Message(None, "")
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """A kept document."""
+
+    number: int  # in order of arrival
+    id: str
+    label: Label | None
+    inline_label: Label | None  # the one that came inside it
+    learned_at: int | None  # how many labels the job had learned before this one
+    prediction: Prediction  # as it was sent
+    text: str
+    vector: bytes | None = None
+    columns: tuple[str, ...] = ()
+
+    def document(self, label: Label | None = None, message: Message = _NO_MESSAGE) -> Document:
+        """Give its content, with its label or with a new one and the message that brought that."""
+        label = label or self.label
+        return Document(self.id, self.text, label, True, message, self.vector, self.columns)
+
+    def is_copy_of(self, document: Document) -> bool:
+        has_its_text = self.text == document.text
+        return has_its_text and self.vector == document.vector and self.columns == document.columns
+
+
+def columns_of(entries: Sequence[Entry], now: float) -> list[Sequence[Any]]:
+    """Give the values that `DOCUMENT` binds, column by column."""
+    fields = zip(*map(astuple, entries), strict=True)
+    numbers, ids, labels, inline_labels, learned_at, predictions, texts, *more = fields
+    guesses, probabilities, reasons, rankings = zip(*map(astuple, predictions), strict=True)
+    has_rankings = rankings.count(None) < len(rankings)
+    has_more = any(map(any, more))
+    return [
+        numbers,
+        [now] * len(ids),
+        to_blobs(ids),
+        label_blobs(labels),
+        label_blobs(inline_labels),
+        _filled(learned_at),
+        list(map(pack_guess, predictions)) if has_rankings else label_blobs(guesses),
+        probabilities,
+        _filled(reasons),
+        list(map(pack_content, texts, *more)) if has_more else to_blobs(texts),
+    ]
+
+
+def entries_of(rows: Iterable[Any]) -> list[Entry]:
+    return [
+        Entry(
+            number,
+            to_text(id_),
+            to_label(label),
+            to_label(inline),
+            learned_at,
+            unpack_guess(guess, probability, reason),
+            *_unpack_content(text),
+        )
+        for id_, number, label, inline, learned_at, guess, probability, reason, text in rows
+        if label != _REPLACED
+    ]
+
+
+def _filled(values: Sequence[Any]) -> Sequence[Any]:
+    return ["" if each is None else each for each in values] if None in values else values
+
+
+def label_blobs(labels: Sequence[Label | None]) -> Sequence[Any]:
+    return to_blobs([each if type(each) is str else pack_label(each) for each in labels])
+
+
+def pack_label(label: Label | None) -> str:
+    return RESERVED_CHARACTER.join(classes_of(label))
+
+
+def unpack_label(packed: str) -> Label | None:
+    if RESERVED_CHARACTER in packed:
+        return tuple(packed.split(RESERVED_CHARACTER))
+    return packed or None
+
+
+def to_label(blob: bytes | None) -> Label | None:
+    return unpack_label(to_text(blob)) if blob else None
+
+
+def to_blobs(texts: Sequence[str]) -> Sequence[Any]:
+    """Leave the encoding to sqlite3, which is faster, unless a text has half a surrogate pair."""
+    try:
+        "".join(texts).encode()
+    except UnicodeEncodeError:
+        return [each and to_blob(each) for each in texts]
+    return texts
+
+
+def to_blob(text: str) -> Any:
+    """SQLite's own text cannot hold every string of Python's."""
+    return bytearray(text, "utf-8", "surrogatepass")
+
+
+def pack_content(text: str, vector: bytes | None, columns: tuple[str, ...]) -> Any:
+    if not (vector or columns):
+        return to_blob(text)
+    return to_blob(text) + _MORE + json.dumps(columns).encode() + _MORE + (vector or b"")
+
+
+def _unpack_content(content: bytes) -> tuple[str, bytes | None, tuple[str, ...]]:
+    if _MORE not in content:
+        return to_text(content), None, ()
+    text, columns, vector = content.split(_MORE, 2)
+    return to_text(text), vector or None, tuple(json.loads(columns))
+
+
+def pack_guess(prediction: Prediction) -> Any:
+    guess = to_blob(pack_label(prediction.label))
+    if prediction.probabilities is not None:
+        guess += _MORE + json.dumps([prediction.probabilities]).encode()
+    return guess or ""
+
+
+def best_guess(guess: bytes | None) -> Label | None:
+    return to_label((guess or b"").partition(_MORE)[0])
+
+
+def unpack_guess(guess: bytes | None, probability: float, reason: Any) -> Prediction:
+    label, _, ranking = (guess or b"").partition(_MORE)
+    probabilities = json.loads(ranking)[0] if ranking else None
+    return Prediction(to_label(label), probability, reason, probabilities)
+
+
+def to_text(blob: bytes) -> str:
+    return blob.decode("utf-8", "surrogatepass")
