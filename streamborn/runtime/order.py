@@ -17,7 +17,9 @@ from streamborn.plugins import Message
 from streamborn.runtime.sources import Feed
 from streamborn.state.journal_steps import Damage, Read, Request, SavedRecord, Step
 
-_PATIENCE_SECONDS = 30  # with a source that does not give again what it gave before
+# How long a source may be silent, while it has yet to give again what it gave before.
+_PATIENCE_SECONDS = 3
+_PATIENCE_WITH_A_SERVER = 30
 _MOST_AHEAD = 200_000  # messages
 
 _log = logging.getLogger(__name__)
@@ -92,7 +94,8 @@ class Rereader:
 
     def _read_more(self, limit: int) -> None:
         feed = self._feed
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        has_server = feed.reader.silence() is not None
+        deadline = time.monotonic() + (_PATIENCE_WITH_A_SERVER if has_server else _PATIENCE_SECONDS)
         has_room = sum(map(len, self._ahead.values())) < _MOST_AHEAD
         while has_room and feed.is_live and time.monotonic() < deadline and not self._must_stop():
             try:

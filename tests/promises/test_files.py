@@ -10,6 +10,7 @@ import pytest
 
 from streamborn import BornClassifier, Tokenizer, load
 from tests.command_line import cli, cli_process
+from tests.promises.make_thresholds_f005019 import answers
 from tests.promises.tickets import texts_and_labels, tickets
 from tests.serve.support import service
 from tests.support import ROOT, describe, digest, parse, read, trained
@@ -92,6 +93,23 @@ def test_a_pickled_semantic_model():
     model = pickle.loads((SECOND_RELEASE / "models/semantic.pickle").read_bytes())
     model.learn_one(("a refund", [0.8, 0.1]), "billing")
     assert [text for text, _ in model.nearest_one([0.9, -0.1])] == ["a late fee", "a refund"]
+
+
+def test_a_pickled_threshold_classifier():
+    model = pickle.loads((SECOND_RELEASE / "models/thresholds.pickle").read_bytes())
+    again = pickle.loads(pickle.dumps(model))
+    expected = json.loads((SECOND_RELEASE / "models/thresholds.json").read_text())
+    assert answers(model) == answers(again) == expected
+
+
+def test_commands_that_the_release_left_waiting(here):
+    shutil.copytree(SECOND_RELEASE / "service", here, dirs_exist_ok=True)
+    Path("state/forget-ff.request").write_text('[["T0"], false]')
+    Path("state/forget-00.request").write_text('[[], false, ["rename", ["bug"], "defect"]]')
+    with service(model={"type": "born"}, learning={"keep_days": 100_000}) as client:
+        labels = client.labels()
+    assert "T0" not in labels
+    assert "defect" in labels.values()
 
 
 def test_a_service_that_was_killed_with_labels_in_its_journal(here):

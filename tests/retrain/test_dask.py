@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brokers.broker import free_ports
+from streamborn import load
 from streamborn._errors import StreambornError
 from streamborn.plugins import Source, SourceError
 from streamborn.plugins.registry import resolve
@@ -25,7 +26,7 @@ from streamborn_connectors.file.positions import pieces
 from tests.command_line import STREAMBORN, cli
 from tests.retrain.support import digest_of, retrain, served, write_job
 from tests.runtime.support import file
-from tests.support import append, as_lines, drained, eventually, read, records
+from tests.support import append, as_lines, describe, drained, eventually, read, records
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -71,6 +72,18 @@ def test_a_local_cluster_gives_the_serial_digest_and_rejects():
     assert origins == ["data/a.jsonl:1001", "data/a.jsonl:3002", "data/a.jsonl:4003"]
     write_job()
     assert not retrain().stats.read
+
+
+def test_workers_follow_classes_that_are_closed_and_renamed():
+    model = {"type": "born", "classes": ["old", "kept"], "closed_classes": True}
+    write_job(model=model)
+    retrain(first=[{"text": "a start", "label": "old"}])
+    cli("classes", "rename", "old", "new", "--job", "job.toml")
+    write_job(model=model, retrain={"workers": 1})
+    append("data/b.jsonl", [{"text": "more", "label": each} for each in ("old", "odd", "kept")])
+    assert "serially" not in cli("retrain", "job.toml").stderr
+    assert describe(load("state")).classes == {"new": 3, "kept": 2}
+    assert [each["origin"] for each in read("rejects.jsonl")] == ["data/b.jsonl:2"]
 
 
 def test_a_separate_cluster_gives_the_serial_digest_though_a_worker_is_killed():

@@ -1,8 +1,11 @@
 import http.client
 import json
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from streamborn.runtime.runner import run_job
 from streamborn.runtime.status import Status
@@ -57,3 +60,34 @@ def service(http=(), **tables):
         finally:
             stop.set()
             running.result()
+
+
+def kill_and_restore(running, paths=("state", "out.jsonl", "unsure.jsonl")):
+    """End a service that is at rest, and leave its files as a kill would have.
+
+    A real kill takes a new process, and so some seconds. Other tests do that.
+    """
+    paths = [path for path in map(Path, paths) if path.exists()]
+    with TemporaryDirectory() as saved:
+        eventually(lambda: _copy_if_at_rest(paths, Path(saved)))
+        running.close()
+        for path in paths:
+            if path.is_dir():
+                shutil.rmtree(path)
+                shutil.move(Path(saved, path.name), path)
+            else:  # in place, since a sink knows its file by the inode
+                path.write_bytes(Path(saved, path.name).read_bytes())
+
+
+def _copy_if_at_rest(paths, target):
+    def stamps():
+        files = [each for path in paths for each in [path, *path.rglob("*")]]
+        return {each: (each.stat().st_mtime_ns, each.stat().st_size) for each in files}
+
+    with suppress(OSError):  # a checkpoint may be under way
+        before = stamps()
+        for path in paths:
+            shutil.rmtree(target / path.name, ignore_errors=True)
+            (shutil.copytree if path.is_dir() else shutil.copy)(path, target / path.name)
+        return stamps() == before
+    return False

@@ -1,6 +1,7 @@
 """Whole jobs from topic to topic."""
 
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -223,3 +224,21 @@ def test_what_the_first_model_has_learned_of_a_topic_is_only_predicted(broker, d
     daemon(**topics.job, learning={"start_from": "first"}).has_read(40).stop()
     assert len(broker.records(topics.output)) == 40
     assert has_learned_once(40)
+
+
+def test_a_restart_repeats_the_order_of_partitions_and_of_labels_over_http(broker, daemon):
+    topics, rows = Topics(broker, partitions=3), records(90)
+    tables = topics.job | {"model": {"type": "hybrid"}, "http": {"port": 0}}
+    job = daemon(**tables).ready()
+    for at in range(0, 90, 10):
+        broker.send(topics.input, rows[at : at + 10])
+        job.until(lambda: job.metrics()["predicted_total"] == at + 10)  # noqa: B023
+        job.client().call("labels", {"id": rows[at]["id"], "label": "mended"})
+        job.client().call("review/undo", {"id": rows[at + 1]["id"]})
+    shutil.copytree("state", "killed")
+    job.stop()
+    calm = digest(load("state"))
+    shutil.rmtree("state")
+    Path("killed").rename("state")
+    assert "does not give again" not in daemon(**tables).ready().stop()
+    assert digest(load("state")) == calm
