@@ -17,9 +17,9 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-import streamborn
 from streamborn._errors import require
 from streamborn.engines.tasks import answer_sets
+from streamborn.estimators import born, hybrid, layer, semantic, sphere
 from streamborn.estimators.base import StreamClassifier, initializer, learner_of
 from streamborn.estimators.stepping import SteppingClassifier, epochs
 from streamborn.kernels.arrays import Array
@@ -182,32 +182,32 @@ def _like(river: type[StreamClassifier], **more: Any) -> Callable[[_C], _C]:
     return decorate
 
 
-@_like(streamborn.BornClassifier)
+@_like(born.BornClassifier)
 class BornClassifier(_Classifier):
     """`streamborn.BornClassifier`, with the same parameters."""
 
     _takes_vectors = False
 
 
-@_like(streamborn.HybridBornClassifier)
+@_like(hybrid.HybridBornClassifier)
 class HybridBornClassifier(_Classifier):
     """`streamborn.HybridBornClassifier`, with the same parameters."""
 
     _takes_vectors = False
 
 
-@_like(streamborn.SemanticBornClassifier)
+@_like(semantic.SemanticBornClassifier)
 class SemanticBornClassifier(_Classifier):
     """`streamborn.SemanticBornClassifier`, with the same parameters. It takes no sparse matrix."""
 
     _takes_sparse = False
 
 
-@_like(streamborn.BornLayerClassifier, epochs=10)
+@_like(layer.BornLayerClassifier, epochs=10)
 class BornLayerClassifier(_Classifier):
     """`streamborn.BornLayerClassifier`, with its parameters and the `epochs` that `fit` makes."""
 
 
-@_like(streamborn.SphereLogisticRegression, epochs=10)
+@_like(sphere.SphereLogisticRegression, epochs=10)
 class SphereLogisticRegression(_Classifier):
     """`streamborn.SphereLogisticRegression`, with its parameters and the `epochs` of `fit`."""

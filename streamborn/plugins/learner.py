@@ -76,6 +76,15 @@ class Distributions(NamedTuple):
     rows: "NDArray[Any]"
     n_classes: "NDArray[Any]"
 
+    @staticmethod
+    def of_one(best: Prediction, probabilities: Mapping[str, float]) -> "Distributions":
+        import numpy as np  # the command line imports this module before it needs NumPy
+
+        if best.label and not probabilities:
+            probabilities = {str(best.label): best.probability}
+        rows = np.array([list(probabilities.values())])
+        return Distributions([best], list(probabilities), rows, np.array([len(probabilities)]))
+
 
 class State(NamedTuple):
     """Everything that an estimator has learned."""
@@ -166,9 +175,13 @@ class Learner(ABC):
         """Do what `predict_learn` does when nobody wants the predictions."""
         self.predict_learn(batch)
 
-    @abstractmethod
     def distributions(self, batch: Batch) -> Distributions:
-        """Do what `predict_learn` does, and also give the probability of every class."""
+        """Do what `predict_learn` does, and also give the probability of every class.
+
+        The default, for a batch of one, knows only that of the best class.
+        """
+        [best] = self.predict_learn(batch)
+        return Distributions.of_one(best, {})
 
     def distributions_limit(self) -> int:
         """Say how many documents `distributions` may get at a time."""

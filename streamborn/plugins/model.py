@@ -226,15 +226,10 @@ class EstimatorAdapter(Learner):
         self._model.learn(self._estimator, self.inputs(batch), _names(batch))
 
     def distributions(self, batch: Batch) -> Distributions:
-        import numpy as np  # the command line imports this module before it needs NumPy
-
         [text] = self.inputs(batch)
         shares = self._model.probabilities(self._estimator, text)
         [best] = self.predict_learn(batch)
-        if not shares and best.label:
-            shares = {str(best.label): best.probability}
-        rows = np.array([list(shares.values())])
-        return Distributions([best], list(shares), rows, np.array([len(shares)]))
+        return Distributions.of_one(best, shares)
 
     def tick(self) -> bool:
         return self._model.tick(self._estimator)

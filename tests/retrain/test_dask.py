@@ -22,7 +22,7 @@ from streamborn.plugins import Source, SourceError
 from streamborn.plugins.registry import resolve
 from streamborn.retrain import cluster
 from streamborn.settings.job import Retraining
-from streamborn_connectors.file.positions import pieces
+from streamborn_connectors.file import pieces
 from tests.command_line import STREAMBORN, cli
 from tests.retrain.support import digest_of, retrain, served, write_job
 from tests.runtime.support import file

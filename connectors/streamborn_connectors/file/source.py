@@ -13,19 +13,19 @@ from pydantic import AfterValidator
 from streamborn.plugins import Message, Reader, Source, Span, Splits, field_key
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import reading
+from streamborn_connectors.file.folders import DocumentReader, TextFile, as_documents
 from streamborn_connectors.file.follow.follower import Follower
 from streamborn_connectors.file.formats.catalog import suffix_of
 from streamborn_connectors.file.formats.content import BUFFER_BYTES
 from streamborn_connectors.file.formats.decoding import checked_encoding
-from streamborn_connectors.file.formats.folders import DocumentReader, TextFile, as_documents
 from streamborn_connectors.file.formats.lines import Lines
 from streamborn_connectors.file.formats.records import read_records
 from streamborn_connectors.file.paths import expand, is_text, shown
-from streamborn_connectors.file.positions.pieces import PieceReader, split_files
+from streamborn_connectors.file.pieces import PieceReader, split_files
 from streamborn_connectors.file.positions.ranges import Ranges
-from streamborn_connectors.file.positions.recognizer import FileRecognizer
 from streamborn_connectors.file.positions.spans import joined, overlap
 from streamborn_connectors.file.reader import FileReader
+from streamborn_connectors.file.recognizer import FileRecognizer
 from streamborn_connectors.oversize import MaxRecordBytes
 from streamborn_connectors.pump import Pipe, PumpedReader
 

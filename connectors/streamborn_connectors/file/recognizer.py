@@ -8,8 +8,8 @@ from typing import Any, cast
 from streamborn.plugins import Message, Recognizer
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import reading
+from streamborn_connectors.file.folders import TextFile, digest_of
 from streamborn_connectors.file.formats.content import BUFFER_BYTES
-from streamborn_connectors.file.formats.folders import TextFile, digest_of
 from streamborn_connectors.file.formats.layout import JsonValues
 from streamborn_connectors.file.formats.lines import Consumed, Lines
 from streamborn_connectors.file.formats.records import look_at, read_records
