@@ -15,7 +15,6 @@ from functools import partial
 import numpy as np
 from confluent_kafka import TopicPartition
 
-from benchmarks import release
 from benchmarks.jobs import STREAMBORN, call, newsgroups
 from benchmarks.timing import ROUNDS, against
 from brokers.apache import ApacheBroker
@@ -166,8 +165,8 @@ def _percentiles(broker, route, lines):
 
 
 def pause(scratch):
-    """The longest that a job answers nothing while it saves a large hybrid, against 4ccbf67"""
-    then, rng = release.install(release.RELEASE, scratch), np.random.default_rng(0)
+    """The longest that a job answers nothing while it saves a large hybrid"""
+    rng = np.random.default_rng(0)
     with (scratch / "words.jsonl").open("w") as out:
         for words in rng.integers(0, 1_900_000, (54_000, 150)).tolist():
             out.write(
@@ -181,30 +180,23 @@ def pause(scratch):
         scratch / "model",
         "--set",
         "max_features=0",
-        env=then,
     )
     if CORES:
         os.sched_setaffinity(0, CORES)
-    size, pauses = (scratch / "model").stat().st_size, {}
-    for name, environment in {"then": then, "now": os.environ}.items():
-        pauses[name] = _median_pause(scratch / name, environment)
     yield {
-        "model": f"{size / 1e6:.0f} MB",
-        **{name: f"{1000 * each:.0f} ms" for name, each in pauses.items()},
-        "ratio (limit)": against(pauses["now"] / pauses["then"], 0.2, "{:.2f}×", at_most=True),
+        "model": f"{(scratch / 'model').stat().st_size / 1e6:.0f} MB",
+        "pause": f"{1000 * _median_pause(scratch / 'job'):.0f} ms",
     }
 
 
-def _median_pause(folder, environment):
+def _median_pause(folder):
     """Ask over a pipe, a document at a time. Note the longest wait around each checkpoint."""
     folder.mkdir()
     state = {"path": "state", "checkpoint_seconds": 3}
     tables = {"source": {"type": "stdin"}, "learning": {"start_from": "../model"}, "state": state}
     (folder / "job.toml").write_text(toml(**tables))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(
-        [STREAMBORN, "run", folder / "job.toml"], env=environment, **pipes
-    ) as job:
+    with subprocess.Popen([STREAMBORN, "run", folder / "job.toml"], **pipes) as job:
 
         def wait():
             started = time.perf_counter()

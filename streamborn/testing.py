@@ -15,6 +15,7 @@ import numpy as np
 from streamborn.documents.vectors import MAX_VECTOR_LENGTH
 from streamborn.plugins import (
     Batch,
+    Capability,
     Codec,
     Encoder,
     Message,
@@ -156,6 +157,8 @@ def check_encoder(encoder: Encoder) -> None:
 
 def check_model(model: Model) -> None:
     """Check that neither the edges of batches nor saving and restoring change what it does."""
+    rule = "it must be saved and described. With its own Learner, say so in `capabilities`"
+    _require(model.capabilities() >= {Capability.SAVE, Capability.DESCRIBE}, rule)
     texts = [f"{text} word{n % 7}" for n, text in enumerate(_TEXTS * 12)]
     labels = [None if n % 5 == 4 else f"class {n % 3}" for n in range(len(texts))]
     batch = Batch(texts, labels, ids=list(map(str, range(len(texts)))))

@@ -40,7 +40,7 @@ _log = logging.getLogger(__name__)
 
 
 class Classifier(Stage):
-    """Every document that reaches a model goes through `predict` or `learn`."""
+    """Every document that reaches a model goes through `classify` or `learn`."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class Classifier(Stage):
             documents = [self._unless_forgotten(each) for each in documents]
         if not self._predicts:
             return self.learn(documents)
-        return self.decide(self.predict(documents, self.learns))
+        return self.decide(self.classify(documents, self.learns))
 
     def learn(self, documents: Sequence[Document]) -> list[Outcome]:
         def step(some: Sequence[Document]) -> None:
@@ -97,7 +97,7 @@ class Classifier(Stage):
 
         return self._run(step, documents, learn=True)
 
-    def predict(
+    def classify(
         self, documents: Sequence[Document], learn: bool, batch: Batch | None = None
     ) -> list[Outcome]:
         """Predict each document and then, with `learn`, learn it. Their `batch` may be ready."""
@@ -175,7 +175,7 @@ class Classifier(Stage):
             outcomes = around_rejects(outcomes, [replace(r, prediction=p) for r, p in pairs])
         return self.details.added_to(outcomes, self.learns)
 
-    def take_back(self, halves: Sequence[Document], kind: Kind) -> None:
+    def undo_half_written(self, halves: Sequence[Document], kind: Kind) -> None:
         for document in map(self._unless_forgotten, halves):
             if not (self.learns and document.label):
                 continue

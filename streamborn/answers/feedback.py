@@ -2,14 +2,15 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from streamborn.answers import fairness
 from streamborn.answers.fairness import Estimate, Sample, Window
 from streamborn.documents.answers import Answers, is_audited
 from streamborn.plugins import Label, Prediction
+from streamborn.state.ledger_rows import Entry
 
 RECENT = 1000  # documents or labels
 MOST_HELD = 10_000  # labels
@@ -19,7 +20,7 @@ _NEARLY_ALL = 0.95
 _LONGEST_WINDOW = 50_000
 
 
-class LateLabel(NamedTuple):
+class LateLabel(Struct, frozen=True, gc=False):
     """A kept document's label, with the prediction that was sent for it."""
 
     number: int  # of the document, in the ledger
@@ -56,9 +57,10 @@ class Feedback:
         """Take each kept document's number, id, prediction, label, and when that was learned."""
         labelled = []
         for number, id_, prediction, label, learned_at in documents:
-            self.note_document(number, id_, prediction)
+            document = [LateLabel(number, id_, prediction, label or "")]
+            self.note_documents(document)
             if label is not None:
-                self._mark(number, prediction, label)
+                self._mark(document)
                 labelled.append((learned_at, number))
         self._latest.extend(number for _, number in sorted(labelled)[-_LATEST_LABELS:])
         self.counted_up_to = self._newest_labelled if counted_up_to is None else counted_up_to
@@ -70,25 +72,30 @@ class Feedback:
         if len(self._held) > 2 * MOST_HELD:
             self._held = {number: self._held[number] for number in sorted(self._held)[-MOST_HELD:]}
 
-    def note_document(self, number: int, id_: str, prediction: Prediction) -> None:
-        """Hear of one that has brought no label. Numbers only rise."""
-        mark = fairness.WAITED
-        if is_audited(id_, self._audit):
-            mark |= fairness.AUDITED
-        if prediction.reason is None or not self._may_abstain:
-            mark |= fairness.SURE
-        elif prediction.reason != "unsure":  # with no guess it is not right, and nobody is asked
-            mark |= fairness.LABELLED
-        gap = number - self._first - len(self._marks)
-        if gap > self._most_marks or not self._marks:
-            self._marks = bytearray()
-            self._first = number
-        elif gap:
-            self._marks += bytes(gap)
-        self._marks.append(mark)
-        self._oldest_of_run = self._oldest_of_run or number
-        if len(self._marks) > 2 * self._most_marks:
-            del self._marks[: self._most_marks]
+    def note_documents(self, documents: Iterable[Entry | LateLabel]) -> None:
+        """Hear of those that have brought no label. Their numbers only rise."""
+        marks = self._marks
+        audit = self._audit
+        for each in documents:
+            mark = fairness.WAITED
+            reason = each.prediction.reason
+            if audit and is_audited(each.id, audit):
+                mark |= fairness.AUDITED
+            if reason is None or not self._may_abstain:
+                mark |= fairness.SURE
+            elif reason != "unsure":  # with no guess it is not right, and nobody is asked
+                mark |= fairness.LABELLED
+            gap = each.number - self._first - len(marks)
+            if gap > self._most_marks or not marks:
+                marks.clear()
+                self._first = each.number
+            elif gap:
+                marks += bytes(gap)
+            marks.append(mark)
+            if not self._oldest_of_run:
+                self._oldest_of_run = each.number
+        if len(marks) > 2 * self._most_marks:
+            del marks[: self._most_marks]
             self._first += self._most_marks
 
     def note_labels(self, labels: Sequence[LateLabel]) -> list[LateLabel]:
@@ -96,8 +103,7 @@ class Feedback:
 
         Corrections often come long before confirmations, so labels wait for their neighbours'.
         """
-        for number, _, prediction, label in labels:
-            self._mark(number, prediction, label)
+        self._mark(labels)
         numbers = [each.number for each in labels]
         self._latest.extend(numbers)
         self._oldest_of_run = min(self._oldest_of_run or numbers[0], *numbers)
@@ -111,10 +117,10 @@ class Feedback:
 
     def note_corrections(self, labels: Sequence[LateLabel]) -> None:
         for each in labels:
-            self._mark(each.number, each.prediction, each.label)
             if each.number in self._held:
                 self._held[each.number] = each
         if labels:
+            self._mark(labels)
             self._judge()
 
     def note_unlabelled(self, number: int) -> None:
@@ -152,21 +158,24 @@ class Feedback:
     def _has(self, number: int) -> bool:
         return 0 <= number - self._first < len(self._marks)
 
-    def _mark(self, number: int, prediction: Prediction, label: Label) -> None:
-        if not self._has(number):
-            return
-        mark = self._marks[number - self._first]
-        if not mark:
-            return
-        mark = (mark & ~fairness.RIGHT) | fairness.LABELLED
-        if prediction.label == label:
-            mark |= fairness.RIGHT
-        if prediction.reason is None:
-            mark |= fairness.ANSWERED
-        self._marks[number - self._first] = mark
-        self._newest_labelled = max(self._newest_labelled, number)
-        if mark & fairness.AUDITED:
-            self._newest_audited = max(self._newest_audited, number)
+    def _mark(self, labels: Sequence[LateLabel]) -> None:
+        marks = self._marks
+        first = self._first
+        for each in labels:
+            place = each.number - first
+            mark = marks[place] if 0 <= place < len(marks) else 0
+            if not mark:
+                continue
+            mark = (mark & ~fairness.RIGHT) | fairness.LABELLED
+            if each.prediction.label == each.label:
+                mark |= fairness.RIGHT
+            if each.prediction.reason is None:
+                mark |= fairness.ANSWERED
+            marks[place] = mark
+            if each.number > self._newest_labelled:
+                self._newest_labelled = each.number
+            if mark & fairness.AUDITED and each.number > self._newest_audited:
+                self._newest_audited = each.number
 
     def _judge(self) -> None:
         if not self._latest:

@@ -22,7 +22,7 @@ class Stage:
         """
         return None
 
-    def take_back(self, halves: Sequence[Document], kind: Kind) -> None:
+    def undo_half_written(self, halves: Sequence[Document], kind: Kind) -> None:
         """Undo what an earlier run learned from records that were only half written then."""
 
     def warn(self) -> None:

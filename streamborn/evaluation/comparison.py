@@ -72,7 +72,7 @@ class ModelRun:
         if self._delay:
             outcomes = self._delay.process(documents, Kind.DOCUMENT)
         elif needs_predictions or self.details:
-            outcomes = classifier.predict(documents, learn=phase is not Phase.TEST)
+            outcomes = classifier.classify(documents, learn=phase is not Phase.TEST)
         else:
             outcomes = classifier.learn(documents)
         self._seconds += time.perf_counter() - started

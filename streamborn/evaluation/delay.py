@@ -38,7 +38,7 @@ class Delay(Stage):
             self._unlearned.append(document)
             if len(self._unlearned) > self._delay:
                 steps.append(self._unlearned.popleft())
-        done = iter(self._classifier.predict(steps, learn=True))  # in one call, for speed
+        done = iter(self._classifier.classify(steps, learn=True))  # in one call, for speed
 
         policy = self._classifier.scorer.policy
         outcomes: list[Outcome] = []

@@ -13,7 +13,7 @@ from streamborn.plugins import Label
 from streamborn.state.ledger_rows import Entry
 
 
-class Kept(Struct, frozen=True, gc=False):
+class Known(Struct, frozen=True, gc=False):
     """What the ledger has for one id."""
 
     copies: Sequence[Entry] = ()  # of its document, the newest last
@@ -25,7 +25,7 @@ class Keep(Struct, frozen=True, gc=False):
     """Predict the document, learn it if there is a `label`, and keep it."""
 
     label: Label | None
-    own_label: Label | None  # the one that came inside it, from its source
+    inline_label: Label | None  # the one that came inside it, from its source
     replaces: Sequence[Entry] = ()  # copies with an older text, which are then taken back
     correction: Label | None = None  # a label that it gets once it is kept
     receipt: Effect | None = None  # for a posted label, which gets that in place of an answer
@@ -63,24 +63,24 @@ class Unlabel(Struct, frozen=True, gc=False):
 Action = Keep | Predict | Relabel | Wait | Drop | Unlabel
 
 
-def decide(kind: Kind, record: Document, kept: Kept, dedupe: bool) -> Action:
+def action_for(kind: Kind, record: Document, known: Known, dedupe: bool) -> Action:
     if kind is Kind.LATE_LABEL:
-        return _for_label(record, kept)
+        return _for_label(record, known)
     if kind is Kind.POSTED_LABEL:
-        return _for_posted_label(record, kept)
+        return _for_posted_label(record, known)
     if kind is Kind.UNDO:
-        return Unlabel([each for each in kept.copies if each.label])
-    return _for_document(record, kept, dedupe, is_question=kind is Kind.QUESTION)
+        return Unlabel([each for each in known.copies if each.label])
+    return _for_document(record, known, dedupe, is_question=kind is Kind.QUESTION)
 
 
-def _for_document(document: Document, kept: Kept, dedupe: bool, is_question: bool) -> Action:
-    if kept.is_forgotten:
+def _for_document(document: Document, known: Known, dedupe: bool, is_question: bool) -> Action:
+    if known.is_forgotten:
         return Predict()
     if document.learned_as:  # the job's first model has this very copy
-        return Keep(None, None, correction=kept.early_label)
+        return Keep(None, None, correction=known.early_label)
 
-    label = kept.early_label or document.label
-    copies = kept.copies
+    label = known.early_label or document.label
+    copies = known.copies
     if not document.has_id:  # a line number comes round again after a rotation
         copies = [each for each in copies if each.is_copy_of(document)]
     if not copies:
@@ -93,7 +93,7 @@ def _for_document(document: Document, kept: Kept, dedupe: bool, is_question: boo
         return Keep(label, document.label)  # it is learned again, beside its copies
 
     is_new_label = label is not None and label != newest.inline_label
-    # A caller that uses an id again must not give that id's label another text.
+    # A question that reuses the id of a labelled document must not take over that label.
     if is_revision and not (is_question and newest.label):
         return Keep(label if is_new_label else newest.label, document.label, replaces=copies)
     if is_new_label:
@@ -107,10 +107,10 @@ def _revises(document: Document, copy: Entry) -> bool:
     return has_new_text and (document.label is not None or copy.inline_label is None)
 
 
-def _for_label(label: Document, kept: Kept) -> Action:
-    copies = kept.copies
+def _for_label(label: Document, known: Known) -> Action:
+    copies = known.copies
     if not copies:
-        return Drop() if kept.is_forgotten else Wait()
+        return Drop() if known.is_forgotten else Wait()
     if copies[-1].label is None:  # the newest waits for it
         return Relabel(copies[-1:], Effect.LEARNED)
     if all(each.label == label.label for each in copies):
@@ -118,17 +118,17 @@ def _for_label(label: Document, kept: Kept) -> Action:
     return Relabel(copies, Effect.CORRECTED)
 
 
-def _for_posted_label(label: Document, kept: Kept) -> Action:
+def _for_posted_label(label: Document, known: Known) -> Action:
     """One that brings a new text, or an edited one, is a document with an early label."""
-    if kept.is_forgotten or not label.has_content():
-        return _for_label(label, kept)
-    if not kept.copies:
+    if known.is_forgotten or not label.has_content():
+        return _for_label(label, known)
+    if not known.copies:
         return Keep(label.label, None, receipt=Effect.LEARNED)
-    newest = kept.copies[-1]
+    newest = known.copies[-1]
     if _is_part_of(label, newest):
-        return _for_label(label, kept)
+        return _for_label(label, known)
     effect = Effect.CORRECTED if newest.label else Effect.LEARNED
-    return Keep(label.label, newest.inline_label, replaces=kept.copies, receipt=effect)
+    return Keep(label.label, newest.inline_label, replaces=known.copies, receipt=effect)
 
 
 def _is_part_of(label: Document, copy: Entry) -> bool:

@@ -1,6 +1,6 @@
 """The stage that keeps documents in the ledger, and brings them together with their labels.
 
-It looks up each record's id, has `join.decide` choose an action, and carries that out.
+It looks up each record's id, has `join.action_for` choose an action, and carries that out.
 """
 
 import logging
@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from streamborn.answers.classifier import Classifier
 from streamborn.documents.document import Document, Effect, Kind, Outcome, Receipt, Reject, Result
 from streamborn.documents.labels import classes_of
 from streamborn.documents.stage import Stage
-from streamborn.labels.join import Keep, Kept, Predict, Relabel, Unlabel, Wait, decide
+from streamborn.labels.join import Action, Keep, Known, Predict, Relabel, Unlabel, Wait, action_for
 from streamborn.labels.relabeller import Relabeller, late_label
 from streamborn.plugins import Label, Message
 from streamborn.state.ledger import Ledger
@@ -26,7 +27,7 @@ _DAY = 86_400
 _BEFORE_THE_JOB = -1  # as the count of labels that were learned before a document
 _LABELS_BEFORE_A_WARNING = 100
 _ESCAPED = re.compile(r"'\s*[-+=@－＋＝＠]")
-_NOTHING_KEPT = Kept()
+_UNKNOWN = Known()
 
 _log = logging.getLogger(__name__)
 
@@ -42,11 +43,19 @@ class Retention(NamedTuple):
 
 @dataclass
 class _Group:
-    """Consecutive records whose actions can be carried out together."""
+    """Consecutive documents that can go to the model in one call."""
 
     records: list[Document] = field(default_factory=list)
-    actions: list[Any] = field(default_factory=list)  # none, if all are documents with a new id
+    # By place. A document with a new id has none, since it is simply classified and kept.
+    actions: dict[int, Keep | Predict] = field(default_factory=dict)
     new_entries: int = 0
+
+    def add(self, record: Document, action: Keep | Predict | None = None) -> None:
+        if action:
+            self.actions[len(self.records)] = action
+        self.records.append(record)
+        if type(action) is not Predict:
+            self.new_entries += 1
 
 
 class Joiner(Stage):
@@ -74,79 +83,97 @@ class Joiner(Stage):
         return outcomes
 
     def _join(self, ids: list[str], records: Sequence[Document], kind: Kind) -> list[Outcome]:
-        kept_by_id = self._look_up(ids, kind)
-        are_documents = kind in (Kind.DOCUMENT, Kind.QUESTION)
-        if are_documents and not kept_by_id:  # as in most batches
-            return self._classify_and_keep(_Group(list(records)))
-        dedupe = self.retention.dedupe
+        known_by_id = self._look_up(ids, kind)
+        if kind in (Kind.DOCUMENT, Kind.QUESTION):
+            return self._join_documents(ids, records, kind, known_by_id)
+        known = map(known_by_id.get, ids, repeat(_UNKNOWN))
+        actions: list[Any] = list(map(action_for, repeat(kind), records, known, repeat(False)))
+        if kind is Kind.UNDO:
+            return list(map(self._undo, records, actions))
+        if kind is Kind.LATE_LABEL:
+            return self._apply_labels(records, actions)
+        return self._join_posted_labels(records, actions)
+
+    def _join_documents(
+        self, ids: list[str], documents: Sequence[Document], kind: Kind, known: dict[str, Known]
+    ) -> list[Outcome]:
+        if not known:  # as in most batches
+            return self._classify_and_keep(_Group(list(documents)))
         outcomes = []
         group = _Group()
         classes = set(self.classifier.learner.labels())
-        for id_, record in zip(ids, records, strict=True):
-            kept = kept_by_id.get(id_, _NOTHING_KEPT)
-            if are_documents and kept.copies:
-                kept = self._without_expired(kept, group.new_entries)
-            action = decide(kind, record, kept, dedupe)
-            is_keep = type(action) is Keep
-            if not are_documents and group.records and is_keep != bool(group.new_entries):
-                outcomes += self._carry_out(group)
-                group = _Group()
-            group.records.append(record)
-            group.actions.append(action)
-            group.new_entries += is_keep
-            if isinstance(action, Keep | Predict) and _ends_a_group(action, classes):
-                outcomes += self._carry_out(group)
+        for id_, document in zip(ids, documents, strict=True):
+            if id_ not in known:
+                group.add(document)
+                continue
+            own = known[id_]
+            if own.copies:
+                own = self._without_expired(own, group.new_entries)
+            action: Any = action_for(kind, document, own, self.retention.dedupe)
+            group.add(document, action)
+            if _ends_a_group(action, classes):
+                outcomes += self._classify_and_keep(group)
+                if action.correction and type(outcomes[-1]) is Result:
+                    outcomes[-1] = self._correct_after(outcomes[-1], document, action)
                 group = _Group()
                 classes = set(self.classifier.learner.labels())
-        return outcomes + self._carry_out(group)
+        return outcomes + self._classify_and_keep(group)
 
-    def _look_up(self, ids: list[str], kind: Kind) -> dict[str, Kept]:
+    def _join_posted_labels(self, labels: Sequence[Document], actions: list[Any]) -> list[Outcome]:
+        """Those that bring a new text are classified and kept, as documents are."""
+        outcomes = []
+        pairs = zip(labels, actions, strict=True)
+        for bring_texts, pairs_in_run in groupby(pairs, lambda pair: type(pair[1]) is Keep):
+            run = list(pairs_in_run)
+            if not bring_texts:
+                outcomes += self._apply_labels(*zip(*run, strict=True))
+                continue
+            group = _Group()
+            for label, keep in run:
+                group.add(label, keep)
+                if keep.replaces:
+                    outcomes += self._classify_and_keep(group)
+                    group = _Group()
+            outcomes += self._classify_and_keep(group)
+        return outcomes
+
+    def _look_up(self, ids: list[str], kind: Kind) -> dict[str, Known]:
         """Leave out the ids that the ledger knows nothing of."""
         ledger = self.ledger
         if kind is Kind.LATE_LABEL:
-            found = {id_: Kept(copies) for id_, copies in ledger.entries_to_label(ids).items()}
+            found = {id_: Known(copies) for id_, copies in ledger.entries_to_label(ids).items()}
         else:
-            found = {id_: Kept(copies) for id_, copies in ledger.entries(ids).items()}
+            found = {id_: Known(copies) for id_, copies in ledger.entries(ids).items()}
             for id_, label in ledger.early_labels(ids).items():
-                found[id_] = Kept(found.get(id_, _NOTHING_KEPT).copies, label)
+                found[id_] = Known(found.get(id_, _UNKNOWN).copies, label)
         for id_ in ledger.forgotten(ids):
-            found[id_] = Kept(is_forgotten=True)
+            found[id_] = Known(is_forgotten=True)
         return found
 
-    def _without_expired(self, kept: Kept, new_entries: int) -> Kept:
+    def _without_expired(self, known: Known, new_entries: int) -> Known:
         """Rows are deleted a batch at a time, but what counts as kept must not depend on that."""
         last_expired = self.ledger.last_number + new_entries - self.retention.documents
-        return replace(kept, copies=[each for each in kept.copies if each.number > last_expired])
-
-    def _carry_out(self, group: _Group) -> list[Outcome]:
-        if not group.records:
-            return []
-        if isinstance(group.actions[0], Unlabel):
-            return list(map(self._undo, group.records, group.actions))
-        if not isinstance(group.actions[0], Keep | Predict):
-            return self._apply_labels(group)
-        outcomes = self._classify_and_keep(group)
-        if group.actions[-1].correction and type(outcomes[-1]) is Result:
-            outcomes[-1] = self._correct_after(outcomes[-1], group.records[-1], group.actions[-1])
-        return outcomes
+        return replace(known, copies=[each for each in known.copies if each.number > last_expired])
 
     # Documents
 
     def _classify_and_keep(self, group: _Group) -> list[Outcome]:
+        if not group.records:
+            return []
         classifier = self.classifier
-        actions: dict[int, Keep | Predict] = dict(enumerate(group.actions))
+        actions = group.actions
         documents = list(group.records)
         for n, action in actions.items():
             label = action.label if isinstance(action, Keep) else None
             if label != documents[n].label:
                 documents[n] = replace(documents[n], label=label)
 
-        outcomes = classifier.predict(documents, classifier.learns)
+        outcomes = classifier.classify(documents, classifier.learns)
         keeps = {n: action for n, action in actions.items() if isinstance(action, Keep)}
         for n, keep in keeps.items():
             outcome = outcomes[n]
-            if isinstance(outcome, Reject) and keep.label != keep.own_label and not keep.receipt:
-                outcomes[n] = self._without_early_label(documents[n], keep.own_label, outcome)
+            if isinstance(outcome, Reject) and keep.label != keep.inline_label and not keep.receipt:
+                outcomes[n] = self._without_early_label(documents[n], keep.inline_label, outcome)
         keeps = {n: keep for n, keep in keeps.items() if type(outcomes[n]) is Result}
         late = {n for n, keep in keeps.items() if _has_late_label(outcomes[n], keep)}
         outcomes = classifier.decide(outcomes, late)
@@ -158,10 +185,8 @@ class Joiner(Stage):
         if self.retention.keeps_new:
             self.ledger.add(list(entries.values()), time.time())
         self.ledger.drop_early_labels([entries[n].id for n in keeps])
-        note_document = self._relabeller.feedback.note_document
-        for n, entry in entries.items():
-            if entry.label is None or n in late:
-                note_document(entry.number, entry.id, entry.prediction)
+        waited = [each for n, each in entries.items() if each.label is None or n in late]
+        self._relabeller.feedback.note_documents(waited)
         classifier.scorer.score_late(
             [late_label(entries[n], entries[n].label) for n in sorted(late)]
         )
@@ -184,23 +209,23 @@ class Joiner(Stage):
         count_label = self._relabeller.count_label
         for n, outcome in enumerate(outcomes):
             action = actions.get(n)
-            if isinstance(action, Predict):
+            if type(action) is Predict:
                 continue
             number += 1
             if not (type(outcome) is Result and outcome.prediction):
                 continue
             document = outcome.document
             label = document.label
-            own_label = action.own_label if action else label
+            inline_label = action.inline_label if type(action) is Keep else label
             learned_at = None if label is None else count_label()
             if document.learned_as:
-                label = own_label = document.learned_as
+                label = inline_label = document.learned_as
                 learned_at = _BEFORE_THE_JOB
             entries[n] = Entry(
                 number,
                 str(document.id),
                 label,
-                own_label,
+                inline_label,
                 learned_at,
                 outcome.prediction,
                 document.text,
@@ -211,11 +236,11 @@ class Joiner(Stage):
         return entries
 
     def _without_early_label(
-        self, document: Document, own_label: Label | None, refused: Reject
+        self, document: Document, inline_label: Label | None, refused: Reject
     ) -> Outcome:
         """Try a refused document again. If that works, the fault lay with its early label."""
-        again = replace(document, label=own_label)
-        [outcome] = self.classifier.predict([again], self.classifier.learns)
+        again = replace(document, label=inline_label)
+        [outcome] = self.classifier.classify([again], self.classifier.learns)
         if not isinstance(outcome, Result):
             return outcome
         return replace(outcome, refused_label=_refused_label(document, refused.reason))
@@ -236,11 +261,11 @@ class Joiner(Stage):
 
     # Labels
 
-    def _apply_labels(self, group: _Group) -> list[Outcome]:
+    def _apply_labels(self, labels: Sequence[Document], actions: Sequence[Action]) -> list[Outcome]:
         waiting = {}
         copies = []
         outcomes: list[Outcome] = []
-        for label, action in zip(group.records, group.actions, strict=True):
+        for label, action in zip(labels, actions, strict=True):
             if type(action) is Relabel:
                 copies.append(action.copies)
                 outcomes.append(Receipt(label, action.effect))
@@ -253,7 +278,7 @@ class Joiner(Stage):
                 copies.append(())
                 outcomes.append(Receipt(label, Effect.FORGOTTEN))
         self.ledger.add_early_labels(waiting, time.time())
-        for place, reject in self._relabeller.relabel(group.records, copies).items():
+        for place, reject in self._relabeller.relabel(labels, copies).items():
             outcomes[place] = reject
         return outcomes
 
@@ -279,23 +304,23 @@ class Joiner(Stage):
 
     # Records that were half written
 
-    def take_back(self, halves: Sequence[Document], kind: Kind) -> None:
+    def undo_half_written(self, halves: Sequence[Document], kind: Kind) -> None:
         for half in halves:
             if kind is Kind.LATE_LABEL:
-                self._take_back_label(half)
+                self._undo_half_a_label(half)
             else:
-                self._take_back_document(half)
+                self._undo_half_a_document(half)
 
-    def _take_back_document(self, half: Document) -> None:
+    def _undo_half_a_document(self, half: Document) -> None:
         """One that has had a late label stays, until its finished text replaces it."""
         entries = self._copies_of(half)
         copies = [each for each in entries if each.is_copy_of(half)]
         if copies and copies[-1].label == copies[-1].inline_label == half.label:
             self._relabeller.replace(copies[-1])
         elif not (entries or self.ledger.forgotten([str(half.id)])):
-            self.classifier.take_back([half], Kind.DOCUMENT)
+            self.classifier.undo_half_written([half], Kind.DOCUMENT)
 
-    def _take_back_label(self, half: Document) -> None:
+    def _undo_half_a_label(self, half: Document) -> None:
         """Half a label may have named another document, or another class."""
         copies = self._copies_of(half)
         if not all(each.label == half.label != each.inline_label for each in copies):
@@ -345,7 +370,7 @@ def _ends_a_group(action: Keep | Predict, classes: set[str]) -> bool:
     """The next document must see a label taken back, and one that is refused left out."""
     if isinstance(action, Keep):
         takes_back = any(each.label for each in action.replaces)
-        is_early = action.label != action.own_label
+        is_early = action.label != action.inline_label
         if takes_back or (is_early and not classes.issuperset(classes_of(action.label))):
             return True
     return action.correction is not None
@@ -355,7 +380,7 @@ def _has_late_label(outcome: Outcome, keep: Keep) -> bool:
     """Tell whether its label may have been given in view of an earlier answer."""
     if not isinstance(outcome, Result) or outcome.document.label is None:
         return False
-    return outcome.document.label != keep.own_label or bool(keep.replaces)
+    return outcome.document.label != keep.inline_label or bool(keep.replaces)
 
 
 def _refused_label(document: Document, reason: str) -> Reject:

@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from operator import attrgetter
+
+from msgspec import Struct
 
 from streamborn._errors import RecordError
 from streamborn.answers.classifier import Classifier
@@ -17,7 +19,7 @@ from streamborn.state.ledger_rows import Entry
 _log = logging.getLogger(__name__)
 
 
-class _Lesson(NamedTuple):
+class _Lesson(Struct, frozen=True, gc=False):
     """A kept document that is to be learned with another label than it has."""
 
     place: int  # of that label, in its batch
@@ -59,16 +61,20 @@ class Relabeller:
                     lessons.append(_Lesson(place, entry, entry.document(new.label, new.message)))
 
         refused = {}
-        changes: list[tuple[Entry, Label | None, int | None]] = []
+        changes: list[tuple[Entry, Label, int | None]] = []
+        firsts: list[LateLabel] = []
+        corrections: list[LateLabel] = []
         for group in _in_model_calls(lessons):
+            scored = corrections if group[0].entry.label else firsts
             for lesson, reject in zip(group, self._teach(group), strict=True):
                 if reject:
                     refused[lesson.place] = reject
-                else:
-                    changes.append((lesson.entry, lesson.document.label, self.count_label()))
+                    continue
+                entry = lesson.entry
+                label = lesson.document.label or ""
+                changes.append((entry, label, self.count_label()))
+                scored.append(LateLabel(entry.number, entry.id, entry.prediction, label))
 
-        firsts = [late_label(entry, label) for entry, label, _ in changes if not entry.label]
-        corrections = [late_label(entry, label) for entry, label, _ in changes if entry.label]
         classifier = self._classifier
         classifier.stats.labelled += len(firsts)
         classifier.stats.corrected += len(corrections)
@@ -83,11 +89,11 @@ class Relabeller:
         if not self._classifier.learns:
             return [None] * len(lessons)
         if lessons[0].entry.label:
-            return [self._correct(lessons[0])]
+            return [self._change_label(lessons[0])]
         outcomes = self._classifier.learn([each.document for each in lessons])
         return [each if type(each) is Reject else None for each in outcomes]
 
-    def _correct(self, lesson: _Lesson) -> Reject | None:
+    def _change_label(self, lesson: _Lesson) -> Reject | None:
         """If the model refuses the new label, the old one stands."""
         [admitted] = RoomForClasses(self._classifier.learner).admit([lesson.document])
         if isinstance(admitted, Reject):
@@ -122,7 +128,7 @@ class Relabeller:
             return False
         try:
             age = self._learned - entry.learned_at
-            classifier.learner.correct(batch_of([entry.document()]), age)
+            classifier.learner.take_back(batch_of([entry.document()]), age)
         except RecordError as error:
             _log.warning("Only adding the new label of %.80r: %s", entry.id, error)
             return False
@@ -133,8 +139,8 @@ class Relabeller:
 def _in_model_calls(lessons: list[_Lesson]) -> list[list[_Lesson]]:
     """First labels go to the model together. A correction goes alone, as it would in any batch."""
     calls = []
-    for are_first, group in groupby(lessons, lambda each: each.entry.label is None):
-        if are_first:
+    for old_label, group in groupby(lessons, attrgetter("entry.label")):
+        if old_label is None:
             calls.append(list(group))
         else:
             calls += [[each] for each in group]

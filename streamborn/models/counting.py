@@ -56,7 +56,7 @@ class CountingLearner(EngineLearner[Any]):
                 if self.engine.n_classes < len(self.classes.labels):
                     self.classes = self.classes.without(k)
 
-    def correct(self, document: Batch, age: int) -> None:
+    def take_back(self, document: Batch, age: int) -> None:
         [label] = self._labels_of(document)
         labels = label if self.multi_label else [label]
         self.subtract(self.featurizer.only(document), labels, 1.0, age)
@@ -96,7 +96,7 @@ class CountingLearner(EngineLearner[Any]):
         scratch = CountingLearner(words, Engine(settings), options, settings)
         scratch.learn(Batch(["a", "a"], ["one", "two"]))
         scratch.explain(Batch(["a"]))
-        scratch.correct(Batch(["a"], ["one"]), age=0)
+        scratch.take_back(Batch(["a"], ["one"]), age=0)
 
     def wants_thread(self) -> bool:
         if self.featurizer.embedder:  # its encoder has the other cores

@@ -283,7 +283,7 @@ class EngineLearner(Learner, Generic[_Engine]):
         for name, description in old_names.items():
             if self.options.names.get(name) != description:
                 with suppress(RecordError):  # its class may be gone
-                    self.correct(_names_as_batch({name: description}), age=0)
+                    self.take_back(_names_as_batch({name: description}), age=0)
 
     # Explaining
 

@@ -76,7 +76,7 @@ class SteppingLearner(EngineLearner["Trainer"]):
         names = map(unspell, map(self.engine.lexicon.vocabulary.spelling, words[places]))
         return list(zip(names, *(each[places].tolist() for each in columns), strict=True))
 
-    def correct(self, document: Batch, age: int) -> None:
+    def take_back(self, document: Batch, age: int) -> None:
         with self.lock:
             self.engine.expect_again(self.featurizer.only(document))
 

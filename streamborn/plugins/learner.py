@@ -240,15 +240,15 @@ class Learner(ABC):
 
     # Taking back
 
-    def correct(self, document: Batch, age: int) -> None:  # noqa: B027
+    def take_back(self, document: Batch, age: int) -> None:  # noqa: B027
         """Take back what it can of a wrong label, which it learned `age` labels ago.
 
         Raise `RecordError` if it does not hold the document.
         """
 
     def forget(self, document: Batch, age: int) -> None:
-        """Remove all that it can of a document, at its owner's request. Otherwise as `correct`."""
-        self.correct(document, age)
+        """Remove all it can of a document, at its owner's request. Otherwise as `take_back`."""
+        self.take_back(document, age)
 
     def drop_unused_words(self) -> None:  # noqa: B027
         """After forgetting, drop the words that are left only from labels which were taken back."""

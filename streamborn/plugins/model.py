@@ -11,7 +11,7 @@ from streamborn.plugins.registry import Plugin, name_of
 
 
 class Capability(StrEnum):
-    """What a type of model may be able to do. Where a `Model` has a method for it, its name."""
+    """What a type of model may be able to do. A value may be the name of a `Model`'s method."""
 
     SAVE = "dump"
     DESCRIBE = "describe"
@@ -58,7 +58,8 @@ class Model(Plugin):
     """The options of a type of model. It builds an estimator, or restores one from a state.
 
     With `build` alone a model can be evaluated. With `dump`, `restore` and `describe` it works in
-    every command. The other methods that take an estimator are optional, and `learner` calls them.
+    every command. The default `learner` calls these, and the optional methods that follow. With a
+    `Learner` of its own, a plugin needs only `build`, `restore` and `capabilities` here.
     """
 
     _kind = "model"
@@ -253,7 +254,7 @@ class EstimatorAdapter(Learner):
     def top_features(self, label: str, n: int) -> Sequence[tuple[Any, float]]:
         return self._model.top_features(self._estimator, label, n)
 
-    def correct(self, document: Batch, age: int) -> None:
+    def take_back(self, document: Batch, age: int) -> None:
         self._model.correct(self._estimator, self.inputs(document)[0], _names(document)[0], age)
 
     def forget(self, document: Batch, age: int) -> None:

@@ -27,6 +27,6 @@ class Collector(Stage):
         self.documents += [replace(each, message=_NO_MESSAGE) for each in documents if each.label]
         return around_rejects(checked, super().process(documents, kind))
 
-    def take_back(self, halves: Sequence[Document], kind: Kind) -> None:
+    def undo_half_written(self, halves: Sequence[Document], kind: Kind) -> None:
         if self._classifier:
-            self._classifier.take_back(halves, kind)
+            self._classifier.undo_half_written(halves, kind)

@@ -15,7 +15,7 @@ from streamborn.state.commands import (
     EditClasses,
     Forget,
     Reply,
-    migrate_requests,
+    migrate_old_commands,
     pending_commands,
 )
 from streamborn.state.folder import FolderInUse, StateFolder
@@ -27,7 +27,7 @@ _PATIENCE_SECONDS = 120
 
 
 def send_command(folder: StateFolder, command: Command, settings: Mapping[str, Any]) -> Reply:
-    """Return once the command's work is on disk. If this raises, the command is withdrawn.
+    """Return once the command's work is on disk. One that fails or waits too long is withdrawn.
 
     Of the `settings` of the job's model, a stopped job needs those that a model file leaves out.
     """
@@ -48,11 +48,14 @@ def send_command(folder: StateFolder, command: Command, settings: Mapping[str, A
                 )
             try:
                 with folder.locked():
-                    run_commands_of_stopped_job(folder, settings)
+                    try:
+                        run_commands_of_stopped_job(folder, settings)
+                    finally:
+                        file.abandon()  # if it was interrupted, or has failed
             except FolderInUse:
                 time.sleep(0.05)
-            except Exception:
-                file.abandon()  # this process had the lock, so no job is running it
+            except StreambornError:  # the job was killed, perhaps with this command under way
+                file.abandon()
                 raise
     finally:
         file.withdraw()
@@ -60,7 +63,7 @@ def send_command(folder: StateFolder, command: Command, settings: Mapping[str, A
 
 def run_commands_of_stopped_job(folder: StateFolder, settings: Mapping[str, Any]) -> None:
     """The caller holds the folder's lock."""
-    migrate_requests(folder.path)
+    migrate_old_commands(folder.path)
     if not pending_commands(folder.path):
         return
     model = load_model(folder.path).with_unsaved(settings)

@@ -107,7 +107,7 @@ def _shuffled(readers: Iterator[tuple[Reader, Source]]) -> Reader:
         feed = Feed(reader, source.codec)
         while feed.is_live:
             messages += feed.read(BATCH_RECORDS)
-            half_written += reader.half_written()
+        half_written += feed.half_written
     random.Random(0).shuffle(messages)
     return _ListReader(messages, half_written)
 

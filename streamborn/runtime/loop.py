@@ -28,7 +28,7 @@ from streamborn.runtime.stores.base import Store
 from streamborn.settings.job import position_key
 from streamborn.state.checkpoint import Positions
 from streamborn.state.journal import Journal
-from streamborn.state.journal_steps import Expiry, Request
+from streamborn.state.journal_steps import Expiry, Received
 
 _KINDS = {"source": Kind.DOCUMENT, "labels": Kind.LATE_LABEL}  # by role
 _FLUSH_SECONDS = 4.0  # how long a job that must stop waits for its sinks
@@ -80,8 +80,10 @@ class Loop:
         self._checkpointer = Checkpointer(
             store, self.sinks, journal, self.commit_sources, status, opened
         )
-        if store.is_new_run and not (journal and journal.position()):  # else once that is replayed
-            self.checkpoint()  # so that a crash never cuts what the sinks held before
+        # A first checkpoint keeps a crash from cutting what the sinks held before. If there is a
+        # journal, `replay` takes it instead.
+        if store.is_new_run and not (journal and journal.position()):
+            self.checkpoint()
         status.connectors = {role: each.reader for role, each in self._feeds.items()}
         status.connectors |= self.sinks.by_role
 
@@ -108,7 +110,7 @@ class Loop:
         roles = {_KINDS[role]: role for role in self._feeds}
         rereaders = {role: Rereader(feed, stop.is_set) for role, feed in self._feeds.items()}
         for step in whole_steps(list(journal.steps_after(self.store.positions))):
-            if isinstance(step, Request):
+            if isinstance(step, Received):
                 self.requests.repeat(step)
             elif isinstance(step, Expiry):
                 if self.store.joiner:
@@ -144,7 +146,7 @@ class Loop:
                 self._turn()
                 watch(self.pipeline.stats, self._progress())
             self._take_what_was_read_ahead()
-        except SourceError:  # its position holds
+        except SourceError:  # what was read before it is good, and may be saved
             self._finish_batch()
             raise
         self._finish_batch()
@@ -197,17 +199,19 @@ class Loop:
         if self.store.job.http:
             classifier.scorer.note_history()
         if self._has_sources():
+            limit = self._batch_limit()  # once, so that documents and labels keep in step
             for role, timeout in self._scheduler.turns():
-                self._move_batch(role, timeout)
+                self._move_batch(role, limit, timeout)
         self._expire()
 
-    def _move_batch(self, role: str, timeout: float) -> None:
+    def _batch_limit(self) -> int:
+        until_checkpoint = self._status.until_checkpoint(self.store.job.state)
+        limit = min(self.pipeline.batch_limit(), until_checkpoint)
+        has_callers = time.monotonic() - self._asked_at < _ATTENTIVE_SECONDS
+        return min(limit, _SHORT_BATCH) if has_callers else limit
+
+    def _move_batch(self, role: str, limit: int, timeout: float) -> None:
         feed = self._feeds[role]
-        limit = min(
-            self.pipeline.batch_limit(), self._status.until_checkpoint(self.store.job.state)
-        )
-        if time.monotonic() - self._asked_at < _ATTENTIVE_SECONDS:
-            limit = min(limit, _SHORT_BATCH)
         messages = feed.read(limit, 0 if self.pipeline.is_busy else timeout)
         feed.send(messages, self.pipeline, self._writers[role].write)
         self._status.note_written(but_for_last_read=self.pipeline.is_busy)
@@ -215,7 +219,7 @@ class Loop:
             self._journal.note(read_step(feed.kind, messages))
 
     def _answer_requests(self) -> None:
-        """No sink can hold these up, but the one that gets their unsure lines."""
+        """Requests wait for no sink except `[unsure]`, which gets lines from them."""
         if not self.inbox.has_tasks(Needs.NOTHING):
             return
         self._finish_batch()

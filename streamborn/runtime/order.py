@@ -7,18 +7,20 @@ restart takes the same steps. Commands need no step, since each ends with a chec
 
 import logging
 import time
+import zlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
+from operator import attrgetter
 
 from streamborn._errors import SourceError
 from streamborn.documents.document import Kind, Outcome, Receipt, Result
 from streamborn.plugins import Message
 from streamborn.runtime.sources import Feed
-from streamborn.state.journal_steps import Damage, Read, Request, SavedRecord, Step
+from streamborn.state.journal_steps import Damage, Read, Received, Run, SavedRecord, Step
 
-# How long a source may be silent, while it has yet to give again what it gave before.
-_PATIENCE_SECONDS = 3
+# The seconds that a source may take to give a run of messages again.
+_PATIENCE = 3
 _PATIENCE_WITH_A_SERVER = 30
 _MOST_AHEAD = 200_000  # messages
 
@@ -26,18 +28,25 @@ _log = logging.getLogger(__name__)
 
 
 def read_step(kind: Kind, messages: Sequence[Message]) -> Read:
-    parts = groupby([each.part for each in messages])
-    return Read(kind, [(part, len(list(run))) for part, run in parts])
+    runs = []
+    for part, group in groupby(messages, attrgetter("part")):
+        run = list(group)
+        runs.append(Run(part, len(run), _checksum(run[0], run[-1])))
+    return Read(kind, runs)
 
 
-def request_steps(kind: Kind, outcomes: Sequence[Outcome]) -> list[Request]:
+def _checksum(first: Message, last: Message) -> int:
+    return zlib.crc32(ascii([first.payload, last.payload]).encode())
+
+
+def request_steps(kind: Kind, outcomes: Sequence[Outcome]) -> list[Received]:
     """Each label gets a step of its own, so that a damaged byte can cost no other."""
     records = [
         SavedRecord.of(each.document) for each in outcomes if isinstance(each, Result | Receipt)
     ]
     if kind is Kind.QUESTION and records:
-        return [Request(kind, records)]
-    return [Request(kind, [each], continues=n > 0) for n, each in enumerate(records)]
+        return [Received(kind, records)]
+    return [Received(kind, [each], continues=n > 0) for n, each in enumerate(records)]
 
 
 def whole_steps(found: Sequence[Step | Damage]) -> list[Step]:
@@ -53,8 +62,8 @@ def whole_steps(found: Sequence[Step | Damage]) -> list[Step]:
                 f"{step.length:,}",
                 f"{step.offset:,}",
             )
-        elif isinstance(step, Request) and step.continues and _is_of_kind(last, step.kind):
-            assert isinstance(last, Request)
+        elif isinstance(step, Received) and step.continues and _is_of_kind(last, step.kind):
+            assert isinstance(last, Received)
             last.records.extend(step.records)
         else:
             steps.append(step)
@@ -62,7 +71,7 @@ def whole_steps(found: Sequence[Step | Damage]) -> list[Step]:
 
 
 def _is_of_kind(step: Step | None, kind: Kind) -> bool:
-    return isinstance(step, Request) and step.kind is kind
+    return isinstance(step, Received) and step.kind is kind
 
 
 class Rereader:
@@ -77,14 +86,29 @@ class Rereader:
 
     def batch(self, step: Read) -> list[Message]:
         messages: list[Message] = []
-        missing = sum(count for _, count in step.runs)
-        for part, count in step.runs:
-            ahead = self._ahead[part]
-            while len(ahead) < count and not self._has_given_up:
-                self._read_more(missing - len(ahead))
-            messages += [ahead.popleft() for _ in range(min(count, len(ahead)))]
-            missing -= count
+        missing = sum(run.count for run in step.runs)
+        for run in step.runs:
+            has_server = self._feed.reader.silence() is not None
+            deadline = time.monotonic() + (_PATIENCE_WITH_A_SERVER if has_server else _PATIENCE)
+            found = self._take(run)
+            while not (found or self._has_given_up):
+                self._read_more(missing, deadline)
+                found = self._take(run)
+            messages += found
+            missing -= run.count
         return messages + self.rest() if self._has_given_up else messages
+
+    def _take(self, run: Run) -> list[Message]:
+        """A file that was rotated since has another name. Its records get their old origins."""
+        for part in [run.part, *self._ahead]:
+            ahead = self._ahead[part]
+            if len(ahead) < run.count or _checksum(ahead[0], ahead[run.count - 1]) != run.checksum:
+                continue
+            messages = [ahead.popleft() for _ in range(run.count)]
+            if part == run.part:
+                return messages
+            return [m._replace(origin=f"{run.part}:{m.number}", part=run.part) for m in messages]
+        return []
 
     def rest(self) -> list[Message]:
         """Hand over what was read beyond the batches. The source's position is past it."""
@@ -92,10 +116,8 @@ class Rereader:
         self._ahead = defaultdict(deque)
         return messages
 
-    def _read_more(self, limit: int) -> None:
+    def _read_more(self, limit: int, deadline: float) -> None:
         feed = self._feed
-        has_server = feed.reader.silence() is not None
-        deadline = time.monotonic() + (_PATIENCE_WITH_A_SERVER if has_server else _PATIENCE_SECONDS)
         has_room = sum(map(len, self._ahead.values())) < _MOST_AHEAD
         while has_room and feed.is_live and time.monotonic() < deadline and not self._must_stop():
             try:

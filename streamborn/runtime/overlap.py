@@ -32,15 +32,15 @@ class Overlap(Stage):
         batch = batch_of(documents, with_labels=classifier.learns)
         if self._last and not self._last.done():  # this evens out the threads' work
             batch.prepared = classifier.learner.prepare(batch)
-        future = self._helper.submit(classifier.predict, documents, classifier.learns, batch)
+        future = self._helper.submit(classifier.classify, documents, classifier.learns, batch)
         self._last = future
         return lambda: classifier.decide(future.result())
 
     def process(self, documents: Sequence[Document], kind: Kind) -> list[Outcome]:
         return self._classifier.process(documents, kind)
 
-    def take_back(self, halves: Sequence[Document], kind: Kind) -> None:
-        self._classifier.take_back(halves, kind)
+    def undo_half_written(self, halves: Sequence[Document], kind: Kind) -> None:
+        self._classifier.undo_half_written(halves, kind)
 
     def warn(self) -> None:
         self._classifier.warn()

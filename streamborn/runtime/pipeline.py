@@ -92,7 +92,7 @@ class Pipeline:
         outcomes = []
         if half_written:
             outcomes = self.finish()
-            self._take_back(parser.parse(half_written, codec), kind)
+            self._undo_half_written(parser.parse(half_written, codec), kind)
         return outcomes + self.process_parsed(parsed, kind)
 
     def process_parsed(self, parsed: list[Parsed], kind: Kind = Kind.DOCUMENT) -> list[Outcome]:
@@ -169,10 +169,10 @@ class Pipeline:
                 self.stats.learned_before += 1
         return parsed
 
-    def _take_back(self, halves: list[Parsed], kind: Kind) -> None:
+    def _undo_half_written(self, halves: list[Parsed], kind: Kind) -> None:
         origin = halves[0].message.origin
         _log.info("%s was half written when it was read, so it is read again.", origin)
-        self.stage.take_back(documents_in(self._admit(halves, kind)), kind)
+        self.stage.undo_half_written(documents_in(self._admit(halves, kind)), kind)
 
     def _counted(self, batch: list[Parsed], outcomes: list[Outcome], kind: Kind) -> list[Outcome]:
         """Put the records that were rejected before the stage back in their places, and count."""

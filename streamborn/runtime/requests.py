@@ -12,7 +12,7 @@ from streamborn.runtime.sinks import JobSinks
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.base import Store
 from streamborn.state.journal import Journal
-from streamborn.state.journal_steps import Request
+from streamborn.state.journal_steps import Received
 
 _CHANGE_THE_JOB = (Effect.LEARNED, Effect.CORRECTED, Effect.WAITING)
 _IN_JOURNAL = "the journal holds records that came over HTTP and are in no checkpoint"
@@ -60,7 +60,7 @@ class Requests:
             self._unsaved_kinds.clear()
         return self._journal.failure
 
-    def repeat(self, step: Request) -> None:
+    def repeat(self, step: Received) -> None:
         """After a kill, do again what was acknowledged."""
         if not self._journal:
             raise SettingsError(f"{_IN_JOURNAL}; run the job once with learning enabled")

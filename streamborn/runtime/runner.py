@@ -18,7 +18,7 @@ from streamborn.runtime.stores.base import Store
 from streamborn.runtime.stores.replica import ReplicaStore
 from streamborn.runtime.stores.single import SingleStore
 from streamborn.settings.job import Job
-from streamborn.state.commands import migrate_requests, pending_commands
+from streamborn.state.commands import migrate_old_commands, pending_commands
 from streamborn.state.folder import StateFolder
 from streamborn.state.journal import Journal
 
@@ -111,6 +111,6 @@ def _hear_commands(folder: StateFolder, store: SingleStore, loop: Loop) -> None:
     def look() -> Callable[[], None] | None:
         return run_pending if pending_commands(folder.path) else None
 
-    migrate_requests(folder.path)
+    migrate_old_commands(folder.path)
     run_pending()  # those that were left while the job was down come before any new record
     loop.inbox.poll(READ_TIMEOUT, look)

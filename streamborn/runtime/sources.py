@@ -33,6 +33,7 @@ class Feed:
         self.is_live = True
         self.last_batch: Sequence[Message] = ()
         self.held: Sequence[Message] = ()  # they wait to be decoded, and the position is past them
+        self.half_written: list[Message] = []  # of what has been read, and not yet sent
         self._codec = codec
         self._on_read = on_read
         self._last_error = ""
@@ -44,6 +45,7 @@ class Feed:
         batch = self.reader.read(limit, timeout)
         self.is_live = batch is not None
         self.last_batch = batch or ()
+        self.half_written += self.reader.half_written()
         if self._on_read:
             self._on_read(self.last_batch)
         return self.last_batch
@@ -51,9 +53,7 @@ class Feed:
     def send(self, messages: Sequence[Message], pipeline: Pipeline, write: Write) -> list[Outcome]:
         """Have messages processed and written. If they cannot be decoded yet, they are `held`."""
         try:
-            outcomes = pipeline.process(
-                messages, self._codec, self.kind, self.reader.half_written()
-            )
+            outcomes = pipeline.process(messages, self._codec, self.kind, self.half_written)
         except TryAgain as error:
             if str(error) != self._last_error:
                 _log.warning("Waiting to decode: %s", error)
@@ -61,6 +61,7 @@ class Feed:
             self.held = messages
             return []
         self.held = ()
+        self.half_written = []
         if self.is_live or outcomes:  # an empty write says that the source is idle
             write(outcomes)
         return outcomes

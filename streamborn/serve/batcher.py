@@ -17,7 +17,7 @@ from streamborn.plugins import Message
 from streamborn.runtime.inbox import Needs
 from streamborn.runtime.loop import Loop
 from streamborn.runtime.status import Status
-from streamborn.serve.handler import Request, RequestHandler
+from streamborn.serve.handler import RequestHandler, Slice
 
 _MOST_OVERDUE = 200_000  # records past a checkpoint that is due
 _PATIENCE_SECONDS = 30
@@ -36,7 +36,7 @@ class RequestBatcher:
         self._status = status
         self._most_waiting = most_waiting
         self._handler: RequestHandler | None = None
-        self._waiting: deque[tuple[Request, asyncio.Future[list[Line]]]] = deque()
+        self._waiting: deque[tuple[Slice, asyncio.Future[list[Line]]]] = deque()
         self._records = 0  # that are not answered yet
         self._courier: asyncio.Task[None] | None = None
 
@@ -57,11 +57,17 @@ class RequestBatcher:
         lines: list[Line] = []
         with self._room_for(len(messages) or 1):
             while len(lines) < len(messages):
-                request = Request(kind, messages[len(lines) : len(lines) + handler.slice_size])
+                request = Slice(kind, messages[len(lines) : len(lines) + handler.slice_size])
                 future = asyncio.Future[list[Line]]()
                 self._waiting.append((request, future))
                 self._courier = self._courier or asyncio.create_task(self._carry(handler))
-                lines += await future
+                try:
+                    lines += await future
+                except HTTPException as error:
+                    if not lines:
+                        raise
+                    detail = f"{error.detail}. The first {len(lines):,} records were taken."
+                    raise HTTPException(error.status_code, detail, error.headers) from None
         return lines
 
     async def run(self, task: Callable[[], _T]) -> _T:
@@ -110,7 +116,7 @@ class RequestBatcher:
                     future.set_result(answer)
         self._courier = None
 
-    def _next_batch(self, most: int) -> list[tuple[Request, asyncio.Future[list[Line]]]]:
+    def _next_batch(self, most: int) -> list[tuple[Slice, asyncio.Future[list[Line]]]]:
         batch = [self._waiting.popleft()]
         records = len(batch[0][0].messages)
         while self._waiting and records + len(self._waiting[0][0].messages) <= most:

@@ -13,8 +13,8 @@ from streamborn.serve.review_queue import ReviewQueue
 _SLICES_IN_A_BATCH = 4
 
 
-class Request(NamedTuple):
-    """The records of one call, or a slice of them. Each has its place in the call as its number."""
+class Slice(NamedTuple):
+    """The records of one call, or some of them. Each has its place in the call as its number."""
 
     kind: Kind
     messages: Sequence[Message]
@@ -31,11 +31,11 @@ class RequestHandler:
         if self.store.joiner and self.store.takes_labels:
             self.queue = ReviewQueue(self.store.joiner, self._suggest)
 
-    def handle(self, requests: Sequence[Request]) -> tuple[list[list[Line]], str | None]:
+    def handle(self, slices: Sequence[Slice]) -> tuple[list[list[Line]], str | None]:
         """Also say why the labels among them may not outlive a kill, if they may not."""
         line_format = self.store.classifier.line_format()
         answers = []
-        for kind, group in groupby(requests, lambda each: each.kind):
+        for kind, group in groupby(slices, lambda each: each.kind):
             run = list(group)
             messages = [message for each in run for message in each.messages]
             outcomes = self.loop.requests.process(messages, kind)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from streamborn.documents.document import Kind
 from streamborn.state.folder import StateFolder
 from streamborn.state.journal import Journal
-from streamborn.state.journal_steps import Request
+from streamborn.state.journal_steps import Received
 from streamborn.state.permissions import OWNER_ONLY
 
 _log = logging.getLogger(__name__)
@@ -53,6 +53,6 @@ class ServiceState:
         last = self.folder.last()
         steps = Journal(self.folder.path).steps_after(last.positions)
         are_labels = (
-            isinstance(each, Request) and each.kind is not Kind.QUESTION for each in steps
+            isinstance(each, Received) and each.kind is not Kind.QUESTION for each in steps
         )
         return last.learned > 0 or any(are_labels)

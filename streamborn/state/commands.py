@@ -101,7 +101,7 @@ def pending_commands(folder: Path) -> list[CommandFile]:
     return list(map(CommandFile, sorted(paths)))
 
 
-def migrate_requests(folder: Path) -> None:
+def migrate_old_commands(folder: Path) -> None:
     """Take over the files in which an earlier release left its commands."""
     for path in folder.glob("forget-*.request"):
         ids, drop_versions, *edits = json.loads(path.read_bytes())

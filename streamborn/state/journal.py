@@ -38,7 +38,7 @@ class Journal:
             self._length = file.seek(0, os.SEEK_END)
 
     def position(self) -> dict[str, Any]:
-        """For a checkpoint, which will hold whatever could not be written too."""
+        """Give its name and its length, up to which a checkpoint taken now makes it needless."""
         return {POSITION_KEY: [self._name, self._length]} if self._name else {}
 
     def is_ahead_of(self, positions: Mapping[str, Any]) -> bool:

@@ -37,7 +37,7 @@ class SavedRecord(Struct, frozen=True, array_like=True, gc=False):
         )
 
 
-class Request(Struct, frozen=True, tag="request", omit_defaults=True):
+class Received(Struct, frozen=True, tag="received", omit_defaults=True):
     """SavedRecords that came over HTTP. No source can give them again, so they are here whole."""
 
     kind: Kind
@@ -45,11 +45,19 @@ class Request(Struct, frozen=True, tag="request", omit_defaults=True):
     continues: bool = False  # the batch of the step before
 
 
+class Run(Struct, frozen=True, array_like=True):
+    """Consecutive messages of one file or partition."""
+
+    part: str
+    count: int
+    checksum: int  # of the first and the last, since a rotation gives a file's name to another
+
+
 class Read(Struct, frozen=True, tag="read"):
-    """A batch from a source, which can give it again: so many messages of each part, in turn."""
+    """A batch from a source, which can give it again."""
 
     kind: Kind
-    runs: list[tuple[str, int]]
+    runs: list[Run]
 
 
 class Expiry(Struct, frozen=True, tag="expiry"):
@@ -58,7 +66,7 @@ class Expiry(Struct, frozen=True, tag="expiry"):
     before: float
 
 
-Step = Request | Read | Expiry
+Step = Received | Read | Expiry
 
 
 class Damage(NamedTuple):
@@ -105,7 +113,7 @@ def _decoded(content: bytes) -> list[Step]:
     return [_from_format_1(*entry) for entry in msgspec.msgpack.decode(content)]
 
 
-def _from_format_1(step: str, rows: list[Any]) -> Request:
+def _from_format_1(step: str, rows: list[Any]) -> Received:
     """That had lists of steps in MessagePack. A label with a text was a `keep` and a `label`."""
     kind = {
         "predict": Kind.QUESTION,
@@ -122,4 +130,4 @@ def _from_format_1(step: str, rows: list[Any]) -> Request:
             SavedRecord(id_, text, None, vector, tuple(columns))
             for id_, text, _, vector, columns in rows
         ]
-    return Request(kind, records)
+    return Received(kind, records)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from streamborn.documents.document import Document
-from streamborn.documents.labels import RESERVED_CHARACTER, classes_of
+from streamborn.documents.labels import RESERVED_CHARACTER
 from streamborn.plugins import Label, Message, Prediction
 
 SCHEMA = (
@@ -103,11 +103,13 @@ def _filled(values: Sequence[Any]) -> Sequence[Any]:
 
 
 def label_blobs(labels: Sequence[Label | None]) -> Sequence[Any]:
-    return to_blobs([each if type(each) is str else pack_label(each) for each in labels])
+    if tuple in map(type, labels):
+        labels = list(map(pack_label, labels))
+    return to_blobs(_filled(labels))
 
 
 def pack_label(label: Label | None) -> str:
-    return RESERVED_CHARACTER.join(classes_of(label))
+    return RESERVED_CHARACTER.join(label) if isinstance(label, tuple) else label or ""
 
 
 def unpack_label(packed: str) -> Label | None:

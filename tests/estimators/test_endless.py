@@ -117,7 +117,7 @@ def test_a_document_of_known_age_is_subtracted_at_its_decayed_weight():
     model, twin = (BornClassifier(half_life=10) for _ in range(2))
     for each, odd in ((model, "w1 w2"), (twin, "other")):
         each.learn_many([*texts[:70], odd, *texts[70:]], [*labels[:70], "class 0", *labels[70:]])
-        each._learner.correct(Batch([odd], ["class 0"]), age=31)
+        each._learner.take_back(Batch([odd], ["class 0"]), age=31)
     assert model.predict_proba_one("w1 w2") == pytest.approx(twin.predict_proba_one("w1 w2"))
 
 

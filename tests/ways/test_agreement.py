@@ -16,6 +16,7 @@ from streamborn import (
 )
 from streamborn.plugins import Capability, Model, SettingsError
 from streamborn.plugins.registry import find, installed
+from streamborn.testing import check_model
 from tests.command_line import cli
 from tests.runtime.support import document, label, run
 from tests.serve.support import service
@@ -166,6 +167,18 @@ def test_an_edit_of_a_served_model_file_reaches_the_service(daemon, ending):
 def test_an_edit_of_a_model_file_says_how_to_reach_a_job_that_started_from_it():
     save(trained(BornClassifier(), ["card", "app"], ["a", "b"]), "model")
     assert "its state folder" in cli("classes", "retire", "a", "-m", "model").stderr
+
+
+def test_a_plugin_whose_learner_can_be_saved_must_say_so():
+    class Undeclared(Model):
+        def build(self):
+            return BornClassifier()
+
+        def learner(self, estimator):
+            return estimator._learner
+
+    with pytest.raises(AssertionError, match="capabilities"):
+        check_model(Undeclared())
 
 
 def test_the_manuals_table_of_capabilities_is_what_the_models_declare():

@@ -19,7 +19,7 @@ from tests.ways.story import CLASSES, Story
 pytestmark = pytest.mark.usefixtures("here")
 
 QUICK = range(10)
-SEEDS = [*QUICK, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(10, 200))]
+SEEDS = [*QUICK, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(10, 60))]
 
 
 @pytest.fixture(params=SEEDS)

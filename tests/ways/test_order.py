@@ -73,6 +73,24 @@ def test_the_rows_of_several_files_and_the_labels_between_them_keep_their_order(
     assert killed == calm
 
 
+def test_a_label_stays_with_its_row_though_the_file_is_rotated_before_the_restart():
+    append("in.jsonl", [{"text": "the first row"}])
+    with service(**FOLLOWED) as client:
+        eventually(lambda: client.status.stats.accepted)
+    with ExitStack() as running:
+        client = running.enter_context(service(**FOLLOWED))
+        append("in.jsonl", [{"text": "charged twice"}])
+        eventually(lambda: client.status.stats.accepted)
+        client.call("labels", label("in.jsonl:2", "billing"))
+        calm = exported(client)
+        kill_and_restore(running)
+        Path("in.jsonl").rename("in.jsonl.1")
+        append("in.jsonl", [{"text": "a new first row"}, {"text": "a lost parcel"}])
+        client = running.enter_context(service(**FOLLOWED))
+        eventually(lambda: client.status.stats.accepted == 3)
+        assert exported(client) == calm
+
+
 def test_a_label_whose_document_had_expired_still_waits():
     def play(client):
         client.call("predict", ROWS[:10])

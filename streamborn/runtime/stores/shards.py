@@ -125,10 +125,10 @@ class Shards(Stage):
             assert shard
             learned += shard.learn(list(run))
         documents = [each.document for each in results_in(learned)]
-        answers = total.predict(documents, learn=True)
+        answers = total.classify(documents, learn=True)
         for n, answer in enumerate(answers):
             if isinstance(answer, Reject):
-                [answers[n]] = total.predict([documents[n]], learn=False)
+                [answers[n]] = total.classify([documents[n]], learn=False)
         return total.decide(around_rejects(learned, answers))
 
     def warn(self) -> None:
