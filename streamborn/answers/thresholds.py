@@ -49,7 +49,9 @@ class Threshold:
             del self._weights[: -len(self._window) - len(self._fresh)]
             if self._weights:  # a window that stood for more documents would lag behind
                 old = int((np.cumsum(self._weights[::-1]) > self._size).sum())
-                del self._window[: (old := min(old, len(self._window) - 1))], self._weights[:old]
+                old = min(old, len(self._window) - 1)
+                del self._window[:old]
+                del self._weights[:old]
             self.value = self._lowest_that_meets_target()
 
     def is_waiting(self) -> bool:

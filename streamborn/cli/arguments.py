@@ -61,7 +61,8 @@ def model_settings(
     from streamborn.cli.classes_file import read_classes
 
     named: dict[str, Any] = {"classes": read_classes(classes, reading)} if classes else {}
-    named |= {"multi_label": True} if multi_label else {}
+    if multi_label:
+        named["multi_label"] = True
     return reading.fields.model_settings(options_from(assignments) | named)
 
 

@@ -37,11 +37,14 @@ def inspect(
         facts["former_classes"] = aliases
     versions = _versions_in(path)
     if as_json:
-        print(json.dumps(facts | ({"versions": versions} if versions else {}), indent=2))
+        if versions:
+            facts["versions"] = versions
+        print(json.dumps(facts, indent=2))
         return
 
     facts |= {"classes": len(learned.classes), "options": _spelled(options)}
-    facts |= {"fields": _spelled(model.fields.model_dump())} if model.fields else {}
+    if model.fields:
+        facts["fields"] = _spelled(model.fields.model_dump())
     if aliases:
         changes = (
             f"{old} (retired)" if k is None else f"{old} (now {k})" for old, k in aliases.items()

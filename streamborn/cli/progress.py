@@ -37,9 +37,12 @@ def progress(action: str, show: bool = True) -> Iterator[Watcher]:
         def watch(stats: RunStats, fraction: float | None) -> None:
             parts = [counted(stats.read, "record")]
             estimate, coverage = stats.overall()
-            parts += [f"accuracy {estimate.accuracy:.1%}"] if estimate else []
-            parts += [f"coverage {coverage:.1%}"] if estimate and coverage is not None else []
-            parts += [f"{stats.rejected:,} rejected"] if stats.rejected else []
+            if estimate:
+                parts.append(f"accuracy {estimate.accuracy:.1%}")
+            if estimate and coverage is not None:
+                parts.append(f"coverage {coverage:.1%}")
+            if stats.rejected:
+                parts.append(f"{stats.rejected:,} rejected")
             total = None if fraction is None else 1.0
             bar.update(task, total=total, completed=fraction, description=", ".join(parts))
 
@@ -59,7 +62,8 @@ def status_lines(status: Status) -> Iterator[Watcher]:
             said_read = stats.read
             recent = stats.recent()
             parts = [f"{counted(stats.read, 'record')} read", f"{stats.rejected:,} rejected"]
-            parts += [] if status.lag is None else [f"{status.lag:,} unread"]
+            if status.lag is not None:
+                parts.append(f"{status.lag:,} unread")
             parts += _joining(stats)
             if stats.scored:
                 parts += [
@@ -90,7 +94,8 @@ def summarize(stats: RunStats, started: float, *, predicted: bool, learned: bool
     if not predicted and stats.accepted > stats.labelled:
         parts.append(f"{stats.accepted - stats.labelled:,} unlabelled")
     parts += [*_joining(stats), f"{stats.rejected:,} rejected"]
-    parts += [counted(stats.blank_lines, "blank line")] if stats.blank_lines else []
+    if stats.blank_lines:
+        parts.append(counted(stats.blank_lines, "blank line"))
     seconds = time.monotonic() - started
     say(f"Read {counted(stats.read, 'record')} in {seconds:.1f} s: {', '.join(parts)}.")
     _summarize_accuracy(stats, learned)
@@ -99,7 +104,8 @@ def summarize(stats: RunStats, started: float, *, predicted: bool, learned: bool
 def _summarize_accuracy(stats: RunStats, learned: bool) -> None:
     estimate, coverage = stats.overall()
     if not estimate:
-        if stats.scored and (reason := stats.why_no_accuracy()):
+        reason = stats.why_no_accuracy()
+        if stats.scored and reason:
             say(f"There is no accuracy to report: {reason}.")
         return
     said = f"Accuracy {estimate.accuracy:.1%} on {counted(estimate.labels, 'labelled document')}"

@@ -76,7 +76,8 @@ def serve(
     )
     tables: dict[str, Any] = {"http": {"host": host, "port": port, "token": token}}
     tables |= {"answers": answers, "model": arguments.options_from(options)}
-    tables |= {"fields": {"keep": keep}} if keep else {}
+    if keep:
+        tables["fields"] = {"keep": keep}
     with ExitStack() as opened:
         if read_only or (path.is_dir() and not state):
             state = Path(opened.enter_context(TemporaryDirectory()))

@@ -59,8 +59,12 @@ class Fields(Options):
 
     def model_settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """Add what these fields imply to a model's settings."""
-        implied: dict[str, Any] = {"encoder": "given"} if self.vector else {}
-        return implied | ({"multi_label": True} if self.label_separator else {}) | dict(settings)
+        implied: dict[str, Any] = {}
+        if self.vector:
+            implied["encoder"] = "given"
+        if self.label_separator:
+            implied["multi_label"] = True
+        return implied | dict(settings)
 
     def names(self) -> list[str]:
         return [*self.text, self.label, self.id, *self.left_unnamed(), *self.extras()]

@@ -41,4 +41,8 @@ def highlighted(
         Passage("".join(character for character, _ in run), strength)
         for strength, run in groupby(shown, lambda pair: pair[1])
     ]
-    return [Passage("… ")] * (start > 0) + passages + [Passage(" …")] * (start + most < len(text))
+    if start > 0:
+        passages.insert(0, Passage("… "))
+    if start + most < len(text):
+        passages.append(Passage(" …"))
+    return passages

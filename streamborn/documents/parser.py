@@ -184,7 +184,9 @@ class LabelParser(Parser):
 
     def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
         """An unsure line has `id` and `label`, whatever the job's fields are called."""
-        _, label, id_, _, _ = super()._match_keys(keys)
+        found = super()._match_keys(keys)
+        label = found.label
+        id_ = found.id
         own = {field_key(key): key for key in keys if field_key(key) in (*OWN_FIELDS, "text")}
         answer = own.get("labels" if self.multi_label else "label")
         if answer and own.keys() >= {"id", "guess"}:

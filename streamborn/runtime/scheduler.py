@@ -23,9 +23,10 @@ class JoinBackpressure:
         self._labels_are_behind = False
 
     def after_documents(self, count: int) -> None:
-        self._since_last_match = (
-            0 if self._new_early_labels() < 0 else self._since_last_match + count
-        )
+        if self._new_early_labels() < 0:
+            self._since_last_match = 0
+        else:
+            self._since_last_match += count
 
     def after_labels(self, count: int) -> None:
         self._labels_are_behind = self._new_early_labels() < count / 2
@@ -60,7 +61,8 @@ class SourceScheduler:
         """Yield the role of each source that is to be read now, and how long it may wait."""
         documents = self._feeds["source"]
         labels = self._feeds.get("labels")
-        if not (labels and (backpressure := self._backpressure)):
+        backpressure = self._backpressure
+        if not (labels and backpressure):
             yield "source", READ_TIMEOUT
             return
         backpressure.after_expiry()

@@ -32,7 +32,7 @@ _DOWNLOADS = {"json": ("jsonl", "application/jsonl"), "csv": ("csv", "text/csv")
 _T = TypeVar("_T")
 
 
-class _Next(msgspec.Struct, forbid_unknown_fields=True):
+class _NextBody(msgspec.Struct, forbid_unknown_fields=True):
     """The body of `/v1/review/next`."""
 
     reviewer: str
@@ -41,7 +41,7 @@ class _Next(msgspec.Struct, forbid_unknown_fields=True):
     leave: bool = False
 
 
-class _Trial(msgspec.Struct):
+class _TrialBody(msgspec.Struct):
     """The body of `/v1/review/try`."""
 
     text: str
@@ -110,7 +110,7 @@ class Api:
     async def _next(self, http: Request) -> Response:
         check_reader(http, self._settings)
         queue = self._review_queue()
-        asked = await self._body(http, _Next)
+        asked = await self._body(http, _NextBody)
         reviewer = asked.reviewer[:100]
         if asked.leave:
             await self._batcher.run(partial(queue.release, reviewer))
@@ -120,7 +120,7 @@ class Api:
         return json_response(await self._batcher.run(view))
 
     async def _try(self, http: Request) -> Response:
-        asked = await self._body(http, _Trial)
+        asked = await self._body(http, _TrialBody)
         view = partial(views.trial, self._batcher.handler.loop, asked.text)
         return json_response(await self._batcher.run(view))
 

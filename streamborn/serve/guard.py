@@ -2,13 +2,16 @@
 
 import asyncio
 import hmac
+import ipaddress
+import os
+import struct
 from functools import lru_cache
+from pathlib import Path
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from streamborn.plugins.network import is_this_machine
-from streamborn.serve.accounts import is_another_account
 from streamborn.serve.batcher import inbox_is_full
 from streamborn.settings.job import HttpSettings
 
@@ -20,6 +23,8 @@ _FROM_A_PROXY = frozenset(
 _SET_A_TOKEN = "Set http.token, or --token, and send it"
 _MOST_WAITING_BYTES = 64 << 20
 _TAKEN = "streamborn.body_bytes"
+Address = tuple[str, int]
+_ROOT = 0
 
 
 def check_caller(request: Request, settings: HttpSettings) -> None:
@@ -87,3 +92,26 @@ class Bodies:
 
     def release(self, request: Request) -> None:
         self._room += request.scope.pop(_TAKEN, 0)
+
+
+def is_another_account(client: Address, server: Address) -> bool:
+    """Only Linux tells whose program a connection comes from. Root counts as this account."""
+    for table in map(Path, ("/proc/net/tcp", "/proc/net/tcp6")):
+        if not table.exists():
+            continue
+        for row in table.read_text().splitlines()[1:]:
+            _, local, remote, _, _, _, _, account, _, inode, *_ = row.split()
+            is_open = inode != "0"  # a closed socket is listed as root's
+            if is_open and _is(local, client) and _is(remote, server):
+                return int(account) not in (_ROOT, os.geteuid())
+    return False
+
+
+def _is(listed: str, address: Address) -> bool:
+    """An address is listed in hexadecimal, as 32-bit words in this machine's byte order."""
+    host, _, port = listed.partition(":")
+    if int(port, 16) != address[1]:
+        return False
+    words = [int(host[at : at + 8], 16) for at in range(0, len(host), 8)]
+    found = ipaddress.ip_address(struct.pack(f"={len(words)}I", *words))
+    return (getattr(found, "ipv4_mapped", None) or found) == ipaddress.ip_address(address[0])

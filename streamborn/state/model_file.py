@@ -51,7 +51,8 @@ def _parts(arrays: Mapping[str, NDArray[Any]], header: str) -> list[bytes | memo
     end = 0
     for name, array in sorted(arrays.items(), key=lambda pair: (-pair[1].itemsize, pair[0])):
         kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
-        offsets = [end, end := end + array.nbytes]
+        offsets = [end, end + array.nbytes]
+        end += array.nbytes
         table[name] = {"dtype": kind, "shape": array.shape, "data_offsets": offsets}
         parts.append(array.astype(array.dtype.newbyteorder("<"), copy=False).ravel().data)
     text = json.dumps(table, separators=(",", ":")).encode()
@@ -68,7 +69,8 @@ def read_model(path: Path) -> ModelFile:
             if not (isinstance(each["type"], str) and {"start", "end"} <= set(each)):
                 raise ValueError("its ranges are incomplete")
         provenance = {"ranges": ranges} | {key: header.get(key) for key in ("fields", "evidence")}
-        provenance |= {"version": header["version"]} if header.get("version") else {}
+        if header.get("version"):
+            provenance["version"] = header["version"]
         state = State(arrays, header["state"])
         return ModelFile(dict(header["model"]), state, provenance, header["format_version"])
 

@@ -205,6 +205,16 @@ def test_after_a_kill_a_correction_stands_and_only_the_job_may_use_its_folder(da
     assert "over HTTP (1)" in cli("retrain", "job.toml", "--from-scratch", code=2).stderr
 
 
+def test_a_journal_of_the_second_format_is_taken_in(serve):
+    Path("state").mkdir()
+    Path("state/journal").write_bytes((ROOT / "tests/fixtures/journal-2").read_bytes())
+    append(
+        "in.jsonl", [{"id": 1, "text": "card fee", "label": "billing"}, {"id": 2, "text": "app"}]
+    )
+    client = serve(source={"type": "file", "path": "in.jsonl"}, learning={"keep_documents": 3})
+    assert client.labels() == {"2": "bug", "4": "sales"}
+
+
 def test_a_journal_of_the_first_format_is_taken_in_up_to_its_torn_end(serve):
     Path("state").mkdir()
     Path("state/journal").write_bytes((ROOT / "tests/fixtures/journal-1").read_bytes())

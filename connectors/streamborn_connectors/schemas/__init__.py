@@ -9,7 +9,7 @@ import orjson
 from pydantic import Field, field_validator
 
 from streamborn.plugins import Codec, StreambornError, TryAgain
-from streamborn_connectors.schemas import lines
+from streamborn_connectors.schemas import line_schemas
 from streamborn_connectors.schemas.fitting import AvroFitter, fitted_to_json
 from streamborn_connectors.schemas.registry import BY_TOPIC, Registry, client_of
 
@@ -60,7 +60,7 @@ class SchemaCodec(Codec):
 
     def write(self, record: Mapping[str, Any], topic: str) -> bytes:
         try:
-            return bytes(_writer_of(self, topic)(lines.plain(record), _context(topic, [])))
+            return bytes(_writer_of(self, topic)(line_schemas.plain(record), _context(topic, [])))
         except StreambornError:
             raise
         except Exception as error:
@@ -85,9 +85,9 @@ class AvroCodec(SchemaCodec):
     def _writer(self, client: Any, topic: str) -> _Serde:
         from confluent_kafka.schema_registry.avro import AvroSerializer
 
-        serializer = AvroSerializer(client, lines.avro_schema(), conf=self._options())
+        serializer = AvroSerializer(client, line_schemas.avro_schema(), conf=self._options())
         if not self.use_latest:
-            return _shaped(serializer, lines.typed)
+            return _shaped(serializer, line_schemas.typed)
         return _shaped(serializer, lambda line: _avro_fitter(_latest(client, topic)).fitted(line))
 
 
@@ -102,7 +102,7 @@ class JsonSchemaCodec(SchemaCodec):
     def _writer(self, client: Any, topic: str) -> _Serde:
         from confluent_kafka.schema_registry.json_schema import JSONSerializer
 
-        serializer: _Serde = JSONSerializer(lines.JSON_SCHEMA, client, conf=self._options())
+        serializer: _Serde = JSONSerializer(line_schemas.JSON_SCHEMA, client, conf=self._options())
         if not self.use_latest:
             return serializer
         return _shaped(

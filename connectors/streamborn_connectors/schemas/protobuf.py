@@ -12,7 +12,7 @@ from google.protobuf import descriptor_pool, json_format, message_factory
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 
 from streamborn.plugins import field_key
-from streamborn_connectors.schemas import lines
+from streamborn_connectors.schemas import line_schemas
 from streamborn_connectors.schemas.fitting import (
     check_has_answer,
     fitted_scalar,
@@ -81,7 +81,7 @@ def writer(client: Any, topic: str | None, options: dict[str, Any]) -> Callable[
         shape: Callable[[Any], Any] = partial(_fitted_line, descriptor=kind.DESCRIPTOR)
     else:
         kind = _class_of(descriptor_pool.DescriptorPool(), _line_file(), [0])
-        shape = lines.typed
+        shape = line_schemas.typed
     # The class is of the latest schema as it is now, so its id must not change under it.
     pinned = {"use.latest.version": False, "use.schema.id": latest.schema_id} if topic else {}
     serializer = ProtobufSerializer(kind, client, options | pinned)
@@ -173,27 +173,30 @@ def _class_of(pool: Any, file: Any, indexes: Any) -> Any:
 
 
 def _line_file() -> Any:
-    file = FileDescriptorProto(name="line.proto", package=lines.NAMESPACE, syntax="proto3")
-    line, score = (file.message_type.add(name=name) for name in (lines.NAME, "Score"))
+    file = FileDescriptorProto(name="line.proto", package=line_schemas.NAMESPACE, syntax="proto3")
+    line, score = (file.message_type.add(name=name) for name in (line_schemas.NAME, "Score"))
     entry = line.nested_type.add(name="KeptEntry", options={"map_entry": True})
-    for message, fields in ((score, lines.SCORE), (entry, {"key": "string", "value": "string"})):
+    for message, fields in (
+        (score, line_schemas.SCORE),
+        (entry, {"key": "string", "value": "string"}),
+    ):
         for number, (name, kind) in enumerate(fields.items(), 1):
             message.field.add(name=name, number=number, type=_TYPES[kind])
     repeated = {"label": FieldDescriptorProto.LABEL_REPEATED}
-    for number, (name, kind) in enumerate(lines.FIELDS.items(), 1):
-        if kind == [lines.SCORE]:
+    for number, (name, kind) in enumerate(line_schemas.FIELDS.items(), 1):
+        if kind == [line_schemas.SCORE]:
             line.field.add(
                 name=name,
                 number=number,
                 type="TYPE_MESSAGE",
-                type_name=f".{lines.NAMESPACE}.Score",
+                type_name=f".{line_schemas.NAMESPACE}.Score",
                 **repeated,
             )
         elif isinstance(kind, list):
             line.field.add(name=name, number=number, type=_TYPES[kind[0]], **repeated)
         else:
             line.field.add(name=name, number=number, type=_TYPES[kind])
-    entries = f".{lines.NAMESPACE}.{lines.NAME}.KeptEntry"
+    entries = f".{line_schemas.NAMESPACE}.{line_schemas.NAME}.KeptEntry"
     line.field.add(
         name="kept", number=_KEPT_NUMBER, type="TYPE_MESSAGE", type_name=entries, **repeated
     )

@@ -12,7 +12,7 @@ in the prior.
 import math
 
 from streamborn.engines.born.counts import Counts
-from streamborn.engines.born.document import Document
+from streamborn.engines.born.document import Gathered
 from streamborn.kernels.arithmetic import dot, exp, log, normalize
 from streamborn.kernels.jit import inline_kernel
 
@@ -35,7 +35,7 @@ def takes_step(counts: Counts, label: int) -> bool:
 
 
 @inline_kernel
-def log_loss_gradient(counts: Counts, document: Document, label: int, weight: float) -> None:
+def log_loss_gradient(counts: Counts, document: Gathered, label: int, weight: float) -> None:
     """Fill in the document's gradient, and step rho."""
     gradient, ratios, totals = document.gradient, document.class_spare, counts.totals[0]
     classes, n, rho = counts.classes, totals.documents, totals.rho

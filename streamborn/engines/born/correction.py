@@ -8,7 +8,7 @@ D exists only where a word has a count, so it adds one float to each.
 import math
 
 from streamborn.engines.born.counts import Classes, Counts
-from streamborn.engines.born.document import Document
+from streamborn.engines.born.document import Gathered
 from streamborn.engines.born.rows import CORRECTIONS, step_corrections
 from streamborn.engines.born.scoring import sum_over_words
 from streamborn.kernels.arithmetic import dot, log, maximum, normalize, raise_to
@@ -50,7 +50,7 @@ def sphere_point(values: Array, idf: Array, point: Array) -> None:
 
 
 @inline_kernel
-def corrected_logits(counts: Counts, document: Document) -> None:
+def corrected_logits(counts: Counts, document: Gathered) -> None:
     """tau l + beta + D s, in the place of the probabilities"""
     logits, corrections, tau = document.probabilities, document.cell_spare, counts.totals[0].tau
     for c in range(len(corrections)):
@@ -71,7 +71,7 @@ def follow_prior(classes: Classes, label: int) -> None:
 
 
 @inline_kernel
-def step_classes(counts: Counts, document: Document, bias_rate: float) -> None:
+def step_classes(counts: Counts, document: Gathered, bias_rate: float) -> None:
     """Step tau and beta along the document's gradient."""
     gradient, classes, totals = document.gradient, counts.classes, counts.totals[0]
     along_logs = dot(gradient, document.logs)
@@ -84,7 +84,7 @@ def step_classes(counts: Counts, document: Document, bias_rate: float) -> None:
 
 
 @inline_kernel
-def step_words(counts: Counts, document: Document, own: float, damping: float) -> None:
+def step_words(counts: Counts, document: Gathered, own: float, damping: float) -> None:
     """Step D, with one accumulator for each word. `own` is the slope of the document's class."""
     gradient, point, steps = document.gradient, document.point, document.spare
     squared_norm = dot(gradient, gradient) + damping

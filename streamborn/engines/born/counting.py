@@ -4,7 +4,7 @@ import math
 
 from streamborn.engines.born.cells import insert_cell
 from streamborn.engines.born.counts import UNIT, Classes, Counts
-from streamborn.engines.born.document import Document
+from streamborn.engines.born.document import Gathered
 from streamborn.engines.born.rows import (
     CORRECTIONS,
     LOGS,
@@ -36,7 +36,7 @@ def fixed_point_shares(values: Array, weight: float, shares: Array) -> int:
 
 @pasted_kernel
 def add_document(
-    counts: Counts, document: Document, k: int, weight: float, upcoming: Array
+    counts: Counts, document: Gathered, k: int, weight: float, upcoming: Array
 ) -> None:
     """Add a document of class `k`, which may be the next new class. The caller has made room.
 
@@ -54,7 +54,7 @@ def add_document(
 
 
 @inline_kernel
-def _add_to_cells(counts: Counts, document: Document, k: int, upcoming: Array) -> None:
+def _add_to_cells(counts: Counts, document: Gathered, k: int, upcoming: Array) -> None:
     cells, totals = counts.pool.cells, counts.totals[0]
     earlier = document.spare_integers  # how many of a word's cells come before that of `k`
     for i in range(len(document.rows), len(document.words)):
@@ -77,7 +77,7 @@ def _add_to_cells(counts: Counts, document: Document, k: int, upcoming: Array) -
 
 
 @inline_kernel
-def _add_to_rows(counts: Counts, document: Document, k: int, upcoming: Array) -> None:
+def _add_to_rows(counts: Counts, document: Gathered, k: int, upcoming: Array) -> None:
     rows, starts, of_class = counts.rows, document.starts, counts.rows.counts[k]
     roots, logs = document.weights[: len(starts)], document.spare[: len(starts)]
     for i in range(len(starts)):

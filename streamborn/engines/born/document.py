@@ -12,7 +12,7 @@ from streamborn.kernels.jit import Array, inline_kernel
 _N_WORDS, _N_ROWS, _N_CELLS = range(3)
 
 
-class Document(NamedTuple):
+class Gathered(NamedTuple):
     """A document's words, those with rows first, and the results on the way to its answer."""
 
     terms: Array  # by word: where it stood in the document
@@ -43,7 +43,7 @@ class Document(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """The memory behind one `Document` after another."""
+    """The memory behind one `Gathered` after another."""
 
     integers: Array
     floats: Array
@@ -62,11 +62,11 @@ class Scratch(NamedTuple):
 
 
 @inline_kernel
-def lay_out(scratch: Scratch, n_classes: int, width: int) -> Document:
+def lay_out(scratch: Scratch, n_classes: int, width: int) -> Gathered:
     """View the document that was gathered last."""
     integers, floats, singles, sizes = scratch
     n_words, n_rows, n_cells = sizes[_N_WORDS], sizes[_N_ROWS], sizes[_N_CELLS]
-    return Document(
+    return Gathered(
         terms=integers[0, :n_words],
         words=integers[1, :n_words],
         shares=integers[2, :n_words],
@@ -128,7 +128,7 @@ def gather_words(counts: Counts, words: Array, values: Array, scratch: Scratch) 
 
 
 @inline_kernel
-def note_new_words(document: Document, words: Array) -> None:
+def note_new_words(document: Gathered, words: Array) -> None:
     """Take the numbers that unknown words have been given since they were gathered."""
     for i in range(len(document.rows), len(words)):
         document.words[i] = words[document.terms[i]]
@@ -141,7 +141,7 @@ def size_of(scratch: Scratch) -> int:
 
 
 @inline_kernel
-def gather_cells(counts: Counts, document: Document) -> None:
+def gather_cells(counts: Counts, document: Gathered) -> None:
     """List the cells of the words without rows.
 
     A loop for each word would end unpredictably. So this marks where each begins, and fills in.

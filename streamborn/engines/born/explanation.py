@@ -10,7 +10,7 @@ import numpy as np
 from streamborn.engines.born.cells import NO_CELL, find_cell
 from streamborn.engines.born.correction import AMPLITUDE_FLOOR
 from streamborn.engines.born.counts import CELL, NO_ROW, UNIT, Counts, Pool, Rows
-from streamborn.engines.born.document import Document, Scratch, lay_out
+from streamborn.engines.born.document import Gathered, Scratch, lay_out
 from streamborn.engines.born.room import size_without_rows
 from streamborn.engines.born.rows import correction_in
 from streamborn.engines.born.stream import Numbered, run_tasks
@@ -48,7 +48,7 @@ def local_weights(counts: Counts, numbered: Numbered, largest_value: float, k: i
     return weights
 
 
-def _scored(counts: Counts, numbered: Numbered) -> Document:
+def _scored(counts: Counts, numbered: Numbered) -> Gathered:
     width = counts.rows.width
     task = np.zeros(1, TASK)
     scratch = Scratch.of(max(size_without_rows(counts, numbered.words), width))
@@ -57,7 +57,7 @@ def _scored(counts: Counts, numbered: Numbered) -> Document:
     return uncompiled(lay_out)(scratch, int(task["n_classes"][0]), width)
 
 
-def _amplitude_shares(counts: Counts, document: Document, cells: Array, k: int) -> Array:
+def _amplitude_shares(counts: Counts, document: Gathered, cells: Array, k: int) -> Array:
     factors: Array = (cells["count"] * UNIT) ** counts.a * counts.classes.power_scales[k]
     return factors * document.weights
 

@@ -8,7 +8,7 @@ for the words that are being scored.
 """
 
 from streamborn.engines.born.counts import UNIT, Counts, Rows
-from streamborn.engines.born.document import Document
+from streamborn.engines.born.document import Gathered
 from streamborn.engines.born.rows import ROOTS, entropy_sums, weighted_sum
 from streamborn.kernels.arithmetic import log, maximum, normalize, raise_to, take_logs
 from streamborn.kernels.jit import Array, inline_kernel, kernel
@@ -21,7 +21,7 @@ _SMALLEST_WEIGHT = 1e-300
 
 
 @inline_kernel
-def inverse_document_frequencies(counts: Counts, document: Document, use_idf: bool) -> None:
+def inverse_document_frequencies(counts: Counts, document: Gathered, use_idf: bool) -> None:
     """idf = 1 + ln((1 + n) / (1 + df))"""
     frequencies, idf = document.frequencies, document.idf
     log_documents = log(1.0 + counts.totals[0].documents)
@@ -30,7 +30,7 @@ def inverse_document_frequencies(counts: Counts, document: Document, use_idf: bo
 
 
 @inline_kernel
-def entropy_weights(counts: Counts, document: Document) -> None:
+def entropy_weights(counts: Counts, document: Gathered) -> None:
     """H = 1 + sum_k r ln r / ln K, where r is q normalised over the classes.
 
     With S = sum_k q and T = sum_k q ln q, that is 1 + (T / S - ln S) / ln K. Any factor that all
@@ -78,7 +78,7 @@ def _exact_entropy_weight(rows: Rows, row: int, scales: Array, per_log_classes: 
 
 
 @inline_kernel
-def word_weights(counts: Counts, document: Document) -> None:
+def word_weights(counts: Counts, document: Gathered) -> None:
     """H^h x^a, where x = t idf^2."""
     weights, x, idf = document.weights, document.spare, document.idf
     raise_to(weights, counts.h)
@@ -90,7 +90,7 @@ def word_weights(counts: Counts, document: Document) -> None:
 
 
 @inline_kernel
-def weigh_by_totals(counts: Counts, document: Document) -> None:
+def weigh_by_totals(counts: Counts, document: Gathered) -> None:
     """Multiply each weight by (sum_k P)^(a (b - 1)), the rest of what no class changes."""
     totals, rows = document.spare, counts.rows
     for i in range(len(totals)):
@@ -106,7 +106,7 @@ def weigh_by_totals(counts: Counts, document: Document) -> None:
 
 
 @inline_kernel
-def born_amplitudes(counts: Counts, document: Document) -> None:
+def born_amplitudes(counts: Counts, document: Gathered) -> None:
     """A = N^-ab sum_j weight P^a"""
     amplitudes, powers = document.amplitudes, document.cell_spare
     for c in range(len(powers)):
@@ -119,7 +119,7 @@ def born_amplitudes(counts: Counts, document: Document) -> None:
 
 @inline_kernel
 def sum_over_words(
-    rows: Rows, document: Document, weights: Array, plane: int, of_cells: Array, sums: Array
+    rows: Rows, document: Gathered, weights: Array, plane: int, of_cells: Array, sums: Array
 ) -> None:
     """sums[k] = sum_j weights[j] X[j, k], where rows have X in a plane, and cells in `of_cells`."""
     # Dividing by the largest keeps any weights within the range of a float32.
@@ -135,7 +135,7 @@ def sum_over_words(
 
 
 @inline_kernel
-def born_probabilities(counts: Counts, document: Document) -> None:
+def born_probabilities(counts: Counts, document: Gathered) -> None:
     """p ~ A^(1/a), or the prior N / sum(N) when every amplitude is zero."""
     amplitudes, probabilities = document.amplitudes, document.probabilities
     largest = maximum(amplitudes, 0.0)

@@ -16,7 +16,7 @@ from streamborn.engines.born.correction import (
     step_words,
 )
 from streamborn.engines.born.counts import Counts
-from streamborn.engines.born.document import Document
+from streamborn.engines.born.document import Gathered
 from streamborn.engines.born.scoring import inverse_document_frequencies
 from streamborn.kernels.arithmetic import exp
 from streamborn.kernels.jit import Array, inline_kernel, pasted_kernel
@@ -33,7 +33,7 @@ def sigmoids(logits: Array) -> None:
 
 @pasted_kernel
 def correct_several(
-    counts: Counts, document: Document, task: Any, answered: Array, targets: Array, use_idf: bool
+    counts: Counts, document: Gathered, task: Any, answered: Array, targets: Array, use_idf: bool
 ) -> None:
     """Do the hybrid's part of learning, before the document is counted for the class `task.k`."""
     own = task.weight * (answered[task.k] - 1.0) if task.k < task.n_classes else 0.0

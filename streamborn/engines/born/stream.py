@@ -16,7 +16,7 @@ from streamborn.engines.born.counting import add_document
 from streamborn.engines.born.counts import Counts
 from streamborn.engines.born.decay import advance_clock, boost
 from streamborn.engines.born.document import (
-    Document,
+    Gathered,
     Scratch,
     gather_cells,
     gather_words,
@@ -43,7 +43,7 @@ FINISHED, NEEDS_ROOM, NEEDS_WIDTH, NEEDS_UPKEEP = range(4)
 
 
 class Numbered(NamedTuple):
-    """Document `d` has `values` for the `words` from `bounds[d] - bounds[0]` on."""
+    """Gathered `d` has `values` for the `words` from `bounds[d] - bounds[0]` on."""
 
     words: Array
     values: Array
@@ -134,7 +134,7 @@ def _needs_compaction(counts: Counts) -> bool:
 
 
 @pasted_kernel
-def _score(counts: Counts, document: Document, use_idf: bool) -> None:
+def _score(counts: Counts, document: Gathered, use_idf: bool) -> None:
     inverse_document_frequencies(counts, document, use_idf)
     entropy_weights(counts, document)
     word_weights(counts, document)
@@ -154,7 +154,7 @@ def _score(counts: Counts, document: Document, use_idf: bool) -> None:
 
 
 @pasted_kernel
-def _correct(counts: Counts, document: Document, k: int, weight: float, corrects: bool) -> None:
+def _correct(counts: Counts, document: Gathered, k: int, weight: float, corrects: bool) -> None:
     """Do the hybrid's part of learning a document, which comes before counting it."""
     if corrects:
         log_loss_gradient(counts, document, k, weight)

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from streamborn.plugins import Message, Reader, StreambornError
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import Unfinished
-from streamborn_connectors.file.follow.resumption import Resumption, Verdict
-from streamborn_connectors.file.follow.tail import Tail, Truncated, Version
+from streamborn_connectors.file.follow.resumption import Placement, Resumption
+from streamborn_connectors.file.follow.tail import FileVersion, Tail, Truncated
 from streamborn_connectors.file.paths import (
     before_rotation,
     expand,
@@ -48,7 +48,7 @@ class Follower(Reader):
         self._ranges = Ranges(position, dialect)
         self._resumption = Resumption(self._ranges)
         self._tails: dict[Tail, str] = {}  # each with the name under which its range is kept
-        self._settled: set[Version] = set()  # nothing can be read from these until they change
+        self._settled: set[FileVersion] = set()  # nothing can be read from these until they change
         self._candidates: deque[_Candidate] = deque()
         self._sought: dict[Range, bool] = {}  # whether each was found
         self._is_caught_up = False
@@ -200,16 +200,16 @@ class Follower(Reader):
             self._seek_range_of(name)
             return
         match = matches[-1] if matches else None
-        verdict = self._resumption.place(tail, candidate.path, match, self._tails)
-        if verdict is Verdict.ASK_AGAIN or not version.is_still_at(candidate.path):
+        placement = self._resumption.place(tail, candidate.path, match, self._tails)
+        if placement is Placement.ASK_AGAIN or not version.is_still_at(candidate.path):
             return
         if match and match.is_whole_file and match.range != expected:
             _log.info("Skipping all of %s: already read under another name.", name)
             if expected:
                 self._ranges.displace(name)
             self._ranges.remember(name, match.range, whole=True)
-            verdict = Verdict.NOTHING_NEW
-        if verdict is Verdict.NOTHING_NEW or not version.size:
+            placement = Placement.NOTHING_NEW
+        if placement is Placement.NOTHING_NEW or not version.size:
             self._settled.add(version)
             return
 
@@ -255,11 +255,11 @@ class Follower(Reader):
         self._next_scan = 0.0
 
 
-def _versions(paths: Iterable[Path]) -> dict[Path, Version]:
+def _versions(paths: Iterable[Path]) -> dict[Path, FileVersion]:
     versions = {}
     for path in paths:
         with suppress(FileNotFoundError):
             facts = path.stat()
             if stat.S_ISREG(facts.st_mode):
-                versions[path] = Version.of(facts)
+                versions[path] = FileVersion.of(facts)
     return versions

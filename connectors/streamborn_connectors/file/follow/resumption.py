@@ -17,7 +17,7 @@ _MOST_CUTS = 64
 _log = logging.getLogger(__name__)
 
 
-class Verdict(Enum):
+class Placement(Enum):
     """What to do with a file that has turned up."""
 
     READ = auto()
@@ -47,24 +47,24 @@ class Resumption:
 
     def place(
         self, tail: Tail, path: Path, match: Match | None, others: Collection[Tail]
-    ) -> Verdict:
+    ) -> Placement:
         """Move a new tail past what was read, of which `match` is the longest range it holds."""
         known = match.range.length if match else 0
         traces = [each.trace for each in others] + [cut.trace for cut in self._cuts.values()]
         if any(trace.end > known and tail.is_beginning_of(trace) for trace in traces):
-            return Verdict.NOTHING_NEW  # such as a copy that is still being made
+            return Placement.NOTHING_NEW  # such as a copy that is still being made
         if match and any(
             each.has_unread_bytes() and Range.of(each.consumed) == match.range for each in others
         ):
-            return Verdict.ASK_AGAIN  # what this copy adds may be in its original too
+            return Placement.ASK_AGAIN  # what this copy adds may be in its original too
 
         cut = self._cuts.get(tail.name)
         if not (cut and cut.trace.end > known and tail.skip_lines_shared_with(cut.trace)):
             if self._is_part_of_a_longer_range(tail, path, known):
-                return Verdict.NOTHING_NEW
+                return Placement.NOTHING_NEW
             if match:
                 tail.skip(match.consumed)
-        return Verdict.READ
+        return Placement.READ
 
     def _is_part_of_a_longer_range(self, tail: Tail, path: Path, known: int) -> bool:
         with reading(tail.name), opened(path, self._ranges.dialect) as content:

@@ -31,7 +31,7 @@ _FILLER = b" \t\r\n,;|]"  # empty rows, and the end of an array
 _log = logging.getLogger(__name__)
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     """Tells one state of a file from another."""
 
     identity: tuple[int, int]
@@ -39,11 +39,11 @@ class Version(NamedTuple):
     modified: int
 
     @staticmethod
-    def of(stat: os.stat_result) -> "Version":
-        return Version((stat.st_dev, stat.st_ino), stat.st_size, stat.st_mtime_ns)
+    def of(stat: os.stat_result) -> "FileVersion":
+        return FileVersion((stat.st_dev, stat.st_ino), stat.st_size, stat.st_mtime_ns)
 
     def is_still_at(self, path: Path) -> bool:
-        now = Version.of(path.stat())
+        now = FileVersion.of(path.stat())
         return now.identity == self.identity and now.size >= self.size
 
 
@@ -74,7 +74,7 @@ class Tail:
         self.consumed = Consumed()
         self.trace = Trace()
         self.active_at = time.monotonic()
-        self.read_version: Version | None = None  # of the file when it was last read through
+        self.read_version: FileVersion | None = None  # of the file when it was last read through
         self.half_written: tuple[Message, ...] = ()  # what was read before of its first record
         self._dialect = dialect
         self._file = path.open("rb", buffering=0)
@@ -84,8 +84,8 @@ class Tail:
         self._is_after_earlier_run = True  # which may have read half a record
         self._warned_at: int | None = None
 
-    def version(self) -> Version:
-        return Version.of(os.fstat(self._file.fileno()))
+    def version(self) -> FileVersion:
+        return FileVersion.of(os.fstat(self._file.fileno()))
 
     def has_changed(self) -> bool:
         return self.read_version not in (None, self.version())
@@ -172,7 +172,7 @@ class Tail:
             consumed = records[1]
         return batch, consumed
 
-    def _read_through(self, version: Version) -> Iterator[tuple[list[Message], Consumed]]:
+    def _read_through(self, version: FileVersion) -> Iterator[tuple[list[Message], Consumed]]:
         self.is_drained = False
         marks_its_end = self._bytes_at(0, len(GZIP_MAGIC)) == GZIP_MAGIC
         kind = Lines if self.is_finished or marks_its_end else GrowingLines
