@@ -63,6 +63,11 @@ class LabelVariants:
                 self._unreported.add(fold)
             spellings.add(label)
 
+    def note_classes(self, classes: Sequence[str], documents: int) -> None:
+        """Hear only of the classes of so many labelled documents, which others have read."""
+        self.note(classes)
+        self._labelled += documents - len(classes)
+
     def warn(self) -> None:
         """Name in one warning all variants that have turned up since the last."""
         groups = [sorted(self._by_fold[fold]) for fold in sorted(self._unreported)]

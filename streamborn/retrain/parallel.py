@@ -79,7 +79,7 @@ def teach_on(
     if any(array.size for array in before.arrays.values()) or model.learner.labels():
         state = model.plugin.add(before, state)
     model.replace_estimator(model.plugin.restore(state))
-    variants.note(model.learner.labels())
+    variants.note_classes(model.learner.labels(), stats.labelled)
     variants.warn()
     reason = why_no_sum(model)
     if reason:

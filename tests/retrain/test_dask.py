@@ -58,13 +58,13 @@ def test_a_worker_refuses_another_file_at_the_same_path():
 
 def test_a_local_cluster_gives_the_serial_digest_and_rejects():
     write_job(retrain={"workers": 2})
-    rows = records(6000)
+    rows = [row | {"label": f"class {n % 30}"} for n, row in enumerate(records(6000))]
     append("data/a.jsonl", [*rows[:1000], "bad", *rows[1000:3000], "worse"])
     Path("data/b.jsonl.gz").write_bytes(gzip.compress(as_lines(rows[3000:4000]).encode()))
     Path("data/copy.jsonl").write_bytes(Path("data/a.jsonl").read_bytes())
     with Path("data/d.csv").open("w", newline="") as table:
         csv.writer(table).writerows([list(rows[0]), *(row.values() for row in rows[4000:5000])])
-    assert "serially" not in cli("retrain", "job.toml").stderr
+    assert "warning" not in cli("retrain", "job.toml").stderr
     append("data/a.jsonl", [*rows[5000:], "worst" * 2_000_000])  # more than a worker will hold
     assert "data/a.jsonl:3003-4003" in cli("retrain", "job.toml").stderr
     assert served() == digest_of(rows)

@@ -43,7 +43,7 @@ FINISHED, NEEDS_ROOM, NEEDS_WIDTH, NEEDS_UPKEEP = range(4)
 
 
 class Numbered(NamedTuple):
-    """Gathered `d` has `values` for the `words` from `bounds[d] - bounds[0]` on."""
+    """Document `d` has `values` for the `words` from `bounds[d] - bounds[0]` on."""
 
     words: Array
     values: Array
