@@ -13,6 +13,7 @@ from streamborn.answers.label_checks import LabelOrder
 
 _LONGEST_HISTORY = 50_000
 _RECENT_LABELS = 1000
+_AS_DIGITS = bytes.maketrans(b"\0\1", b"01")
 _log = logging.getLogger(__name__)
 
 
@@ -28,7 +29,7 @@ class DriftDetector:
         self._start_from(bytearray(map(int, errors)))
 
     def state(self) -> tuple[str, list[int]]:
-        return "".join(map(str, self._history)), list(self._labels)
+        return self._history.translate(_AS_DIGITS).decode(), list(self._labels)
 
     def observe(self, errors: Sequence[bool], labels: Sequence[Hashable]) -> int:
         """Take in which predictions were wrong, and count the rises in errors that they show."""

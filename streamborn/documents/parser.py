@@ -51,7 +51,7 @@ class Parser:
         """This loop is a sixth of a job's time on short texts, so usual values take no call."""
         parsed: list[Parsed] = []
         decode = codec.decode
-        keys_of = self._keys
+        last_keys = None
         cached_label = self._cached_label
         clean = cleaner(self.fields.clean)
         has_dots = bool(self._dotted)
@@ -64,7 +64,10 @@ class Parser:
                 record = whole = decode(payload) if isinstance(payload, bytes) else payload
                 if has_dots:
                     record = self._with_nested_fields(whole)
-                text_keys, label_key, id_key, extras, is_complete = keys_of(tuple(record))
+                keys = tuple(record)
+                if keys != last_keys:
+                    text_keys, label_key, id_key, extras, is_complete = self._keys(keys)
+                    last_keys = keys
                 if not is_complete:
                     parsed.append(self._lacking_text(message, record))
                     continue
