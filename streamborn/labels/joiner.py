@@ -211,6 +211,8 @@ class Joiner(Stage):
             action = actions.get(n)
             if type(action) is Predict:
                 continue
+            if type(outcome) is Reject and type(action) is Keep and action.receipt:
+                continue  # no replay will see this label, so it must not even take a number
             number += 1
             if not (type(outcome) is Result and outcome.prediction):
                 continue

@@ -56,6 +56,6 @@ def test_several_labels_come_from_a_list_or_a_cell(value):
 def test_the_field_labels_is_the_default_and_bad_lists_are_named():
     assert labels_of({"label": "", "labels": [3, "b"]}) == ("3", "b")
     assert labels_of({"label": "x", "labels": ["b"]}, label="label") == ("x",)
-    assert labels_of({"label": []}) == labels_of({"label": "[]"}) == []
+    assert labels_of({"label": []}) == labels_of({"label": "[]"}) == ()
     assert "list of lists" in labels_of({"label": [["a"]]})
     assert "is none" in labels_of({"label": "['a', b, 'c']"})

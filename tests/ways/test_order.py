@@ -102,6 +102,19 @@ def test_a_label_whose_document_had_expired_still_waits():
     assert killed == calm
 
 
+def test_a_refused_label_pushes_no_document_out():
+    def play(client):
+        client.call("labels", [document(1, label="a"), document(2, label="a")])
+        client.call("labels", document(3, label="one too many"), code=422)
+        client.call("labels", document(4, label="a"))
+
+    tables = {"learning": {"keep_documents": 3}, "model": {"max_classes": 1}}
+    with service(**tables) as client:
+        play(client)
+    with service(**tables) as client:
+        assert set(client.labels()) == {"1", "2", "4"}
+
+
 def test_the_unsure_lines_of_questions_are_written_again():
     tables = {"unsure": file("unsure.jsonl"), "answers": {"min_probability": 0.999}}
     tables |= {"fields": {"keep": ["plan"]}}
