@@ -10,7 +10,8 @@ from benchmarks import corpora
 from streamborn.answers.classifier import Classifier
 from streamborn.documents.answers import Answers, is_audited
 from streamborn.documents.document import Document, Kind
-from streamborn.labels.joiner import Joiner, Retention
+from streamborn.labels.joiner import Joiner
+from streamborn.labels.retention import Retention
 from streamborn.models.settings import choose_model
 from streamborn.models.trained import TrainedModel
 from streamborn.serve.review_queue import ReviewQueue

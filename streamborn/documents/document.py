@@ -11,6 +11,8 @@ from msgspec import Struct
 
 from streamborn.plugins import Batch, Label, Message, Prediction
 
+NO_MESSAGE = Message(None, "")  # for a document that is held without its source's record
+
 
 class Kind(StrEnum):
     """What the records of a batch are for. The journal holds these values."""
@@ -30,7 +32,7 @@ class Document(Struct, frozen=True, gc=False):
     text: str
     label: Label | None = None
     has_id: bool = True  # else `id` is its origin
-    message: Message = Message(None, "")  # as the source gave it, with its origin
+    message: Message = NO_MESSAGE  # as the source gave it, with its origin
     vector: bytes | None = None  # its own: float32, of unit length
     columns: tuple[str, ...] = ()  # its categories and numbers, as features
     kept: dict[str, Any] | None = None  # the fields that pass through to the output

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -19,26 +19,17 @@ from streamborn.documents.labels import classes_of
 from streamborn.documents.stage import Stage
 from streamborn.labels.join import Action, Keep, Known, Predict, Relabel, Unlabel, Wait, action_for
 from streamborn.labels.relabeller import Relabeller, late_label
+from streamborn.labels.retention import Expiry, Retention
 from streamborn.plugins import Label, Message
 from streamborn.state.ledger import Ledger
 from streamborn.state.ledger_rows import Entry
 
-_DAY = 86_400
 _BEFORE_THE_JOB = -1  # as the count of labels that were learned before a document
 _LABELS_BEFORE_A_WARNING = 100
 _ESCAPED = re.compile(r"'\s*[-+=@－＋＝＠]")
 _UNKNOWN = Known()
 
 _log = logging.getLogger(__name__)
-
-
-class Retention(NamedTuple):
-    """Which documents a ledger keeps."""
-
-    keeps_new: bool
-    dedupe: bool
-    documents: int
-    days: float
 
 
 @dataclass
@@ -68,6 +59,7 @@ class Joiner(Stage):
         self.classifier = classifier
         self.ledger = ledger
         self.retention = retention
+        self.expiry = Expiry(ledger, retention, classifier.stats)
         self._stats = classifier.stats
         self._relabeller = Relabeller(classifier, ledger, learned, retention.documents)
         self._has_warned_of_labels = False
@@ -334,26 +326,7 @@ class Joiner(Stage):
         if copies:
             _log.info("That had given %.80r a label, so it waits for one again.", str(half.id))
 
-    # Upkeep
-
-    def oldest_time_to_keep(self) -> float:
-        return time.time() - self.retention.days * _DAY
-
-    def expire(self, before: float) -> bool:
-        """Drop what came before this time, or is past the limit. Return whether there was any."""
-        stats = self._stats
-        retention = self.retention
-        has_dropped, documents, labels = self.ledger.expire(retention.documents, before)
-        limits = f"keep_documents is {retention.documents:,} and keep_days {retention.days:g}"
-        if documents and not stats.expired_documents:
-            _log.warning("Documents have begun to expire with no label: %s.", limits)
-        if labels and not stats.expired_labels:
-            _log.warning("Labels have begun to expire with no document: %s.", limits)
-        stats.expired_documents += documents
-        stats.expired_labels += labels
-        stats.waiting_documents = self.ledger.waiting_documents
-        stats.waiting_labels = self.ledger.waiting_labels
-        return has_dropped
+    # Warnings
 
     def warn(self) -> None:
         self.classifier.warn()

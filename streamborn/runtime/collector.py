@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from streamborn.answers.classifier import Classifier
-from streamborn.documents.document import Document, Kind, Outcome, around_rejects, documents_in
+from streamborn.documents.document import (
+    NO_MESSAGE,
+    Document,
+    Kind,
+    Outcome,
+    around_rejects,
+    documents_in,
+)
 from streamborn.documents.stage import Stage
 from streamborn.models.admission import RoomForClasses
-from streamborn.plugins import Message
-
-_NO_MESSAGE = Message(None, "")  # which takes less memory
 
 
 class Collector(Stage):
@@ -24,7 +28,8 @@ class Collector(Stage):
     def process(self, documents: Sequence[Document], kind: Kind) -> list[Outcome]:
         checked = self._room.admit(documents) if self._room else documents
         documents = documents_in(checked)
-        self.documents += [replace(each, message=_NO_MESSAGE) for each in documents if each.label]
+        # Without their messages they take less memory.
+        self.documents += [replace(each, message=NO_MESSAGE) for each in documents if each.label]
         return around_rejects(checked, super().process(documents, kind))
 
     def undo_half_written(self, halves: Sequence[Document], kind: Kind) -> None:

@@ -46,19 +46,24 @@ def send_command(folder: StateFolder, command: Command, settings: Mapping[str, A
                     "the job has had no pause for a checkpoint, so nothing was changed. Run this "
                     "again."
                 )
-            try:
-                with folder.locked():
-                    try:
-                        run_commands_of_stopped_job(folder, settings)
-                    finally:
-                        file.abandon()  # if it was interrupted, or has failed
-            except FolderInUse:
-                time.sleep(0.05)
-            except StreambornError:  # the job was killed, perhaps with this command under way
-                file.abandon()
-                raise
+            _run_or_wait(folder, file, settings)
     finally:
         file.withdraw()
+
+
+def _run_or_wait(folder: StateFolder, file: CommandFile, settings: Mapping[str, Any]) -> None:
+    """Run the command if the job is stopped. Otherwise give the job a moment to do so."""
+    try:
+        with folder.locked():
+            try:
+                run_commands_of_stopped_job(folder, settings)
+            finally:
+                file.abandon()  # if it was interrupted, or has failed
+    except FolderInUse:
+        time.sleep(0.05)
+    except StreambornError:  # the job was killed, perhaps with this command under way
+        file.abandon()
+        raise
 
 
 def run_commands_of_stopped_job(folder: StateFolder, settings: Mapping[str, Any]) -> None:

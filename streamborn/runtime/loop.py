@@ -114,7 +114,7 @@ class Loop:
                 self.requests.repeat(step)
             elif isinstance(step, Expiry):
                 if self.store.joiner:
-                    self.store.joiner.expire(step.before)
+                    self.store.joiner.expiry.expire(step.before)
             elif step.kind in roles:
                 role = roles[step.kind]
                 self._send_patiently(role, rereaders[role].batch(step), stop)
@@ -233,8 +233,8 @@ class Loop:
         if not joiner:
             return
         # After a pause, a backlog may hold what came in good time.
-        before = 0 if self._scheduler.is_behind() else joiner.oldest_time_to_keep()
-        if joiner.expire(before) and self._journal and self.store.job.http:
+        before = 0 if self._scheduler.is_behind() else joiner.expiry.oldest_time_to_keep()
+        if joiner.expiry.expire(before) and self._journal and self.store.job.http:
             self._journal.note(Expiry(before))
 
     def _finish_batch(self) -> None:

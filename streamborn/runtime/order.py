@@ -62,16 +62,16 @@ def whole_steps(found: Sequence[Step | Damage]) -> list[Step]:
                 f"{step.length:,}",
                 f"{step.offset:,}",
             )
-        elif isinstance(step, Received) and step.continues and _is_of_kind(last, step.kind):
-            assert isinstance(last, Received)
+        elif (
+            isinstance(step, Received)
+            and step.continues
+            and isinstance(last, Received)
+            and last.kind is step.kind
+        ):
             last.records.extend(step.records)
         else:
             steps.append(step)
     return steps
-
-
-def _is_of_kind(step: Step | None, kind: Kind) -> bool:
-    return isinstance(step, Received) and step.kind is kind
 
 
 class Rereader:

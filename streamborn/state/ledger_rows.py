@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from streamborn.documents.document import Document
+from streamborn.documents.document import NO_MESSAGE, Document
 from streamborn.documents.labels import RESERVED_CHARACTER
 from streamborn.plugins import Label, Message, Prediction
 
@@ -35,7 +35,6 @@ DOCUMENT = f"(?, ?, {BLOB}, {LABEL}, {LABEL}, {OPTIONAL}, {LABEL}, ?, {OPTIONAL}
 _REPLACED = b""
 # No UTF-8 has this. It parts a text from its columns and vector, and a guess from its ranking.
 _MORE = b"\xff"
-_NO_MESSAGE = Message(None, "")
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -51,7 +50,7 @@ class Entry(Struct, frozen=True, gc=False):
     vector: bytes | None = None
     columns: tuple[str, ...] = ()
 
-    def document(self, label: Label | None = None, message: Message = _NO_MESSAGE) -> Document:
+    def document(self, label: Label | None = None, message: Message = NO_MESSAGE) -> Document:
         """Give its content, with its label or with a new one and the message that brought that."""
         label = label or self.label
         return Document(self.id, self.text, label, True, message, self.vector, self.columns)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamborn import BornClassifier, load
-from streamborn.labels import joiner
+from streamborn.labels import joiner, retention
 from streamborn.models.loading import load_model
 from streamborn.plugins import StreambornError
 from streamborn.state.folder import StateFolder
@@ -148,6 +148,7 @@ def test_what_passes_the_limit_in_age_expires_after_the_backlog_is_read(monkeypa
     run([document(1), document(2)], [label(9, "a")])
     later = SimpleNamespace(time=lambda: time.time() + 31 * 86_400)
     monkeypatch.setattr(joiner, "time", later)
+    monkeypatch.setattr(retention, "time", later)
     stats = run([document(3)], [label(1, "a")])
     assert (stats.labelled, stats.expired_documents, stats.expired_labels) == (1, 1, 1)
 

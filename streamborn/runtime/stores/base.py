@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from streamborn.answers.classifier import Classifier
 from streamborn.documents.stage import Stage
-from streamborn.labels.joiner import Joiner, Retention
+from streamborn.labels.joiner import Joiner
+from streamborn.labels.retention import Retention
 from streamborn.models.trained import TrainedModel
 from streamborn.plugins import Message, Reader, Recognizer
 from streamborn.runtime.status import Status

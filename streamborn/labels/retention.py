@@ -1,0 +1,47 @@
+"""How long a ledger keeps documents and early labels, and their expiry after that."""
+
+import logging
+import time
+from typing import NamedTuple
+
+from streamborn.answers.stats import RunStats
+from streamborn.state.ledger import Ledger
+
+_DAY = 86_400
+
+_log = logging.getLogger(__name__)
+
+
+class Retention(NamedTuple):
+    """Which documents a ledger keeps."""
+
+    keeps_new: bool
+    dedupe: bool
+    documents: int
+    days: float
+
+
+class Expiry:
+    def __init__(self, ledger: Ledger, retention: Retention, stats: RunStats) -> None:
+        self._ledger = ledger
+        self._retention = retention
+        self._stats = stats
+
+    def oldest_time_to_keep(self) -> float:
+        return time.time() - self._retention.days * _DAY
+
+    def expire(self, before: float) -> bool:
+        """Drop what came before this time, or is past the limit. Return whether there was any."""
+        stats = self._stats
+        retention = self._retention
+        has_dropped, documents, labels = self._ledger.expire(retention.documents, before)
+        limits = f"keep_documents is {retention.documents:,} and keep_days {retention.days:g}"
+        if documents and not stats.expired_documents:
+            _log.warning("Documents have begun to expire with no label: %s.", limits)
+        if labels and not stats.expired_labels:
+            _log.warning("Labels have begun to expire with no document: %s.", limits)
+        stats.expired_documents += documents
+        stats.expired_labels += labels
+        stats.waiting_documents = self._ledger.waiting_documents
+        stats.waiting_labels = self._ledger.waiting_labels
+        return has_dropped
