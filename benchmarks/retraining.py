@@ -53,7 +53,7 @@ def write_job(type_="born", retrain=""):
 def run(afresh=True):
     if afresh:
         shutil.rmtree("state", ignore_errors=True)
-    assert retrain(read_job(Path("job.toml")), False, lambda *progress: None).version
+    assert retrain(read_job(Path("job.toml")), lambda *progress: None).version
 
 
 def on_dask(scratch):

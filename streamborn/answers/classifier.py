@@ -22,6 +22,7 @@ from streamborn.documents.document import (
     around_rejects,
     batch_of,
     documents_in,
+    is_among,
     rejected,
     results_in,
 )
@@ -193,4 +194,4 @@ class Classifier(Stage):
         self.scorer.policy.warn(self.learner.labels())
 
     def _unless_forgotten(self, document: Document) -> Document:
-        return replace(document, label=None) if str(document.id) in self._forgotten else document
+        return replace(document, label=None) if is_among(document, self._forgotten) else document

@@ -1,5 +1,6 @@
 """Follows which documents get a late label, and holds labels back until they prove to be fair."""
 
+import heapq
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -55,14 +56,16 @@ class Feedback:
         counted_up_to: int | None,
     ) -> None:
         """Take each kept document's number, id, prediction, label, and when that was learned."""
-        labelled = []
+        labelled: list[tuple[int, int]] = []  # a heap of the latest
         for number, id_, prediction, label, learned_at in documents:
             document = [LateLabel(number, id_, prediction, label or "")]
             self.note_documents(document)
             if label is not None:
                 self._mark(document)
-                labelled.append((learned_at, number))
-        self._latest.extend(number for _, number in sorted(labelled)[-_LATEST_LABELS:])
+                heapq.heappush(labelled, (learned_at, number))
+            if len(labelled) > _LATEST_LABELS:
+                heapq.heappop(labelled)
+        self._latest.extend(number for _, number in sorted(labelled))
         self.counted_up_to = self._newest_labelled if counted_up_to is None else counted_up_to
         self._oldest_of_run = None
         self._judge()

@@ -7,6 +7,7 @@ from itertools import compress
 
 from streamborn.answers.fairness import Estimate
 from streamborn.answers.feedback import RECENT, Feedback
+from streamborn.state.checkpoint import Tally
 
 
 @dataclass
@@ -18,6 +19,10 @@ class RunStats:
     rejected: int = 0
     rejected_labels: int = 0  # those of them that came from the labels' source
     blank_lines: int = 0  # which are no records
+    source_records: int = 0  # as `Tally` counts them
+    inline_labels: int = 0
+    label_records: int = 0
+    source_documents: int = 0
     unanswered: int = 0
     unsure: int = 0
 
@@ -44,6 +49,11 @@ class RunStats:
     @property
     def read(self) -> int:
         return self.accepted + self.labels + self.rejected
+
+    def tally(self) -> Tally:
+        return Tally(
+            self.source_records, self.inline_labels, self.label_records, self.source_documents
+        )
 
     def counts(self) -> dict[str, int]:
         return {name: value for name, value in vars(self).items() if isinstance(value, int)}

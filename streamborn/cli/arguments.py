@@ -12,12 +12,11 @@ from streamborn._errors import SettingsError
 if TYPE_CHECKING:
     from streamborn.models.trained import TrainedModel
     from streamborn.runtime.inputs import InputOptions
-    from streamborn.state.folder import StateFolder
 
 INPUT_HELP = "Files (CSV, JSON, xlsx, Parquet, text), folders, globs, or - for standard input."
 MODEL_HELP = "A model file, or a job's state folder."
 
-JobFile = Annotated[Path, Argument(metavar="JOB.toml", help="The job file.")]
+JobFile = Annotated[Path, Argument(metavar="JOB", help="A job file, or its state folder.")]
 Inputs = Annotated[list[str], Argument(metavar="INPUT", help=INPUT_HELP)]
 ModelOptions = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model option; repeatable.")
@@ -64,13 +63,6 @@ def model_settings(
     if multi_label:
         named["multi_label"] = True
     return reading.fields.model_settings(options_from(assignments) | named)
-
-
-def state_folder_of(job_file: Path) -> "StateFolder":
-    from streamborn.settings.job import read_state_settings
-    from streamborn.state.folder import StateFolder
-
-    return StateFolder(job_file.parent / read_state_settings(job_file).path.expanduser())
 
 
 def check_output(path: Path, inputs: Container[Path] = ()) -> None:

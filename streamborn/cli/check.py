@@ -1,7 +1,6 @@
 """streamborn check"""
 
 from collections.abc import Sequence
-from contextlib import chdir
 from typing import TYPE_CHECKING
 
 from streamborn._errors import StreambornError
@@ -22,13 +21,13 @@ def check(job_file: arguments.JobFile) -> None:
 
     It shows a few records as the job would read them, and is safe while the job runs.
     """
+    from streamborn.cli.jobs import opened_job
     from streamborn.plugins.registry import name_of
     from streamborn.runtime.dry_run import sample, try_state
-    from streamborn.settings.job import NoSource, read_job
+    from streamborn.settings.job import NoSource
 
-    job = read_job(job_file)
-    with chdir(job_file.parent):
-        job, positions, model, state = try_state(job)
+    with opened_job(job_file, serves=True) as written:
+        job, positions, model, state = try_state(written)
         for table, found in {"state": state, "model": name_of(model.plugin)}.items():
             print(f"{table:<9}{printable(found)}", flush=True)
         for role, sink in job.sinks().items():

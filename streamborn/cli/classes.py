@@ -19,7 +19,9 @@ classes = Typer(
     rich_markup_mode=None,
 )
 _Model = Annotated[Path | None, Option("--model", "-m", metavar="MODEL", help=arguments.MODEL_HELP)]
-_Job = Annotated[Path | None, Option("--job", metavar="JOB.toml", help="A job file.")]
+_Job = Annotated[
+    Path | None, Option("--job", metavar="JOB", help="A job file, or its state folder.")
+]
 _Names = Annotated[list[str], Argument(metavar="CLASS...")]
 
 
@@ -55,28 +57,30 @@ def _edit(
     from streamborn.settings.job_file import read_tables
     from streamborn.state.commands import EditClasses
 
-    if job and not path:
+    if (job is None) == (path is None):
+        raise SettingsError("give either -m MODEL or --job JOB")
+    if job and not job.is_dir():
         followed = read_tables(job, only="learning").get("learning", {}).get("follow")
         if followed:
             raise SettingsError(f"this job answers with the model of {followed}; change that one")
-        path = arguments.state_folder_of(job).path
-    elif job or not path:
-        raise SettingsError("give either -m MODEL or --job JOB.toml")
     new = None if new is None else _as_label(new)
     command = EditClasses(list(map(_as_label, old)), new, is_rename)
     if new is not None and set(command.old) == {new}:
         raise SettingsError(f"that would change nothing: {new!r} is the only class named")
-    if job or path.is_dir():
+    if job:
+        _edit_folder(job, command)
+    elif path and path.is_dir():
         _edit_folder(path, command)
-    else:
+    elif path:
         _edit_file(path, command)
 
 
 def _edit_folder(path: Path, command: "EditClasses") -> None:
+    from streamborn.cli.jobs import opened_folder
     from streamborn.runtime.commands import send_command
-    from streamborn.state.folder import StateFolder
 
-    reply = send_command(StateFolder(path), command, {})
+    with opened_folder(path) as (folder, model):
+        reply = send_command(folder, command, model)
     if reply.failure:
         raise SettingsError(reply.failure)
     for note in reply.notes:

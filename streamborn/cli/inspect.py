@@ -23,9 +23,20 @@ def inspect(
     ],
     words: Annotated[int, Option(metavar="N", min=0, help="Top words to show for a class.")] = 8,
     as_json: arguments.AsJson = False,
+    forgotten: Annotated[
+        bool, Option("--forgotten", help="Only list the ids that a job has forgotten.")
+    ] = False,
 ) -> None:
     """Show what a model has learned, and a job's versions."""
-    path = arguments.state_folder_of(path).path if path.suffix.lower() == ".toml" else path
+    from streamborn.cli.jobs import state_folder_of
+    from streamborn.state.folder import StateFolder
+
+    if path.suffix.lower() == ".toml":
+        path = state_folder_of(path).path
+    if forgotten:
+        for id_ in StateFolder(path).forgotten_ids():
+            print(printable(id_))
+        return
     model = arguments.model_from(path)
     options = model.saved_settings()
     learned = model.learner.describe()
@@ -35,6 +46,7 @@ def inspect(
     aliases = model.learner.class_rules().aliases
     if aliases:
         facts["former_classes"] = aliases
+    facts |= _kept_in(path)
     versions = _versions_in(path)
     if as_json:
         if versions:
@@ -50,6 +62,8 @@ def inspect(
             f"{old} (retired)" if k is None else f"{old} (now {k})" for old, k in aliases.items()
         )
         facts["former_classes"] = ", ".join(changes)
+    if "labels_by" in facts:
+        facts["labels_by"] = ", ".join(f"{k} ({n:,})" for k, n in facts["labels_by"].items())
     for name, value in facts.items():
         shown = f"{value:,}" if isinstance(value, int) else printable(value)
         print(f"{name.replace('_', ' '):<16}{shown}")
@@ -78,6 +92,21 @@ def _print_classes(model: "TrainedModel", learned: "Description", words: int) ->
     print_table(["class", "documents", "share", "top words"], rows, numbers=[1, 2])
     if by_size[_MOST_CLASSES:]:
         print(f"and {len(by_size) - _MOST_CLASSES:,} smaller classes, which --json lists")
+
+
+def _kept_in(path: Path) -> dict[str, Any]:
+    from streamborn.state.folder import StateFolder
+
+    folder = StateFolder(path)
+    if not folder.has_ledger():
+        return {}
+    with folder.kept_labels() as (_, kept):
+        if not (kept and kept.last_sequence):
+            return {}
+        facts: dict[str, Any] = {"kept_labels": kept.count(first_number=0)}
+        if kept.has_names():
+            facts["labels_by"] = kept.counts_by_name()
+    return facts
 
 
 def _versions_in(path: Path) -> list[dict[str, Any]]:

@@ -83,7 +83,9 @@ def status_lines(status: Status) -> Iterator[Watcher]:
     yield watch
 
 
-def summarize(stats: RunStats, started: float, *, predicted: bool, learned: bool) -> None:
+def summarize(
+    stats: RunStats, started: float, *, predicted: bool, learned: bool, with_accuracy: bool = True
+) -> None:
     parts = []
     if predicted:
         unanswered = f" ({stats.unanswered:,} with no answer)" if stats.unanswered else ""
@@ -98,7 +100,8 @@ def summarize(stats: RunStats, started: float, *, predicted: bool, learned: bool
         parts.append(counted(stats.blank_lines, "blank line"))
     seconds = time.monotonic() - started
     say(f"Read {counted(stats.read, 'record')} in {seconds:.1f} s: {', '.join(parts)}.")
-    _summarize_accuracy(stats, learned)
+    if with_accuracy:
+        _summarize_accuracy(stats, learned)
 
 
 def _summarize_accuracy(stats: RunStats, learned: bool) -> None:

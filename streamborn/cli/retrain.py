@@ -1,17 +1,18 @@
 """streamborn retrain"""
 
 import time
-from contextlib import chdir
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.cli import arguments
-from streamborn.cli.terminal import percent, print_table, say
+from streamborn.cli.terminal import counted, percent, print_table, say
 
 if TYPE_CHECKING:
     from streamborn.answers.scores import Scores
+    from streamborn.retrain.rebuilding import RebuildReport
     from streamborn.retrain.retraining import Conclusion
     from streamborn.settings.job import Job
 
@@ -21,32 +22,80 @@ _SKIP = "`streamborn retrain --skip` marks them as read."
 def retrain(
     job_file: arguments.JobFile,
     from_scratch: Annotated[
-        bool, Option("--from-scratch", help="Rebuild the model from all that the source holds.")
+        bool,
+        Option("--from-scratch", help="Rebuild the model from the sources and the kept labels."),
     ] = False,
+    force: Annotated[
+        bool, Option("--force", help="Rebuild even if some of what it has learned would be lost.")
+    ] = False,
+    type_: Annotated[
+        str | None, Option("--type", metavar="TYPE", help="Rebuild a state folder as this type.")
+    ] = None,
+    options: arguments.ModelOptions = None,
     skip: Annotated[
         bool, Option("--skip", help="Only mark the refused or rolled-back inputs as read.")
     ] = False,
 ) -> None:
-    """Learn what is new, and promote the model unless it is worse."""
-    from streamborn.cli.progress import progress, summarize
-    from streamborn.retrain import retraining, undoing
-    from streamborn.settings.job import read_job
+    """Learn what is new, and promote the model unless it is worse.
 
+    A rebuild also works while the job runs, which then changes over to the new model.
+    """
+    from streamborn.cli.jobs import opened_job, take_in_any_journal
+    from streamborn.cli.progress import progress, summarize
+    from streamborn.models.settings import switched
+    from streamborn.retrain import rebuilding, retraining, undoing
+
+    changes = arguments.options_from(options) | ({"type": type_} if type_ else {})
     if skip and from_scratch:
         raise SettingsError("--skip and --from-scratch do not go together")
+    if (force or changes) and not from_scratch:
+        raise SettingsError("--force, --type and --set are for a rebuild, so add --from-scratch")
+    if changes and not job_file.is_dir():
+        raise SettingsError(f"change [model] in {job_file}, and leave out --type and --set")
     started = time.monotonic()
-    job = read_job(job_file)
-    if skip:
-        with chdir(job_file.parent):
-            inputs = undoing.skip(job)
-        say(f"Skipped {inputs}. The model is unchanged.")
-        return
-
-    with chdir(job_file.parent), progress("Retraining") as watch:
-        result = retraining.retrain(job, from_scratch, watch)
+    take_in_any_journal(job_file)
+    with opened_job(job_file) as written:
+        job = written
+        if skip:
+            say(f"Skipped {undoing.skip(job)}. The model is unchanged.")
+            return
+        if changes:
+            job = job.with_model(switched({"type": "hybrid"} | job.model, changes))
+        with progress("Retraining") as watch:
+            report = rebuilding.rebuild(job, watch, force) if from_scratch else None
+            result = report.conclusion if report else retraining.retrain(job, watch)
     if result.stats.read:
-        summarize(result.stats, started, predicted=False, learned=True)
+        summarize(result.stats, started, predicted=False, learned=True, with_accuracy=not report)
+    if report:
+        _print_trials(report)
     _conclude(result, job, from_scratch)
+    if report and report.was_taken_up:
+        say("The running job answers with it now.")
+
+
+def mend(job_file: Path) -> None:
+    """Rebuild a job's model as it stands, so that it keeps no trace of what was taken out."""
+    from streamborn.cli.jobs import opened_as_it_stands
+    from streamborn.cli.progress import progress
+    from streamborn.retrain.rebuilding import rebuild
+
+    with opened_as_it_stands(job_file) as job, progress("Rebuilding") as watch:
+        report = rebuild(job, watch, only_mends=True)
+    say(f"The model was rebuilt from the {counted(report.new.labels, 'other label')}.")
+
+
+def _print_trials(report: "RebuildReport") -> None:
+    if not report.new.labels:
+        return
+    trials = {"old": report.old, "new": report.new}
+    rows = [
+        [name, trial.type, f"{trial.labels:,}", percent(trial.right / trial.labels)]
+        for name, trial in trials.items()
+        if trial and trial.labels
+    ]
+    print_table(["settings", "type", "labels", "accuracy"], rows, numbers=[2, 3])
+    unchanged = " The settings are unchanged." if report.old and not report.has_new_settings else ""
+    say(f"Each label was predicted before it was learned.{unchanged}")
 
 
 def _conclude(result: "Conclusion", job: "Job", from_scratch: bool) -> None:
@@ -57,10 +106,15 @@ def _conclude(result: "Conclusion", job: "Job", from_scratch: bool) -> None:
             f"accuracy on the validation file fell from {verdict.current.accuracy():.2%} to "
             f"{verdict.candidate.accuracy():.2%}, which is more than max_drop "
             f"({job.retrain.max_drop:g}). The current model stays.\n"
-            f"The new inputs are {inputs}." + ("" if from_scratch else f" {_SKIP}")
+            + (f"The new inputs are {inputs}." if inputs else "")
+            + ("" if from_scratch else f" {_SKIP}")
         )
     if version:
-        say(f"Promoted version {version}" + (f", which has learned {inputs}." if inputs else "."))
+        has_inputs = inputs and not from_scratch
+        say(
+            f"Promoted version {version}"
+            + (f", which has learned {inputs}." if has_inputs else ".")
+        )
         if verdict:
             before = f", and was {verdict.current.accuracy():.2%}" if verdict.current else ""
             say(f"Accuracy on the validation file is {verdict.candidate.accuracy():.2%}{before}.")

@@ -79,11 +79,11 @@ def review(
     }
     if export:
         arguments.check_output(export, [Path(file).resolve()])
-        _export(job_from(tables), export, stop)
+        _export(job_from(tables), export)
         return
     say(f"The labels and the model are kept in {folder.path}.")
     job = job_from(tables | {"http": {"host": host, "port": port, "token": token}})
-    run_until_stopped(job, Path(), stop, _open if browser else None)
+    run_until_stopped(job, stop, _open if browser else None)
 
 
 def _settings(
@@ -109,28 +109,23 @@ def _open(status: "Status") -> None:
     threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 
-def _export(job: "Job", path: Path, stop: threading.Event) -> None:
+def _export(job: "Job", path: Path) -> None:
     from streamborn.labels.export import LabelExport
-    from streamborn.runtime.runner import run_job
-    from streamborn.runtime.status import Status
+    from streamborn.runtime.runner import take_in_journal
     from streamborn.state.atomic import write_atomically
     from streamborn.state.folder import FolderInUse, StateFolder
-    from streamborn.state.journal import Journal
 
     folder = StateFolder(job.state.path)
     try:
-        with folder.locked(for_the_job=True):
-            was_killed = Journal(folder.path).is_ahead_of(folder.last().positions)
-        if was_killed:
-            run_job(job, lambda *progress: None, stop, Status())
+        take_in_journal(job)
     except SourceError as error:  # the journal comes first, and has been taken in
         warn(str(error))
     except FolderInUse as error:
         error.add_note("While the review runs, the page's Download button gives the labels.")
         raise
     multi_label = bool(folder.current_model().settings.get("multi_label"))
-    export = LabelExport("csv" if path.suffix.lower() == ".csv" else "json", multi_label)
+    format_ = "csv" if path.suffix.lower() == ".csv" else "json"
     with folder.locked(), folder.ledger() as ledger:
-        entries = ledger.labelled(ledger.last_number, after=0)
-    write_atomically(path, export.header() + export.rows(entries))
-    say(f"Wrote {counted(len(entries), 'labelled document')} to {path}.")
+        export = LabelExport(ledger, job.fields, multi_label, format_, details=False)
+        write_atomically(path, *export.pages())
+    say(f"Wrote {counted(export.count, 'labelled document')} to {path}.")

@@ -4,8 +4,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import chdir
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
@@ -33,14 +31,14 @@ def run(
     stop = stop_on_signal()  # before the slow imports
     log_to_stderr(as_json=log_format == "json", with_time=not sys.stderr.isatty())
 
-    from streamborn.settings.job import read_job
+    from streamborn.cli.jobs import opened_job
 
-    run_until_stopped(read_job(job_file), job_file.parent, stop, has_bar=log_format == "plain")
+    with opened_job(job_file, serves=True) as job:
+        run_until_stopped(job, stop, has_bar=log_format == "plain")
 
 
 def run_until_stopped(
     job: "Job",
-    folder: Path,
     stop: threading.Event,
     when_ready: "Callable[[Status], None] | None" = None,
     has_bar: bool = False,
@@ -60,8 +58,7 @@ def run_until_stopped(
         from streamborn.serve.server import serving
 
         server = serving(job, status)
-    # Changing folder makes every plugin's paths relative to the job file.
-    with chdir(folder), progress("Running") if has_bar else status_lines(status) as show:
+    with progress("Running") if has_bar else status_lines(status) as show:
 
         def watch(*progress: Any) -> None:
             nonlocal when_ready

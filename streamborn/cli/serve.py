@@ -86,7 +86,7 @@ def serve(
             state = _prepared_state(path, state)
             learning = {"start_from": path.resolve()}
         job = job_from(tables | {"state": {"path": state}, "learning": learning})
-        run_until_stopped(job, Path(), stop)
+        run_until_stopped(job, stop)
 
 
 def _prepared_state(model: Path, state: Path | None) -> Path:

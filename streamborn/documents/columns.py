@@ -2,10 +2,13 @@
 
 import math
 import re
+from collections.abc import Mapping
+from statistics import fmean
 from typing import Any
 from unicodedata import normalize
 
-from streamborn.documents.fields import as_text, folded
+from streamborn.documents.document import Document
+from streamborn.documents.fields import Fields, as_text, folded
 from streamborn.plugins import field_key
 
 _LONGEST_VALUE = 200
@@ -15,6 +18,36 @@ _DECORATION = re.compile(r"[\s'’$€£¥%]")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 _ONE_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
+
+
+def column_features(values: Mapping[str, Any], fields: Fields) -> tuple[str, ...]:
+    features = []
+    for read, names in ((category_features, fields.categories), (number_features, fields.numbers)):
+        for name in names:
+            if name in values:
+                features += read(name, values[name])
+    return tuple(dict.fromkeys(features))
+
+
+def column_values(document: Document, fields: Fields) -> dict[str, Any]:
+    """Give a kept document's values of the columns that a job has now.
+
+    Format 3 of the state folder kept only the features. Those give values with the same features.
+    """
+    kept = {field_key(name): value for name, value in (document.values or {}).items()}
+    values: dict[str, Any] = {}
+    for name in fields.columns():
+        prefix = f"{field_key(name)}="
+        own = [each.removeprefix(prefix) for each in document.columns if each.startswith(prefix)]
+        if field_key(name) in kept:
+            values[name] = kept[field_key(name)]
+        elif own and name in fields.numbers:
+            values[name] = fmean(map(float, own[0].split("..")))
+        elif len(own) == 1:
+            values[name] = own[0]
+        elif own:
+            values[name] = own
+    return values
 
 
 def category_features(name: str, value: Any) -> list[str]:

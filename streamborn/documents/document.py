@@ -3,7 +3,8 @@
 These are structs, because a job makes several for each record, and named tuples cost far more.
 """
 
-from collections.abc import Iterable, Sequence
+import hashlib
+from collections.abc import Collection, Iterable, Sequence
 from enum import Enum, StrEnum, auto
 from typing import Any
 
@@ -25,6 +26,13 @@ class Kind(StrEnum):
     TRIAL = auto()  # for the review page: it gets suggestions, and is neither kept nor counted
 
 
+class Given(Struct, frozen=True, array_like=True, gc=False):
+    """Who gave a label, or took one back, and when. Either may be unknown."""
+
+    by: str | None = None
+    time: float | None = None
+
+
 class Document(Struct, frozen=True, gc=False):
     """A parsed record. A label or an undo that names only an id has an empty text."""
 
@@ -36,6 +44,8 @@ class Document(Struct, frozen=True, gc=False):
     vector: bytes | None = None  # its own: float32, of unit length
     columns: tuple[str, ...] = ()  # its categories and numbers, as features
     kept: dict[str, Any] | None = None  # the fields that pass through to the output
+    values: dict[str, Any] | None = None  # its categories and numbers, as the record had them
+    given: Given | None = None  # of a label or an undo that was posted
     learned_as: Label | None = None  # in place of `label`, if the job's first model has learned it
 
     def __str__(self) -> str:
@@ -85,6 +95,18 @@ class Receipt(Struct, frozen=True, gc=False):
 Parsed = Document | Reject
 Outcome = Result | Receipt | Reject
 """Each message gets exactly one."""
+
+
+def content_id(document: Document) -> str:
+    """Name a labelled document that has no id of its own, for the list of forgotten ones."""
+    content = ascii([document.text, document.label, document.columns, document.vector])
+    return f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"
+
+
+def is_among(document: Document, forgotten: Collection[str]) -> bool:
+    if str(document.id) in forgotten:
+        return True
+    return bool(forgotten) and not document.has_id and content_id(document) in forgotten
 
 
 def results_in(outcomes: Iterable[Outcome]) -> list[Result]:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from streamborn.documents.columns import category_features, number_features
+from streamborn.documents.columns import column_features
 from streamborn.documents.fields import Fields
 from streamborn.documents.vectors import unit_vector
 from streamborn.plugins import read_json
 
-Extras = tuple[bytes | None, tuple[str, ...], dict[str, Any] | None]
+Extras = tuple[bytes | None, tuple[str, ...], dict[str, Any] | None, dict[str, Any] | None]
 
 
 class ExtrasReader:
@@ -17,11 +17,9 @@ class ExtrasReader:
 
     def __init__(self, fields: Fields, key_of: Callable[[str], str | None]) -> None:
         self._vector = key_of(fields.vector) if fields.vector else None
-        kinds = [(category_features, fields.categories), (number_features, fields.numbers)]
-        self._columns = []
-        for read, names in kinds:
-            keys = {name: key_of(name) for name in names}
-            self._columns += [(read, name, key) for name, key in keys.items() if key]
+        self._fields = fields
+        keys = {name: key_of(name) for name in fields.columns()}
+        self._columns = {name: key for name, key in keys.items() if key}
         self._kept = {name: key_of(name) for name in fields.keep if name != "*"}
         self._keeps_all = "*" in fields.keep
 
@@ -31,13 +29,13 @@ class ExtrasReader:
         if self._vector:
             vector = unit_vector(record[self._vector], f"the vector in {self._vector!r}")
         kept = None
-        features = (each for read, name, key in self._columns for each in read(name, record[key]))
+        columns = {name: record[key] for name, key in self._columns.items()}
         if self._kept or self._keeps_all:
             exact = _with_exact_integers(whole, payload)
             values = {**record, **exact}
             kept = dict(exact) if self._keeps_all else {}
             kept |= {name: values[key] if key else None for name, key in self._kept.items()}
-        return vector, tuple(dict.fromkeys(features)), kept
+        return vector, column_features(columns, self._fields), kept, columns or None
 
 
 def _with_exact_integers(record: Mapping[str, Any], payload: Any) -> Mapping[str, Any]:

@@ -1,11 +1,15 @@
 """From a source's message to a document, or to the reason why it is rejected."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
-from streamborn.documents.document import Document, Kind, Parsed, Reject
+from msgspec.structs import replace
+
+from streamborn.documents.document import Document, Given, Kind, Parsed, Reject, rejected
 from streamborn.documents.extras import ExtrasReader
 from streamborn.documents.fields import ABSENT, Fields, as_text, flattened, nested
 from streamborn.documents.labels import one_label, several_labels
@@ -14,6 +18,7 @@ from streamborn.documents.output import OWN_FIELDS
 from streamborn.plugins import Codec, Label, Message, field_key
 
 _LISTED_FIELDS = 30
+_LONGEST_NAME = 200  # characters
 _LONGEST_CACHED_LABEL = 200  # characters
 
 
@@ -217,7 +222,7 @@ class PostedLabelParser(Parser):
                 needs_id = not (each.label and each.has_content())
             if needs_id:
                 [parsed[n]] = self._by_id.parse([each.message], codec)
-        return parsed
+        return _signed(parsed, self.fields)
 
 
 class UndoParser(Parser):
@@ -228,10 +233,37 @@ class UndoParser(Parser):
         for n, each in enumerate(parsed):
             if type(each) is Document and not each.has_id:
                 parsed[n] = Reject(each.message, "an undo needs a value in the field 'id'")
-        return parsed
+        return _signed(parsed, self.fields)
 
     def _match_keys(self, keys: tuple[str, ...]) -> _Keys:
         return _Keys([], None, super()._match_keys(keys).id)
+
+
+def _signed(parsed: list[Parsed], fields: Fields) -> list[Parsed]:
+    """Note who posted each record, and when. A field `by` that the job reads is not that."""
+    now = time.time()
+    has_own_by = "by" in map(field_key, fields.names())
+    for n, each in enumerate(parsed):
+        if isinstance(each, Reject):
+            continue
+        record = each.message.payload
+        name = None
+        try:
+            if isinstance(record, Mapping) and not has_own_by:
+                name = _name_in(record)
+        except ValueError as failure:
+            parsed[n] = rejected(each, failure)
+        else:
+            parsed[n] = replace(each, given=Given(name, now))
+    return parsed
+
+
+def _name_in(record: Mapping[str, Any]) -> str | None:
+    value = next((record[key] for key in record if field_key(key) == "by"), None)
+    name = normalize("NFC", as_text(value, "by").strip())
+    if len(name) > _LONGEST_NAME or not name.isprintable():
+        raise ValueError(f"the field 'by' must hold at most {_LONGEST_NAME} printable characters")
+    return name or None
 
 
 def parser_for(kind: Kind, fields: Fields, needs_labels: bool, multi_label: bool) -> Parser:

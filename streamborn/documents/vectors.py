@@ -39,6 +39,18 @@ def unit_vector(value: Any, what: str = "the vector") -> bytes:
     return bytes((numbers / np.sqrt((numbers**2).sum())).astype("<f4").tobytes())
 
 
+def as_numbers(vector: bytes) -> list[float]:
+    """Give numbers from which `unit_vector` makes these very bytes.
+
+    Rounding has left the length a little off 1, so each number moves within its last bit.
+    """
+    rounded = np.frombuffer(vector, "<f4")
+    numbers = rounded.astype(np.float64)
+    last_bits = np.spacing(rounded).astype(np.float64) * (rounded != 0)
+    numbers += last_bits * (1 - numbers @ numbers) / (2 * numbers @ last_bits)
+    return list(numbers.tolist())
+
+
 def _cut(spelled: str) -> list[str]:
     """Between semicolons, a comma is a decimal one."""
     match = _BRACKETED.fullmatch(spelled)

@@ -3,8 +3,15 @@
 from collections.abc import Sequence
 
 from streamborn._errors import RecordError
-from streamborn.answers.classifier import Classifier
-from streamborn.documents.document import Document, Kind, Outcome, Result, batch_of, rejected
+from streamborn.documents.document import (
+    Document,
+    Kind,
+    Outcome,
+    Result,
+    batch_of,
+    content_id,
+    rejected,
+)
 from streamborn.documents.labels import classes_of
 from streamborn.documents.stage import Stage
 from streamborn.models.trained import TrainedModel
@@ -13,11 +20,6 @@ from streamborn.state.commands import Reply
 from streamborn.state.ledger import Ledger
 from streamborn.state.ledger_rows import Entry
 
-_STILL_IN_MODEL = (
-    "the kept document is erased, but this type of model cannot forget its words. "
-    "Run `streamborn retrain --from-scratch`, and then this again with --drop-checkpoints"
-)
-_REBUILT = "The model cannot forget, so it was built anew from the other documents."
 _UNKEPT_COPIES = (
     "The model has also learned what the job does not keep, such as expired documents or those of "
     "learning.start_from. If this document was among those too, its words stay until you give it "
@@ -37,32 +39,41 @@ class Eraser(Stage):
         self.count = self.already = 0
         self.forgotten_ids: set[str] = set()  # of those that were given by their content
 
-    def forget_ids(self, ids: list[str]) -> Reply:
+    def forget_ids(self, ids: list[str], lists_unknown: bool = False) -> Reply:
         ledger = self._ledger
         if not ledger:
             return Reply(not_kept=ids)
         entries = ledger.entries(ids)
-        known = entries.keys() | {id_ for id_, is_done in ledger.forgotten(ids).items() if is_done}
+        listed = ledger.forgotten(ids)
+        can_forget = self._model.can(Capability.FORGET)
+        reply = Reply(needs_rebuild=not (can_forget or all(listed.values())))
+        known = entries.keys() | {id_ for id_ in listed if listed[id_] or not can_forget}
+        reply.not_kept = [id_ for id_ in ids if id_ not in known]
+
         # Its document may be yet to come, or may have been learned and have expired since.
-        for id_ in ledger.early_labels(ids):
-            ledger.forget(id_, is_unlearned=False)
+        waiting = {*ledger.early_labels(ids), *ledger.kept_labels.histories(reply.not_kept)}
+        for id_ in reply.not_kept:
+            if lists_unknown or id_ in waiting:
+                ledger.forget(id_, is_unlearned=False)
+
         notes: dict[str, None] = {}
-        failure = None
-        learned = [each for copies in entries.values() for each in copies if _is_learned(each)]
-        if self._model.can(Capability.FORGET):
-            notes = dict.fromkeys(map(self._unlearn_kept, learned))
-        elif learned and self._rebuild_without(ledger, set(ids)):
-            notes = {_REBUILT: None}
-        elif learned:
-            failure = _STILL_IN_MODEL
+        for id_, copies in entries.items():
+            learned = list(filter(_is_learned, copies))
+            is_unlearned = not learned
+            if learned and can_forget:
+                is_unlearned = sum(map(self._unlearn_kept, learned)) == len(learned)
+            if learned and is_unlearned:
+                notes[self._model.learner.what_forgetting_removes()] = None
+            reply.needs_rebuild |= not is_unlearned
+            ledger.note_unlearning(id_)
+            ledger.forget(id_, is_unlearned)
         if entries:
             self._model.learner.drop_unused_words()
-        for id_ in entries:
-            ledger.note_unlearning(id_)
-            ledger.forget(id_, is_unlearned=failure is None)
-        if entries and not failure and self._may_have_unkept_copies(ledger):
+        reply.has_unkept = self._may_have_unkept_copies(ledger)
+        if entries and reply.has_unkept and not reply.needs_rebuild:
             notes[_UNKEPT_COPIES] = None
-        return Reply(failure, list(notes), not_kept=[id_ for id_ in ids if id_ not in known])
+        reply.notes = list(notes)
+        return reply
 
     def _may_have_unkept_copies(self, ledger: Ledger) -> bool:
         if not self._model.can(Capability.DESCRIBE):
@@ -73,25 +84,9 @@ class Eraser(Stage):
             kept = sum(len(classes_of(label)) * n for label, n in ledger.label_counts().items())
         return learner.describe().documents > kept
 
-    def _unlearn_kept(self, entry: Entry) -> str:
-        """Also say what that has removed."""
-        reason = self._unlearn(entry.document(), self._learned - (entry.learned_at or 0))
-        if reason:
-            return f"The model is unchanged for {entry.id!r}: {reason}."
-        return self._model.learner.what_forgetting_removes()
-
-    def _rebuild_without(self, ledger: Ledger, ids: set[str]) -> bool:
-        """Replace the model, unless it has learned anything that the ledger no longer has."""
-        model = self._model
-        if not model.can(Capability.DESCRIBE):
-            return False
-        learned = ledger.learned_since(0)
-        if model.learner.describe().documents != len(learned):
-            return False
-        rebuilt = TrainedModel.new(model.plugin)
-        Classifier(rebuilt).learn([each.document() for each in learned if each.id not in ids])
-        model.replace_estimator(rebuilt.estimator)
-        return True
+    def _unlearn_kept(self, entry: Entry) -> bool:
+        """Return whether the model could do it."""
+        return self._unlearn(entry.document(), self._learned - (entry.learned_at or 0)) is None
 
     def process(self, documents: Sequence[Document], kind: Kind) -> list[Outcome]:
         reasons = zip(documents, map(self._erase, documents), strict=True)
@@ -124,6 +119,7 @@ class Eraser(Stage):
                 self._listed.add(id_)
             elif self._ledger:
                 self._ledger.note_unlearning(None)
+                self._ledger.forget(content_id(document), is_unlearned=True)
         self.count += 1
         self.forgotten_ids.add(id_)
         return None

@@ -19,6 +19,8 @@ class Known(Struct, frozen=True, gc=False):
     copies: Sequence[Entry] = ()  # of its document, the newest last
     early_label: Label | None = None
     is_forgotten: bool = False
+    waiting: Entry | None = None  # its row among the kept labels, while that has no document
+    is_outdated: bool = False  # the record is read a second time, and a kept label came after it
 
 
 class Keep(Struct, frozen=True, gc=False):
@@ -74,7 +76,7 @@ def action_for(kind: Kind, record: Document, known: Known, dedupe: bool) -> Acti
 
 
 def _for_document(document: Document, known: Known, dedupe: bool, is_question: bool) -> Action:
-    if known.is_forgotten:
+    if known.is_forgotten or known.is_outdated:
         return Predict()
     if document.learned_as:  # the job's first model has this very copy
         return Keep(None, None, correction=known.early_label)
@@ -109,6 +111,8 @@ def _revises(document: Document, copy: Entry) -> bool:
 
 def _for_label(label: Document, known: Known) -> Action:
     copies = known.copies
+    if known.is_outdated:
+        return Relabel((), Effect.REPEATED)
     if not copies:
         return Drop() if known.is_forgotten else Wait()
     if copies[-1].label is None:  # the newest waits for it

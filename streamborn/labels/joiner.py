@@ -18,9 +18,10 @@ from streamborn.documents.document import Document, Effect, Kind, Outcome, Recei
 from streamborn.documents.labels import classes_of
 from streamborn.documents.stage import Stage
 from streamborn.labels.join import Action, Keep, Known, Predict, Relabel, Unlabel, Wait, action_for
+from streamborn.labels.keeper import Keeper
 from streamborn.labels.relabeller import Relabeller, late_label
 from streamborn.labels.retention import Expiry, Retention
-from streamborn.plugins import Label, Message
+from streamborn.plugins import Label, Message, Recognizer
 from streamborn.state.ledger import Ledger
 from streamborn.state.ledger_rows import Entry
 
@@ -36,14 +37,19 @@ _log = logging.getLogger(__name__)
 class _Group:
     """Consecutive documents that can go to the model in one call."""
 
+    kind: Kind
     records: list[Document] = field(default_factory=list)
     # By place. A document with a new id has none, since it is simply classified and kept.
     actions: dict[int, Keep | Predict] = field(default_factory=dict)
+    known: dict[int, Known] = field(default_factory=dict)  # for the same places
     new_entries: int = 0
 
-    def add(self, record: Document, action: Keep | Predict | None = None) -> None:
+    def add(
+        self, record: Document, action: Keep | Predict | None = None, known: Known = _UNKNOWN
+    ) -> None:
         if action:
             self.actions[len(self.records)] = action
+            self.known[len(self.records)] = known
         self.records.append(record)
         if type(action) is not Predict:
             self.new_entries += 1
@@ -53,16 +59,27 @@ class Joiner(Stage):
     """Gives the same outcomes as one record at a time would, in as few model calls as it can."""
 
     def __init__(
-        self, classifier: Classifier, ledger: Ledger, retention: Retention, learned: int
+        self,
+        classifier: Classifier,
+        ledger: Ledger,
+        retention: Retention,
+        learned: int,
+        documents: int = 0,
     ) -> None:
-        """`learned` counts the labels of earlier runs."""
+        """`learned` and `documents` count the labels and the source's documents of earlier runs."""
         self.classifier = classifier
         self.ledger = ledger
         self.retention = retention
         self.expiry = Expiry(ledger, retention, classifier.stats)
         self._stats = classifier.stats
         self._relabeller = Relabeller(classifier, ledger, learned, retention.documents)
+        self.keeper = Keeper(ledger.kept_labels, lambda: documents + self._stats.source_documents)
+        self.read_before: dict[Kind, Recognizer] = {}  # what the sources gave before a rollback
         self._has_warned_of_labels = False
+
+    @property
+    def learned(self) -> int:
+        return self._relabeller.learned
 
     def process(self, documents: Sequence[Document], kind: Kind) -> list[Outcome]:
         if kind is Kind.TRIAL:
@@ -72,27 +89,30 @@ class Joiner(Stage):
         outcomes = []
         for ids, records in _runs_of_distinct_ids(documents):
             outcomes += self._join(ids, records, kind)
+            self.keeper.save()
         return outcomes
 
     def _join(self, ids: list[str], records: Sequence[Document], kind: Kind) -> list[Outcome]:
         known_by_id = self._look_up(ids, kind)
+        if kind in self.read_before:
+            self._note_outdated(records, known_by_id, self.read_before[kind])
         if kind in (Kind.DOCUMENT, Kind.QUESTION):
             return self._join_documents(ids, records, kind, known_by_id)
-        known = map(known_by_id.get, ids, repeat(_UNKNOWN))
+        known = list(map(known_by_id.get, ids, repeat(_UNKNOWN)))
         actions: list[Any] = list(map(action_for, repeat(kind), records, known, repeat(False)))
         if kind is Kind.UNDO:
-            return list(map(self._undo, records, actions))
+            return list(map(self._undo, records, actions, known))
         if kind is Kind.LATE_LABEL:
-            return self._apply_labels(records, actions)
-        return self._join_posted_labels(records, actions)
+            return self._apply_labels(kind, records, actions, known)
+        return self._join_posted_labels(records, actions, known)
 
     def _join_documents(
         self, ids: list[str], documents: Sequence[Document], kind: Kind, known: dict[str, Known]
     ) -> list[Outcome]:
         if not known:  # as in most batches
-            return self._classify_and_keep(_Group(list(documents)))
+            return self._classify_and_keep(_Group(kind, list(documents)))
         outcomes = []
-        group = _Group()
+        group = _Group(kind)
         classes = set(self.classifier.learner.labels())
         for id_, document in zip(ids, documents, strict=True):
             if id_ not in known:
@@ -102,30 +122,33 @@ class Joiner(Stage):
             if own.copies:
                 own = self._without_expired(own, group.new_entries)
             action: Any = action_for(kind, document, own, self.retention.dedupe)
-            group.add(document, action)
+            group.add(document, action, own)
             if _ends_a_group(action, classes):
                 outcomes += self._classify_and_keep(group)
                 if action.correction and type(outcomes[-1]) is Result:
-                    outcomes[-1] = self._correct_after(outcomes[-1], document, action)
-                group = _Group()
+                    outcomes[-1] = self._correct_after(outcomes[-1], document, action, own, kind)
+                group = _Group(kind)
                 classes = set(self.classifier.learner.labels())
         return outcomes + self._classify_and_keep(group)
 
-    def _join_posted_labels(self, labels: Sequence[Document], actions: list[Any]) -> list[Outcome]:
+    def _join_posted_labels(
+        self, labels: Sequence[Document], actions: list[Any], known: list[Known]
+    ) -> list[Outcome]:
         """Those that bring a new text are classified and kept, as documents are."""
+        kind = Kind.POSTED_LABEL
         outcomes = []
-        pairs = zip(labels, actions, strict=True)
-        for bring_texts, pairs_in_run in groupby(pairs, lambda pair: type(pair[1]) is Keep):
-            run = list(pairs_in_run)
+        steps = zip(labels, actions, known, strict=True)
+        for bring_texts, steps_in_run in groupby(steps, lambda step: type(step[1]) is Keep):
+            run = list(steps_in_run)
             if not bring_texts:
-                outcomes += self._apply_labels(*zip(*run, strict=True))
+                outcomes += self._apply_labels(kind, *zip(*run, strict=True))
                 continue
-            group = _Group()
-            for label, keep in run:
-                group.add(label, keep)
+            group = _Group(kind)
+            for label, keep, own in run:
+                group.add(label, keep, own)
                 if keep.replaces:
                     outcomes += self._classify_and_keep(group)
-                    group = _Group()
+                    group = _Group(kind)
             outcomes += self._classify_and_keep(group)
         return outcomes
 
@@ -138,14 +161,27 @@ class Joiner(Stage):
             found = {id_: Known(copies) for id_, copies in ledger.entries(ids).items()}
             for id_, label in ledger.early_labels(ids).items():
                 found[id_] = Known(found.get(id_, _UNKNOWN).copies, label)
+        for each in ledger.kept_labels.waiting(ids):
+            found[each.id] = Known(found.get(each.id, _UNKNOWN).copies, each.label, waiting=each)
         for id_ in ledger.forgotten(ids):
             found[id_] = Known(is_forgotten=True)
         return found
 
+    def _note_outdated(
+        self, records: Sequence[Document], known: dict[str, Known], read_before: Recognizer
+    ) -> None:
+        """The kept labels have taken in these records once, and whatever came after them."""
+        for record in records:
+            own = known.get(str(record.id), _UNKNOWN)
+            is_kept = any(each.sequence for each in own.copies)
+            if is_kept and read_before.has_read(record.message):
+                known[str(record.id)] = replace(own, is_outdated=True)
+
     def _without_expired(self, known: Known, new_entries: int) -> Known:
         """Rows are deleted a batch at a time, but what counts as kept must not depend on that."""
         last_expired = self.ledger.last_number + new_entries - self.retention.documents
-        return replace(known, copies=[each for each in known.copies if each.number > last_expired])
+        copies = [each for each in known.copies if each.number > last_expired or each.sequence]
+        return replace(known, copies=copies)
 
     # Documents
 
@@ -170,12 +206,13 @@ class Joiner(Stage):
         late = {n for n, keep in keeps.items() if _has_late_label(outcomes[n], keep)}
         outcomes = classifier.decide(outcomes, late)
 
-        entries = self._new_entries(outcomes, actions)
+        entries = self._new_entries(outcomes, actions, group.kind)
         for keep in keeps.values():
             for older in keep.replaces:
                 self._relabeller.replace(older)
         if self.retention.keeps_new:
-            self.ledger.add(list(entries.values()), time.time())
+            self.ledger.add(list(entries.values()))
+        self._keep_labels(group, entries)
         self.ledger.drop_early_labels([entries[n].id for n in keeps])
         waited = [each for n, each in entries.items() if each.label is None or n in late]
         self._relabeller.feedback.note_documents(waited)
@@ -192,13 +229,34 @@ class Joiner(Stage):
                 outcomes[n] = Receipt(group.records[n], action.receipt)
         return outcomes
 
+    def _keep_labels(self, group: _Group, entries: dict[int, Entry]) -> None:
+        keeper = self.keeper
+        is_unrepeatable = group.kind in keeper.unrepeatable and self.retention.keeps_new
+        for n in entries if is_unrepeatable else sorted(group.actions.keys() & entries.keys()):
+            entry = entries[n]
+            known = group.known.get(n, _UNKNOWN)
+            action = group.actions.get(n)
+            replaced = action.replaces if type(action) is Keep else ()
+            is_kept = known.waiting or any(each.sequence for each in known.copies)
+            if not (is_kept or (is_unrepeatable and entry.label)):
+                continue
+            given = group.records[n].given
+            if known.waiting and not given and known.waiting.label == entry.label:
+                given = known.waiting.given
+            elif replaced and not given and replaced[-1].label == entry.label:
+                given = replaced[-1].given  # only the text is new
+            keeper.note_others([each for each in known.copies if each not in replaced])
+            keeper.note(entry, given, [*replaced, *filter(None, [known.waiting])])
+
     def _new_entries(
-        self, outcomes: list[Outcome], actions: dict[int, Keep | Predict]
+        self, outcomes: list[Outcome], actions: dict[int, Keep | Predict], kind: Kind
     ) -> dict[int, Entry]:
         """Number the documents that are to be kept, and give their entries by their places."""
         entries = {}
         number = self.ledger.last_number
         count_label = self._relabeller.count_label
+        now = time.time()
+        is_repeatable = kind not in self.keeper.unrepeatable
         for n, outcome in enumerate(outcomes):
             action = actions.get(n)
             if type(action) is Predict:
@@ -217,14 +275,17 @@ class Joiner(Stage):
                 learned_at = _BEFORE_THE_JOB
             entries[n] = Entry(
                 number,
+                now,
                 str(document.id),
                 label,
                 inline_label,
                 learned_at,
                 outcome.prediction,
+                is_repeatable,
                 document.text,
                 document.vector,
                 document.columns,
+                document.values,
             )
         self.ledger.last_number = number
         return entries
@@ -239,14 +300,19 @@ class Joiner(Stage):
             return outcome
         return replace(outcome, refused_label=_refused_label(document, refused.reason))
 
-    def _correct_after(self, result: Result, document: Document, action: Keep | Predict) -> Outcome:
+    def _correct_after(
+        self, result: Result, document: Document, action: Keep | Predict, known: Known, kind: Kind
+    ) -> Outcome:
         label = replace(document, label=action.correction)
+        if known.waiting:
+            label = replace(label, given=known.waiting.given)
+        self.keeper.save()
         if isinstance(action, Predict) and action.correction:
             copies = action.copies
             self.ledger.note_inline_label(copies[-1], action.correction)
         else:
             copies = self._copies_of(document)
-        reject = self._relabeller.relabel([label], [copies]).get(0)
+        reject = self._relabel(kind, [label], [copies], [Known(copies)]).get(0)
         if not reject:
             return result
         if action.correction == document.label:  # it is the record's own
@@ -255,31 +321,74 @@ class Joiner(Stage):
 
     # Labels
 
-    def _apply_labels(self, labels: Sequence[Document], actions: Sequence[Action]) -> list[Outcome]:
-        waiting = {}
+    def _apply_labels(
+        self,
+        kind: Kind,
+        labels: Sequence[Document],
+        actions: Sequence[Action],
+        known: Sequence[Known],
+    ) -> list[Outcome]:
+        early = {}
         copies = []
         outcomes: list[Outcome] = []
-        for label, action in zip(labels, actions, strict=True):
+        for label, action, own in zip(labels, actions, known, strict=True):
             if type(action) is Relabel:
                 copies.append(action.copies)
                 outcomes.append(Receipt(label, action.effect))
                 self._stats.repeated += action.effect is Effect.REPEATED
-            elif type(action) is Wait:
-                copies.append(())
-                outcomes.append(Receipt(label, Effect.WAITING))
-                waiting[str(label.id)] = label.label or ""
-            else:
-                copies.append(())
+                continue
+            copies.append(())
+            if type(action) is not Wait:
                 outcomes.append(Receipt(label, Effect.FORGOTTEN))
-        self.ledger.add_early_labels(waiting, time.time())
-        for place, reject in self._relabeller.relabel(labels, copies).items():
+                continue
+            outcomes.append(Receipt(label, Effect.WAITING))
+            if own.waiting or kind in self.keeper.unrepeatable:
+                self._keep_waiting(label, own)
+            else:
+                early[str(label.id)] = label.label or ""
+        self.ledger.add_early_labels(early, time.time())
+        for place, reject in self._relabel(kind, labels, copies, known).items():
             outcomes[place] = reject
         return outcomes
 
-    def _undo(self, record: Document, action: Unlabel) -> Outcome:
+    def _keep_waiting(self, record: Document, known: Known) -> None:
+        self.ledger.drop_early_labels([str(record.id)])
+        waiting = known.waiting
+        if not waiting or waiting.label != record.label or _confirms(record, waiting):
+            self.keeper.note_waiting(record, waiting)
+
+    def _relabel(
+        self,
+        kind: Kind,
+        labels: Sequence[Document],
+        copies: Sequence[Sequence[Entry]],
+        known: Sequence[Known],
+    ) -> dict[int, Reject]:
+        """Return the labels that were refused, by their places."""
+        refused, changes = self._relabeller.relabel(labels, copies)
+        keeper = self.keeper
+        places = [n for n, own in enumerate(copies) if own and keeper.must_keep(kind, own)]
+        if not places:
+            return refused
+        learned_at = {entry.number: at for entry, _, at in changes}
+        for n in places:
+            label = labels[n]
+            changed = [each for each in copies[n] if each.number in learned_at]
+            if not changed and n not in refused:
+                changed = [each for each in copies[n] if _confirms(label, each)]
+            if changed:
+                keeper.note_others([each for each in known[n].copies if each not in changed])
+            for each in changed:
+                at = learned_at.get(each.number, each.learned_at)
+                keeper.note(replace(each, label=label.label, learned_at=at), label.given, [each])
+        return refused
+
+    def _undo(self, record: Document, action: Unlabel, known: Known) -> Outcome:
         for entry in action.copies:
             self._relabeller.unlabel(entry)
-        self.ledger.drop_early_labels([str(record.id)])
+            self.keeper.note(replace(entry, label=None, learned_at=None), record.given, [entry])
+        if known.early_label:
+            self._keep_waiting(replace(record, label=None), known)
         return Receipt(record, Effect.UNDONE if action.copies else Effect.NOTHING_TO_UNDO)
 
     def _unescaped(self, label: Document) -> Document:
@@ -309,6 +418,8 @@ class Joiner(Stage):
         """One that has had a late label stays, until its finished text replaces it."""
         entries = self._copies_of(half)
         copies = [each for each in entries if each.is_copy_of(half)]
+        if any(each.sequence for each in entries):
+            return
         if copies and copies[-1].label == copies[-1].inline_label == half.label:
             self._relabeller.replace(copies[-1])
         elif not (entries or self.ledger.forgotten([str(half.id)])):
@@ -317,12 +428,15 @@ class Joiner(Stage):
     def _undo_half_a_label(self, half: Document) -> None:
         """Half a label may have named another document, or another class."""
         copies = self._copies_of(half)
-        if not all(each.label == half.label != each.inline_label for each in copies):
+        is_its_own = all(each.label == half.label != each.inline_label for each in copies)
+        if not is_its_own or any(each.sequence for each in copies):
             return
         if copies and copies[-1].inline_label:
             self._relabeller.relabel([replace(half, label=copies[-1].inline_label)], [copies])
             return
-        self._undo(half, Unlabel(copies))
+        for entry in copies:
+            self._relabeller.unlabel(entry)
+        self.ledger.drop_early_labels([str(half.id)])
         if copies:
             _log.info("That had given %.80r a label, so it waits for one again.", str(half.id))
 
@@ -349,6 +463,12 @@ def _ends_a_group(action: Keep | Predict, classes: set[str]) -> bool:
         if takes_back or (is_early and not classes.issuperset(classes_of(action.label))):
             return True
     return action.correction is not None
+
+
+def _confirms(label: Document, copy: Entry) -> bool:
+    """A second person's label must stand, should the first one's be taken back."""
+    by = label.given and label.given.by
+    return bool(by and by != (copy.given and copy.given.by))
 
 
 def _has_late_label(outcome: Outcome, keep: Keep) -> bool:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -27,15 +28,22 @@ class _Lesson(Struct, frozen=True, gc=False):
     document: Document  # the kept content, with the label and the message that brought that
 
 
+class Relabelled(NamedTuple):
+    """What came of some labels."""
+
+    refused: dict[int, Reject]  # by their places
+    changes: list[tuple[Entry, Label, int | None]]  # as `Ledger.relabel` takes them
+
+
 class Relabeller:
     """It also counts the labels that the job has learned, by which a document's age is measured."""
 
     def __init__(
         self, classifier: Classifier, ledger: Ledger, learned: int, most_documents: int
     ) -> None:
+        self.learned = learned
         self._classifier = classifier
         self._ledger = ledger
-        self._learned = learned
         self.feedback = Feedback(classifier.answers, most_documents)
         if not classifier.answers.fair_labels:
             self.feedback.restore(ledger.without_own_labels(), classifier.scorer.counted_up_to)
@@ -47,13 +55,11 @@ class Relabeller:
         """Note that the model has just learned a label. Return how many it had learned before."""
         if not self._classifier.learns:
             return None
-        self._learned += 1
-        return self._learned - 1
+        self.learned += 1
+        return self.learned - 1
 
-    def relabel(
-        self, labels: Sequence[Document], copies: Sequence[Sequence[Entry]]
-    ) -> dict[int, Reject]:
-        """Give each label to its document's copies. Return the refused ones by their places."""
+    def relabel(self, labels: Sequence[Document], copies: Sequence[Sequence[Entry]]) -> Relabelled:
+        """Give each label to its document's copies."""
         lessons = []
         for place, (new, entries) in enumerate(zip(labels, copies, strict=True)):
             for entry in entries:
@@ -83,7 +89,7 @@ class Relabeller:
         self._ledger.relabel(changes)
         if classifier.learns:
             classifier.details.note_learned(len(changes))
-        return refused
+        return Relabelled(refused, changes)
 
     def _teach(self, lessons: Sequence[_Lesson]) -> Sequence[Reject | None]:
         if not self._classifier.learns:
@@ -105,7 +111,7 @@ class Relabeller:
             return None
         if was_taken_back:
             [again] = self._classifier.learn([entry.document()])
-            learned_at = None if isinstance(again, Reject) else self._learned
+            learned_at = None if isinstance(again, Reject) else self.learned
             self._ledger.relabel([(entry, entry.label, learned_at)])
         return outcome
 
@@ -127,11 +133,12 @@ class Relabeller:
         if entry.label is None or entry.learned_at is None or not classifier.learns:
             return False
         try:
-            age = self._learned - entry.learned_at
+            age = self.learned - entry.learned_at
             classifier.learner.take_back(batch_of([entry.document()]), age)
         except RecordError as error:
             _log.warning("Only adding the new label of %.80r: %s", entry.id, error)
             return False
+        self._ledger.note_taken_back(entry, self.learned)
         classifier.model_has_changed = True
         return True
 

@@ -19,6 +19,10 @@ class Retention(NamedTuple):
     dedupe: bool
     documents: int
     days: float
+    has_deadline: bool = False  # whether the user has set the days, which then hold for all
+
+    def oldest_time(self) -> float:
+        return time.time() - self.days * _DAY
 
 
 class Expiry:
@@ -26,15 +30,15 @@ class Expiry:
         self._ledger = ledger
         self._retention = retention
         self._stats = stats
-
-    def oldest_time_to_keep(self) -> float:
-        return time.time() - self._retention.days * _DAY
+        self._waiting = 0  # kept labels
+        self._counted_at = 0  # the last sequence when those were counted
 
     def expire(self, before: float) -> bool:
         """Drop what came before this time, or is past the limit. Return whether there was any."""
         stats = self._stats
         retention = self._retention
-        has_dropped, documents, labels = self._ledger.expire(retention.documents, before)
+        expired = self._ledger.expire(retention.documents, before, retention.has_deadline)
+        has_dropped, documents, labels = expired
         limits = f"keep_documents is {retention.documents:,} and keep_days {retention.days:g}"
         if documents and not stats.expired_documents:
             _log.warning("Documents have begun to expire with no label: %s.", limits)
@@ -43,5 +47,12 @@ class Expiry:
         stats.expired_documents += documents
         stats.expired_labels += labels
         stats.waiting_documents = self._ledger.waiting_documents
-        stats.waiting_labels = self._ledger.waiting_labels
+        stats.waiting_labels = self._ledger.waiting_labels + self._kept_that_wait(has_dropped)
         return has_dropped
+
+    def _kept_that_wait(self, has_dropped: bool) -> int:
+        kept = self._ledger.kept_labels
+        if has_dropped or self._counted_at != kept.last_sequence:
+            self._counted_at = kept.last_sequence
+            self._waiting = kept.count(first_number=0, last_number=0)
+        return self._waiting

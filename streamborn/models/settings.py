@@ -9,6 +9,8 @@ from streamborn.plugins import Capability, Model
 from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import find, installed, resolve
 
+_OF_THE_CLASSES = ("classes", "closed_classes", "max_classes", "multi_label")
+
 
 def choose_model(settings: Mapping[str, Any]) -> Model:
     settings = {"type": default_type(settings), **settings}
@@ -43,6 +45,18 @@ def _overlaid_encoder(stored: Mapping[str, Any], table: Mapping[str, Any]) -> di
     return inherited | {key: value for key, value in table.items() if value is not None}
 
 
+def switched(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the settings of a model that replaces another. Another type keeps only the classes."""
+    new_type = settings.get("type", stored["type"])
+    if "encoder" in settings and "encoder" not in find(Model, stored["type"]).model_fields:
+        new_type = settings.get("type", default_type(settings))
+    if new_type == stored["type"]:
+        return overlaid(stored, settings)
+    options = find(Model, new_type).model_fields if new_type in installed("model") else {}
+    shared = {key: stored[key] for key in _OF_THE_CLASSES if key in stored and key in options}
+    return shared | dict(settings) | {"type": new_type}
+
+
 def default_type(settings: Mapping[str, Any]) -> str:
     return "semantic" if "encoder" in settings else "hybrid"
 
@@ -56,7 +70,7 @@ def refuse_changes(table: str, stored: Mapping[str, Any], wanted: Mapping[str, A
     if changes:
         raise SettingsError(
             f"{changes}. That would corrupt what has been learned: change it back, or start a new "
-            "model or state folder."
+            "model. `streamborn retrain JOB --from-scratch` rebuilds a job's with the new settings."
         )
 
 

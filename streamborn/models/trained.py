@@ -52,6 +52,11 @@ class TrainedModel:
     def new(cls, plugin: Model) -> Self:
         return cls(plugin, plugin.build())
 
+    def make_ready(self) -> None:
+        """Compile the kernels and load any encoder now, so that no record has to wait for that."""
+        self.learner.warm_up()
+        self.learner.load_encoder()
+
     def can(self, capability: Capability) -> bool:
         return capability in self.plugin.capabilities()
 
@@ -131,6 +136,10 @@ class TrainedModel:
         else:
             check_fields(self.plugin, fields)
         self.fields = fields
+
+    def was_taught_from(self, fields: Fields) -> bool:
+        own = self.fields or fields
+        return _meaning(own) == _meaning(fields) and field_key(own.id) == field_key(fields.id)
 
     def edit_classes(self, edit: ClassEdit) -> tuple[ClassEdit, list[str]]:
         """Return the edit as it was made, and any warnings. A `RecordError` has changed nothing."""

@@ -1,14 +1,23 @@
 """Going on from the model file before one that is damaged."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
 
-from streamborn._errors import SettingsError
+from msgspec.structs import replace
+
+from streamborn._errors import RecordError, SettingsError
 from streamborn.answers.classifier import Classifier
-from streamborn.documents.document import Parsed, results_in
+from streamborn.documents.document import Kind, batch_of
 from streamborn.documents.fields import Fields
 from streamborn.models.trained import TrainedModel
 from streamborn.runtime.pipeline import Pipeline
+from streamborn.state.checkpoint import Checkpoint
 from streamborn.state.folder import StateFolder
+from streamborn.state.ledger import Ledger
+from streamborn.state.ledger_rows import Entry
 from streamborn.state.model_file import ModelFileError, read_model
 
 
@@ -19,14 +28,22 @@ class Recovery(NamedTuple):
     relearned: int | None  # None if the sources are to be read again
 
 
-def recover(folder: StateFolder) -> Recovery:
+class _Step(NamedTuple):
+    """A label that was learned, or else taken back."""
+
+    learned: int  # how many had been learned before
+    is_lesson: bool
+    entry: Entry
+
+
+def recover(folder: StateFolder, settings: Mapping[str, Any]) -> Recovery:
     """A ledger cannot go back, but has the documents. If it has none, the positions go back."""
     if not folder.last().model_number:
         raise SettingsError(f"the job has no model yet in {folder.path}")
     with folder.locked(for_the_job=True):
         last = folder.last()
         try:
-            _read(folder, last.model_number)
+            read_model(folder.model_path(last.model_number))
         except (ModelFileError, FileNotFoundError):
             pass
         else:
@@ -35,23 +52,45 @@ def recover(folder: StateFolder) -> Recovery:
         if not previous or previous.model_number != last.model_number - 1:
             raise SettingsError(
                 "no older checkpoint leads to the current one, as after forget, classes or "
-                "retrain. Use rollback, or a new state folder with learning.start_from."
+                "retrain. Use `retrain --from-scratch`, or rollback."
             )
-        model = _read(folder, previous.model_number)
+        path = folder.model_path(previous.model_number)
+        model = TrainedModel.from_file(read_model(path), path).with_unsaved(settings)
         labels = last.learned - previous.learned
-        documents: list[Parsed] = []
+        steps = []
         if folder.has_ledger():
             with folder.ledger() as ledger:
-                documents = [each.document() for each in ledger.learned_since(previous.learned)]
-        if not documents:
-            folder.replace_model(model.to_file(), previous if labels else last)
+                steps = _steps_since(previous, ledger)
+        if not steps:
+            checkpoint = replace(previous if labels else last, generation=last.generation)
+            folder.replace_model(model.to_file(), checkpoint.in_next_generation())
             return Recovery(labels, None)
-        pipeline = Pipeline(Fields(), Classifier(model, predicts=False))
-        relearned = len(results_in(pipeline.process_parsed(documents)))
-        folder.replace_model(model.to_file())
+        relearned = _repeat(steps, model)
+        folder.replace_model(model.to_file(), last.in_next_generation())
         return Recovery(labels, relearned)
 
 
-def _read(folder: StateFolder, number: int) -> TrainedModel:
-    path = folder.model_path(number)
-    return TrainedModel.from_file(read_model(path), path)
+def _steps_since(checkpoint: Checkpoint, ledger: Ledger) -> list[_Step]:
+    """List all that the model has learned and lost since, in the order in which it did."""
+    taken_back = ledger.taken_back_since(checkpoint.taken_back)
+    entries = [each for page in ledger.labelled(checkpoint.learned) for each in page]
+    entries += [entry for _, entry in taken_back]
+    steps = [_Step(at, False, entry) for at, entry in taken_back]
+    for entry in entries:
+        if entry.learned_at is not None and entry.learned_at >= checkpoint.learned:
+            steps.append(_Step(entry.learned_at, True, entry))
+    return sorted(steps, key=attrgetter("learned", "is_lesson"))
+
+
+def _repeat(steps: list[_Step], model: TrainedModel) -> int:
+    """Return how many labels were learned."""
+    pipeline = Pipeline(Fields(), Classifier(model, predicts=False))
+    for are_lessons, run in groupby(steps, attrgetter("is_lesson")):
+        if are_lessons:
+            pipeline.process_parsed([each.entry.document() for each in run], Kind.POSTED_LABEL)
+            continue
+        for learned, _, entry in run:
+            age = learned - (entry.learned_at or 0)
+            with suppress(RecordError):  # it may have expired before it could be learned again
+                model.learner.take_back(batch_of([entry.document()]), age)
+    return pipeline.stats.labelled

@@ -2,31 +2,30 @@
 
 import logging
 import threading
-from contextlib import AbstractContextManager, ExitStack
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from streamborn._errors import SettingsError, SourceError, StreambornError, require
+from streamborn._errors import SettingsError, SourceError, StreambornError
 from streamborn.answers.scores import Scores
 from streamborn.answers.stats import RunStats, Watcher
-from streamborn.features.embedding import GivenVectors
 from streamborn.models.loading import load_model
-from streamborn.retrain.encoding import encoder_on
+from streamborn.models.trained import TrainedModel
+from streamborn.retrain.encoding import encoding_on_cluster, open_cluster
 from streamborn.retrain.gate import Gate, Verdict
 from streamborn.retrain.parallel import teach_on, why_not_parallel
-from streamborn.retrain.undoing import refuse_losing_labels, with_refusal
+from streamborn.retrain.undoing import with_refusal
 from streamborn.runtime.commands import run_commands_of_stopped_job
 from streamborn.runtime.diagnosis import give_warnings
 from streamborn.runtime.loop import Loop
 from streamborn.runtime.status import Status
-from streamborn.runtime.stores.candidate import CandidateStore
+from streamborn.runtime.stores.candidate import CandidateStore, Rebuilt
 from streamborn.settings.job import Job
+from streamborn.settings.saved import save_settings
 from streamborn.state.folder import StateFolder
+from streamborn.state.model_file import ModelFileError
 from streamborn.state.versions import Versions
-
-if TYPE_CHECKING:
-    from streamborn.retrain.cluster import Cluster
 
 _log = logging.getLogger(__name__)
 
@@ -41,43 +40,59 @@ class Conclusion(NamedTuple):
     is_first: bool
 
 
-def retrain(job: Job, from_scratch: bool, watch: Watcher) -> Conclusion:
+def retrain(job: Job, watch: Watcher) -> Conclusion:
+    folder = folder_to_retrain(job)
+    with folder.locked():
+        run_commands_of_stopped_job(folder, job.model)
+        return teach_and_judge(job, folder, None, watch)
+
+
+def folder_to_retrain(job: Job) -> StateFolder:
     if job.state.replicas or not job.learning.enabled:
         cause = "state.replicas is set" if job.state.replicas else "this job only predicts"
         raise SettingsError(f"{cause}; retrain needs a job and a state folder of its own")
-    folder = StateFolder(job.state.path.expanduser())
-    with folder.locked():
-        if from_scratch:
-            refuse_losing_labels(folder.last(), 0, "use a new state folder")
-        run_commands_of_stopped_job(folder, job.model)
-        try:
-            with ExitStack() as opened:
-                return _Retraining(job, folder, from_scratch, opened).run(watch)
-        except SourceError as error:
-            if job.source.local_files():  # so one was rewritten, and the candidate may hold it
-                StateFolder(folder.candidate_path).delete()
-                error.add_note("`retrain --from-scratch` rebuilds from what is there now.")
-            raise
+    return StateFolder(job.state.path.expanduser())
 
 
-def _cluster_for(job: Job) -> "AbstractContextManager[Cluster]":
-    require("distributed", "dask", "retrain.workers or retrain.scheduler")
-    from streamborn.retrain.cluster import cluster_for
+def current_model(job: Job, folder: StateFolder) -> TrainedModel | None:
+    """Give None if there is none yet, or if it is damaged, which a rebuild must get past."""
+    if not folder.last().model_number:
+        return None
+    try:
+        return load_model(folder.path).with_unsaved(job.model)
+    except (ModelFileError, FileNotFoundError):
+        return None
 
-    return cluster_for(job.retrain)
+
+def teach_and_judge(
+    job: Job, folder: StateFolder, rebuilt: Rebuilt | None, watch: Watcher
+) -> Conclusion:
+    """The caller holds the folder's lock."""
+    try:
+        with ExitStack() as opened:
+            conclusion = _Retraining(job, folder, rebuilt, opened).run(watch)
+    except SourceError as error:
+        if job.source.local_files():  # so one was rewritten, and the candidate may hold it
+            StateFolder(folder.candidate_path).delete()
+            error.add_note("`retrain --from-scratch` rebuilds from what is there now.")
+        raise
+    if conclusion.version:
+        save_settings(folder, job.tables_to_save())
+    return conclusion
 
 
 class _Retraining:
     """A candidate on its way through the gate."""
 
     def __init__(
-        self, job: Job, folder: StateFolder, from_scratch: bool, opened: ExitStack
+        self, job: Job, folder: StateFolder, rebuilt: Rebuilt | None, opened: ExitStack
     ) -> None:
+        self._rebuilt = rebuilt
         self._folder = folder
         self._opened = opened
         self._last = folder.last()
         self._ledger_held = opened.enter_context(ExitStack())
-        self._candidate = CandidateStore(job, folder, from_scratch, self._ledger_held)
+        self._candidate = CandidateStore(job, folder, rebuilt, self._ledger_held)
         self._job = self._candidate.job
         self._model = self._candidate.classifier.model
         validation = self._job.retrain.validation
@@ -100,15 +115,15 @@ class _Retraining:
         """Return the positions that the sources and the rejects have reached."""
         job = self._job
         candidate = self._candidate
-        if not (job.retrain.workers or job.retrain.scheduler):
+        if not job.retrain.has_cluster():
             return self._teach_here(watch)
-        encoder = self._model.learner.encoder()
-        if encoder and not isinstance(encoder, GivenVectors):
-            return self._teach_with_encoding_on_cluster(watch)
+        with encoding_on_cluster(job, self._model.learner) as is_encoding:
+            if is_encoding:
+                return self._teach_here(watch)
         reason = why_not_parallel(candidate)
         if not reason:
             job.check_source_may_travel()
-            with _cluster_for(job) as cluster:
+            with open_cluster(job) as cluster:
                 start = candidate.positions.get(candidate.source_key)
                 splits = job.source.split(start, cluster.threads())
                 if splits:
@@ -116,19 +131,6 @@ class _Retraining:
             reason = "a pipe, a followed file or one that was read in mid-row cannot be split"
         _log.warning("Running serially, since %s.", reason)
         return self._teach_here(watch)
-
-    def _teach_with_encoding_on_cluster(self, watch: Watcher) -> dict[str, Any]:
-        learner = self._model.learner
-        loaded = learner.load_encoder()  # here, so that only one process downloads it
-        encoder = learner.encoder()  # with the options that loading has settled
-        assert loaded
-        assert encoder
-        with _cluster_for(self._job) as cluster:
-            learner.use_encoder(encoder_on(cluster, encoder, loaded.fingerprint))
-            try:
-                return self._teach_here(watch)
-            finally:
-                learner.use_encoder(None)
 
     def _teach_here(self, watch: Watcher) -> dict[str, Any]:
         loop = Loop(self._candidate, Status(), self._opened)
@@ -151,13 +153,17 @@ class _Retraining:
 
         if candidate.has_only_rejected_labels():
             raise StreambornError("every record of [labels] was rejected; see the rejects")
-        if stats.rejected and not (stats.accepted or stats.labels):
+        rebuilt = self._rebuilt
+        has_learned = bool(rebuilt and rebuilt.has_learned)
+        if stats.rejected and not (stats.accepted or stats.labels or has_learned):
             return conclusion, True
+        if rebuilt:
+            rebuilt.check(stats.tally())
         starts_from_a_model = conclusion.is_first and job.learning.start_from
-        if not (stats.labelled or stats.corrected or starts_from_a_model):
+        if not (stats.labelled or stats.corrected or starts_from_a_model or has_learned):
             # Move past unlabelled records only if the job keeps them. Otherwise they stay unread,
             # to be corrected. The commit also erases the documents that have expired.
-            are_kept = job.keeps_documents() and not candidate.from_scratch
+            are_kept = job.keeps_documents() and not rebuilt
             if are_kept and last.model_number and (stats.read or self._folder.has_changes()):
                 self._folder.commit(checkpoint)
             elif not (stats.read or last.positions):  # to fix where "latest" is
@@ -166,7 +172,7 @@ class _Retraining:
 
         verdict = self._gate.judge(model, current) if self._gate else None
         if verdict and not verdict.passes:
-            return conclusion._replace(verdict=verdict), not candidate.from_scratch
+            return conclusion._replace(verdict=verdict), not rebuilt
         if verdict:
             model.evidence = verdict.evidence
             checkpoint = checkpoint.with_evidence(verdict.evidence)
@@ -185,7 +191,9 @@ class _Retraining:
         """Asked before the candidate learns, since a second load would cost much of a night."""
         if not self._last.model_number:
             return None
-        current = self._model
+        current: TrainedModel | None = self._model
         if self._candidate.is_another_model:
-            current = load_model(self._folder.path).with_unsaved(self._job.model)
+            current = current_model(self._job, self._folder)
+        if current is None:
+            return None
         return gate.score(current)[0]

@@ -1,17 +1,27 @@
 """Turning inputs down: rolling a version back, and skipping what was refused or rolled back."""
 
-from contextlib import closing
-from typing import Any
+import math
+from collections.abc import Mapping
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from streamborn._errors import SettingsError, SourceError
-from streamborn.runtime.pipeline import BATCH_RECORDS
-from streamborn.runtime.sources import READ_TIMEOUT, Backlog
-from streamborn.settings.job import Job, position_key
+from streamborn._errors import SettingsError
+from streamborn.answers.classifier import Classifier
+from streamborn.documents.document import Kind, Parsed, Reject
+from streamborn.documents.fields import Fields
+from streamborn.labels.relearning import Lessons
+from streamborn.models.trained import TrainedModel
+from streamborn.runtime.history import can_go_on
+from streamborn.runtime.pipeline import Pipeline
+from streamborn.settings.job import Job
 from streamborn.state.checkpoint import Checkpoint, Refusal
 from streamborn.state.folder import StateFolder
-from streamborn.state.model_file import read_model
+from streamborn.state.ledger import Ledger
+from streamborn.state.ledger_rows import Entry
+from streamborn.state.model_file import ModelFile, read_model
 from streamborn.state.versions import Version, Versions
 
 
@@ -35,26 +45,23 @@ def skip(job: Job) -> str:
         refusal = _refusal_in(last)
         if not refusal:
             raise SettingsError("there is nothing to skip: no inputs were refused or rolled back")
-        _check_unchanged(job, refusal.end)
+        if not can_go_on(job, refusal.end):  # no retraining could, past a file that was corrected
+            raise SettingsError("those inputs have changed since; retrain without --skip")
         Versions(folder).move_on(replace(last, refused=None).with_source_positions(refusal.end))
     return refusal.inputs
 
 
-def _check_unchanged(job: Job, positions: dict[str, Any]) -> None:
-    """Past a file that has been corrected since, no retraining could go on."""
-    for role, source in job.sources().items():
-        if source.local_files():
-            try:
-                with closing(Backlog(source, positions.get(position_key(role, source)))) as reader:
-                    while reader.read(BATCH_RECORDS, READ_TIMEOUT) is not None:
-                        pass
-            except SourceError:
-                raise SettingsError(
-                    "those inputs have changed since; retrain without --skip"
-                ) from None
+class RolledBack(NamedTuple):
+    """The version that was returned to, and the one that it has become, if it had to catch up."""
+
+    version: Version
+    with_labels: int | None
 
 
-def roll_back(folder: StateFolder, number: int | None, force: bool) -> Version:
+def roll_back(
+    folder: StateFolder, number: int | None, force: bool, settings: Mapping[str, Any]
+) -> RolledBack:
+    """Of the `settings` of the job's model, it needs those that a model file leaves out."""
     _require_a_model(folder)
     with folder.locked():
         versions = Versions(folder)
@@ -65,26 +72,64 @@ def roll_back(folder: StateFolder, number: int | None, force: bool) -> Version:
                 f"version {version.number} may hold documents that were forgotten since. Rebuild "
                 "with `retrain --from-scratch`, or add --force and forget them again."
             )
-        if not force:
-            refuse_losing_labels(last, version.checkpoint.http_labels, "add --force")
-        read_model(versions.path_of(version.number))  # refuses a damaged one
-        # The sinks keep their present positions, so that nothing is cut from them.
-        then = replace(version.checkpoint, positions=last.positions)
-        then = then.with_source_positions(version.checkpoint.source_positions())
-        inputs = f"all that was read after version {version.number}"
-        refusal = _refusal_in(last)
-        reached = refusal.end if refusal else last.source_positions()
-        versions.return_to(version, with_refusal(then, reached, inputs))
-    return version
+        path = versions.path_of(version.number)
+        file = read_model(path)  # refuses a damaged one
+        then = _checkpoint_of(version, last)
+        with folder.kept_labels() as (_, kept):
+            last_label = kept.last_sequence if kept else 0
+        if last_label and then.refused:
+            then = replace(then, read_before=[*last.read_before, then.refused.end])
+        if last_label <= version.last_label:
+            versions.return_to(version, then)
+            return RolledBack(version, None)
+        model = TrainedModel.from_file(file, path).with_unsaved(settings)
+        with folder.ledger() as ledger:
+            catch_up = partial(_with_kept_labels, model, ledger, version, force)
+            then = replace(then, learned=last.learned)  # the kept labels go by this count
+            return RolledBack(version, versions.return_with(version, then, catch_up))
 
 
-def refuse_losing_labels(last: Checkpoint, kept: int, remedy: str) -> None:
-    lost = last.http_labels - kept
-    if lost > 0:
-        raise SettingsError(
-            f"that would drop labels that came over HTTP ({lost:,}), which no source has. Save "
-            f"them with GET /v1/labels, and {remedy}."
-        )
+def _checkpoint_of(version: Version, last: Checkpoint) -> Checkpoint:
+    """The sinks keep their present positions, so that nothing is cut from them."""
+    then = replace(
+        version.checkpoint,
+        positions=last.positions,
+        read=version.checkpoint.tally(),
+        http_labels=last.http_labels,
+        taken_back=last.taken_back,
+        previous=None,
+    )
+    then = then.with_source_positions(version.checkpoint.source_positions())
+    refusal = _refusal_in(last)
+    reached = refusal.end if refusal else last.source_positions()
+    return with_refusal(then, reached, f"all that was read after version {version.number}")
+
+
+def _with_kept_labels(
+    model: TrainedModel, ledger: Ledger, version: Version, force: bool
+) -> ModelFile:
+    """Teach a version's model the labels that were kept since, which no source would bring."""
+    fields = model.fields or Fields()
+    pipeline = Pipeline(fields, Classifier(model, predicts=False))
+
+    def teach(documents: list[Parsed]) -> None:
+        for outcome in pipeline.process_parsed(documents, Kind.POSTED_LABEL):
+            if isinstance(outcome, Reject) and not force:
+                raise SettingsError(
+                    f"version {version.number} refuses a label that was kept since: "
+                    f"{outcome.reason}. Add --force to return to it without such labels."
+                )
+
+    def from_sources(ids: list[str]) -> list[Entry]:
+        entries = chain.from_iterable(ledger.newest_entries(ids).values())
+        return [each for each in entries if (each.learned_at or 0) < learned]
+
+    learned = version.checkpoint.learned
+    kept = ledger.kept_labels
+    lessons = Lessons(kept, version.last_label, kept.last_sequence, fields, teach)
+    lessons.take_back_outdated(model.learner, learned, from_sources)
+    lessons.teach_before(math.inf)
+    return model.to_file()
 
 
 def _chosen(versions: Versions, number: int | None) -> Version:

@@ -65,8 +65,7 @@ class ModelWatcher:
         model = load_model(path).adjusted(self._job.model)
         model = with_excerpts_as_wanted(self._job, model)
         self._seen = found
-        model.learner.warm_up()
-        model.learner.load_encoder()
+        model.make_ready()
 
         def task() -> None:
             swap(model)

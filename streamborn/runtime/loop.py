@@ -9,7 +9,6 @@ from contextlib import ExitStack, closing
 
 from streamborn._errors import SourceError
 from streamborn.answers.stats import Watcher
-from streamborn.documents.document import Kind
 from streamborn.documents.stage import Stage
 from streamborn.models.trained import TrainedModel
 from streamborn.plugins import Message
@@ -22,7 +21,7 @@ from streamborn.runtime.pipeline import Pipeline
 from streamborn.runtime.requests import Requests
 from streamborn.runtime.scheduler import JoinBackpressure, SourceScheduler
 from streamborn.runtime.sinks import JobSinks
-from streamborn.runtime.sources import READ_TIMEOUT, Feed
+from streamborn.runtime.sources import KINDS, READ_TIMEOUT, Feed
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.base import Store
 from streamborn.settings.job import position_key
@@ -30,7 +29,6 @@ from streamborn.state.checkpoint import Positions
 from streamborn.state.journal import Journal
 from streamborn.state.journal_steps import Expiry, Received
 
-_KINDS = {"source": Kind.DOCUMENT, "labels": Kind.LATE_LABEL}  # by role
 _FLUSH_SECONDS = 4.0  # how long a job that must stop waits for its sinks
 _READ_AHEAD_SECONDS = 2.0  # and how long it goes on with what a pipe has given it
 _SHORT_BATCH = 256  # while requests come, so that none waits long
@@ -91,12 +89,14 @@ class Loop:
         store = self.store
         source = store.job.sources()[role]
         reader = opened.enter_context(closing(store.open(role)))
-        self._feeds[role] = Feed(reader, source.codec, _KINDS[role], self._note_read)
+        self._feeds[role] = Feed(reader, source.codec, KINDS[role], self._note_read)
         self._keys[role] = position_key(role, source)
         can_be_read_again = reader.position() is not None
         write = self.sinks.write if can_be_read_again else self.sinks.write_and_keep_rejects
         may_be_misnamed = role == "source" and not (store.job.rejects or store.has_accepted)
         self._writers[role] = HeldRejects(self.pipeline, write, holds=may_be_misnamed)
+        if store.joiner and not can_be_read_again:
+            store.joiner.keeper.unrepeatable.add(KINDS[role])
         if can_be_read_again and store.takes_labels and store.job.http:
             self._journaled_roles.add(role)
 
@@ -107,7 +107,7 @@ class Loop:
         journal = self._journal
         if not (journal and journal.position()):
             return True
-        roles = {_KINDS[role]: role for role in self._feeds}
+        roles = {KINDS[role]: role for role in self._feeds}
         rereaders = {role: Rereader(feed, stop.is_set) for role, feed in self._feeds.items()}
         for step in whole_steps(list(journal.steps_after(self.store.positions))):
             if isinstance(step, Received):
@@ -233,7 +233,7 @@ class Loop:
         if not joiner:
             return
         # After a pause, a backlog may hold what came in good time.
-        before = 0 if self._scheduler.is_behind() else joiner.expiry.oldest_time_to_keep()
+        before = 0 if self._scheduler.is_behind() else joiner.retention.oldest_time()
         if joiner.expiry.expire(before) and self._journal and self.store.job.http:
             self._journal.note(Expiry(before))
 
@@ -257,6 +257,11 @@ class Loop:
 
     def checkpoint(self, in_background: bool = False) -> None:
         self._checkpointer.take(self.source_positions(), in_background)
+
+    def save_now(self) -> None:
+        """For a command, which runs once all output has been delivered."""
+        self._checkpointer.finish(wait=True)
+        self._checkpoint_if_needed()
 
     def take_last_checkpoint(self, stop: threading.Event | None) -> None:
         """Wait for the sinks until asked to stop, and then only a moment longer."""

@@ -20,15 +20,16 @@ class Overlap(Stage):
 
     def __init__(self, classifier: Classifier, opened: ExitStack) -> None:
         self._classifier = classifier
+        self._plugin = classifier.model.plugin  # a rebuild may bring one that gains nothing
         self._last: Future[list[Outcome]] | None = None
         opened.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_SECONDS)
         self._helper = opened.enter_context(helper_thread())
 
     def start(self, documents: Sequence[Document]) -> Callable[[], list[Outcome]] | None:
-        if len(documents) < _LEAST_FOR_HELPER:
-            return None
         classifier = self._classifier
+        if len(documents) < _LEAST_FOR_HELPER or classifier.model.plugin != self._plugin:
+            return None
         batch = batch_of(documents, with_labels=classifier.learns)
         if self._last and not self._last.done():  # this evens out the threads' work
             batch.prepared = classifier.learner.prepare(batch)

@@ -85,6 +85,7 @@ class Pipeline:
         """
         parser = self.parser(kind)
         parsed = parser.parse(messages, codec)
+        self._count_records(parsed, kind)
         if self._recognizer and kind is Kind.DOCUMENT:
             parsed = self._without_learned_labels(self._admit(parsed, kind), self._recognizer)
             known_halves = self._recognizer.half_written()
@@ -107,6 +108,8 @@ class Pipeline:
         for start in range(0, len(parsed), limit):
             batch = parsed[start : start + limit]
             documents = documents_in(batch)
+            if kind is Kind.DOCUMENT:
+                self.stats.source_documents += len(documents)
             waiting = self.stage.start(documents) if kind is Kind.DOCUMENT else None
             outcomes += self.finish()
             if waiting:
@@ -151,6 +154,14 @@ class Pipeline:
         """Log what has been noticed since the last time."""
         self.variants.warn()
         self.stage.warn()
+
+    def _count_records(self, parsed: list[Parsed], kind: Kind) -> None:
+        if kind is Kind.DOCUMENT:
+            labels = [each.label for each in parsed]
+            self.stats.source_records += len(parsed)
+            self.stats.inline_labels += len(labels) - labels.count(None)
+        elif kind is Kind.LATE_LABEL:
+            self.stats.label_records += len(parsed)
 
     def _admit(self, parsed: list[Parsed], kind: Kind) -> list[Parsed]:
         if kind in (Kind.QUESTION, Kind.TRIAL):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streamborn._errors import SettingsError
-from streamborn.documents.document import Effect, Kind, Outcome, Receipt, Reject, results_in
+from streamborn.documents.document import Kind, Outcome, Reject, results_in
 from streamborn.plugins import Codec, Message
 from streamborn.plugins.registry import resolve
 from streamborn.runtime.order import request_steps
@@ -14,7 +14,6 @@ from streamborn.runtime.stores.base import Store
 from streamborn.state.journal import Journal
 from streamborn.state.journal_steps import Received
 
-_CHANGE_THE_JOB = (Effect.LEARNED, Effect.CORRECTED, Effect.WAITING)
 _IN_JOURNAL = "the journal holds records that came over HTTP and are in no checkpoint"
 
 
@@ -29,7 +28,6 @@ class Requests:
         journal: Journal | None,
         status: Status,
     ) -> None:
-        self._store = store
         self._pipeline = pipeline
         self._sinks = sinks
         self._journal = journal if store.takes_labels else None
@@ -76,6 +74,3 @@ class Requests:
     def _conclude(self, outcomes: list[Outcome], kind: Kind) -> None:
         if kind is Kind.QUESTION:
             self._sinks.write_unsure(results_in(outcomes))
-        elif kind is Kind.POSTED_LABEL:
-            effects = [each.effect for each in outcomes if isinstance(each, Receipt)]
-            self._store.http_labels += sum(each in _CHANGE_THE_JOB for each in effects)

@@ -11,6 +11,7 @@ from streamborn.answers.stats import Watcher
 from streamborn.runtime.commands import CommandRunner
 from streamborn.runtime.diagnosis import check_something_was_accepted, give_warnings
 from streamborn.runtime.following import ModelWatcher
+from streamborn.runtime.handover import Handover
 from streamborn.runtime.loop import Loop
 from streamborn.runtime.sources import READ_TIMEOUT
 from streamborn.runtime.status import Status
@@ -18,7 +19,8 @@ from streamborn.runtime.stores.base import Store
 from streamborn.runtime.stores.replica import ReplicaStore
 from streamborn.runtime.stores.single import SingleStore
 from streamborn.settings.job import Job
-from streamborn.state.commands import migrate_old_commands, pending_commands
+from streamborn.settings.saved import save_settings
+from streamborn.state.commands import TakeUp, migrate_old_commands, pending_commands
 from streamborn.state.folder import StateFolder
 from streamborn.state.journal import Journal
 
@@ -35,7 +37,7 @@ def run_job(
     folder = StateFolder(job.state.path.expanduser())
     with ExitStack() as opened:
         if not job.state.replicas:  # before the port is taken, so that a second job says just that
-            opened.enter_context(folder.locked(for_the_job=True))
+            opened.enter_context(folder.running())
         start_serving = opened.enter_context(server) if server else None
         store: Store
         if job.state.replicas:
@@ -47,8 +49,7 @@ def run_job(
         watcher = ModelWatcher(job) if job.learning.follow else None
         if watcher:
             watcher.swap_if_ready(store.swap)
-        store.classifier.learner.warm_up()
-        store.classifier.learner.load_encoder()
+        store.classifier.model.make_ready()
 
         loop = Loop(store, status, opened, journal)
         if not loop.replay(stop):
@@ -56,6 +57,7 @@ def run_job(
         if watcher:
             loop.inbox.poll(_FOLLOW_SECONDS, partial(watcher.look, loop.swap))
         if isinstance(store, SingleStore):
+            save_settings(folder, job.tables_to_save())
             _hear_commands(folder, store, loop)
         if start_serving:
             start_serving(loop)
@@ -66,6 +68,17 @@ def run_job(
                 raise StreambornError("every record of [labels] was rejected; see the rejects")
             check_something_was_accepted(loop.pipeline)
         give_warnings(loop.pipeline, with_label=job.expects_inline_labels())
+
+
+def take_in_journal(job: Job) -> None:
+    """After a kill, do what the job would do first: repeat what it had acknowledged, and save."""
+    folder = StateFolder(job.state.path.expanduser())
+    with ExitStack() as opened:
+        opened.enter_context(folder.locked(for_the_job=True))
+        journal = opened.enter_context(closing(Journal(folder.path)))
+        if journal.is_ahead_of(folder.last().positions):
+            store = SingleStore(job, folder, opened)
+            Loop(store, Status(), opened, journal).replay(threading.Event())
 
 
 def _run_to_the_end(loop: Loop, watch: Watcher, stop: threading.Event) -> None:
@@ -98,19 +111,25 @@ def _yielding_often() -> Iterator[None]:
 
 
 def _hear_commands(folder: StateFolder, store: SingleStore, loop: Loop) -> None:
-    def checkpoint() -> None:
+    handover = Handover(folder, store, loop)
+
+    def save_changed_model() -> None:
         loop.swap(store.classifier.model)
         loop.checkpoint()
 
-    def run_pending() -> None:
-        model = store.classifier.model
-        model.evidence = store.classifier.scorer.policy.evidence()
-        ledger = store.joiner.ledger if store.joiner else None
-        CommandRunner(folder, model, ledger, store.learned(), checkpoint).run_pending()
+    runner = CommandRunner(
+        folder, store.classifier, store.joiner, save_changed_model, loop.save_now, handover.take_up
+    )
 
     def look() -> Callable[[], None] | None:
-        return run_pending if pending_commands(folder.path) else None
+        folder.drop_abandoned_rebuild()
+        files = pending_commands(folder.path)
+        for command in (each.peek() for each in files):
+            if isinstance(command, TakeUp):
+                handover.prepare(command)
+        return runner.run_pending if files else None
 
     migrate_old_commands(folder.path)
-    run_pending()  # those that were left while the job was down come before any new record
+    folder.drop_abandoned_rebuild()
+    runner.run_pending()  # those that were left while the job was down come before any new record
     loop.inbox.poll(READ_TIMEOUT, look)

@@ -14,6 +14,8 @@ from streamborn.runtime.pipeline import Pipeline
 
 READ_TIMEOUT = 0.2  # seconds; how long a stop request or a due checkpoint may wait
 
+KINDS = {"source": Kind.DOCUMENT, "labels": Kind.LATE_LABEL}  # by role
+
 _IDLE_SECONDS = 5.0
 _log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from streamborn.documents.document import Kind
-from streamborn.labels.export import PAGE, LabelExport
+from streamborn.labels.export import LabelExport
 from streamborn.plugins import Message, read_json
 from streamborn.serve import views
 from streamborn.serve.batcher import RequestBatcher
@@ -134,14 +134,17 @@ class Api:
         format_ = http.query_params.get("format", "json")
         if format_ not in _DOWNLOADS:
             raise HTTPException(400, "the format is json or csv")
-        export = LabelExport(format_, self._batcher.handler.store.classifier.learner.multi_label)
+        details = http.query_params.get("details", "false")
+        if details not in ("true", "false"):
+            raise HTTPException(400, "details is true or false")
+        store = self._batcher.handler.store
+        multi_label = store.classifier.learner.multi_label
+        export = LabelExport(ledger, store.job.fields, multi_label, format_, details == "true")
+        next_page = partial(next, export.pages(), None)
 
         async def pages() -> AsyncIterator[bytes]:
-            yield export.header()
-            after = 0
-            while entries := await self._batcher.run(partial(ledger.labelled, PAGE, after)):
-                yield export.rows(entries)
-                after = entries[-1].number
+            while (page := await self._batcher.run(next_page)) is not None:
+                yield page
 
         suffix, media_type = _DOWNLOADS[format_]
         disposition = {"Content-Disposition": f'attachment; filename="labels.{suffix}"'}

@@ -98,7 +98,7 @@ def _overview(store: Store) -> dict[str, Any]:
 
 def _classes(store: Store) -> list[dict[str, Any]]:
     labels = Counter(dict.fromkeys(store.classifier.learner.labels(), 0))
-    entries = store.joiner.ledger.labelled(_RECENT_LABELS) if store.joiner else []
+    entries = store.joiner.ledger.newest_labelled(_RECENT_LABELS) if store.joiner else []
     true, guessed, right = (defaultdict[str, float](float) for _ in range(3))
     confusions = defaultdict[str, Counter[str]](Counter)
     for entry in entries:

@@ -4,7 +4,15 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, SecretStr, SerializeAsAny, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    SecretStr,
+    SerializeAsAny,
+    model_validator,
+)
 
 from streamborn._errors import SettingsError
 from streamborn.documents.answers import USUAL_AUDIT, Answers
@@ -13,7 +21,8 @@ from streamborn.plugins import Connectors, Reader, Sink, Source
 from streamborn.plugins.network import is_loopback, refuse_plaintext
 from streamborn.plugins.options import LocalPath, Options, as_settings_error
 from streamborn.plugins.registry import by_name, name_of, resolve
-from streamborn.settings.job_file import read_tables
+from streamborn.settings.job_file import expanded, read_tables, written_tables
+from streamborn.settings.saved import as_written, without_secrets
 
 _Source = Annotated[SerializeAsAny[Source], by_name(Source)]
 _Sink = Annotated[SerializeAsAny[Sink], by_name(Sink)]
@@ -63,6 +72,9 @@ class Retraining(Options):
         if "max_drop" in self.model_fields_set and not self.validation:
             raise ValueError("max_drop needs a validation file to be measured on")
         return self
+
+    def has_cluster(self) -> bool:
+        return bool(self.workers or self.scheduler)
 
 
 class StateSettings(Options):
@@ -139,6 +151,7 @@ class Job(Options):
     metrics: MetricsSettings | None = None
     http: HttpSettings | None = None
     retrain: Retraining = Field(default_factory=Retraining)
+    _written: dict[str, Any] = PrivateAttr(default_factory=dict)  # with its variables
 
     @model_validator(mode="before")
     @classmethod
@@ -175,6 +188,17 @@ class Job(Options):
             except ValueError as error:
                 raise SettingsError(f"retrain: {error}") from None
 
+    def tables_to_save(self) -> dict[str, Any]:
+        return dict(without_secrets(self._written, self))
+
+    def with_model(self, settings: dict[str, Any]) -> Self:
+        job = self.model_copy(update={"model": settings})
+        job._written = self._written | {"model": as_written(settings)}
+        return job
+
+    def has_source(self) -> bool:
+        return not isinstance(self.source, NoSource) or self.labels is not None
+
     def sources(self) -> dict[str, Source]:
         return {"source": self.source} | ({"labels": self.labels} if self.labels else {})
 
@@ -195,6 +219,10 @@ class Job(Options):
 
     def expects_inline_labels(self) -> bool:
         return self.learning.enabled and not (self.labels or self.http)
+
+    def retention_is_promised(self) -> bool:
+        """Tell whether the user has set `keep_days`, which then holds for kept labels too."""
+        return "keep_days" in self.learning.model_fields_set
 
     def keeps_documents(self) -> bool:
         limits = {"keep_documents", "keep_days"} & self.learning.model_fields_set
@@ -223,13 +251,21 @@ def position_key(role: str, connector: Source | Sink) -> str:
     return f"{role}.{name_of(connector)}"
 
 
-def read_job(path: Path) -> Job:
-    return job_from(read_tables(path))
+def read_job(path: Path, serves: bool = True) -> Job:
+    """Read a job file or a state folder. Unless the job `serves`, it needs no token."""
+    written = written_tables(path)
+    needed = written if serves or "http" not in written else written | {"http": {}}
+    return _checked(expanded(needed), written)
 
 
 def job_from(tables: dict[str, Any]) -> Job:
+    return _checked(tables, as_written(tables))
+
+
+def _checked(tables: dict[str, Any], written: dict[str, Any]) -> Job:
     with as_settings_error():
         job = Job.model_validate(tables)
+    job._written = written
     return job.with_defaults(None)
 
 

@@ -10,6 +10,8 @@ from typing import Any
 import chardet
 
 from streamborn._errors import SettingsError
+from streamborn.settings.saved import saved_tables
+from streamborn.state.folder import StateFolder
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")
 _PATH_KEYS = ("path", "start_from", "follow", "validation", "ca_file", "cert_file", "key_file")
@@ -19,9 +21,21 @@ _log = logging.getLogger(__name__)
 
 def read_tables(path: Path, only: str | None = None) -> dict[str, Any]:
     """With `only`, the other tables' variables need not be set."""
+    tables = written_tables(path)
+    return expanded({name: each for name, each in tables.items() if only in (None, name)})
+
+
+def expanded(tables: dict[str, Any]) -> dict[str, Any]:
+    return {name: _expand(each, name) for name, each in tables.items()}
+
+
+def written_tables(path: Path) -> dict[str, Any]:
+    """Read a job file, or the settings in a state folder, and leave the variables as they are."""
+    if path.is_dir():
+        return saved_tables(StateFolder(path))
     try:
         text = _decoded(path)
-        tables = tomllib.loads(text)
+        return tomllib.loads(text)
     except OSError as error:
         raise SettingsError(f"cannot read the job file {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -29,7 +43,6 @@ def read_tables(path: Path, only: str | None = None) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = f". {_BACKSLASH_HINT}" if re.search("Unescaped|hex value", str(error)) else ""
         raise SettingsError(f"{path} is not valid TOML: {error}{hint}") from None
-    return {name: _expand(each, name) for name, each in tables.items() if only in (None, name)}
 
 
 def _decoded(path: Path) -> str:

@@ -1,10 +1,11 @@
 """All that a job needs to go on, beside its model file and its ledger."""
 
+from operator import add, sub
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 Positions = dict[str, Any]
 """Where each source and sink stands, by role and plugin, such as "source.file"."""
@@ -30,6 +31,25 @@ class Refusal(Struct, frozen=True):
     inputs: str
 
 
+class Tally(Struct, frozen=True, omit_defaults=True):
+    """What the sources have given, and a rebuild expects of them again."""
+
+    source_records: int = 0
+    inline_labels: int = 0  # of those
+    label_records: int = 0
+    documents: int = 0  # the source's records that were admitted; kept labels lie among these
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*map(add, astuple(self), astuple(other)))
+
+    def __sub__(self, other: "Tally") -> "Tally":
+        return Tally(*map(sub, astuple(self), astuple(other)))
+
+    @property
+    def labels(self) -> int:
+        return self.inline_labels + self.label_records
+
+
 class CandidateProgress(Struct, frozen=True):
     """How far an unfinished retraining has got."""
 
@@ -53,10 +73,24 @@ class Checkpoint(Struct, frozen=True, omit_defaults=True):
     id_field: str = "id"
     start_from: str | None = None
     has_labels: bool = False  # whether a label has ever come apart from its document
-    http_labels: int = 0  # which no source can give again
+    has_left_start: bool = False  # whether a rebuild has gone on without that model
+    read: Tally | None = None  # format 3 has none
+    http_labels: int = 0  # those that expired under format 3, and that only the model knows
+    taken_back: int = 0  # the ledger's last turn
+    generation: int = 0  # counts the changes that a rebuild beside the job cannot follow
+    read_before: list[Positions] = []  # how far the sources had been read before each rollback
     previous: "Checkpoint | None" = None  # the last one with the model before, for `recover`
     refused: Refusal | None = None
     candidate: CandidateProgress | None = None  # only in a retraining's own folder
+
+    def tally(self) -> Tally:
+        """Format 3 knew only that the sources had given at least the labels that were learned."""
+        if self.read is not None:
+            return self.read
+        return Tally(inline_labels=max(self.learned - self.http_labels, 0), documents=self.accepted)
+
+    def in_next_generation(self) -> "Checkpoint":
+        return replace(self, generation=self.generation + 1, previous=None)
 
     def source_positions(self) -> Positions:
         return {key: at for key, at in self.positions.items() if key.startswith(_SOURCE_KEYS)}

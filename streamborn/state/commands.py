@@ -9,12 +9,14 @@ import secrets
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from streamborn.plugins import ClassEdit
 from streamborn.state.atomic import write_atomically
+from streamborn.state.checkpoint import Positions, Tally
 from streamborn.state.permissions import OWNER_ONLY
 
 
@@ -23,6 +25,7 @@ class Forget(Struct, frozen=True, tag="forget"):
 
     ids: list[str]
     drop_versions: bool = False  # also those that cannot hold the documents
+    lists_unknown: bool = False  # so that those are never learned, and a rebuild leaves them out
 
 
 class EditClasses(Struct, frozen=True, tag="edit_classes"):
@@ -36,7 +39,38 @@ class EditClasses(Struct, frozen=True, tag="edit_classes"):
         return ClassEdit(tuple(self.old), self.new, self.is_rename)
 
 
-Command = Forget | EditClasses
+class TakeBack(Struct, frozen=True, tag="take_back"):
+    """Take back the kept labels that someone has given, or that were given since a time."""
+
+    by: str | None
+    since: float | None
+
+
+class TakeCheckpoint(Struct, frozen=True, tag="take_checkpoint"):
+    """Save all that has come so far, for another process to read."""
+
+
+class Reach(Struct, frozen=True):
+    """How far a rebuild has followed its job."""
+
+    positions: Positions = {}
+    tally: Tally = Tally()  # the job's own, at those positions
+    last_label: int = 0
+    found: Tally = Tally()  # what the sources have given the rebuild
+
+
+class TakeUp(Struct, frozen=True, tag="take_up"):
+    """Teach the rebuilt model what has come since, and answer with it."""
+
+    generation: int  # of the checkpoint that the rebuild began from
+    reach: Reach
+    settings: dict[str, Any]  # of the model
+    has_left_start: bool
+    accuracy: float | None
+    keep_versions: int
+
+
+Command = Forget | EditClasses | TakeBack | TakeCheckpoint | TakeUp
 
 
 class Reply(Struct):
@@ -45,6 +79,10 @@ class Reply(Struct):
     failure: str | None = None  # why an edit was refused, or deleted text may still be on the disk
     notes: list[str] = []
     not_kept: list[str] = []  # the ids that the job knows nothing of
+    needs_rebuild: bool = False  # since the model may still hold what was forgotten
+    has_unkept: bool = False  # whether the model has learned more than the ledger keeps
+    count: int = 0  # of the documents whose labels were taken back
+    version: int | None = None  # that a rebuilt model has become
 
 
 class CommandFile:
@@ -62,14 +100,19 @@ class CommandFile:
         _write(file._waiting, command)
         return file
 
+    def peek(self) -> Command | None:
+        try:
+            return _read(self._waiting)
+        except FileNotFoundError:
+            return None
+
     def claim(self) -> Command | None:
         """Give None if it has been withdrawn. One that a kill has interrupted is claimed again."""
         with suppress(FileNotFoundError):
             self._waiting.rename(self._running)
         if not self._running.exists():
             return None
-        command: Command = msgspec.convert(json.loads(self._running.read_bytes()), Command)
-        return command
+        return _read(self._running)
 
     def answer(self, reply: Reply) -> None:
         _write(self._reply, reply)
@@ -111,6 +154,11 @@ def migrate_old_commands(folder: Path) -> None:
             command = EditClasses(old, new, is_rename=verb == "rename")
         CommandFile.leave(folder, command, path.stat().st_mtime_ns)
         path.unlink()
+
+
+def _read(path: Path) -> Command:
+    command: Command = msgspec.convert(json.loads(path.read_bytes()), Command)
+    return command
 
 
 def _write(path: Path, content: Struct) -> None:

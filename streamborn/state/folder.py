@@ -13,21 +13,27 @@ import filelock
 from msgspec.structs import replace
 
 from streamborn._errors import SettingsError, StreambornError
+from streamborn.state import ledger_migration
 from streamborn.state.atomic import sync_folder
 from streamborn.state.checkpoint import Checkpoint
 from streamborn.state.journal import Journal
+from streamborn.state.kept_labels import KeptLabels
 from streamborn.state.kept_rejects import KEPT_REJECTS
 from streamborn.state.ledger import Ledger
 from streamborn.state.ledger_history import has_table
+from streamborn.state.ledger_rows import to_text
 from streamborn.state.model_file import ModelFile, read_model, refuse_newer, write_model
 from streamborn.state.permissions import OWNER_ONLY, restrict, set_mode
 from streamborn.state.shards import has_shards
+from streamborn.state.transaction import Transaction
 
-FORMAT_VERSION = 3
-_DATABASE = "state.db"
+FORMAT_VERSION = 4
+DATABASE = "state.db"
+SETTINGS = "settings.json"
 _OWN_FILES = (
-    *(f"{_DATABASE}*", "model-[0-9]*.safetensors", "version-[0-9]*.safetensors", "candidate"),
-    *("journal", KEPT_REJECTS, "command-*", "forget-*", "lock", ".*.tmp"),
+    *(f"{DATABASE}*", "model-[0-9]*.safetensors", "version-[0-9]*.safetensors", "candidate"),
+    *("journal", KEPT_REJECTS, "command-*", "forget-*", "lock", "*.lock", ".*.tmp"),
+    *(SETTINGS, "rebuild"),
     *("started", "predictions.jsonl"),  # of `serve` and `review`
 )
 _BUSY_SECONDS = 30
@@ -53,6 +59,7 @@ _MIGRATIONS = (
         last_document INTEGER NOT NULL DEFAULT 0,
         holds_forgotten INTEGER NOT NULL DEFAULT 0
     )""",
+    "ALTER TABLE versions ADD COLUMN last_label INTEGER NOT NULL DEFAULT 0",
 )
 _LEDGER_PRAGMAS = (
     "journal_mode = WAL",  # so that readers are not locked out between checkpoints
@@ -73,6 +80,7 @@ class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.candidate_path = path / "candidate"
+        self.rebuild_path = path / "rebuild"
         self._held: sqlite3.Connection | None = None  # while a ledger is open
         self._ledger: Ledger | None = None
 
@@ -82,19 +90,73 @@ class StateFolder:
         self.refuse_shards()
         self.create()
         try:
-            lock = filelock.FileLock(self.path / "lock", mode=OWNER_ONLY).acquire(timeout=0)
+            lock = self._lock("lock").acquire(timeout=0)
         except filelock.Timeout:
             raise FolderInUse(f"another process is using the state folder {self.path}") from None
         with lock:
             # A first run that was killed leaves model 1 at most, and that has learned nothing.
             if not self.last().model_number and any(number > 1 for number in self._models()):
                 raise StreambornError(
-                    f"{self.path} has model files, but its {_DATABASE} is missing or empty. "
+                    f"{self.path} has model files, but its {DATABASE} is missing or empty. "
                     "Restore it, or give the newest of them to a new job as learning.start_from."
                 )
             if not for_the_job:
                 self._settle_journal()
+            self._migrate_ledger()
             yield
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Hold the lock as the job itself, which carries out the commands that others leave."""
+        with self.locked(for_the_job=True), self._lock("job.lock"):
+            yield
+
+    def is_running(self) -> bool:
+        return self._is_held("job.lock")
+
+    @contextmanager
+    def rebuilding(self) -> Iterator[None]:
+        """Have `rebuild_path` to oneself. It is empty at first, and is deleted afterwards."""
+        self.refuse_shards()
+        self.create()
+        try:
+            lock = self._lock("rebuild.lock").acquire(timeout=1)
+        except filelock.Timeout:
+            raise FolderInUse(f"another process is using the state folder {self.path}") from None
+        with lock:
+            shutil.rmtree(self.rebuild_path, ignore_errors=True)
+            try:
+                yield
+            finally:
+                shutil.rmtree(self.rebuild_path, ignore_errors=True)
+
+    def drop_abandoned_rebuild(self) -> None:
+        """One that was killed leaves texts, which nothing would expire."""
+        if self.rebuild_path.exists():
+            with suppress(filelock.Timeout), self._lock("rebuild.lock").acquire(timeout=0):
+                shutil.rmtree(self.rebuild_path, ignore_errors=True)
+
+    def _is_held(self, name: str) -> bool:
+        if not (self.path / name).exists():
+            return False
+        try:
+            with self._lock(name).acquire(timeout=0):
+                return False
+        except filelock.Timeout:
+            return True
+
+    def _lock(self, name: str) -> filelock.BaseFileLock:
+        return filelock.FileLock(self.path / name, mode=OWNER_ONLY)
+
+    def _migrate_ledger(self) -> None:
+        if not (self.path / DATABASE).exists():
+            return
+        last = self.last()
+        with self._database() as database:
+            if not ledger_migration.is_outdated(database):
+                return
+        with self.committing(last) as database:
+            _set_checkpoint(database, ledger_migration.migrate(database, last))
 
     def create(self) -> None:
         """Make the folder if it is missing, and shut every other account out of it."""
@@ -119,15 +181,39 @@ class StateFolder:
             )
 
     def last(self) -> Checkpoint:
+        if not (self.path / DATABASE).exists():
+            return Checkpoint()
+        with self._database() as database:
+            return self._checkpoint_in(database)
+
+    def _checkpoint_in(self, database: sqlite3.Connection) -> Checkpoint:
         row = None
-        if (self.path / _DATABASE).exists():
-            with self._database() as database:
-                if self._format_version(database):
-                    row = database.execute("SELECT * FROM checkpoint").fetchone()
+        if self._format_version(database):
+            row = database.execute("SELECT * FROM checkpoint").fetchone()
         if row is None:
             return Checkpoint()
         tables = [*row[4:], "{}"][:3]  # format 1 has no column for the scorer
         return Checkpoint.from_row([*row[1:4], *map(json.loads, tables)])
+
+    @contextmanager
+    def pinned(self) -> Iterator[tuple[Checkpoint, sqlite3.Connection]]:
+        """Read the database as it stands at the last checkpoint, while a job goes on."""
+        with StateFolder(self.path)._database() as database:
+            database.execute("BEGIN")
+            yield self._checkpoint_in(database), database
+
+    @contextmanager
+    def kept_labels(self) -> Iterator[tuple[Checkpoint, KeptLabels | None]]:
+        """Give the last checkpoint, and the kept labels, whose `last_sequence` matches it."""
+        with self.pinned() as (last, database):
+            kept = None
+            if has_table(database, "labels"):
+                kept = KeptLabels(Transaction(database))
+            database.execute("COMMIT")  # a long read would keep deleted text in the log
+            yield last, kept
+
+    def forgotten_ids(self) -> list[str]:
+        return [to_text(id_) for id_, _ in self.rows_of("forgotten")]
 
     def commit(self, checkpoint: Checkpoint) -> None:
         with self.committing(checkpoint):
@@ -136,20 +222,19 @@ class StateFolder:
     @contextmanager
     def committing(self, checkpoint: Checkpoint) -> Iterator[sqlite3.Connection]:
         """Make a checkpoint current, in one transaction with the ledger's and the caller's work."""
-        values = checkpoint.to_row()
-        row = [*values[:3], *map(json.dumps, values[3:])]
+        needless_turn = (checkpoint.previous or checkpoint).taken_back
         with self._database() as database:
-            has_expired = self._ledger.prepare_commit() if self._ledger else False
+            has_expired = self._ledger.prepare_commit(needless_turn) if self._ledger else False
             if not database.in_transaction:
                 database.execute("PRAGMA synchronous = EXTRA")
                 database.execute("BEGIN IMMEDIATE")
             for statement in _MIGRATIONS[self._format_version(database) :]:
                 database.execute(statement)
             database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            database.execute("INSERT OR REPLACE INTO checkpoint VALUES (1, ?, ?, ?, ?, ?, ?)", row)
+            _set_checkpoint(database, checkpoint)
             yield database
             database.execute("COMMIT")
-            if has_expired and (self.path / _DATABASE).stat().st_size <= _CHEAP_TO_REWRITE:
+            if has_expired and (self.path / DATABASE).stat().st_size <= _CHEAP_TO_REWRITE:
                 with suppress(sqlite3.OperationalError):  # the disk may have no room for a copy
                     database.execute("VACUUM")
             if self._ledger:
@@ -168,7 +253,7 @@ class StateFolder:
 
     def rows_of(self, table: str) -> list[Any]:
         """A table that the folder's format lacks has no rows."""
-        if not (self.path / _DATABASE).exists():
+        if not (self.path / DATABASE).exists():
             return []
         with self._database() as database:
             query = f"SELECT * FROM {table} ORDER BY 1"
@@ -177,8 +262,13 @@ class StateFolder:
     def has_changes(self) -> bool:
         return bool(self._held and self._held.in_transaction)
 
+    def undo_changes(self) -> None:
+        """After a commit that has failed, drop its work. The ledger must have had no changes."""
+        if self._held:
+            self._held.rollback()
+
     def has_ledger(self) -> bool:
-        if not (self.path / _DATABASE).exists():
+        if not (self.path / DATABASE).exists():
             return False
         with self._database() as database:
             return has_table(database, "forgotten")
@@ -190,7 +280,7 @@ class StateFolder:
             for pragma in _LEDGER_PRAGMAS:
                 database.execute(f"PRAGMA {pragma}")
             self._held = database
-            self._ledger = Ledger(database)
+            self._ledger = Ledger(database, self.last().taken_back)
             try:
                 yield self._ledger
             finally:
@@ -240,7 +330,7 @@ class StateFolder:
 
     def delete(self) -> None:
         """The database goes first, so that a crash leaves no checkpoint without its model."""
-        (self.path / _DATABASE).unlink(missing_ok=True)
+        (self.path / DATABASE).unlink(missing_ok=True)
         shutil.rmtree(self.path, ignore_errors=True)
 
     def _models(self) -> dict[int, Path]:
@@ -254,7 +344,7 @@ class StateFolder:
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
-        path = self.path / _DATABASE
+        path = self.path / DATABASE
         try:
             if self._held:
                 yield self._held
@@ -268,6 +358,12 @@ class StateFolder:
                 yield database
         except sqlite3.Error as error:
             raise StreambornError(f"cannot use {path}: {error}") from None
+
+
+def _set_checkpoint(database: sqlite3.Connection, checkpoint: Checkpoint) -> None:
+    values = checkpoint.to_row()
+    row = [*values[:3], *map(json.dumps, values[3:])]
+    database.execute("INSERT OR REPLACE INTO checkpoint VALUES (1, ?, ?, ?, ?, ?, ?)", row)
 
 
 def _empty_log(database: sqlite3.Connection, milliseconds: int) -> bool:

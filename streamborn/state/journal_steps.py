@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from streamborn.documents.document import Document, Kind
+from streamborn.documents.document import Document, Given, Kind
 from streamborn.plugins import Label, Message
 from streamborn.state.ledger_rows import unpack_label
 
@@ -24,21 +24,22 @@ class SavedRecord(Struct, frozen=True, array_like=True, gc=False):
     vector: bytes | None
     columns: tuple[str, ...]
     kept: dict[str, Any] | None = None
+    values: dict[str, Any] | None = None
+    given: Given | None = None
 
     @staticmethod
     def of(document: Document) -> "SavedRecord":
         d = document
-        return SavedRecord(d.id, d.text, d.label, d.vector, d.columns, d.kept)
+        return SavedRecord(d.id, d.text, d.label, d.vector, d.columns, d.kept, d.values, d.given)
 
     def document(self) -> Document:
         message = Message(None, str(self.id))
-        return Document(
-            self.id, self.text, self.label, True, message, self.vector, self.columns, self.kept
-        )
+        more = (self.vector, self.columns, self.kept, self.values, self.given)
+        return Document(self.id, self.text, self.label, True, message, *more)
 
 
 class Received(Struct, frozen=True, tag="received", omit_defaults=True):
-    """SavedRecords that came over HTTP. No source can give them again, so they are here whole."""
+    """Records that came over HTTP. No source can give them again, so they are here whole."""
 
     kind: Kind
     records: list[SavedRecord]

@@ -4,11 +4,12 @@ Its changes gather in one transaction, which the next checkpoint commits.
 """
 
 import sqlite3
-from collections import deque
+from array import array
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from streamborn.documents.document import Document
 from streamborn.documents.labels import edited_label, edited_prediction
 from streamborn.plugins import ClassEdit, Label, Prediction
 from streamborn.state import ledger_history
+from streamborn.state.kept_labels import KeptLabels
 from streamborn.state.ledger_rows import (
     BLOB,
     COLUMNS,
@@ -29,7 +31,6 @@ from streamborn.state.ledger_rows import (
     columns_of,
     entries_of,
     label_blobs,
-    pack_content,
     pack_guess,
     pack_label,
     to_blob,
@@ -38,18 +39,24 @@ from streamborn.state.ledger_rows import (
     to_text,
     unpack_guess,
 )
+from streamborn.state.transaction import Transaction, among
 
 _EDITED_COLUMNS = (
     ("documents", "label", "label"),
     ("documents", "inline_label", "label"),
     ("documents", "guess", "guess"),
+    ("labels", "label", "label"),
+    ("labels", "inline_label", "label"),
+    ("labels", "guess", "guess"),
     ("early_labels", "label", "label"),
 )
-_MOST_PARAMETERS = 900
-_ROWS_AT_ONCE = 64
 _BATCHES_IN_MEMORY = 4
-_EDGE_BYTES = 64 << 10  # of the oldest rows, which is 16 pages
-_LEAST_ON_A_PAGE = 400  # bytes of a long text; the rest may lie on pages of its own
+_PAGE = 2000  # documents
+_IS_CURRENT = "superseded_by IS NULL AND label IS NOT NULL"
+_IS_NOT_KEPT = "NOT EXISTS (SELECT 1 FROM labels WHERE labels.number = documents.number)"
+_LABELLED = f"""
+    SELECT number AS key, label, learned_at FROM documents WHERE length(label) AND {_IS_NOT_KEPT}
+    UNION ALL SELECT -sequence, label, learned_at FROM labels WHERE {_IS_CURRENT} AND number > 0"""
 
 
 class Expired(NamedTuple):
@@ -61,24 +68,46 @@ class Expired(NamedTuple):
 
 
 class Ledger:
-    """The tables of kept documents, early labels and forgotten ids."""
+    """The newest documents, early labels and forgotten ids, and the `kept_labels` of any age.
 
-    def __init__(self, database: sqlite3.Connection) -> None:
+    A document with a kept label is in both while it is new. Whoever changes one changes the other.
+    """
+
+    def __init__(self, database: sqlite3.Connection, last_turn: int = 0) -> None:
+        database.executescript(f"BEGIN; {'; '.join(SCHEMA)}; COMMIT")
         self._database = database
-        for statement in SCHEMA:
-            database.execute(statement)
-        newest = self._value("SELECT ifnull(max(number), 0) FROM documents")
+        self._transaction = Transaction(database)
+        self._change = self._transaction.change
+        self._value = self._transaction.value
+        self.kept_labels = KeptLabels(self._transaction)
         # A label often comes soon after its document. Then the row is written once, and never read.
         self._recent: dict[str, Entry] = {}
-        self._batches: deque[tuple[float, list[str]]] = deque()  # when each came, and its ids
-        self._since_mark: list[tuple[str, list[Any]]] | None = None
-        self._has_expired = False  # since the last commit
-        self.last_number = max(newest, ledger_history.last_marked_document(database))
+        self._batches: deque[list[str]] = deque()  # the ids of each
+        self._expired_tables: set[str] = set()  # since the last commit
+        self.last_number = max(
+            self._value("SELECT ifnull(max(number), 0) FROM documents"),
+            self._value("SELECT ifnull(max(number), 0) FROM labels"),
+            ledger_history.last_marked_document(database),
+        )
+        self.last_turn = last_turn  # counts what was taken back
+        self._count_waiting()
+
+    def _count_waiting(self) -> None:
         self.waiting_documents = self._value("SELECT count(*) FROM documents WHERE label IS NULL")
         self.waiting_labels = self._value("SELECT count(*) FROM early_labels")
 
+    # Reading
+
     def entries(self, ids: Collection[str]) -> dict[str, list[Entry]]:
         """An id has several if it came with a label several times, in a job without `dedupe`."""
+        found = self.newest_entries(ids)
+        for kept in self.kept_labels.current(ids):
+            others = [each for each in found.get(kept.id, ()) if each.number != kept.number]
+            found[kept.id] = sorted([*others, kept], key=attrgetter("number"))
+        return found
+
+    def newest_entries(self, ids: Collection[str]) -> dict[str, list[Entry]]:
+        """As `entries`, but with no regard to the kept labels."""
         found: dict[str, list[Entry]] = {}
         for entry in entries_of(self._rows("documents", COLUMNS, ids)):
             found.setdefault(entry.id, []).append(entry)
@@ -88,6 +117,8 @@ class Ledger:
 
     def entries_to_label(self, ids: Collection[str]) -> dict[str, list[Entry]]:
         """As `entries`, but where the newest waits for a label, older ones may be left out."""
+        if self.kept_labels.last_sequence:
+            return self.entries(ids)
         recent = filter(None, map(self._recent.get, ids))
         found = {each.id: [each] for each in recent if each.label is None}
         return found | self.entries([each for each in ids if each not in found])
@@ -102,16 +133,28 @@ class Ledger:
         )
         return [(to_text(id_), probability, reason) for id_, probability, reason in rows][::-1]
 
-    def labelled(self, most: int, after: int | None = None) -> list[Entry]:
-        """Give the labelled documents that follow a number, or else the newest."""
+    def newest_labelled(self, most: int) -> list[Entry]:
         self.write_out()
-        query = f"SELECT id, {COLUMNS} FROM documents WHERE number > ? AND length(label) ORDER BY "
-        query += f"number {'DESC' if after is None else ''} LIMIT ?"
-        return entries_of(self._database.execute(query, [after or 0, most]))
+        query = f"SELECT {COLUMNS} FROM documents WHERE length(label) ORDER BY number DESC LIMIT ?"
+        return entries_of(self._database.execute(query, [most]))
 
-    def learned_since(self, learned: int) -> list[Entry]:
-        query = f"SELECT id, {COLUMNS} FROM documents WHERE learned_at >= ? ORDER BY learned_at"
-        return entries_of(self._database.execute(query, [learned]))
+    def labelled(self, learned_since: int | None = None) -> Iterator[list[Entry]]:
+        """Yield pages of all labelled documents, in the order in which they were learned.
+
+        The ledger may change between two pages.
+        """
+        self.write_out()
+        query = f"SELECT key FROM ({_LABELLED}) WHERE ?1 IS NULL OR learned_at >= ?1 "
+        rows = self._database.execute(query + "ORDER BY learned_at, abs(key)", [learned_since])
+        keys = array("q", (key for (key,) in rows))
+        for start in range(0, len(keys), _PAGE):
+            page = keys[start : start + _PAGE]
+            numbers = ",".join(str(key) for key in page if key > 0)
+            query = f"SELECT {COLUMNS} FROM documents WHERE length(label) AND number IN ({numbers})"
+            found = {each.number: each for each in entries_of(self._database.execute(query))}
+            kept = self.kept_labels.at([-key for key in page if key < 0])
+            found |= {-each.sequence: each for each in kept}
+            yield [found[key] for key in page if key in found]
 
     def without_own_labels(self) -> Iterator[tuple[int, str, Prediction, Label | None, int]]:
         """Yield the number, id, best guess, label and `learned_at` of those that brought none."""
@@ -123,7 +166,7 @@ class Ledger:
 
     def labelled_late(self, after: int, most: int) -> list[Entry]:
         """Give the newest documents that follow a number, and whose label came apart from them."""
-        query = f"""SELECT id, {COLUMNS} FROM documents
+        query = f"""SELECT {COLUMNS} FROM documents
             WHERE number > ? AND length(label) AND inline_label IS NULL
             ORDER BY number DESC LIMIT ?"""
         return entries_of(self._database.execute(query, [after, most]))
@@ -131,121 +174,84 @@ class Ledger:
     def count_labelled(self) -> int:
         """Documents that were replaced by another text count too."""
         self.write_out()
-        return self._value("SELECT count(*) FROM documents") - self.waiting_documents
+        first = self._value("SELECT ifnull(min(number), ?) FROM documents", self.last_number + 1)
+        older = self.kept_labels.count(last_number=first - 1)
+        return older + self._value("SELECT count(*) FROM documents") - self.waiting_documents
 
-    def label_counts(self) -> dict[Label | None, int]:
+    def label_counts(self) -> Counter[Label | None]:
         self.write_out()
-        query = "SELECT label, count(*) FROM documents WHERE length(label) GROUP BY label"
-        return {to_label(label): count for label, count in self._database.execute(query)}
+        rows = self._database.execute(f"SELECT label, count(*) FROM ({_LABELLED}) GROUP BY label")
+        return Counter({to_label(label): count for label, count in rows})
 
     def id_of(self, document: Document) -> str | None:
         """Find a document by its content, which takes a pass over them all."""
         self.write_out()
-        row = self._database.execute(
-            "SELECT id FROM documents WHERE text = ?",
-            [pack_content(document.text, document.vector, document.columns)],
-        ).fetchone()
-        return to_text(row[0]) if row else None
+        text = to_blob(document.text)
+        for table in ("documents", "labels"):
+            query = f"SELECT {COLUMNS} FROM {table} WHERE ?1 = x'' OR substr(text, 1, ?2) = ?1"
+            for row in self._database.execute(query, [text, len(text)]):
+                if any(each.is_copy_of(document) for each in entries_of([row])):
+                    return to_text(row[0])
+        return None
 
     def early_labels(self, ids: Collection[str]) -> dict[str, Label | None]:
-        rows = self._rows("early_labels", "label", ids if self.waiting_labels else ())
+        """Give those that a source has sent. The others are among the kept labels."""
+        rows = self._rows("early_labels", "id, label", ids if self.waiting_labels else ())
         return {to_text(id_): to_label(label) for id_, label in rows}
 
     def forgotten(self, ids: Collection[str]) -> dict[str, bool]:
         """Also say of each whether its document was found, and so taken out of the model."""
         is_empty = not self._value("SELECT EXISTS (SELECT 1 FROM forgotten)")
-        rows = self._rows("forgotten", "is_unlearned", () if is_empty else ids)
+        rows = self._rows("forgotten", "id, is_unlearned", () if is_empty else ids)
         return {to_text(id_): is_unlearned for id_, is_unlearned in rows}
 
-    def all_forgotten(self) -> frozenset[str]:
-        return frozenset(
-            to_text(id_) for (id_,) in self._database.execute("SELECT id FROM forgotten")
-        )
+    def taken_back_since(self, turn: int) -> list[tuple[int, Entry]]:
+        """List what was taken back, each after the count of labels that were learned by then."""
+        found = []
+        query = "SELECT taken_at, number, label, learned_at FROM taken_back WHERE turn > ?"
+        for taken_at, number, label, learned_at in self._database.execute(query, [turn]).fetchall():
+            copies = f"""SELECT {COLUMNS} FROM documents WHERE number = ?1
+                UNION ALL SELECT {COLUMNS} FROM labels WHERE number = ?1"""
+            row = self._database.execute(copies, [number]).fetchone()
+            if row:  # or else it has expired
+                [entry] = entries_of([(*row[:3], label, *row[4:])])
+                found.append((taken_at, replace(entry, learned_at=learned_at)))
+        return found
 
-    def clear(self) -> None:
-        """Drop all but the forgotten ids, for a rebuild. The new model never learns those."""
-        self._change("UPDATE forgotten SET is_unlearned = 1", [()])
-        self.waiting_documents = self.waiting_labels = 0
-        for table in ("documents", "early_labels"):
-            self._change(f"DELETE FROM {table}", [()])
+    # Changing
 
-    def add(self, entries: list[Entry], now: float) -> None:
+    def add(self, entries: list[Entry]) -> None:
         ids = [each.id for each in entries]
         self.write_out(keep=_BATCHES_IN_MEMORY if self._recent.keys().isdisjoint(ids) else 0)
         if ids:
             self._recent.update(zip(ids, entries, strict=True))
-            self._batches.append((now, ids))
+            self._batches.append(ids)
             self.waiting_documents += [each.label for each in entries].count(None)
 
     def write_out(self, keep: int = 0) -> None:
         """Insert all but so many of the newest batches."""
         while len(self._batches) > keep:
-            now, ids = self._batches.popleft()
-            entries = list(map(self._recent.pop, ids))
-            self._insert("documents", DOCUMENT, columns_of(entries, now))
-
-    def prepare_commit(self) -> bool:
-        """Return whether documents have expired since the last commit."""
-        self.write_out()
-        has_expired = self._has_expired
-        if has_expired:
-            self._rewrite_oldest_rows()
-        self._has_expired = False
-        return has_expired
-
-    def _rewrite_oldest_rows(self) -> None:
-        """Clear the pages next to the rows that have expired.
-
-        SQLite zeroes a row that is deleted, but not the copy that it leaves when it moves a row to
-        a neighbouring page. Emptying those pages frees them, and a freed page is zeroed.
-        """
-        rows = []
-        size = 0
-        for row in self._database.execute("SELECT * FROM documents ORDER BY number"):
-            rows.append(row)
-            size += min(len(row[-1]), _LEAST_ON_A_PAGE) + 32
-            if size > _EDGE_BYTES:
-                break
-        if rows:
-            last = [(rows[-1][0],)]
-            self._change("UPDATE documents SET text = x'' WHERE number <= ?", last)
-            self._change("DELETE FROM documents WHERE number <= ?", last)
-            self._change(f"INSERT INTO documents VALUES ({','.join('?' * len(rows[0]))})", rows)
-
-    def mark(self) -> None:
-        """Note how it stands now, for a checkpoint that will be committed later."""
-        self.write_out()
-        self._begin()
-        self._database.execute("SAVEPOINT mark")
-        self._since_mark = []
-
-    @contextmanager
-    def as_marked(self) -> Iterator[None]:
-        """SQLite cannot commit the start of a transaction, so undo the rest and then redo it."""
-        changes = self._since_mark or []
-        self._since_mark = None
-        batches = self._batches
-        self._batches = deque()
-        has_expired = self._has_expired  # perhaps after the mark, and so for the next commit too
-        self._database.execute("ROLLBACK TO mark")
-        yield
-        self._batches = batches
-        self._has_expired = has_expired
-        for statement, rows in changes:
-            self._change(statement, rows)
+            entries = list(map(self._recent.pop, self._batches.popleft()))
+            self._transaction.insert("documents", DOCUMENT, columns_of(entries))
 
     def relabel(self, changes: Sequence[tuple[Entry, Any, int | None]]) -> None:
         """Give each entry a label, and the count of labels that had been learned before it."""
-        rows = []
+        first_labels = []
+        corrections = []
         for entry, label, at in changes:
-            if self._recent.get(entry.id) is entry:
-                self._recent[entry.id] = replace(entry, label=label, learned_at=at)
-            else:
-                rows.append((to_blob(pack_label(label)), "" if at is None else at, entry.number))
+            recent = self._recent.get(entry.id)
+            if recent and recent.number == entry.number:
+                self._recent[entry.id] = replace(recent, label=label, learned_at=at)
+                self.waiting_documents -= entry.label is None
+                continue
+            row = (to_blob(pack_label(label)), "" if at is None else at, entry.number)
             if entry.label is None:
-                self.waiting_documents -= 1
+                first_labels.append(row)
+            else:
+                corrections.append(row)
         statement = f"UPDATE documents SET label = ?, learned_at = {OPTIONAL} WHERE number = ?"
-        self._change(statement, rows)
+        self.waiting_documents -= self._change(statement, first_labels)
+        self._change(statement, corrections)
 
     def unlabel(self, entry: Entry) -> None:
         self.write_out()
@@ -264,8 +270,15 @@ class Ledger:
 
     def note_inline_label(self, entry: Entry, label: Label) -> None:
         self.write_out()
-        statement = "UPDATE documents SET inline_label = ? WHERE number = ?"
-        self._change(statement, [(to_blob(pack_label(label)), entry.number)])
+        for table in ("documents", "labels"):
+            statement = f"UPDATE {table} SET inline_label = ? WHERE number = ?"
+            self._change(statement, [(to_blob(pack_label(label)), entry.number)])
+
+    def note_taken_back(self, entry: Entry, learned: int) -> None:
+        self.last_turn += 1
+        label = to_blob(pack_label(entry.label))
+        row = (self.last_turn, learned, entry.number, label, entry.learned_at)
+        self._change("INSERT OR REPLACE INTO taken_back VALUES (?, ?, ?, ?, ?)", [row])
 
     def replace(self, entry: Entry) -> None:
         self.write_out()
@@ -290,16 +303,17 @@ class Ledger:
         for table, column, kind in _EDITED_COLUMNS:
             new = f"edit_{kind}({column})"
             self._change(f"UPDATE {table} SET {column} = {new} WHERE {column} != {new}", [()])
-        self._change("UPDATE documents SET learned_at = NULL WHERE edit_is_retired(label)", [()])
+        for table in ("documents", "labels"):
+            self._change(f"UPDATE {table} SET learned_at = NULL WHERE edit_is_retired(label)", [()])
 
     def add_early_labels(self, labels: dict[str, Label], now: float) -> None:
         self.drop_early_labels(labels)
         columns = [[now] * len(labels), to_blobs([*labels]), label_blobs([*labels.values()])]
-        self._insert("early_labels", f"(NULL, ?, {BLOB}, {BLOB})", columns)
+        self._transaction.insert("early_labels", f"NULL, ?, {BLOB}, {BLOB}", columns)
         self.waiting_labels += len(labels)
 
     def drop_early_labels(self, ids: Iterable[str]) -> None:
-        for condition, some in _among(ids if self.waiting_labels else ()):
+        for condition, some in among(ids if self.waiting_labels else ()):
             self.waiting_labels -= self._change(
                 f"DELETE FROM early_labels WHERE {condition}", [some]
             )
@@ -312,79 +326,104 @@ class Ledger:
             "DELETE FROM documents WHERE id = ? AND label IS NULL", row
         )
         self._change("DELETE FROM documents WHERE id = ?", row)
+        self._change("DELETE FROM labels WHERE id = ?", row)
         self._change("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", [(*row[0], is_unlearned)])
 
     def note_unlearning(self, id_: str | None) -> None:
         """Mark the versions that may hold a document. Call this before its rows are deleted."""
-        self._begin()
+        self._transaction.begin()
         ledger_history.note_unlearning(self._database, None if id_ is None else to_blob(id_))
 
-    def expire(self, most: int, before: float) -> Expired:
-        """Drop the oldest rows."""
+    def expire(self, most: int, before: float, has_deadline: bool) -> Expired:
+        """Drop the oldest rows. Kept labels go too, if the time is a deadline for all."""
         documents = labels = 0
         first = next(iter(self._recent.values()), None)
-        if first and (first.number <= self.last_number - most or self._batches[0][0] < before):
+        if first and (first.number <= self.last_number - most or first.time < before):
             self.write_out()
-        cut = self._last_expired("documents", self.last_number - most, before)
-        has_dropped_documents = cut > 0
-        if has_dropped_documents:
+        tables = set()
+        cut = self._transaction.last_expired("documents", self.last_number - most, before)
+        if cut:
             waiting = "SELECT count(*) FROM documents WHERE number <= ? AND label IS NULL"
             documents = self._value(waiting, cut)
             self._change("DELETE FROM documents WHERE number <= ?", [(cut,)])
-            self._has_expired = True
+            tables.add("documents")
+        if has_deadline and self.kept_labels.expire(before):
+            tables.add("labels")
         excess = self.waiting_labels - most
         if excess > 0:
             oldest = "SELECT number FROM early_labels ORDER BY number LIMIT ?"
             labels = self._change(
                 f"DELETE FROM early_labels WHERE number IN ({oldest})", [(excess,)]
             )
-        cut = self._last_expired("early_labels", 0, before)
+        cut = self._transaction.last_expired("early_labels", 0, before)
         if cut:
             labels += self._change("DELETE FROM early_labels WHERE number <= ?", [(cut,)])
         self.waiting_documents -= documents
         self.waiting_labels -= labels
-        return Expired(has_dropped_documents or labels > 0, documents, labels)
+        self._expired_tables |= tables
+        return Expired(bool(tables or labels), documents, labels)
 
-    def _last_expired(self, table: str, up_to: int, before: float) -> int:
-        last = 0
-        for number, time in self._database.execute(f"SELECT number, time FROM {table} ORDER BY 1"):
-            if number > up_to and time >= before:
-                break
-            last = number
-        return last
+    # After a rebuild
 
-    def _rows(self, table: str, columns: str, ids: Iterable[str]) -> list[tuple[Any, ...]]:
-        query = f"SELECT id, {columns} FROM {table} WHERE "
-        execute = self._database.execute
-        return [row for condition, some in _among(ids) for row in execute(query + condition, some)]
+    def note_rebuild(self) -> None:
+        """The new model has learned no forgotten document, but the versions before it may have."""
+        query = "SELECT id FROM forgotten WHERE NOT is_unlearned"
+        for (id_,) in self._database.execute(query).fetchall():
+            self.note_unlearning(to_text(id_))
+        self._change("UPDATE forgotten SET is_unlearned = 1 WHERE NOT is_unlearned", [()])
 
-    def _insert(self, table: str, row: str, columns: Sequence[Sequence[Any]]) -> None:
-        """Many rows a statement are faster than one, and OR FAIL needs no journal of its own."""
-        values = list(chain.from_iterable(zip(*columns, strict=True)))
-        size = _ROWS_AT_ONCE * len(columns)
-        for at in range(0, len(values), size):
-            some = values[at : at + size]
-            rows = ",".join([row] * (len(some) // len(columns)))
-            self._change(f"INSERT OR FAIL INTO {table} VALUES {rows}", [some])
+    def disown_all_but(self, rebuilt: "Ledger | None") -> None:
+        """Count a source's documents as never learned, unless the rebuild has found them again."""
+        for page in self.labelled():
+            of_sources = [each for each in page if not each.sequence]
+            found = rebuilt.entries([each.id for each in of_sources]) if rebuilt else {}
+            self.relabel([(each, each.label, None) for each in of_sources if each.id not in found])
 
-    def _value(self, query: str, *parameters: object) -> int:
-        return int(self._database.execute(query, parameters).fetchone()[0])
+    def adopt(self, rebuilt: "Ledger") -> None:
+        """Replace what the sources gave by what they give now. Other open documents stay."""
+        self.write_out()
+        rebuilt.write_out()
+        self._change(f"DELETE FROM documents WHERE label IS NOT NULL AND {_IS_NOT_KEPT}", [()])
+        outdated = f"DELETE FROM documents WHERE id = ? AND number <= ? AND {_IS_NOT_KEPT}"
+        old_last = self.last_number
+        rows = rebuilt._database.execute("SELECT * FROM documents ORDER BY number")
+        for page in iter(lambda: rows.fetchmany(_PAGE), []):
+            self._change(outdated, [(id_, old_last) for _, _, id_, *_ in page])
+            numbered = [(n, *row[1:]) for n, row in enumerate(page, self.last_number + 1)]
+            self._change(f"INSERT INTO documents VALUES ({','.join('?' * len(page[0]))})", numbered)
+            self.last_number += len(page)
+        self._change("DELETE FROM early_labels", [()])
+        early = rebuilt._database.execute("SELECT * FROM early_labels").fetchall()
+        self._change("INSERT INTO early_labels VALUES (?, ?, ?, ?)", early)
+        self._expired_tables.add("documents")
+        self._count_waiting()
 
-    def _change(self, statement: str, rows: list[Any]) -> int:
-        if not rows:
-            return 0
-        self._begin()
-        if self._since_mark is not None:
-            self._since_mark.append((statement, rows))
-        return self._database.executemany(statement, rows).rowcount
+    # Checkpoints
 
-    def _begin(self) -> None:
-        if not self._database.in_transaction:
-            self._database.execute("BEGIN")
+    def prepare_commit(self, needless_turn: int) -> bool:
+        """Drop what was taken back up to a turn. Return whether texts have expired meanwhile."""
+        self.write_out()
+        self._change("DELETE FROM taken_back WHERE turn <= ?", [(needless_turn,)])
+        tables = self._expired_tables
+        self._expired_tables = set()
+        for table in tables:
+            self._transaction.rewrite_oldest_rows(table)
+        return bool(tables)
 
+    def mark(self) -> None:
+        """Note how it stands now, for a checkpoint that will be committed later."""
+        self.write_out()
+        self._transaction.mark()
 
-def _among(ids: Iterable[str]) -> Iterator[tuple[str, Sequence[Any]]]:
-    blobs = to_blobs(list(ids))
-    for at in range(0, len(blobs), _MOST_PARAMETERS):
-        some = blobs[at : at + _MOST_PARAMETERS]
-        yield f"id IN ({','.join([BLOB] * len(some))})", some
+    @contextmanager
+    def as_marked(self) -> Iterator[None]:
+        batches = self._batches
+        self._batches = deque()
+        expired_tables = self._expired_tables  # perhaps after the mark, so for the next commit too
+        with self._transaction.as_marked():
+            yield
+        self._batches = batches
+        self._expired_tables = expired_tables
+
+    def _rows(self, table: str, columns: str, ids: Iterable[str]) -> list[Any]:
+        return self._transaction.rows_with_ids(f"SELECT {columns} FROM {table} WHERE ", ids)

@@ -7,69 +7,100 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from streamborn.documents.document import NO_MESSAGE, Document
+from streamborn.documents.document import NO_MESSAGE, Document, Given
 from streamborn.documents.labels import RESERVED_CHARACTER
 from streamborn.plugins import Label, Message, Prediction
 
 SCHEMA = (
-    # The text is last, so that reading the other columns never has to pass over it.
     """CREATE TABLE IF NOT EXISTS documents (
         number INTEGER PRIMARY KEY, time REAL NOT NULL, id BLOB NOT NULL,
         label BLOB, inline_label BLOB, learned_at INTEGER,
-        guess BLOB, probability REAL NOT NULL, reason TEXT, text BLOB NOT NULL
+        guess BLOB, probability REAL NOT NULL, reason TEXT, text BLOB NOT NULL,
+        is_repeatable INTEGER NOT NULL
     )""",
     "CREATE INDEX IF NOT EXISTS documents_by_id ON documents (id)",
     """CREATE TABLE IF NOT EXISTS early_labels (
         number INTEGER PRIMARY KEY, time REAL NOT NULL, id BLOB NOT NULL UNIQUE, label BLOB NOT NULL
     )""",
     "CREATE TABLE IF NOT EXISTS forgotten (id BLOB PRIMARY KEY, is_unlearned INTEGER NOT NULL)",
+    # A row for each label that a kept document has had. `state/kept_labels.py` explains them.
+    """CREATE TABLE IF NOT EXISTS labels (
+        sequence INTEGER PRIMARY KEY AUTOINCREMENT, superseded_by INTEGER,
+        is_withdrawn INTEGER NOT NULL, given_by BLOB, given_at REAL, place INTEGER NOT NULL,
+        number INTEGER NOT NULL, time REAL NOT NULL, id BLOB NOT NULL,
+        label BLOB, inline_label BLOB, learned_at INTEGER,
+        guess BLOB, probability REAL NOT NULL, reason TEXT, text BLOB NOT NULL,
+        is_repeatable INTEGER NOT NULL
+    )""",
+    "CREATE INDEX IF NOT EXISTS labels_by_id ON labels (id)",
+    "CREATE INDEX IF NOT EXISTS labels_by_document ON labels (number)",
+    """CREATE INDEX IF NOT EXISTS current_labels ON labels (number, superseded_by, label)
+        WHERE superseded_by IS NULL AND label IS NOT NULL""",
+    # What the model has lost since the checkpoint before the last, for `recover` to repeat.
+    """CREATE TABLE IF NOT EXISTS taken_back (
+        turn INTEGER PRIMARY KEY, taken_at INTEGER NOT NULL,
+        number INTEGER NOT NULL, label BLOB NOT NULL, learned_at INTEGER NOT NULL
+    )""",
 )
-COLUMNS = "number, label, inline_label, learned_at, guess, probability, reason, text"
+COLUMNS = (
+    "id, number, time, label, inline_label, learned_at, guess, probability, reason, is_repeatable, "
+    "text"
+)
 # sqlite3 binds None and bytes several times more slowly than a str. So a missing value is bound as
 # "", and the statement makes the NULLs and the blobs.
 BLOB = "CAST(? AS BLOB)"
 OPTIONAL = "nullif(?, '')"
 LABEL = "CAST(nullif(?, '') AS BLOB)"
-DOCUMENT = f"(?, ?, {BLOB}, {LABEL}, {LABEL}, {OPTIONAL}, {LABEL}, ?, {OPTIONAL}, {BLOB})"
+DOCUMENT = f"?, ?, {BLOB}, {LABEL}, {LABEL}, {OPTIONAL}, {LABEL}, ?, {OPTIONAL}, {BLOB}, ?"
 # The label of a row whose document came again with another text. A rollback can bring it back.
 _REPLACED = b""
 # No UTF-8 has this. It parts a text from its columns and vector, and a guess from its ranking.
 _MORE = b"\xff"
 
+Content = tuple[str, bytes | None, tuple[str, ...], dict[str, Any] | None]
+"""A document's text and vector, and its columns as features and as values."""
+
 
 class Entry(Struct, frozen=True, gc=False):
     """A kept document."""
 
-    number: int  # in order of arrival
+    number: int  # in order of arrival; 0 for a kept label that waits for its document
+    time: float  # of its arrival
     id: str
     label: Label | None
     inline_label: Label | None  # the one that came inside it
     learned_at: int | None  # how many labels the job had learned before this one
     prediction: Prediction  # as it was sent
+    is_repeatable: bool  # whether a source can give the document again
     text: str
     vector: bytes | None = None
     columns: tuple[str, ...] = ()
+    values: dict[str, Any] | None = None
+    given: Given | None = None  # if its label is a kept one
+    sequence: int = 0  # of its row among the kept labels, if it has one
 
     def document(self, label: Label | None = None, message: Message = NO_MESSAGE) -> Document:
         """Give its content, with its label or with a new one and the message that brought that."""
         label = label or self.label
-        return Document(self.id, self.text, label, True, message, self.vector, self.columns)
+        more = (self.vector, self.columns, None, self.values)
+        return Document(self.id, self.text, label, True, message, *more)
 
     def is_copy_of(self, document: Document) -> bool:
         has_its_text = self.text == document.text
         return has_its_text and self.vector == document.vector and self.columns == document.columns
 
 
-def columns_of(entries: Sequence[Entry], now: float) -> list[Sequence[Any]]:
+def columns_of(entries: Sequence[Entry]) -> list[Sequence[Any]]:
     """Give the values that `DOCUMENT` binds, column by column."""
-    fields = zip(*map(astuple, entries), strict=True)
-    numbers, ids, labels, inline_labels, learned_at, predictions, texts, *more = fields
+    fields = list(zip(*map(astuple, entries), strict=True))
+    numbers, times, ids, labels, inline_labels, learned_at, predictions, are_repeatable = fields[:8]
+    texts, *more = fields[8:12]
     guesses, probabilities, reasons, rankings = zip(*map(astuple, predictions), strict=True)
     has_rankings = rankings.count(None) < len(rankings)
     has_more = any(map(any, more))
     return [
         numbers,
-        [now] * len(ids),
+        times,
         to_blobs(ids),
         label_blobs(labels),
         label_blobs(inline_labels),
@@ -77,22 +108,26 @@ def columns_of(entries: Sequence[Entry], now: float) -> list[Sequence[Any]]:
         list(map(pack_guess, predictions)) if has_rankings else label_blobs(guesses),
         probabilities,
         _filled(reasons),
-        list(map(pack_content, texts, *more)) if has_more else to_blobs(texts),
+        list(map(_pack_content, texts, *more)) if has_more else to_blobs(texts),
+        list(map(int, are_repeatable)),
     ]
 
 
 def entries_of(rows: Iterable[Any]) -> list[Entry]:
+    """Each row has the `COLUMNS`."""
     return [
         Entry(
             number,
+            time,
             to_text(id_),
             to_label(label),
             to_label(inline),
-            learned_at,
+            at,
             unpack_guess(guess, probability, reason),
-            *_unpack_content(text),
+            bool(repeats),
+            *unpack_content(text),
         )
-        for id_, number, label, inline, learned_at, guess, probability, reason, text in rows
+        for id_, number, time, label, inline, at, guess, probability, reason, repeats, text in rows
         if label != _REPLACED
     ]
 
@@ -135,17 +170,26 @@ def to_blob(text: str) -> Any:
     return bytearray(text, "utf-8", "surrogatepass")
 
 
-def pack_content(text: str, vector: bytes | None, columns: tuple[str, ...]) -> Any:
+def _pack_content(
+    text: str, vector: bytes | None, columns: tuple[str, ...], values: dict[str, Any] | None
+) -> Any:
     if not (vector or columns):
         return to_blob(text)
-    return to_blob(text) + _MORE + json.dumps(columns).encode() + _MORE + (vector or b"")
+    table: list[Any] = list(columns)
+    if values:
+        table.append(values)
+    return to_blob(text) + _MORE + json.dumps(table, default=str).encode() + _MORE + (vector or b"")
 
 
-def _unpack_content(content: bytes) -> tuple[str, bytes | None, tuple[str, ...]]:
+def unpack_content(content: bytes) -> Content:
     if _MORE not in content:
-        return to_text(content), None, ()
-    text, columns, vector = content.split(_MORE, 2)
-    return to_text(text), vector or None, tuple(json.loads(columns))
+        return to_text(content), None, (), None
+    text, table, vector = content.split(_MORE, 2)
+    columns = json.loads(table)
+    values = None
+    if columns and isinstance(columns[-1], dict):
+        values = columns.pop()
+    return to_text(text), vector or None, tuple(columns), values
 
 
 def pack_guess(prediction: Prediction) -> Any:

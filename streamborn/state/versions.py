@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -23,6 +24,7 @@ class Version(NamedTuple):
     accuracy: float | None  # on the validation file
     checkpoint: Checkpoint
     holds_forgotten: bool  # or may: documents were forgotten since
+    last_label: int = 0  # the sequence of the last kept label that it has seen
 
 
 class Versions:
@@ -33,8 +35,10 @@ class Versions:
 
     def kept(self) -> list[Version]:
         return [
-            Version(number, when, accuracy, Checkpoint.from_row(json.loads(row)), bool(holds))
-            for number, when, accuracy, row, _, holds in self._folder.rows_of("versions")
+            Version(
+                number, when, accuracy, Checkpoint.from_row(json.loads(row)), bool(holds), *more
+            )
+            for number, when, accuracy, row, _, holds, *more in self._folder.rows_of("versions")
         ]
 
     def current(self) -> Version | None:
@@ -56,7 +60,7 @@ class Versions:
         self, model: ModelFile, checkpoint: Checkpoint, accuracy: float | None, keep: int
     ) -> int:
         """One commit makes the model current and a version. Return its number."""
-        checkpoint = replace(checkpoint, model_number=self._folder.last().model_number + 1)
+        checkpoint = self._after_last(checkpoint)
         self._folder.write_model(checkpoint.model_number, model)
         with self._folder.committing(checkpoint) as database:
             number = self._add(database, checkpoint, accuracy)
@@ -76,8 +80,7 @@ class Versions:
 
     def return_to(self, version: Version, checkpoint: Checkpoint) -> None:
         """Make a version's model current with this checkpoint, and drop the later versions."""
-        # Under a new number, since followers and old files go by that.
-        checkpoint = replace(checkpoint, model_number=self._folder.last().model_number + 1)
+        checkpoint = self._after_last(checkpoint)
         target = self._folder.model_path(checkpoint.model_number)
         copy_atomically(self.path_of(version.number), target)
         with self._folder.committing(checkpoint) as database:
@@ -86,6 +89,32 @@ class Versions:
             _set_checkpoint(database, version.number, checkpoint)
             ledger_history.prune(database)
         self._prune()
+
+    def return_with(
+        self, version: Version, checkpoint: Checkpoint, catch_up: Callable[[], ModelFile]
+    ) -> int:
+        """Return to a version, whose model then takes in the labels that were kept since.
+
+        `catch_up` sees the ledger as it was then. The result replaces the version, under the
+        number that this returns.
+        """
+        checkpoint = self._after_last(checkpoint)
+        with self._folder.committing(checkpoint) as database:
+            ledger_history.undo_since(database, version.number)
+            self._folder.write_model(checkpoint.model_number, catch_up())
+            database.execute("DELETE FROM versions WHERE number >= ?", [version.number])
+            ledger_history.follow_kept_labels(database, version.last_label)
+            number = self._add(database, checkpoint, accuracy=None)
+            ledger_history.prune(database)
+        self._prune()
+        return number
+
+    def _after_last(self, checkpoint: Checkpoint) -> Checkpoint:
+        """Every new current model gets a new number, since followers and old files go by that."""
+        last = self._folder.last()
+        return replace(
+            checkpoint, model_number=last.model_number + 1, generation=last.generation + 1
+        )
 
     def erase_forgotten(self, drop_all: bool) -> list[int]:
         """Delete the versions that may hold a forgotten document, and return their numbers."""

@@ -78,12 +78,12 @@ def test_expiry_in_a_stopped_job(model):
 def test_expiry_in_a_running_job(model):
     state = {"path": "state", "checkpoint_documents": 7}
     with service(model=model, state=state, learning={"keep_documents": 7}) as client:
-        client.call("labels", [*records(6), SECRET])
+        client.call("labels", records(6))
+        client.call("predict", SECRET)
         eventually(lambda: holders(TEXT) == ["state.db"])
         client.call("predict", records(7, seed=1))
         eventually(lambda: not client.status.unsaved)
         assert holders(TEXT) == []
-        assert holders(WORD)
 
 
 @pytest.mark.parametrize("type_", ["hybrid", "sphere"])
@@ -98,10 +98,12 @@ def test_a_document_whose_label_was_undone_leaves_no_word(type_):
 
 def test_a_model_that_cannot_forget_nor_be_rebuilt_fails_the_command():
     run([*records(12), SECRET], [], model=MODELS["river"], learning={"keep_documents": 3})
+    Path("in.jsonl").rename("moved")
+    Path("in.jsonl").touch()
     assert "cannot forget its words" in cli("forget", "--id", "secret", "job.toml", code=1).stderr
     cli("forget", "--id", "secret", "job.toml", code=1)
-    cli("retrain", "job.toml", "--from-scratch")
-    cli("forget", "--id", "secret", "job.toml", "--drop-checkpoints")
+    Path("moved").replace("in.jsonl")
+    assert "rebuilt from the 12 other" in cli("forget", "--id", "secret", "job.toml").stderr
     assert holders(WORD) == []
 
 

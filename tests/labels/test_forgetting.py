@@ -86,9 +86,7 @@ def test_a_label_for_an_expired_document_does_not_pass_for_that_document():
     options = {"learning": {"keep_documents": 10}}
     run([SECRET, *records(300)], [], **options)
     run([], [label("secret", "class 0")], **options)
-    cli("forget", "--id", "secret", "job.toml", code=1)
-    append("secret.jsonl", [SECRET])
-    cli("forget", "secret.jsonl", "-m", "state")
+    assert "was rebuilt" in cli("forget", "--id", "secret", "job.toml").stderr
     assert (holders(), digest(load("state"))) == ([], WITHOUT_IT)
 
 

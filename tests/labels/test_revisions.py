@@ -125,13 +125,23 @@ def test_a_jobs_own_answer_is_no_label():
 def test_any_string_comes_back_from_the_ledger_as_it_went_in():
     odd = ["nul\0inside", "half \ud83d a pair", "déjà 中文", "", "0"]
     entries = [
-        Entry(n, f"id {text}", None, text or None, n or None, Prediction(text or None, 0.5), text)
+        Entry(
+            n,
+            0,
+            f"id {text}",
+            None,
+            text or None,
+            n or None,
+            Prediction(text or None, 0.5),
+            True,
+            text,
+        )
         for n, text in enumerate(odd)
     ]
     with closing(sqlite3.connect(":memory:")) as database:
         ledger = Ledger(database)
         for some in (entries[:2], entries[2:]):
-            ledger.add(some, now=0)
+            ledger.add(some)
         ledger.write_out()
         ledger.add_early_labels(early := {text: text for text in odd if text}, now=0)
         assert ledger.entries([each.id for each in entries]) == {

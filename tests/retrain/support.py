@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from streamborn import BornClassifier, load
-from streamborn.retrain import retraining, undoing
+from streamborn.retrain import rebuilding, retraining, undoing
 from streamborn.settings.job import read_job
 from streamborn.state.folder import StateFolder
 from tests.runtime.support import file
@@ -20,11 +20,14 @@ def retrain(from_scratch=False, **nights):
     """Add rows to the files that are named, and retrain in this process."""
     for name, rows in nights.items():
         append("labels.jsonl" if name == "labels" else f"data/{name}.jsonl", rows)
-    return retraining.retrain(read_job(Path("job.toml")), from_scratch, lambda *progress: None)
+    job = read_job(Path("job.toml"))
+    if from_scratch:
+        return rebuilding.rebuild(job, lambda *progress: None).conclusion
+    return retraining.retrain(job, lambda *progress: None)
 
 
 def roll_back(number=None, force=False):
-    return undoing.roll_back(STATE, number, force)
+    return undoing.roll_back(STATE, number, force, {})
 
 
 def digest_of(rows):

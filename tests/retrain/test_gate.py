@@ -81,7 +81,7 @@ def test_the_served_model_is_the_yardstick_after_a_crash_and_for_a_rebuild(caplo
     retrain(a=topical(40))
     append("data/b.jsonl", topical(3000, first=40, shift=1))
     with pytest.raises(KeyboardInterrupt):
-        retraining.retrain(read_job(Path("job.toml")), False, crash)
+        retraining.retrain(read_job(Path("job.toml")), crash)
     for result in (retrain(), retrain(from_scratch=True)):
         assert (result.version, result.verdict.current.accuracy()) == (None, 1)
     assert "Going on after" in caplog.text

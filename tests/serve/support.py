@@ -32,9 +32,11 @@ class Client:
         assert status == code, text
         return json.loads(text)
 
+    def export(self, query=""):
+        return list(map(json.loads, self.send("GET", f"/v1/labels?{query}")[1].splitlines()))
+
     def labels(self):
-        lines = map(json.loads, self.send("GET", "/v1/labels")[1].splitlines())
-        return {each["id"]: each.get("label") or each["labels"] for each in lines}
+        return {each["id"]: each.get("label") or each["labels"] for each in self.export()}
 
 
 @contextmanager

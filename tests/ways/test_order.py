@@ -179,7 +179,14 @@ def test_a_torn_end_is_no_damage(journal, caplog, end):
     assert "damaged" not in caplog.text
 
 
-def test_a_command_that_fails_on_a_killed_job_changes_nothing(journal):
+def test_a_command_on_a_killed_job_comes_after_its_journal(journal):
+    assert "had been killed" in cli("classes", "retire", "class 1", "-m", "state").stderr
+    with service() as client:
+        assert client.labels() == {r["id"]: r["label"] for r in ROWS if r["label"] != "class 1"}
+
+
+def test_a_command_that_fails_on_a_killed_job_changes_nothing(journal, monkeypatch):
+    monkeypatch.setattr("streamborn.cli.jobs._prints_answers", lambda job: True)
     for command in (["classes", "retire", "class 1", "-m"], ["forget", "--id", "0-1"]):
         assert "nothing was changed" in cli(*command, "state", code=1).stderr
     with service() as client:

@@ -60,8 +60,8 @@ class FileRecognizer(Recognizer):
         if not (path.is_file() and (known := known_part(path, self._ranges))):
             if name in self._ranges.by_path:
                 _log.warning(
-                    "%s has other content than the model from learning.start_from read there, so "
-                    "all of it is learned. Any documents that both have then count twice.",
+                    "%s has other content than the model has read there, so all of it counts as "
+                    "new. Any documents that both have may then count twice.",
                     name,
                 )
             return -1

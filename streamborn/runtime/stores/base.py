@@ -7,15 +7,17 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from streamborn.answers.classifier import Classifier
+from streamborn.documents.document import Kind
 from streamborn.documents.stage import Stage
 from streamborn.labels.joiner import Joiner
 from streamborn.labels.retention import Retention
 from streamborn.models.trained import TrainedModel
 from streamborn.plugins import Message, Reader, Recognizer
+from streamborn.runtime.history import recognizers
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.resume import start_of, start_positions
 from streamborn.settings.job import Job, position_key
-from streamborn.state.checkpoint import Checkpoint, Positions
+from streamborn.state.checkpoint import Checkpoint, Positions, Tally
 from streamborn.state.ledger import Ledger
 
 
@@ -36,7 +38,6 @@ class Store(ABC):
     has_accepted = True  # some record in an earlier run, which shows that the fields are right
     is_new_run = True  # and so begins with a checkpoint
     predicts = True
-    http_labels = 0  # in the job's whole life
     may_overlap = False
     recognizer: Recognizer | None = None  # of what the job's first model has learned
 
@@ -75,6 +76,17 @@ class Store(ABC):
         self.job = self.job.with_defaults(model.fields)
 
 
+def retention_of(job: Job) -> Retention:
+    learning = job.learning
+    return Retention(
+        job.keeps_documents(),
+        learning.dedupe,
+        learning.keep_documents,
+        learning.keep_days,
+        job.retention_is_promised(),
+    )
+
+
 class FolderStore(Store):
     """A store that goes on from a state folder's checkpoint, and can make the next."""
 
@@ -85,15 +97,28 @@ class FolderStore(Store):
         self.base = base
         self.has_accepted = base.accepted > 0
         self.positions = start_positions(job, base, model, skips_learned)
-        self.http_labels = base.http_labels
         self.source_key = position_key("source", job.source)
 
     def keep_documents_in(self, ledger: Ledger) -> None:
-        learning = self.job.learning
-        retention = Retention(
-            self.job.keeps_documents(), learning.dedupe, learning.keep_documents, learning.keep_days
-        )
-        self.joiner = Joiner(self.classifier, ledger, retention, self.base.learned)
+        base = self.base
+        retention = retention_of(self.job)
+        documents = base.tally().documents
+        self.joiner = Joiner(self.classifier, ledger, retention, base.learned, documents)
+        self.joiner.read_before = recognizers(self.job, base.read_before)
+
+    def tally_of_run(self) -> Tally:
+        """Count what the sources have given, and what only they could give a rebuild."""
+        tally = self.classifier.stats.tally()
+        piped = self.joiner.keeper.unrepeatable if self.joiner else set()
+        if Kind.DOCUMENT in piped or not self.classifier.learns:
+            tally = replace(tally, source_records=0, inline_labels=0)
+        if (
+            Kind.LATE_LABEL in piped
+            or not self.classifier.learns
+            or self.has_only_rejected_labels()
+        ):
+            tally = replace(tally, label_records=0)
+        return tally
 
     def learned(self) -> int:
         """Count the labels that the job has learned in its whole life."""
@@ -120,7 +145,8 @@ class FolderStore(Store):
             positions=positions,
             id_field=self.job.fields.id,
             has_labels=self._has_labels(),
-            http_labels=self.http_labels,
+            read=base.tally() + self.tally_of_run(),
+            taken_back=self.joiner.ledger.last_turn if self.joiner else base.taken_back,
             previous=None,
         )
 

@@ -3,18 +3,18 @@
 import hashlib
 import logging
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from streamborn._errors import StreambornError
 from streamborn.answers.classifier import Classifier
 from streamborn.answers.stats import RunStats
 from streamborn.models.loading import load_model
 from streamborn.models.settings import settings_of
+from streamborn.models.trained import TrainedModel
 from streamborn.plugins import Capability, Message, Reader
 from streamborn.runtime.sources import Backlog
 from streamborn.runtime.status import Status
@@ -22,12 +22,23 @@ from streamborn.runtime.stores.base import FolderStore
 from streamborn.runtime.stores.origins import NewInputs
 from streamborn.runtime.stores.resume import resume
 from streamborn.settings.job import Job, position_key
-from streamborn.state.checkpoint import CandidateProgress, Checkpoint, Positions
+from streamborn.state.checkpoint import CandidateProgress, Checkpoint, Positions, Tally
 from streamborn.state.folder import StateFolder
+from streamborn.state.ledger import Ledger
 from streamborn.state.versions import Versions
 
 _MOST_TIME_IN_CHECKPOINTS = 0.05  # they only shorten a rerun, and no line waits for them
 _log = logging.getLogger(__name__)
+
+
+class Rebuilt(NamedTuple):
+    """A new model that a retraining is to go on from, in place of the job's own."""
+
+    model: TrainedModel
+    base: Checkpoint  # whose positions say what it has read
+    update: Callable[[Ledger], None]  # makes the job's ledger agree with it
+    has_learned: bool
+    check: Callable[[Tally], None]  # raises if the retraining has read too little
 
 
 class CandidateStore(FolderStore):
@@ -35,21 +46,22 @@ class CandidateStore(FolderStore):
 
     predicts = False
 
-    def __init__(self, job: Job, folder: StateFolder, from_scratch: bool, held: ExitStack) -> None:
+    def __init__(
+        self, job: Job, folder: StateFolder, rebuilt: Rebuilt | None, held: ExitStack
+    ) -> None:
         """Leaving `held` undoes whatever changes to the ledger have not been committed."""
         self._folder = StateFolder(folder.candidate_path)
-        self.from_scratch = from_scratch
+        from_scratch = rebuilt is not None
         last = folder.last()
-        base = last
-        if from_scratch:
-            sinks = last.with_source_positions({}).positions
-            base = Checkpoint(last.model_number, positions=sinks, scorer=last.scorer)
-        job, model, self.is_another_model = resume(job, folder, base)
+        if rebuilt:
+            base = rebuilt.base
+            model = rebuilt.model
+            self.is_another_model = True
+        else:
+            base = last
+            job, model, self.is_another_model = resume(job, folder, last)
         super().__init__(job, base, model, skips_learned=True)
         model.plugin.require_support(Capability.SAVE)
-        if from_scratch and last.model_number and model.can(Capability.EDIT_CLASSES):
-            with suppress(StreambornError):  # a rebuild must also get past a damaged model
-                model.learner.inherit_edits(load_model(folder.path).learner.class_rules().aliases)
         self.inputs = NewInputs()
         self.start: Any = None  # where this retraining began in the source
         self._files = list(map(str, job.source.local_files()))
@@ -70,14 +82,15 @@ class CandidateStore(FolderStore):
         if job.keeps_documents() or folder.has_ledger():
             Versions(folder).keep_current_model()  # before the ledger changes
             ledger = held.enter_context(folder.ledger())
-        self.forgotten = ledger.all_forgotten() if ledger and not job.keeps_documents() else ()
+        if ledger and rebuilt:
+            rebuilt.update(ledger)
+        self.forgotten: Collection[str] = ()
         if ledger and job.keeps_documents():  # it predicts, since the ledger keeps predictions
-            if from_scratch:
-                ledger.clear()
             self.classifier = Classifier(model)
             self.keep_documents_in(ledger)
         else:
-            self.classifier = Classifier(model, predicts=False, forgotten=self.forgotten)
+            self.forgotten = frozenset(folder.forgotten_ids())
+            self.classifier = Classifier(model, predicts=from_scratch, forgotten=self.forgotten)
         self._go_on_from_last_try()
 
     def _go_on_from_last_try(self) -> None:

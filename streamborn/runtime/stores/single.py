@@ -97,6 +97,19 @@ class SingleStore(FolderStore):
     def swap(self, model: TrainedModel) -> None:
         super().swap(model)
         self._can_go_back = False  # reading the sources again would not repeat this change
+        self.base = self.base.in_next_generation()
+
+    def go_on_from(self, promoted: Checkpoint) -> None:
+        """Hear that the model which was just swapped in has been committed, by a rebuild."""
+        self._last = promoted
+        self._can_go_back = True
+        self.classifier.model_has_changed = False
+        self.base = replace(
+            promoted,
+            accepted=self.base.accepted,
+            learned=self.base.learned,
+            read=promoted.tally() - self.tally_of_run(),
+        )
 
     def model_bytes(self) -> int:
         return self._folder.model_path(self._last.model_number).stat().st_size

@@ -1,0 +1,59 @@
+"""Brings a ledger of format 3 or older to format 4, which has the kept labels."""
+
+from sqlite3 import Connection
+
+from msgspec.structs import replace
+
+from streamborn.state.checkpoint import Checkpoint
+from streamborn.state.ledger_history import has_table
+from streamborn.state.ledger_rows import SCHEMA
+
+_KEEP = """INSERT INTO labels
+    SELECT NULL, NULL, 0, NULL, time, :place, * FROM documents
+    WHERE label IS NOT x'' AND (
+        (:is_piped AND label IS NOT NULL)
+        OR (:has_http AND label IS NOT inline_label)
+        OR (label IS NULL AND inline_label IS NOT NULL)
+    )
+    ORDER BY learned_at, number"""
+_KEEP_EARLY = """INSERT INTO labels
+    SELECT NULL, NULL, 0, NULL, time, :place, 0, time, id, label, NULL, NULL, NULL, 0, NULL, x'', 0
+    FROM early_labels ORDER BY number"""
+_MARK_VERSIONS = """UPDATE versions SET last_label = (
+    SELECT ifnull(max(sequence), 0) FROM labels
+    WHERE learned_at < json_extract(versions.checkpoint, '$[2]')
+)"""
+
+
+def is_outdated(database: Connection) -> bool:
+    return has_table(database, "documents") and not has_table(database, "labels")
+
+
+def migrate(database: Connection, last: Checkpoint) -> Checkpoint:
+    """The old formats did not say which labels came over HTTP, so keep all that may have."""
+    positions = last.source_positions()
+    is_piped = any(key.startswith("source.") for key, at in positions.items() if at is None)
+    has_http = last.http_labels > 0 or None in positions.values()
+    is_repeatable = int(not has_http)
+    database.execute(
+        f"ALTER TABLE documents ADD COLUMN is_repeatable INTEGER NOT NULL DEFAULT {is_repeatable}"
+    )
+    for statement in SCHEMA:
+        database.execute(statement)
+    tally = last.tally()
+    values = {"place": tally.documents, "is_piped": is_piped, "has_http": has_http}
+    kept = database.execute(_KEEP, values).rowcount
+    if has_http:
+        kept += database.execute(_KEEP_EARLY, values).rowcount
+        database.execute("DELETE FROM early_labels")
+    database.execute(_MARK_VERSIONS)
+
+    first, count = database.execute("SELECT min(number), count(*) FROM documents").fetchone()
+    [forgotten] = database.execute("SELECT count(*) FROM forgotten").fetchone()
+    has_expired = not count or first > forgotten + 1
+    unrepeatable = last.http_labels
+    if is_piped:
+        unrepeatable = last.learned
+        tally = replace(tally, inline_labels=0)
+    expired = max(unrepeatable - kept - forgotten, 0) if has_expired else 0
+    return replace(last, read=tally, http_labels=expired)
