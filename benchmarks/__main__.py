@@ -17,6 +17,7 @@ from benchmarks import (
     endless,
     feedback,
     jobs,
+    kept_labels,
     limits,
     retraining,
     semantic,
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "targets": answers.targets,
     "http": serving.rate,
     "waits": serving.latency,
+    "kept": kept_labels.million,
     "queue": feedback.queue_order,
     "audit": feedback.audit,
     "cores": jobs.second_core,
@@ -68,6 +70,7 @@ ON_ALL_CORES = (
     "answers",
     "http",
     "waits",
+    "kept",
 )
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 ON_KAFKA |= {"pause": topics.pause}

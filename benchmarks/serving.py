@@ -23,7 +23,13 @@ KINDS = {
 
 @contextmanager
 def served(folder, tables):
-    folder.mkdir()
+    with serving(folder, tables) as (port, _):
+        yield port
+
+
+@contextmanager
+def serving(folder, tables):
+    folder.mkdir(exist_ok=True)
     (folder / "job.toml").write_text(f"http.port = 0\nstate.path = 'state'\n{tables}")
     command = [STREAMBORN, "run", folder / "job.toml"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
@@ -32,7 +38,7 @@ def served(folder, tables):
             port = int(next(filter(None, found))[1])
             while not is_ready(port):
                 time.sleep(0.1)
-            yield port
+            yield port, process
         finally:
             process.kill()
 

@@ -181,9 +181,14 @@ class _Rebuild:
     def _report(self, conclusion: Conclusion, old: Trial | None, new: Trial) -> RebuildReport:
         if self._current and not self._has_new_settings:
             old = new
-        if conclusion.version and self._job.retention_is_promised() and self._kept:
-            _log.info("Kept labels that are older than keep_days are gone, and were not learned.")
+        if conclusion.version and self._job.retention_is_promised() and self._has_shrunk():
+            _log.warning("The new model lacks any kept labels that had passed keep_days.")
         return RebuildReport(conclusion, old, new, self._has_new_settings, self._is_running)
+
+    def _has_shrunk(self) -> bool:
+        current = self._current
+        weight = self._model.learner.total_weight()
+        return current is not None and weight < current.learner.total_weight() - 0.5
 
     # Before any learning
 
@@ -303,7 +308,8 @@ class _Rebuild:
         base = replace(base, has_left_start=self._fresh.why_no_start is not None)
         stats = replay.classifier.stats
         update = partial(replay.update, last=last)
-        rebuilt = Rebuilt(self._model, base, update, stats.labelled > 0, check)
+        has_learned = stats.labelled > 0 or last.learned > 0  # its labels may all have been undone
+        rebuilt = Rebuilt(self._model, base, update, has_learned, check)
         conclusion = teach_and_judge(self._job, self._folder, rebuilt, self._watch)
         conclusion.stats.add(stats)
         return conclusion

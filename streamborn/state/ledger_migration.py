@@ -42,12 +42,13 @@ def migrate(database: Connection, last: Checkpoint) -> Checkpoint:
         database.execute(statement)
     tally = last.tally()
     values = {"place": tally.documents, "is_piped": is_piped, "has_http": has_http}
-    kept = database.execute(_KEEP, values).rowcount
+    database.execute(_KEEP, values)
     if has_http:
-        kept += database.execute(_KEEP_EARLY, values).rowcount
+        database.execute(_KEEP_EARLY, values)
         database.execute("DELETE FROM early_labels")
     database.execute(_MARK_VERSIONS)
 
+    [kept] = database.execute("SELECT count(label) FROM labels").fetchone()
     first, count = database.execute("SELECT min(number), count(*) FROM documents").fetchone()
     [forgotten] = database.execute("SELECT count(*) FROM forgotten").fetchone()
     has_expired = not count or first > forgotten + 1

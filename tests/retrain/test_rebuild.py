@@ -3,6 +3,9 @@
 import json
 import random
 import shutil
+import signal
+import subprocess
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -330,6 +333,43 @@ def test_a_service_of_the_last_release_is_rebuilt_with_all_its_labels(here):
     rebuild()
     assert served() == digest(load("calm"))
     assert json.loads(cli("inspect", "state", "--json").stdout)["kept_labels"] == 12
+
+
+def test_a_job_of_the_last_release_keeps_its_corrections_and_owns_up_to_what_expired(here):
+    shutil.copytree(ROOT / "tests/fixtures/f005019/labels", here, dirs_exist_ok=True)
+    assert "settings yet" in rebuild(code=2).stderr
+    assert "Up to 1 labels" in rebuild(job="job.toml", code=1).stderr
+    rebuild("--force", job="job.toml")
+    fields = {"categories": ["plan"], "numbers": ["amount"]}
+    with service(model=BORN, fields=fields, learning={"keep_documents": 1}) as client:
+        client.call("predict", [document("early"), document("traffic")])
+        exported = client.export()
+    assert {each["id"]: each["label"] for each in exported} == dict.fromkeys(
+        ["2", "6", "7", "early"], "b"
+    )
+    append("all.jsonl", [*exported, *read("in.jsonl")[2:]])
+    flags = ["--type", "born", "--category", "plan", "--number", "amount"]
+    cli("learn", "all.jsonl", "-m", "again", *flags)
+    assert served() == digest(load("again"))
+
+
+def test_a_kill_leaves_the_job_as_it_was():
+    append("in.jsonl", ROWS[:30])
+    tables = {"source": file("in.jsonl"), "sink": file("out.jsonl"), "state": {"path": "state"}}
+    with service(**tables) as client:
+        client.call("labels", ROWS[30:])
+    Path("job.toml").write_text(toml(**tables, http={}, model=BORN))
+    before = served()
+    for moment in (["anywhere", "9000"], ["promotion", "3"], ["promotion", "16"]):
+        command = [sys.executable, ROOT / "tests/runtime/doomed.py", *moment]
+        done = subprocess.run([*command, "retrain", "--from-scratch"], capture_output=True)
+        assert done.returncode == -signal.SIGKILL
+        assert served() == before
+    with service(**tables) as client:
+        assert len(client.labels()) == 60
+        assert not STATE.rebuild_path.exists()
+    rebuild(job="job.toml")
+    assert served() == digest_of(ROWS)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Retraining from topics."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import pytest
 
 from streamborn.plugins import Source
@@ -68,3 +70,18 @@ def test_models_merge_unless_their_offsets_overlap(broker):
     cli("merge", "first", "second", "-o", "state")
     assert served() == digest_of(rows)
     assert "offsets 20 to 29" in cli("merge", "state", "second", "-o", "m", code=2).stderr
+
+
+def test_a_daemon_is_rebuilt_while_its_topic_goes_on(broker, daemon):
+    topic, rows = broker.topic(3), records(900)
+    broker.send(topic, rows[:300])
+    running = daemon(source=broker.settings(topic), http={"port": 0}).has_read(300)
+    running.client().call("labels", corrected := rows[0] | {"label": "other"})
+    with ThreadPoolExecutor() as threads:
+        sending = [
+            threads.submit(broker.send, topic, rows[n : n + 100]) for n in range(300, 900, 100)
+        ]
+        cli("retrain", "state", "--from-scratch", "--type", "born")
+        wait(sending)
+    running.has_read(901).stop()
+    assert served() == digest_of([corrected, *rows[1:]])
