@@ -4,6 +4,7 @@ Usage: python -m tests.promises.make_labels_f005019 FOLDER
 """
 
 import sys
+import time
 from contextlib import chdir
 from pathlib import Path
 
@@ -36,6 +37,7 @@ def service():
         client.call("labels", [row(6, "b"), row(7, "b"), {"id": 2, "label": "b"}])
         client.call("labels", {"id": "early", "label": "b"})
         client.call("review/undo", {"id": 3})
+        time.sleep(1)  # for the expiry
         running.stop()
     for litter in ("log", "state/lock"):
         Path(litter).unlink(missing_ok=True)
