@@ -87,7 +87,7 @@ class Classifier(Stage):
             wanted = Wanted(SUGGESTIONS, tuple(self.scorer.policy.targets))
             return self._predict_ranked(documents, wanted, learn=False)
         if self._forgotten:
-            documents = [self._unless_forgotten(each) for each in documents]
+            documents = self._unless_forgotten(documents)
         if not self._predicts:
             return self.learn(documents)
         return self.decide(self.classify(documents, self.learns))
@@ -177,7 +177,7 @@ class Classifier(Stage):
         return self.details.added_to(outcomes, self.learns)
 
     def undo_half_written(self, halves: Sequence[Document], kind: Kind) -> None:
-        for document in map(self._unless_forgotten, halves):
+        for document in self._unless_forgotten(halves):
             if not (self.learns and document.label):
                 continue
             self.model_has_changed = True
@@ -193,5 +193,9 @@ class Classifier(Stage):
     def warn(self) -> None:
         self.scorer.policy.warn(self.learner.labels())
 
-    def _unless_forgotten(self, document: Document) -> Document:
-        return replace(document, label=None) if is_among(document, self._forgotten) else document
+    def _unless_forgotten(self, documents: Sequence[Document]) -> list[Document]:
+        aliases = self.learner.class_rules().aliases
+        return [
+            replace(each, label=None) if is_among(each, self._forgotten, aliases) else each
+            for each in documents
+        ]

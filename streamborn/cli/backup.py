@@ -20,7 +20,7 @@ def backup(
 
     The copy is a state folder, with every label that the job had acknowledged by now.
     """
-    from streamborn.cli.jobs import state_folder_of
+    from streamborn.cli.jobs import state_folder_of, take_in_any_journal
     from streamborn.runtime.commands import send_command
     from streamborn.state.backup import back_up, check_target
     from streamborn.state.commands import TakeCheckpoint
@@ -36,6 +36,7 @@ def backup(
         send_command(folder, TakeCheckpoint(), {})
         back_up(folder, target, with_journal=False)
     else:
+        take_in_any_journal(job_file)
         with folder.locked(for_the_job=True):
             back_up(folder, target, with_journal=True)
     say(f"{target} is a copy of {folder.path}. It holds documents, which `forget` will not reach.")

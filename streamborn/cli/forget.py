@@ -55,6 +55,8 @@ def forget(
         raise SettingsError("give either INPUT... -m MODEL, or --id ID... JOB")
     ids = [*(id_ or ()), *inputs[:-1]]
     if as_in:
+        if not as_in.exists():
+            raise SettingsError(f"--as-in: there is no state folder or job file at {as_in}")
         other = state_folder_of(as_in)
         if not other.last().model_number:
             raise SettingsError(f"--as-in: {other.path} is not a state folder with a checkpoint")
@@ -76,7 +78,7 @@ def _forget_ids(ids: list[str], job: Path, drop_checkpoints: bool, force: bool) 
         search = _search_sources(job, unknown)
         unknown = [id_ for id_ in unknown if id_ not in search.found]
         if search.found:
-            _send(job, Forget(sorted(search.found), lists_unknown=True))
+            _send(job, Forget(sorted(search.found.values()), lists_unknown=True))
         reply.needs_rebuild |= bool(search.labelled)
     if reply.needs_rebuild:
         _rebuild(job)
@@ -116,12 +118,13 @@ def _search_sources(path: Path, ids: list[str]) -> "IdSearch":
     from streamborn.retrain.retraining import current_model
     from streamborn.state.folder import StateFolder
 
-    search = IdSearch(ids)
+    search = IdSearch(ids, {})
     try:
         with opened_as_it_stands(path) as job:
             folder = StateFolder(job.state.path.expanduser())
             model = current_model(job, folder)
             if model:
+                search = IdSearch(ids, model.learner.class_rules().aliases)
                 settled = job.with_defaults(model.fields)
                 count_in_sources(settled, model, folder.last().positions, False, search)
     except StreambornError as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from streamborn.cli import arguments
-from streamborn.cli.terminal import percent, print_table, printable
+from streamborn.cli.terminal import percent, print_table, printable, say
 
 if TYPE_CHECKING:
     from streamborn.models.trained import TrainedModel
@@ -96,10 +96,13 @@ def _print_classes(model: "TrainedModel", learned: "Description", words: int) ->
 
 def _kept_in(path: Path) -> dict[str, Any]:
     from streamborn.state.folder import StateFolder
+    from streamborn.state.journal import Journal
 
     folder = StateFolder(path)
     if not folder.has_ledger():
         return {}
+    if Journal(path).is_ahead_of(folder.last().positions):
+        say("This is the last checkpoint. What has come over HTTP since is safe in the journal.")
     with folder.kept_labels() as (_, kept):
         if not (kept and kept.last_sequence):
             return {}

@@ -64,7 +64,7 @@ def take_in_any_journal(path: Path) -> None:
     from streamborn.runtime.runner import take_in_journal
 
     with suppress(SettingsError, FolderInUse), opened_as_it_stands(path) as job:
-        if not _prints_answers(job):
+        if not (_prints_answers(job) or (job.is_copy() and job.has_source())):
             take_in_journal(job)
             say("The job had been killed. All that it had acknowledged is now taken in.")
 

@@ -50,10 +50,10 @@ def retrain(
         raise SettingsError("--skip and --from-scratch do not go together")
     if (force or changes) and not from_scratch:
         raise SettingsError("--force, --type and --set are for a rebuild, so add --from-scratch")
-    if changes and not job_file.is_dir():
-        raise SettingsError(f"change [model] in {job_file}, and leave out --type and --set")
     started = time.monotonic()
     take_in_any_journal(job_file)
+    if changes and not job_file.is_dir():
+        raise SettingsError(f"change [model] in {job_file}, and leave out --type and --set")
     with opened_job(job_file) as written:
         job = written
         if skip:
@@ -71,6 +71,8 @@ def retrain(
     _conclude(result, job, from_scratch)
     if report and report.was_taken_up:
         say("The running job answers with it now.")
+    if changes:
+        say("If the job has a job file, make the same change to its [model].")
 
 
 def mend(job_file: Path) -> None:

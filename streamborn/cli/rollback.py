@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from streamborn.cli import arguments
-from streamborn.cli.terminal import say
+from streamborn.cli.terminal import say, warn
 
 
 def rollback(
@@ -26,10 +26,15 @@ def rollback(
     if with_labels:
         say(
             f"Version {version.number} has learned the labels that were kept since, and is current "
-            f"as version {with_labels}. All that came from the sources since is undone."
+            f"as version {with_labels}."
         )
     else:
-        say(f"Version {version.number} is current again, and all that was learned since is undone.")
-    say(
-        "The next retrain reads those inputs again, unless `streamborn retrain --skip` comes first."
-    )
+        say(f"Version {version.number} is current again.")
+    model_type = folder.current_model().settings["type"]
+    if model_type != model.get("type", model_type):
+        warn(f"Its type is {model_type}, so set that in the [model] of any job file.")
+    if any(folder.last().source_positions().values()):
+        say(
+            "All that the sources have taught since is undone. The next retrain reads those inputs "
+            "again, unless `streamborn retrain --skip` comes first."
+        )

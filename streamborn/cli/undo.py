@@ -40,10 +40,12 @@ def undo(
         reply = send_command(folder, command, model)
     if reply.failure:
         raise SettingsError(reply.failure)
-    if not reply.count:
-        say("No document has such a label now, so the model is unchanged.")
+    if reply.count:
+        say(f"Took back the labels of {counted(reply.count, 'document')}.")
+    else:
+        say("No document has such a label now.")
+    if not reply.needs_rebuild:  # with nothing new to take back, the last try may have been killed
         return
-    say(f"Took back the labels of {counted(reply.count, 'document')}.")
     try:
         mend(job_file)
     except StreambornError as error:

@@ -1,8 +1,10 @@
 """Categories and numbers as features, such as `plan=pro` and `amount=16..32`."""
 
+import json
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from statistics import fmean
 from typing import Any
 from unicodedata import normalize
@@ -14,6 +16,7 @@ from streamborn.plugins import field_key
 _LONGEST_VALUE = 200
 _MOST_VALUES = 1000
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
+_BEFORE_A_FORMULA = re.compile(r"\A'(?=\s*[-+=@])")  # which a table sink puts there
 _DECORATION = re.compile(r"[\s'’$€£¥%]")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 _ONE_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -52,6 +55,11 @@ def column_values(document: Document, fields: Fields) -> dict[str, Any]:
 
 def category_features(name: str, value: Any) -> list[str]:
     """A list, as of tags, gives a feature for each item."""
+    if isinstance(value, str) and value.startswith('["'):  # as a table holds a list
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    elif isinstance(value, str):
+        value = _BEFORE_A_FORMULA.sub("", value)
     values = value[:_MOST_VALUES] if isinstance(value, list) else [value]
     spelled = (" ".join(folded(as_text(each, name)[:_LONGEST_VALUE]).split()) for each in values)
     return [f"{field_key(name)}={each}" for each in spelled if each]

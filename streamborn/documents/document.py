@@ -4,7 +4,7 @@ These are structs, because a job makes several for each record, and named tuples
 """
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import Enum, StrEnum, auto
 from typing import Any
 
@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from streamborn.plugins import Batch, Label, Message, Prediction
 
+CONTENT_ID = "sha256:"  # how a `content_id` begins
 NO_MESSAGE = Message(None, "")  # for a document that is held without its source's record
 
 
@@ -97,16 +98,28 @@ Outcome = Result | Receipt | Reject
 """Each message gets exactly one."""
 
 
-def content_id(document: Document) -> str:
-    """Name a labelled document that has no id of its own, for the list of forgotten ones."""
-    content = ascii([document.text, document.label, document.columns, document.vector])
-    return f"sha256:{hashlib.sha256(content.encode()).hexdigest()}"
+def content_id(document: Document, label: Label | None) -> str:
+    """Name a document that has no id of its own, for the list of forgotten ones.
+
+    With no label, the name stands for its content under any label.
+    """
+    content = ascii([document.text, label, document.columns, document.vector])
+    return CONTENT_ID + hashlib.sha256(content.encode()).hexdigest()
 
 
-def is_among(document: Document, forgotten: Collection[str]) -> bool:
+def content_ids(document: Document, aliases: Mapping[Any, Any]) -> list[str]:
+    """List the names that it may have been forgotten under, also before an edit of the classes."""
+    if document.has_id:
+        return []
+    label = document.label or document.learned_as
+    old_names = [old for old, new in aliases.items() if new == label]
+    return [content_id(document, each) for each in {None, label, *old_names}]
+
+
+def is_among(document: Document, forgotten: Collection[str], aliases: Mapping[Any, Any]) -> bool:
     if str(document.id) in forgotten:
         return True
-    return bool(forgotten) and not document.has_id and content_id(document) in forgotten
+    return bool(forgotten) and any(each in forgotten for each in content_ids(document, aliases))
 
 
 def results_in(outcomes: Iterable[Outcome]) -> list[Result]:

@@ -71,7 +71,7 @@ class LabelExport:
         return record
 
     def _add_details(self, records: list[dict[str, Any]], entries: Sequence[Entry]) -> None:
-        histories = self._ledger.kept_labels.histories([e.id for e in entries if e.sequence])
+        histories = self._ledger.kept_labels.histories([e.id for e in entries if e.is_kept])
         for record, entry in zip(records, entries, strict=True):
             record.setdefault("by", None)
             record |= {"time": None, "replaced": entry.inline_label}

@@ -66,7 +66,8 @@ class Eraser(Stage):
                 notes[self._model.learner.what_forgetting_removes()] = None
             reply.needs_rebuild |= not is_unlearned
             ledger.note_unlearning(id_)
-            ledger.forget(id_, is_unlearned)
+            names = {id_ if c.has_id else content_id(c.document(), None) for c in copies}
+            ledger.forget(id_, is_unlearned, names)
         if entries:
             self._model.learner.drop_unused_words()
         reply.has_unkept = self._may_have_unkept_copies(ledger)
@@ -119,7 +120,7 @@ class Eraser(Stage):
                 self._listed.add(id_)
             elif self._ledger:
                 self._ledger.note_unlearning(None)
-                self._ledger.forget(content_id(document), is_unlearned=True)
+                self._ledger.forget(content_id(document, document.label), is_unlearned=True)
         self.count += 1
         self.forgotten_ids.add(id_)
         return None

@@ -22,6 +22,13 @@ class Known(Struct, frozen=True, gc=False):
     waiting: Entry | None = None  # its row among the kept labels, while that has no document
     is_outdated: bool = False  # the record is read a second time, and a kept label came after it
 
+    def of_newest(self) -> Sequence[Entry]:
+        """Leave out other documents that once had the same origin, as before a rotation."""
+        if len(self.copies) < 2 or self.copies[-1].has_id:
+            return self.copies
+        newest = self.copies[-1].document()
+        return [each for each in self.copies if each.is_copy_of(newest)]
+
 
 class Keep(Struct, frozen=True, gc=False):
     """Predict the document, learn it if there is a `label`, and keep it."""
@@ -71,7 +78,7 @@ def action_for(kind: Kind, record: Document, known: Known, dedupe: bool) -> Acti
     if kind is Kind.POSTED_LABEL:
         return _for_posted_label(record, known)
     if kind is Kind.UNDO:
-        return Unlabel([each for each in known.copies if each.label])
+        return Unlabel([each for each in known.of_newest() if each.label])
     return _for_document(record, known, dedupe, is_question=kind is Kind.QUESTION)
 
 
@@ -110,7 +117,7 @@ def _revises(document: Document, copy: Entry) -> bool:
 
 
 def _for_label(label: Document, known: Known) -> Action:
-    copies = known.copies
+    copies = known.of_newest()
     if known.is_outdated:
         return Relabel((), Effect.REPEATED)
     if not copies:
@@ -132,7 +139,7 @@ def _for_posted_label(label: Document, known: Known) -> Action:
     if _is_part_of(label, newest):
         return _for_label(label, known)
     effect = Effect.CORRECTED if newest.label else Effect.LEARNED
-    return Keep(label.label, newest.inline_label, replaces=known.copies, receipt=effect)
+    return Keep(label.label, newest.inline_label, replaces=known.of_newest(), receipt=effect)
 
 
 def _is_part_of(label: Document, copy: Entry) -> bool:

@@ -14,11 +14,20 @@ from typing import Any
 from msgspec.structs import replace
 
 from streamborn.answers.classifier import Classifier
-from streamborn.documents.document import Document, Effect, Kind, Outcome, Receipt, Reject, Result
+from streamborn.documents.document import (
+    Document,
+    Effect,
+    Kind,
+    Outcome,
+    Receipt,
+    Reject,
+    Result,
+    content_ids,
+)
 from streamborn.documents.labels import classes_of
 from streamborn.documents.stage import Stage
 from streamborn.labels.join import Action, Keep, Known, Predict, Relabel, Unlabel, Wait, action_for
-from streamborn.labels.keeper import Keeper
+from streamborn.labels.keeper import Keeper, confirms
 from streamborn.labels.relabeller import Relabeller, late_label
 from streamborn.labels.retention import Expiry, Retention
 from streamborn.plugins import Label, Message, Recognizer
@@ -94,6 +103,8 @@ class Joiner(Stage):
 
     def _join(self, ids: list[str], records: Sequence[Document], kind: Kind) -> list[Outcome]:
         known_by_id = self._look_up(ids, kind)
+        if kind is Kind.DOCUMENT and self.ledger.lists_contents():
+            self._note_forgotten_contents(records, known_by_id)
         if kind in self.read_before:
             self._note_outdated(records, known_by_id, self.read_before[kind])
         if kind in (Kind.DOCUMENT, Kind.QUESTION):
@@ -167,20 +178,28 @@ class Joiner(Stage):
             found[id_] = Known(is_forgotten=True)
         return found
 
+    def _note_forgotten_contents(
+        self, records: Sequence[Document], known: dict[str, Known]
+    ) -> None:
+        aliases = self.classifier.learner.class_rules().aliases
+        keys = [(key, str(each.id)) for each in records for key in content_ids(each, aliases)]
+        forgotten = self.ledger.forgotten({key for key, _ in keys})
+        known |= {id_: Known(is_forgotten=True) for key, id_ in keys if key in forgotten}
+
     def _note_outdated(
         self, records: Sequence[Document], known: dict[str, Known], read_before: Recognizer
     ) -> None:
         """The kept labels have taken in these records once, and whatever came after them."""
         for record in records:
             own = known.get(str(record.id), _UNKNOWN)
-            is_kept = any(each.sequence for each in own.copies)
+            is_kept = any(each.is_kept for each in own.copies)
             if is_kept and read_before.has_read(record.message):
                 known[str(record.id)] = replace(own, is_outdated=True)
 
     def _without_expired(self, known: Known, new_entries: int) -> Known:
         """Rows are deleted a batch at a time, but what counts as kept must not depend on that."""
         last_expired = self.ledger.last_number + new_entries - self.retention.documents
-        copies = [each for each in known.copies if each.number > last_expired or each.sequence]
+        copies = [each for each in known.copies if each.number > last_expired or each.is_kept]
         return replace(known, copies=copies)
 
     # Documents
@@ -233,20 +252,10 @@ class Joiner(Stage):
         keeper = self.keeper
         is_unrepeatable = group.kind in keeper.unrepeatable and self.retention.keeps_new
         for n in entries if is_unrepeatable else sorted(group.actions.keys() & entries.keys()):
-            entry = entries[n]
-            known = group.known.get(n, _UNKNOWN)
             action = group.actions.get(n)
             replaced = action.replaces if type(action) is Keep else ()
-            is_kept = known.waiting or any(each.sequence for each in known.copies)
-            if not (is_kept or (is_unrepeatable and entry.label)):
-                continue
-            given = group.records[n].given
-            if known.waiting and not given and known.waiting.label == entry.label:
-                given = known.waiting.given
-            elif replaced and not given and replaced[-1].label == entry.label:
-                given = replaced[-1].given  # only the text is new
-            keeper.note_others([each for each in known.copies if each not in replaced])
-            keeper.note(entry, given, [*replaced, *filter(None, [known.waiting])])
+            known = group.known.get(n, _UNKNOWN)
+            keeper.note_new(group.records[n], entries[n], known, replaced, is_unrepeatable)
 
     def _new_entries(
         self, outcomes: list[Outcome], actions: dict[int, Keep | Predict], kind: Kind
@@ -282,6 +291,7 @@ class Joiner(Stage):
                 learned_at,
                 outcome.prediction,
                 is_repeatable,
+                document.has_id,
                 document.text,
                 document.vector,
                 document.columns,
@@ -354,8 +364,8 @@ class Joiner(Stage):
     def _keep_waiting(self, record: Document, known: Known) -> None:
         self.ledger.drop_early_labels([str(record.id)])
         waiting = known.waiting
-        if not waiting or waiting.label != record.label or _confirms(record, waiting):
-            self.keeper.note_waiting(record, waiting)
+        if not waiting or waiting.label != record.label or confirms(record, waiting):
+            self.keeper.note_waiting(record, known)
 
     def _relabel(
         self,
@@ -372,16 +382,19 @@ class Joiner(Stage):
             return refused
         learned_at = {entry.number: at for entry, _, at in changes}
         for n in places:
-            label = labels[n]
-            changed = [each for each in copies[n] if each.number in learned_at]
-            if not changed and n not in refused:
-                changed = [each for each in copies[n] if _confirms(label, each)]
-            if changed:
-                keeper.note_others([each for each in known[n].copies if each not in changed])
-            for each in changed:
-                at = learned_at.get(each.number, each.learned_at)
-                keeper.note(replace(each, label=label.label, learned_at=at), label.given, [each])
+            if n not in refused:
+                keeper.note_label(labels[n], copies[n], known[n], learned_at)
         return refused
+
+    def withdraw(self, copy: Entry) -> None:
+        """Take back the label of just one of an id's copies."""
+        self._undo(copy.document(), Unlabel([copy]), Known([copy]))
+        self.keeper.save()
+
+    def restore(self, label: Document, copy: Entry) -> None:
+        """Give a label to just one of an id's copies."""
+        self._relabel(Kind.POSTED_LABEL, [label], [[copy]], [Known([copy])])
+        self.keeper.save()
 
     def _undo(self, record: Document, action: Unlabel, known: Known) -> Outcome:
         for entry in action.copies:
@@ -418,7 +431,7 @@ class Joiner(Stage):
         """One that has had a late label stays, until its finished text replaces it."""
         entries = self._copies_of(half)
         copies = [each for each in entries if each.is_copy_of(half)]
-        if any(each.sequence for each in entries):
+        if any(each.is_kept for each in entries):
             return
         if copies and copies[-1].label == copies[-1].inline_label == half.label:
             self._relabeller.replace(copies[-1])
@@ -429,7 +442,7 @@ class Joiner(Stage):
         """Half a label may have named another document, or another class."""
         copies = self._copies_of(half)
         is_its_own = all(each.label == half.label != each.inline_label for each in copies)
-        if not is_its_own or any(each.sequence for each in copies):
+        if not is_its_own or any(each.is_kept for each in copies):
             return
         if copies and copies[-1].inline_label:
             self._relabeller.relabel([replace(half, label=copies[-1].inline_label)], [copies])
@@ -463,12 +476,6 @@ def _ends_a_group(action: Keep | Predict, classes: set[str]) -> bool:
         if takes_back or (is_early and not classes.issuperset(classes_of(action.label))):
             return True
     return action.correction is not None
-
-
-def _confirms(label: Document, copy: Entry) -> bool:
-    """A second person's label must stand, should the first one's be taken back."""
-    by = label.given and label.given.by
-    return bool(by and by != (copy.given and copy.given.by))
 
 
 def _has_late_label(outcome: Outcome, keep: Keep) -> bool:

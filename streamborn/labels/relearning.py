@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -21,7 +22,7 @@ from streamborn.documents.document import (
 )
 from streamborn.documents.fields import Fields
 from streamborn.documents.stage import Stage
-from streamborn.plugins import Learner
+from streamborn.plugins import Label, Learner
 from streamborn.state.kept_labels import KeptLabels, Row
 from streamborn.state.ledger_rows import Entry
 
@@ -87,11 +88,26 @@ class Lessons:
         """Give the places of a source's records for which the kept labels have the last word."""
         histories = self._histories([str(each.id) for each in records])
         found = set()
-        for n, record in enumerate(records if histories else ()):
-            rows = histories.get(str(record.id), ())
-            # A line number comes round again after a rotation.
-            if any(record.has_id or row.entry.is_copy_of(record) for row in rows):
+        for n, record in enumerate(records):
+            if record.has_id:
+                is_kept = str(record.id) in histories
+            else:  # its file may have another name by now, and its origin be another document's
+                is_kept = _line_and_content(record) in self._without_ids
+            if is_kept:
                 found.add(n)
+        return found
+
+    @cached_property
+    def _without_ids(self) -> set[int]:
+        return set(map(_line_and_content, self._labels.documents_without_ids(self._up_to)))
+
+    def waiting(self, records: Sequence[Document]) -> dict[str, Label]:
+        """Give by id the labels that wait, as for a document that had expired when they came."""
+        found = {}
+        for id_, rows in self._labels.histories([str(each.id) for each in records]).items():
+            for row in rows:
+                if row.entry.label and not row.entry.number and row.stands_at(self._up_to):
+                    found[id_] = row.entry.label
         return found
 
     def _histories(self, ids: Collection[str]) -> dict[str, list[Row]]:
@@ -135,7 +151,14 @@ class Interleaver(Stage):
 
     def process(self, documents: Sequence[Document], kind: Kind) -> list[Outcome]:
         set_aside = self._lessons.outranked(documents) if self._lessons else set()
-        set_aside |= {n for n, each in enumerate(documents) if is_among(each, self._forgotten)}
+        aliases = self._learner.class_rules().aliases
+        set_aside |= {n for n, d in enumerate(documents) if is_among(d, self._forgotten, aliases)}
+        waiting = self._lessons.waiting(documents) if self._lessons else {}
+        if waiting:
+            documents = [
+                self._with_label(each, waiting.get(str(each.id)), is_set_aside=n in set_aside)
+                for n, each in enumerate(documents)
+            ]
         for n in sorted(set_aside):
             self._take_back_inherited(documents[n])
         wanted = [
@@ -163,11 +186,21 @@ class Interleaver(Stage):
             run.append(n)
         yield run
 
+    def _with_label(self, record: Document, label: Label | None, is_set_aside: bool) -> Document:
+        if label is None or is_set_aside:
+            return record
+        self._take_back_inherited(record)
+        return replace(record, label=label, learned_as=None)
+
     def _take_back_inherited(self, document: Document) -> None:
         """The model that the job started from has learned it as the source has it."""
         if document.learned_as:
             with suppress(RecordError):
                 self._learner.forget(batch_of([replace(document, label=document.learned_as)]), 0)
+
+
+def _line_and_content(document: Document) -> int:
+    return hash((str(document.id).rpartition(":")[2], document.text, document.vector))
 
 
 def _passed_over(record: Document, kind: Kind) -> Outcome:

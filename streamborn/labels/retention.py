@@ -24,14 +24,16 @@ class Retention(NamedTuple):
     def oldest_time(self) -> float:
         return time.time() - self.days * _DAY
 
+    def deadline(self) -> float:
+        """Give the time before which even a kept label's document must not have come."""
+        return self.oldest_time() if self.has_deadline else 0
+
 
 class Expiry:
     def __init__(self, ledger: Ledger, retention: Retention, stats: RunStats) -> None:
         self._ledger = ledger
         self._retention = retention
         self._stats = stats
-        self._waiting = 0  # kept labels
-        self._counted_at = 0  # the last sequence when those were counted
 
     def expire(self, before: float) -> bool:
         """Drop what came before this time, or is past the limit. Return whether there was any."""
@@ -47,12 +49,7 @@ class Expiry:
         stats.expired_documents += documents
         stats.expired_labels += labels
         stats.waiting_documents = self._ledger.waiting_documents
-        stats.waiting_labels = self._ledger.waiting_labels + self._kept_that_wait(has_dropped)
+        stats.waiting_labels = (
+            self._ledger.waiting_labels + self._ledger.kept_labels.count_waiting()
+        )
         return has_dropped
-
-    def _kept_that_wait(self, has_dropped: bool) -> int:
-        kept = self._ledger.kept_labels
-        if has_dropped or self._counted_at != kept.last_sequence:
-            self._counted_at = kept.last_sequence
-            self._waiting = kept.count(first_number=0, last_number=0)
-        return self._waiting

@@ -62,10 +62,12 @@ class Prediction(Record, frozen=True, gc=False):
     label: Label | None
     """None only while the model knows no class."""
     probability: float
-    reason: Literal["untrained", "no_known_words", "unsure"] | None = None
-    """Why the guess must not be given as an answer. Only a job says "unsure"."""
+    reason: Literal["untrained", "no_known_words", "unsure", "unknown"] | None = None
+    """Why the guess must not be given as an answer. Only a job says "unsure" or "unknown"."""
     probabilities: Mapping[str, float] | None = None
     """A job fills this in if it needs to: the classes that matter to it, the likeliest first."""
+    familiarity: float | None = None
+    """The share of recent labelled documents that were less familiar, if the model can tell."""
 
 
 class Distributions(NamedTuple):
@@ -223,6 +225,15 @@ class Learner(ABC):
     def inherit_edits(self, aliases: Mapping[str, str | None]) -> None:
         """As a new model that is to replace another, take over the edits of its classes."""
         raise NotImplementedError
+
+    # Unknown texts
+
+    def knows_the_familiar(self) -> bool:
+        """Tell whether it has learned enough to give its predictions a `familiarity`."""
+        return False
+
+    def take_familiarity(self, other: "Learner") -> None:  # noqa: B027
+        """As a part of the `other` model, carry that one's evidence of what is familiar."""
 
     # Explaining
 

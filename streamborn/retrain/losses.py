@@ -1,12 +1,12 @@
 """What a rebuild could not learn again. It stops for that, unless it is told to go on."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from streamborn._errors import StreambornError
-from streamborn.documents.document import Document, Kind, Outcome
+from streamborn.documents.document import Document, Kind, Outcome, content_id, content_ids
 from streamborn.documents.stage import Stage
 from streamborn.models.loading import load_model
 from streamborn.models.settings import settings_of
@@ -51,17 +51,20 @@ def count_in_sources(
 class IdSearch(Stage):
     """Notes which of some ids the sources have, and which of them with a label."""
 
-    def __init__(self, ids: Collection[str]) -> None:
-        self.found: set[str] = set()
+    def __init__(self, ids: Collection[str], aliases: Mapping[str, str | None]) -> None:
+        self.found: dict[str, str] = {}  # each with the name under which it is to be listed
+        self._aliases = aliases
         self.labelled: set[str] = set()
         self._ids = set(ids)
 
     def process(self, documents: Sequence[Document], kind: Kind) -> list[Outcome]:
         for each in documents:
-            if str(each.id) in self._ids:
-                self.found.add(str(each.id))
+            for id_ in self._ids.intersection([str(each.id), *content_ids(each, self._aliases)]):
+                self.found[id_] = id_
+                if id_ == each.id and not each.has_id:
+                    self.found[id_] = content_id(each, None)
                 if each.label:
-                    self.labelled.add(str(each.id))
+                    self.labelled.add(id_)
         return super().process(documents, kind)
 
 
@@ -72,7 +75,8 @@ def missing_from_sources(job: Job, read: Tally, found: Tally, excused: int) -> l
     if labels > excused:
         losses.append(
             f"The sources no longer have {labels:,} of the {read.labels:,} labels that the job has "
-            'read. Has a file gone, has a topic dropped them, or is its start "latest"?'
+            "read. A file may be gone, or have been rotated out of the source's path, which a glob "
+            'would mend. A topic may have dropped them, or have the start "latest".'
         )
     documents = read.source_records - found.source_records
     if job.labels and documents > excused:
@@ -96,7 +100,7 @@ def missing_from_model(fresh: Fresh, current: TrainedModel | None, last: Checkpo
             what = "whatever it had learned" if count is None else f"its {count:,} documents"
             losses.append(
                 f"The job began with the model {last.start_from}, and {fresh.why_no_start}. So the "
-                f"new model would lack {what}."
+                f"new model would lack {what}, unless those have been posted as labels too."
             )
     has_edits = current and current.learner.class_rules().aliases
     if has_edits and not fresh.model.can(Capability.EDIT_CLASSES):

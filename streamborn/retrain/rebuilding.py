@@ -34,6 +34,7 @@ from streamborn.runtime.handover import promote
 from streamborn.runtime.history import can_go_on, recognizers, repeatable_sources
 from streamborn.runtime.replay import Replay, open_scratch
 from streamborn.runtime.sinks import JobSinks
+from streamborn.runtime.stores.base import retention_of
 from streamborn.runtime.stores.candidate import Rebuilt
 from streamborn.settings.job import Job
 from streamborn.settings.saved import save_settings, saved_tables
@@ -181,14 +182,7 @@ class _Rebuild:
     def _report(self, conclusion: Conclusion, old: Trial | None, new: Trial) -> RebuildReport:
         if self._current and not self._has_new_settings:
             old = new
-        if conclusion.version and self._job.retention_is_promised() and self._has_shrunk():
-            _log.warning("The new model lacks any kept labels that had passed keep_days.")
         return RebuildReport(conclusion, old, new, self._has_new_settings, self._is_running)
-
-    def _has_shrunk(self) -> bool:
-        current = self._current
-        weight = self._model.learner.total_weight()
-        return current is not None and weight < current.learner.total_weight() - 0.5
 
     # Before any learning
 
@@ -230,6 +224,16 @@ class _Rebuild:
         excused = 0 if is_bounded else len(self._folder.forgotten_ids())
         lost = losses.missing_from_sources(self._job, last.tally(), found + from_pipes, excused)
         lost += losses.missing_from_model(self._fresh, self._current, last)
+        deadline = retention_of(self._job).deadline()
+        expired = last.expired_labels + (self._kept.count_older(deadline) if self._kept else 0)
+        if expired:
+            said = (
+                f"{expired:,} kept labels have passed keep_days, and only the old model has them."
+            )
+            if self._only_mends:
+                lost.append(said)
+            else:  # the user has asked for both the limit and the rebuild, and can roll back
+                _log.warning(said)
         losses.stop_for(lost, self._force)
 
     # Learning
@@ -275,9 +279,13 @@ class _Rebuild:
         if replay.refused:
             count = len(replay.refused)
             reason = replay.refused[0].reason
-            lost = f"The new model refuses {count:,} of the kept labels, the first since {reason}."
-            losses.stop_for([lost], self._force)
+            lost = f"The new model refuses {count:,} of the kept labels. The first reason: {reason}"
+            losses.stop_for([lost], self._may_drop_refused())
             replay.refused = []
+
+    def _may_drop_refused(self) -> bool:
+        """With the same settings, the current model has refused them too."""
+        return self._force or (self._current is not None and not self._has_new_settings)
 
     # A stopped job
 
@@ -372,6 +380,7 @@ class _Rebuild:
             self._fresh.why_no_start is not None,
             verdict.candidate.accuracy() if verdict else None,
             self._job.retrain.keep_versions,
+            self._may_drop_refused(),
         )
 
 

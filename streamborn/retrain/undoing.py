@@ -121,7 +121,11 @@ def _with_kept_labels(
                 )
 
     def from_sources(ids: list[str]) -> list[Entry]:
-        entries = chain.from_iterable(ledger.newest_entries(ids).values())
+        """If the ledger's window has moved on, the first row of a kept label tells."""
+        found = ledger.newest_entries(ids)
+        entries = list(chain.from_iterable(found.values()))
+        for rows in kept.histories([id_ for id_ in ids if id_ not in found]).values():
+            entries += {row.entry.number: row.entry for row in reversed(rows)}.values()
         return [each for each in entries if (each.learned_at or 0) < learned]
 
     learned = version.checkpoint.learned

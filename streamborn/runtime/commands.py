@@ -86,7 +86,9 @@ def run_commands_of_stopped_job(folder: StateFolder, settings: Mapping[str, Any]
     classifier = Classifier(model, Answers(fair_labels=True))
     with ExitStack() as opened:
         joiner = None
-        if folder.has_ledger():
+        commands = [each.peek() for each in pending_commands(folder.path)]
+        must_list = any(isinstance(each, Forget) and each.lists_unknown for each in commands)
+        if folder.has_ledger() or must_list:
             last = folder.last()
             ledger = opened.enter_context(folder.ledger())
             joiner = Joiner(classifier, ledger, _KEEP_ALL, last.learned, last.tally().documents)
@@ -166,7 +168,7 @@ class CommandRunner:
         count = take_back(joiner, command.by, command.since)
         if self._folder.has_changes():
             self._save_changed_model()
-        return Reply(count=count)
+        return Reply(count=count, needs_rebuild=joiner.ledger.kept_labels.has_withdrawn())
 
     def _forget(self, command: Forget) -> Reply:
         folder = self._folder
@@ -178,7 +180,8 @@ class CommandRunner:
             reply.notes.append("The kept rejects with such an id were deleted.")
         if self._ledger:  # without one, the job may also have learned a document of that id
             reply.not_kept = [id_ for id_ in reply.not_kept if id_ not in rejected]
-        if reply.not_kept != command.ids or folder.has_changes():
+        is_held = any(each.holds_forgotten for each in Versions(folder).kept())
+        if reply.not_kept != command.ids or folder.has_changes() or is_held:
             self._save_changed_model()
             try:
                 reply.notes.append(erase_leftovers(folder, command.drop_versions))

@@ -83,7 +83,7 @@ class Handover:
             replay = Replay(job, model, folder, scratch, command.reach)
             with folder.kept_labels() as (last, kept):
                 replay.follow(last, kept)
-            if replay.refused:
+            if replay.refused and not command.may_drop_refused:
                 reason = replay.refused[0].reason
                 raise StreambornError(f"the new model refuses a label that has just come: {reason}")
             return promote(replay, folder, joiner.ledger if joiner else None, command)

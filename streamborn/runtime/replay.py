@@ -57,6 +57,7 @@ class Replay:
         self._scratch = scratch
         self._watch = watch
         self._kept_pipeline = Pipeline(job.fields, self.classifier)
+        self._since = retention_of(job).deadline()
         self._has_read_on = False
         self._joiner = None
         if scratch:
@@ -122,10 +123,9 @@ class Replay:
         return [each for copies in self._scratch.newest_entries(ids).values() for each in copies]
 
     def _lessons(self, kept: KeptLabels) -> Lessons:
-        retention = retention_of(self._job)
-        since = retention.oldest_time() if retention.has_deadline else 0
         after = self.reach.last_label
-        return Lessons(kept, after, kept.last_sequence, self._job.fields, self._teach_kept, since)
+        fields = self._job.fields
+        return Lessons(kept, after, kept.last_sequence, fields, self._teach_kept, self._since)
 
     def _teach_kept(self, documents: list[Parsed]) -> None:
         outcomes = self._kept_pipeline.process_parsed(documents, Kind.POSTED_LABEL)
@@ -155,6 +155,7 @@ class Replay:
             fields=self._job.fields.meaning(),
             start_from=self._job.learning.start_from and str(self._job.learning.start_from),
             http_labels=0,
+            expired_labels=0,
         )
         if not self._has_read_on:
             return checkpoint

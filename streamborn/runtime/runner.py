@@ -57,7 +57,7 @@ def run_job(
         if watcher:
             loop.inbox.poll(_FOLLOW_SECONDS, partial(watcher.look, loop.swap))
         if isinstance(store, SingleStore):
-            save_settings(folder, job.tables_to_save())
+            save_settings(folder, job.tables_to_save(), is_running=True)
             _hear_commands(folder, store, loop)
         if start_serving:
             start_serving(loop)

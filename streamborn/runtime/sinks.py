@@ -90,6 +90,8 @@ class JobSinks(Outputs):
         sinks = {role: sink for role, sink in job.sinks().items() if lines or role == rejects_role}
         keys = {role: position_key(role, sink) for role, sink in sinks.items()}
         check_sinks(job)
+        if job.is_copy():  # cutting a sink back would lose the lines of the original
+            positions = {}
         shared = job.sink.open_in(job.connectors(), positions.get(keys["sink"])) if lines else {}
         self.by_role: dict[str, Writer] = {}
         for role, sink in sinks.items():

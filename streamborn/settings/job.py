@@ -22,7 +22,8 @@ from streamborn.plugins.network import is_loopback, refuse_plaintext
 from streamborn.plugins.options import LocalPath, Options, as_settings_error
 from streamborn.plugins.registry import by_name, name_of, resolve
 from streamborn.settings.job_file import expanded, read_tables, written_tables
-from streamborn.settings.saved import as_written, without_secrets
+from streamborn.settings.saved import as_written, has_moved, without_secrets
+from streamborn.state.folder import StateFolder
 
 _Source = Annotated[SerializeAsAny[Source], by_name(Source)]
 _Sink = Annotated[SerializeAsAny[Sink], by_name(Sink)]
@@ -152,6 +153,7 @@ class Job(Options):
     http: HttpSettings | None = None
     retrain: Retraining = Field(default_factory=Retraining)
     _written: dict[str, Any] = PrivateAttr(default_factory=dict)  # with its variables
+    _is_copy: bool = PrivateAttr(default=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -195,6 +197,10 @@ class Job(Options):
         job = self.model_copy(update={"model": settings})
         job._written = self._written | {"model": as_written(settings)}
         return job
+
+    def is_copy(self) -> bool:
+        """Tell whether it was read from a copy of a state folder. Its sinks may be in use."""
+        return self._is_copy
 
     def has_source(self) -> bool:
         return not isinstance(self.source, NoSource) or self.labels is not None
@@ -255,7 +261,9 @@ def read_job(path: Path, serves: bool = True) -> Job:
     """Read a job file or a state folder. Unless the job `serves`, it needs no token."""
     written = written_tables(path)
     needed = written if serves or "http" not in written else written | {"http": {}}
-    return _checked(expanded(needed), written)
+    job = _checked(expanded(needed), written)
+    job._is_copy = path.is_dir() and has_moved(StateFolder(path))
+    return job
 
 
 def job_from(tables: dict[str, Any]) -> Job:

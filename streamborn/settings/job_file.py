@@ -33,6 +33,10 @@ def written_tables(path: Path) -> dict[str, Any]:
     """Read a job file, or the settings in a state folder, and leave the variables as they are."""
     if path.is_dir():
         return saved_tables(StateFolder(path))
+    service = Path(f"{path}.state")
+    if path.suffix == ".safetensors" or service.is_dir():
+        hint = f" `serve` keeps its job in {service}." if service.is_dir() else ""
+        raise SettingsError(f"{path} is a model, and not a job file or a state folder.{hint}")
     try:
         text = _decoded(path)
         return tomllib.loads(text)

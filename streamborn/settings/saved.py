@@ -21,11 +21,13 @@ FORMAT_VERSION = 1
 
 _VARIABLE = re.compile(r"\$\{\w+\}")
 _SECRET_NAME = re.compile(
-    r"pass(word|wd|phrase)|secret|token$|credential|authorization|cookie|proxy|dsn|"
-    r"(api|access|private)[-_]?key|connection_?string",
+    r"pass(word|wd|phrase)|pwd|secret|token$|credential|auth(orization)?$|cookie|proxy|dsn|"
+    r"key$|key\.|(api|access|private)[-_]?key|connection_?string",
     re.IGNORECASE,
 )
-_SECRET_INSIDE = re.compile(r"://[^/]*@|(password|pwd|secret|token|key|sig)=", re.IGNORECASE)
+_SECRET_INSIDE = re.compile(
+    r"://[^/@]*[^/@}]@|(password|pwd|secret|token|key|sig)=(?!\$\{)", re.IGNORECASE
+)
 _OF_THIS_MACHINE = ("device", "threads")  # among an encoder's options
 
 
@@ -60,9 +62,12 @@ def without_secrets(written: Any, checked: Any, path: tuple[str, ...] = ()) -> A
     return written
 
 
-def save_settings(folder: StateFolder, tables: dict[str, Any]) -> None:
+def save_settings(folder: StateFolder, tables: dict[str, Any], is_running: bool = False) -> None:
     """The `tables` hold no secret. Their paths are relative to the working folder."""
     saved = {"format_version": FORMAT_VERSION, "folder": str(Path.cwd()), "tables": tables}
+    saved["ran_in"] = str(folder.path.resolve())
+    if not is_running:
+        saved["ran_in"] = _saved(folder).get("ran_in", saved["ran_in"])
     content = json.dumps(saved, indent=2, default=str).encode()
     path = folder.path / SETTINGS
     if not (path.exists() and path.read_bytes() == content):
@@ -75,6 +80,12 @@ def working_folder(job: Path) -> Path:
         then = Path(_saved(StateFolder(job)).get("folder", job.absolute().parent))
         return then if then.is_dir() else job.absolute().parent
     return job.parent
+
+
+def has_moved(folder: StateFolder) -> bool:
+    """Tell whether it is a copy, such as a backup, whose job has never run where it now lies."""
+    here = str(folder.path.resolve())
+    return bool(_saved(folder).get("ran_in", here) != here)
 
 
 def saved_tables(folder: StateFolder) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from streamborn.state.atomic import sync, sync_folder
 from streamborn.state.folder import DATABASE, SETTINGS, StateFolder
 from streamborn.state.kept_rejects import KEPT_REJECTS
 from streamborn.state.ledger_history import has_table
-from streamborn.state.model_file import read_model
+from streamborn.state.model_file import ModelFileError, read_model
 from streamborn.state.permissions import OWNER_ONLY
 from streamborn.state.shards import has_shards
 from streamborn.state.versions import Versions
@@ -80,7 +80,11 @@ def _copy_checkpoint(folder: StateFolder, copy: Path) -> None:
             _copy_database(database, copy / DATABASE)
         for name, file in files.items():
             _write(file, copy / name)
-    read_model(StateFolder(copy).model_path(last.model_number))  # refuses a damaged one
+    try:
+        read_model(StateFolder(copy).model_path(last.model_number))
+    except ModelFileError:
+        path = folder.model_path(last.model_number)
+        raise StreambornError(f"{path} is damaged; run `streamborn recover` first") from None
 
 
 def _copy_database(database: sqlite3.Connection, path: Path) -> None:

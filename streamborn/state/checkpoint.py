@@ -76,6 +76,7 @@ class Checkpoint(Struct, frozen=True, omit_defaults=True):
     has_left_start: bool = False  # whether a rebuild has gone on without that model
     read: Tally | None = None  # format 3 has none
     http_labels: int = 0  # those that expired under format 3, and that only the model knows
+    expired_labels: int = 0  # kept labels that have passed keep_days since the last rebuild
     taken_back: int = 0  # the ledger's last turn
     generation: int = 0  # counts the changes that a rebuild beside the job cannot follow
     read_before: list[Positions] = []  # how far the sources had been read before each rollback

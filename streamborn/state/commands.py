@@ -68,6 +68,7 @@ class TakeUp(Struct, frozen=True, tag="take_up"):
     has_left_start: bool
     accuracy: float | None
     keep_versions: int
+    may_drop_refused: bool  # the kept labels that the model does not take
 
 
 Command = Forget | EditClasses | TakeBack | TakeCheckpoint | TakeUp

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -38,6 +39,7 @@ _OWN_FILES = (
 )
 _BUSY_SECONDS = 30
 _CHEAP_TO_REWRITE = 8 << 20  # bytes of a database
+_MOST_TIME_IN_VACUUM = 0.005  # of a job's, for a larger one
 _READER_MILLISECONDS = 200  # that a checkpoint waits for a reader of the database
 _MODEL_NAME = re.compile(r"model-(\d+)\.safetensors")
 # The statement at index n brings format n to n + 1. The ledger makes its own tables.
@@ -83,6 +85,7 @@ class StateFolder:
         self.rebuild_path = path / "rebuild"
         self._held: sqlite3.Connection | None = None  # while a ledger is open
         self._ledger: Ledger | None = None
+        self._vacuum_at = 0.0  # when a large database may next be rewritten
 
     @contextmanager
     def locked(self, for_the_job: bool = False) -> Iterator[None]:
@@ -234,11 +237,21 @@ class StateFolder:
             _set_checkpoint(database, checkpoint)
             yield database
             database.execute("COMMIT")
-            if has_expired and (self.path / DATABASE).stat().st_size <= _CHEAP_TO_REWRITE:
-                with suppress(sqlite3.OperationalError):  # the disk may have no room for a copy
-                    database.execute("VACUUM")
             if self._ledger:
+                self._vacuum_if_due(database, self._ledger, has_expired)
                 _empty_log(database, _READER_MILLISECONDS)  # or else the next checkpoint does
+
+    def _vacuum_if_due(
+        self, database: sqlite3.Connection, ledger: Ledger, has_expired: bool
+    ) -> None:
+        """A small database is rewritten after any expiry, and a large one after a kept label's."""
+        started = time.monotonic()
+        is_cheap = (self.path / DATABASE).stat().st_size <= _CHEAP_TO_REWRITE
+        if (has_expired and is_cheap) or (ledger.needs_vacuum and started > self._vacuum_at):
+            with suppress(sqlite3.OperationalError):  # the disk may have no room for a copy
+                database.execute("VACUUM")
+                ledger.needs_vacuum = False
+            self._vacuum_at = started + (time.monotonic() - started) / _MOST_TIME_IN_VACUUM
 
     def write_model(self, number: int, model: ModelFile) -> None:
         write_model(self.model_path(number), model, mode=OWNER_ONLY)
@@ -284,9 +297,13 @@ class StateFolder:
             try:
                 yield self._ledger
             finally:
+                needs_vacuum = self._ledger.needs_vacuum
                 self._held = self._ledger = None
-                with suppress(sqlite3.Error):  # only a reader with no right to write needs this
+                with suppress(sqlite3.Error):
                     database.rollback()
+                    if needs_vacuum:
+                        database.execute("VACUUM")
+                with suppress(sqlite3.Error):  # only a reader with no right to write needs this
                     database.execute("PRAGMA busy_timeout = 0")
                     database.execute("PRAGMA journal_mode = DELETE")
 

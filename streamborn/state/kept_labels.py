@@ -63,6 +63,8 @@ class KeptLabels:
         self.last_sequence = transaction.value(
             "SELECT ifnull(max(seq), 0) FROM sqlite_sequence WHERE name = 'labels'"
         )
+        self.expired = 0  # labels that the model has learned, since this was opened
+        self._waiting: int | None = None  # once they have been counted
 
     # Reading
 
@@ -109,11 +111,31 @@ class KeptLabels:
                 more = (vector, columns, None, values)
                 yield place, Document(to_text(id_), text, to_label(label), True, NO_MESSAGE, *more)
 
+    def documents_without_ids(self, up_to: int) -> Iterator[Document]:
+        query = f"""SELECT {COLUMNS} FROM labels
+            WHERE NOT has_id AND sequence > ?1 AND sequence <= min(?1 + {_PAGE}, ?2)"""
+        for first in range(0, up_to, _PAGE):
+            yield from map(Entry.document, entries_of(self._execute(query, [first, up_to])))
+
     def count(self, first_number: int = 1, last_number: float = float("inf")) -> int:
         """Count the current labels of the documents with these numbers; 0 if they wait."""
         query = """SELECT count(*) FROM labels INDEXED BY current_labels
             WHERE superseded_by IS NULL AND label IS NOT NULL AND number BETWEEN ? AND ?"""
         return self._transaction.value(query, first_number, last_number)
+
+    def count_waiting(self) -> int:
+        if self._waiting is None:
+            self._waiting = self.count(first_number=0, last_number=0)
+        return self._waiting
+
+    def count_older(self, before: float) -> int:
+        """Count the labels that the model has learned, of documents that came before a time."""
+        return self._count_learned(self._transaction.last_expired("labels", 0, before))
+
+    def _count_learned(self, last_number: int) -> int:
+        query = """SELECT count(learned_at) FROM labels
+            WHERE number BETWEEN 1 AND ? AND superseded_by IS NULL"""
+        return self._transaction.value(query, last_number)
 
     def has_names(self) -> bool:
         query = "SELECT EXISTS (SELECT 1 FROM labels WHERE given_by IS NOT NULL)"
@@ -155,7 +177,15 @@ class KeptLabels:
         pairs = zip(sequences, changes, strict=True)
         superseded = [(new, old) for new, change in pairs for old in change.supersedes]
         statement = "UPDATE labels SET superseded_by = ? WHERE sequence = ?"
+        has_waited = f"{statement} AND number = 0 AND label IS NOT NULL"
+        if self._waiting is not None:
+            self._waiting += len([each for each in entries if each.label and not each.number])
+            self._waiting -= self._transaction.change(has_waited, superseded)
         self._transaction.change(statement, superseded)
+
+    def forget(self, id_: str) -> None:
+        self._transaction.change("DELETE FROM labels WHERE id = ?", [(to_blob(id_),)])
+        self._waiting = None
 
     def withdraw(self, by: str | None, since: float | None) -> list[str]:
         """Mark what someone has given, or what was given since a time, and list its ids."""
@@ -171,6 +201,10 @@ class KeptLabels:
             self._transaction.change(statement, [parameters])
         return ids
 
+    def has_withdrawn(self) -> bool:
+        query = "SELECT EXISTS (SELECT 1 FROM labels WHERE is_withdrawn)"
+        return bool(self._transaction.value(query))
+
     def withdraw_after(self, sequence: int) -> None:
         statement = "UPDATE labels SET is_withdrawn = 1 WHERE sequence > ?"
         self._transaction.change(statement, [(sequence,)])
@@ -182,11 +216,13 @@ class KeptLabels:
         transaction = self._transaction
         cut = transaction.last_expired("labels", 0, before)
         if cut:
+            self.expired += self._count_learned(cut)
             transaction.change("DELETE FROM labels WHERE number BETWEEN 1 AND ?", [(cut,)])
         oldest = "SELECT time FROM labels WHERE number = 0 ORDER BY sequence LIMIT 1"
         has_old_waiting = any(time < before for (time,) in self._execute(oldest))
         if has_old_waiting:
             transaction.change("DELETE FROM labels WHERE number = 0 AND time < ?", [(before,)])
+            self._waiting = None
         return cut > 0 or has_old_waiting
 
 

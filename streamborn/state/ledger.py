@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from streamborn.documents.document import Document
+from streamborn.documents.document import CONTENT_ID, Document
 from streamborn.documents.labels import edited_label, edited_prediction
 from streamborn.plugins import ClassEdit, Label, Prediction
 from streamborn.state import ledger_history
@@ -83,12 +83,13 @@ class Ledger:
         # A label often comes soon after its document. Then the row is written once, and never read.
         self._recent: dict[str, Entry] = {}
         self._batches: deque[list[str]] = deque()  # the ids of each
-        self._expired_tables: set[str] = set()  # since the last commit
+        self._has_expired = False  # since the last commit
         self.last_number = max(
             self._value("SELECT ifnull(max(number), 0) FROM documents"),
             self._value("SELECT ifnull(max(number), 0) FROM labels"),
             ledger_history.last_marked_document(database),
         )
+        self.needs_vacuum = False
         self.last_turn = last_turn  # counts what was taken back
         self._count_waiting()
 
@@ -205,6 +206,11 @@ class Ledger:
         rows = self._rows("forgotten", "id, is_unlearned", () if is_empty else ids)
         return {to_text(id_): is_unlearned for id_, is_unlearned in rows}
 
+    def lists_contents(self) -> bool:
+        """Tell whether a document with no id has been forgotten."""
+        query = "SELECT EXISTS (SELECT 1 FROM forgotten WHERE id BETWEEN ? AND ?)"
+        return bool(self._value(query, to_blob(CONTENT_ID), to_blob(f"{CONTENT_ID}~")))
+
     def taken_back_since(self, turn: int) -> list[tuple[int, Entry]]:
         """List what was taken back, each after the count of labels that were learned by then."""
         found = []
@@ -318,7 +324,8 @@ class Ledger:
                 f"DELETE FROM early_labels WHERE {condition}", [some]
             )
 
-    def forget(self, id_: str, is_unlearned: bool) -> None:
+    def forget(self, id_: str, is_unlearned: bool, names: Collection[str] = ()) -> None:
+        """Erase an id and list it. An origin comes round again, so it has other `names`."""
         self.write_out()
         self.drop_early_labels([id_])
         row = [(to_blob(id_),)]
@@ -326,8 +333,9 @@ class Ledger:
             "DELETE FROM documents WHERE id = ? AND label IS NULL", row
         )
         self._change("DELETE FROM documents WHERE id = ?", row)
-        self._change("DELETE FROM labels WHERE id = ?", row)
-        self._change("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", [(*row[0], is_unlearned)])
+        self.kept_labels.forget(id_)
+        listed = [(to_blob(name), is_unlearned) for name in names or [id_]]
+        self._change("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", listed)
 
     def note_unlearning(self, id_: str | None) -> None:
         """Mark the versions that may hold a document. Call this before its rows are deleted."""
@@ -340,15 +348,16 @@ class Ledger:
         first = next(iter(self._recent.values()), None)
         if first and (first.number <= self.last_number - most or first.time < before):
             self.write_out()
-        tables = set()
+        has_expired = False
         cut = self._transaction.last_expired("documents", self.last_number - most, before)
         if cut:
             waiting = "SELECT count(*) FROM documents WHERE number <= ? AND label IS NULL"
             documents = self._value(waiting, cut)
             self._change("DELETE FROM documents WHERE number <= ?", [(cut,)])
-            tables.add("documents")
+            has_expired = True
         if has_deadline and self.kept_labels.expire(before):
-            tables.add("labels")
+            self.needs_vacuum = True  # their rows lie anywhere in the table
+            has_expired = True
         excess = self.waiting_labels - most
         if excess > 0:
             oldest = "SELECT number FROM early_labels ORDER BY number LIMIT ?"
@@ -360,8 +369,8 @@ class Ledger:
             labels += self._change("DELETE FROM early_labels WHERE number <= ?", [(cut,)])
         self.waiting_documents -= documents
         self.waiting_labels -= labels
-        self._expired_tables |= tables
-        return Expired(bool(tables or labels), documents, labels)
+        self._has_expired |= has_expired
+        return Expired(has_expired or labels > 0, documents, labels)
 
     # After a rebuild
 
@@ -375,7 +384,7 @@ class Ledger:
     def disown_all_but(self, rebuilt: "Ledger | None") -> None:
         """Count a source's documents as never learned, unless the rebuild has found them again."""
         for page in self.labelled():
-            of_sources = [each for each in page if not each.sequence]
+            of_sources = [each for each in page if not each.is_kept]
             found = rebuilt.entries([each.id for each in of_sources]) if rebuilt else {}
             self.relabel([(each, each.label, None) for each in of_sources if each.id not in found])
 
@@ -395,7 +404,7 @@ class Ledger:
         self._change("DELETE FROM early_labels", [()])
         early = rebuilt._database.execute("SELECT * FROM early_labels").fetchall()
         self._change("INSERT INTO early_labels VALUES (?, ?, ?, ?)", early)
-        self._expired_tables.add("documents")
+        self._has_expired = True
         self._count_waiting()
 
     # Checkpoints
@@ -404,11 +413,11 @@ class Ledger:
         """Drop what was taken back up to a turn. Return whether texts have expired meanwhile."""
         self.write_out()
         self._change("DELETE FROM taken_back WHERE turn <= ?", [(needless_turn,)])
-        tables = self._expired_tables
-        self._expired_tables = set()
-        for table in tables:
-            self._transaction.rewrite_oldest_rows(table)
-        return bool(tables)
+        has_expired = self._has_expired
+        self._has_expired = False
+        if has_expired:
+            self._transaction.rewrite_oldest_rows("documents")
+        return has_expired
 
     def mark(self) -> None:
         """Note how it stands now, for a checkpoint that will be committed later."""
@@ -419,11 +428,11 @@ class Ledger:
     def as_marked(self) -> Iterator[None]:
         batches = self._batches
         self._batches = deque()
-        expired_tables = self._expired_tables  # perhaps after the mark, so for the next commit too
+        has_expired = self._has_expired  # perhaps after the mark, and so for the next commit too
         with self._transaction.as_marked():
             yield
         self._batches = batches
-        self._expired_tables = expired_tables
+        self._has_expired = has_expired
 
     def _rows(self, table: str, columns: str, ids: Iterable[str]) -> list[Any]:
         return self._transaction.rows_with_ids(f"SELECT {columns} FROM {table} WHERE ", ids)

@@ -4,10 +4,12 @@ from sqlite3 import Connection
 
 from msgspec.structs import replace
 
+from streamborn.state import ledger_history
 from streamborn.state.checkpoint import Checkpoint
 from streamborn.state.ledger_history import has_table
 from streamborn.state.ledger_rows import SCHEMA
 
+_LOOKS_LIKE_AN_ORIGIN = "CAST(id AS TEXT) GLOB '*.*:[0-9]*'"
 _KEEP = """INSERT INTO labels
     SELECT NULL, NULL, 0, NULL, time, :place, * FROM documents
     WHERE label IS NOT x'' AND (
@@ -17,7 +19,8 @@ _KEEP = """INSERT INTO labels
     )
     ORDER BY learned_at, number"""
 _KEEP_EARLY = """INSERT INTO labels
-    SELECT NULL, NULL, 0, NULL, time, :place, 0, time, id, label, NULL, NULL, NULL, 0, NULL, x'', 0
+    SELECT NULL, NULL, 0, NULL, time, :place, 0, time, id, label, NULL, NULL, NULL, 0, NULL, x'',
+        0, 1
     FROM early_labels ORDER BY number"""
 _MARK_VERSIONS = """UPDATE versions SET last_label = (
     SELECT ifnull(max(sequence), 0) FROM labels
@@ -38,6 +41,9 @@ def migrate(database: Connection, last: Checkpoint) -> Checkpoint:
     database.execute(
         f"ALTER TABLE documents ADD COLUMN is_repeatable INTEGER NOT NULL DEFAULT {is_repeatable}"
     )
+    database.execute("ALTER TABLE documents ADD COLUMN has_id INTEGER NOT NULL DEFAULT 1")
+    database.execute("DROP TRIGGER IF EXISTS note_past_label")  # `prune` makes it anew
+    database.execute(f"UPDATE documents SET has_id = 0 WHERE {_LOOKS_LIKE_AN_ORIGIN}")
     for statement in SCHEMA:
         database.execute(statement)
     tally = last.tally()
@@ -47,6 +53,7 @@ def migrate(database: Connection, last: Checkpoint) -> Checkpoint:
         database.execute(_KEEP_EARLY, values)
         database.execute("DELETE FROM early_labels")
     database.execute(_MARK_VERSIONS)
+    ledger_history.prune(database)
 
     [kept] = database.execute("SELECT count(label) FROM labels").fetchone()
     first, count = database.execute("SELECT min(number), count(*) FROM documents").fetchone()

@@ -16,7 +16,7 @@ SCHEMA = (
         number INTEGER PRIMARY KEY, time REAL NOT NULL, id BLOB NOT NULL,
         label BLOB, inline_label BLOB, learned_at INTEGER,
         guess BLOB, probability REAL NOT NULL, reason TEXT, text BLOB NOT NULL,
-        is_repeatable INTEGER NOT NULL
+        is_repeatable INTEGER NOT NULL, has_id INTEGER NOT NULL
     )""",
     "CREATE INDEX IF NOT EXISTS documents_by_id ON documents (id)",
     """CREATE TABLE IF NOT EXISTS early_labels (
@@ -30,7 +30,7 @@ SCHEMA = (
         number INTEGER NOT NULL, time REAL NOT NULL, id BLOB NOT NULL,
         label BLOB, inline_label BLOB, learned_at INTEGER,
         guess BLOB, probability REAL NOT NULL, reason TEXT, text BLOB NOT NULL,
-        is_repeatable INTEGER NOT NULL
+        is_repeatable INTEGER NOT NULL, has_id INTEGER NOT NULL
     )""",
     "CREATE INDEX IF NOT EXISTS labels_by_id ON labels (id)",
     "CREATE INDEX IF NOT EXISTS labels_by_document ON labels (number)",
@@ -44,14 +44,14 @@ SCHEMA = (
 )
 COLUMNS = (
     "id, number, time, label, inline_label, learned_at, guess, probability, reason, is_repeatable, "
-    "text"
+    "has_id, text"
 )
 # sqlite3 binds None and bytes several times more slowly than a str. So a missing value is bound as
 # "", and the statement makes the NULLs and the blobs.
 BLOB = "CAST(? AS BLOB)"
 OPTIONAL = "nullif(?, '')"
 LABEL = "CAST(nullif(?, '') AS BLOB)"
-DOCUMENT = f"?, ?, {BLOB}, {LABEL}, {LABEL}, {OPTIONAL}, {LABEL}, ?, {OPTIONAL}, {BLOB}, ?"
+DOCUMENT = f"?, ?, {BLOB}, {LABEL}, {LABEL}, {OPTIONAL}, {LABEL}, ?, {OPTIONAL}, {BLOB}, ?, ?"
 # The label of a row whose document came again with another text. A rollback can bring it back.
 _REPLACED = b""
 # No UTF-8 has this. It parts a text from its columns and vector, and a guess from its ranking.
@@ -72,12 +72,17 @@ class Entry(Struct, frozen=True, gc=False):
     learned_at: int | None  # how many labels the job had learned before this one
     prediction: Prediction  # as it was sent
     is_repeatable: bool  # whether a source can give the document again
+    has_id: bool  # or else its id is its origin, which another document may have had or may get
     text: str
     vector: bytes | None = None
     columns: tuple[str, ...] = ()
     values: dict[str, Any] | None = None
     given: Given | None = None  # if its label is a kept one
     sequence: int = 0  # of its row among the kept labels, if it has one
+
+    @property
+    def is_kept(self) -> bool:
+        return self.sequence > 0
 
     def document(self, label: Label | None = None, message: Message = NO_MESSAGE) -> Document:
         """Give its content, with its label or with a new one and the message that brought that."""
@@ -93,9 +98,9 @@ class Entry(Struct, frozen=True, gc=False):
 def columns_of(entries: Sequence[Entry]) -> list[Sequence[Any]]:
     """Give the values that `DOCUMENT` binds, column by column."""
     fields = list(zip(*map(astuple, entries), strict=True))
-    numbers, times, ids, labels, inline_labels, learned_at, predictions, are_repeatable = fields[:8]
-    texts, *more = fields[8:12]
-    guesses, probabilities, reasons, rankings = zip(*map(astuple, predictions), strict=True)
+    numbers, times, ids, labels, inline_labels, learned_at, predictions = fields[:7]
+    are_repeatable, have_ids, texts, *more = fields[7:13]
+    guesses, probabilities, reasons, rankings, _ = zip(*map(astuple, predictions), strict=True)
     has_rankings = rankings.count(None) < len(rankings)
     has_more = any(map(any, more))
     return [
@@ -110,6 +115,7 @@ def columns_of(entries: Sequence[Entry]) -> list[Sequence[Any]]:
         _filled(reasons),
         list(map(_pack_content, texts, *more)) if has_more else to_blobs(texts),
         list(map(int, are_repeatable)),
+        list(map(int, have_ids)),
     ]
 
 
@@ -123,11 +129,12 @@ def entries_of(rows: Iterable[Any]) -> list[Entry]:
             to_label(label),
             to_label(inline),
             at,
-            unpack_guess(guess, probability, reason),
+            unpack_guess(guess, p, reason),
             bool(repeats),
+            bool(has_id),
             *unpack_content(text),
         )
-        for id_, number, time, label, inline, at, guess, probability, reason, repeats, text in rows
+        for id_, number, time, label, inline, at, guess, p, reason, repeats, has_id, text in rows
         if label != _REPLACED
     ]
 

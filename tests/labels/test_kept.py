@@ -86,7 +86,11 @@ def test_days_that_the_user_has_set_hold_for_all(monkeypatch):
     with service(learning={"keep_days": 30}) as client:
         eventually(lambda: len(client.labels()) == 30)
     assert holders(SECRET["text"].encode()) == []
-    assert "keep_days" in cli("retrain", "state", "--from-scratch").stderr
+    with service(learning={"keep_days": 30}) as client:
+        client.call("labels", document("spam", label="x", by="bot"))
+    assert "was not rebuilt" in cli("undo", "state", "--by", "bot").stderr
+    assert describe(load("state")).documents == 31
+    assert "1 kept labels have passed keep_days" in cli("retrain", "state", "--from-scratch").stderr
     assert describe(load("state")).documents == 30
 
 
@@ -112,7 +116,10 @@ def test_who_when_and_what_it_replaced_outlive_a_kill():
 
 
 def _with_columns(rows):
-    extra = [{"plan": ["Pro", None][n % 2], "amount": 12.5 * n - 40} for n in range(len(rows))]
+    extra = [
+        {"plan": ["Pro", None, "+1", ["a", "b"]][n % 4], "amount": 12.5 * n - 40}
+        for n in range(len(rows))
+    ]
     return [row | more for row, more in zip(rows, extra, strict=True)]
 
 
@@ -167,7 +174,7 @@ def test_all_labels_of_one_client_are_taken_back():
         assert [each["label"] for each in answers] == [r["label"] for r in topical(40, first=1000)]
         assert client.call("predict", document("early"))
         assert "early" not in client.labels()
-        assert "unchanged" in cli("undo", "state", "--by", "bot").stderr
+        assert "No document has" in cli("undo", "state", "--by", "bot").stderr
     cli("undo", "state", "--by", "ada")
     assert describe(load("state")).documents == 1
 
@@ -182,6 +189,42 @@ def test_all_labels_since_a_time_are_taken_back_to_the_sources_own():
     assert "is no time" in cli("undo", "state", "--since", "noon", code=2).stderr
     cli("undo", "state", "--since", since)
     assert served() == digest_of(ROWS[:20])
+
+
+def test_taking_back_spares_what_others_have_said():
+    Path("in.jsonl").touch()
+    rows = [document("twice", text, label=text) for text in ("one", "two")]
+    rows.append(document("later", label="own"))
+    tables = {"source": file("in.jsonl", follow=True), "sink": file("out.jsonl")}
+    with service(**tables, model=BORN) as client:
+        append("in.jsonl", rows[:2])
+        eventually(client.labels)
+        client.call("labels", by("bot", [label("twice", "x"), label("later", "x"), ROWS[0]]))
+        client.call("labels", ROWS[0])
+        append("in.jsonl", rows[2:])
+        eventually(lambda: "later" in client.labels())
+    cli("undo", "state", "--by", "bot")
+    assert served() == digest_of([*rows, ROWS[0]])
+
+
+def test_a_rebuild_gives_a_waiting_label_its_expired_document():
+    append("in.jsonl", ROWS)
+    tables = {"source": file("in.jsonl"), "sink": file("out.jsonl")}
+    with service(**tables, model=BORN, learning=FEW) as client:
+        eventually(lambda: len(client.labels()) == 10)
+        assert client.call("labels", label("0-0", "mine"))["status"] == "waiting"
+    cli("retrain", "state", "--from-scratch")
+    assert served() == digest_of([ROWS[0] | {"label": "mine"}, *ROWS[1:]])
+
+
+def test_a_rollback_revives_no_label_of_a_document_that_has_expired():
+    run(ROWS[:5], learning=FEW)
+    cli("retrain", "state", "--from-scratch")
+    with service(model=BORN, learning=FEW) as client:
+        client.call("labels", label("0-0", "mine"))
+        client.call("predict", records(30, seed=1))
+    cli("rollback", "state")
+    assert served() == digest_of([ROWS[0] | {"label": "mine"}, *ROWS[1:5]])
 
 
 def test_a_job_that_keeps_no_labels_has_none_to_take_back():

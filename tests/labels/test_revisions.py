@@ -134,6 +134,7 @@ def test_any_string_comes_back_from_the_ledger_as_it_went_in():
             n or None,
             Prediction(text or None, 0.5),
             True,
+            True,
             text,
         )
         for n, text in enumerate(odd)

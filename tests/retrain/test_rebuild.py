@@ -77,6 +77,29 @@ def test_a_document_with_no_id_that_was_forgotten_by_its_text_stays_so():
     assert served() == digest_of(ROWS)
 
 
+def test_documents_with_no_id_are_known_again_after_a_rotation():
+    def rows(*texts):
+        return [{"text": text, "label": text[:3]} for text in texts]
+
+    tables = {"source": file("in.jsonl*"), "sink": file("out.jsonl"), "model": BORN}
+    append("in.jsonl", rows("xyzzy", "wrong", "spammed"))
+    with service(**tables) as client:
+        eventually(client.labels)
+        client.call(
+            "labels", [label("in.jsonl:2", "fix"), label("in.jsonl:3", "x") | {"by": "bot"}]
+        )
+    cli("forget", "--id", "in.jsonl:1", "state")
+    Path("in.jsonl").rename("in.jsonl.1")
+    append("in.jsonl", rows("one", "two", "three"))
+    with service(**tables) as client:
+        eventually(lambda: len(client.export()) == 5)
+        client.call("labels", label("in.jsonl:2", "second"))
+    cli("undo", "state", "--by", "bot")
+    corrected = [{"text": "wrong", "label": "fix"}, {"text": "two", "label": "second"}]
+    assert served() == digest_of([*corrected, *rows("spammed", "one", "three")])
+    assert holders(WORD) == []
+
+
 def test_another_model_takes_over_all_that_the_job_has():
     append("in.jsonl", [*ROWS[:20], document("open in the file")])
     tables = {"source": file("in.jsonl"), "sink": file("out.jsonl"), "state": {"path": "state"}}

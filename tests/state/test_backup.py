@@ -54,13 +54,23 @@ def test_a_restored_job_goes_on_from_its_backup_and_forgets_what_it_has_yet_to_r
     Path("backup").mkdir()
     cli("backup", "job.toml", "-o", "backup")
     run([SECRET, *ROWS[10:]], [])
-    lines = len(read("out.jsonl"))
+    lines = read("out.jsonl")
     shutil.rmtree("state")
     Path("job.toml").unlink()
     cli("forget", "--force", "--id", "secret", "backup")
     cli("run", "backup")
     assert digest(load("backup")) == digest_of(ROWS)
-    assert len(read("out.jsonl")) == lines
+    assert read("out.jsonl")[: len(lines)] == lines
+
+
+def test_a_document_that_was_forgotten_by_its_text_is_forgotten_in_a_backup_too():
+    rows = [{"text": row["text"], "label": row["label"]} for row in [*ROWS, SECRET]]
+    run(rows)
+    cli("backup", "state", "-o", "backup")
+    append("gone.jsonl", rows[-1:])
+    cli("forget", "gone.jsonl", "-m", "state")
+    cli("forget", "--as-in", "state", "backup")
+    assert digest(load("backup")) == digest_of(ROWS)
 
 
 def test_a_backup_overwrites_nothing():

@@ -106,6 +106,9 @@ class FolderStore(Store):
         self.joiner = Joiner(self.classifier, ledger, retention, base.learned, documents)
         self.joiner.read_before = recognizers(self.job, base.read_before)
 
+    def expired_in_run(self) -> int:
+        return self.joiner.ledger.kept_labels.expired if self.joiner else 0
+
     def tally_of_run(self) -> Tally:
         """Count what the sources have given, and what only they could give a rebuild."""
         tally = self.classifier.stats.tally()
@@ -146,6 +149,7 @@ class FolderStore(Store):
             id_field=self.job.fields.id,
             has_labels=self._has_labels(),
             read=base.tally() + self.tally_of_run(),
+            expired_labels=base.expired_labels + self.expired_in_run(),
             taken_back=self.joiner.ledger.last_turn if self.joiner else base.taken_back,
             previous=None,
         )

@@ -108,6 +108,7 @@ class SingleStore(FolderStore):
             promoted,
             accepted=self.base.accepted,
             learned=self.base.learned,
+            expired_labels=promoted.expired_labels - self.expired_in_run(),
             read=promoted.tally() - self.tally_of_run(),
         )
 
