@@ -25,6 +25,7 @@ from benchmarks import (
     speed,
     steps,
     topics,
+    unknown,
 )
 
 BENCHMARKS = {
@@ -51,6 +52,11 @@ BENCHMARKS = {
     "cascade": encoding.cascade,
     "spreading": encoding.on_dask,
     "encoders": encoding.encoders,
+    "unknown": unknown.unfamiliar,
+    "known": unknown.known,
+    "new": unknown.new_topics,
+    "suspects": unknown.wrong_labels,
+    "searches": unknown.search_memory,
     "feeds": endless.accuracy,
     "joining": endless.joining,
     "soak": endless.soak,
@@ -71,6 +77,8 @@ ON_ALL_CORES = (
     "http",
     "waits",
     "kept",
+    "unknown",
+    "new",
 )
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 ON_KAFKA |= {"pause": topics.pause}
@@ -83,8 +91,8 @@ def main(names, device):
     if corpora.FOLDER is None:
         sys.exit("Set STREAMBORN_DATA to the folder of corpora; see docs/benchmarks.md.")
     known = BENCHMARKS | ON_TORCH | ON_KAFKA
-    if unknown := set(names) - set(known):
-        sys.exit(f"There is no benchmark {unknown.pop()!r}; choose from {', '.join(known)}.")
+    if missing := set(names) - set(known):
+        sys.exit(f"There is no benchmark {missing.pop()!r}; choose from {', '.join(known)}.")
     pinned = hasattr(os, "sched_setaffinity")
     cores = os.sched_getaffinity(0) if pinned else set()
     libraries = [f"{name} {version(name)}" for name in ("numba", "river", "torch", "vowpalwabbit")]

@@ -39,8 +39,15 @@ class Job:
         return call(*launcher, STREAMBORN, "run", self.folder / "job.toml", **options)
 
     def peak_megabytes(self, **options):
-        peak = int(self.run(sys.executable, "-c", PEAK_MEMORY, **options).stdout)
-        return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+        return megabytes_in(self.run(sys.executable, "-c", PEAK_MEMORY, **options).stdout)
+
+
+def megabytes_in(output):
+    return int(output.splitlines()[-1]) * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def peak_megabytes_of(*command):
+    return megabytes_in(call(sys.executable, "-c", PEAK_MEMORY, *command).stdout)
 
 
 def call(*command, **options):

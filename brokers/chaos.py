@@ -17,7 +17,7 @@ from threading import Event
 from brokers.apache import ApacheBroker
 from brokers.services import Services
 from streamborn import BornClassifier, load
-from streamborn.documents.answers import is_audited
+from streamborn.documents.answers import WITHHELD, is_audited
 from streamborn.state.folder import StateFolder
 from tests.daemon import Daemon
 from tests.support import digest, eventually, records, trained
@@ -140,7 +140,7 @@ class Trial:
         unsure = sorted(
             each["id"]
             for each in lines
-            if each["reason"] == "unsure" or (not each["reason"] and is_audited(each["id"], AUDIT))
+            if each["reason"] in WITHHELD or (not each["reason"] and is_audited(each["id"], AUDIT))
         )
         texts, labels = ([row[key] for row in self.rows] for key in ("text", "label"))
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from streamborn.estimators.thresholded import ThresholdClassifier as ThresholdClassifier
     from streamborn.estimators.transformer import Tokenizer as Tokenizer
     from streamborn.evaluation.notebook import evaluate as evaluate
+    from streamborn.evaluation.searches import suspects as suspects
+    from streamborn.evaluation.searches import topics as topics
     from streamborn.runtime.iteration import iter_source as iter_source
 
 # Exports load on first use, so that the command line starts without numba or River.
@@ -29,6 +31,8 @@ _HOMES = {
     "iter_source": "runtime.iteration",
     "load": "estimators.files",
     "save": "estimators.files",
+    "suspects": "evaluation.searches",
+    "topics": "evaluation.searches",
 }
 __all__ = list(_HOMES)
 

@@ -30,10 +30,14 @@ from streamborn.documents.output import LineFormat
 from streamborn.documents.stage import Stage
 from streamborn.models.admission import RoomForClasses
 from streamborn.models.trained import TrainedModel
-from streamborn.plugins import Batch, Learner, Prediction
+from streamborn.plugins import Batch, Capability, Learner, Prediction
 from streamborn.state.checkpoint import ScorerState
 
 SUGGESTIONS = 5  # for a trial
+TOO_FEW_LABELS = (
+    "the model has had too few labels to judge by. It needs 100 different documents that are not "
+    "sorted by label, and one from an earlier release needs that many new ones"
+)
 
 _Step = Callable[[Sequence[Document]], Sequence[Prediction] | None]
 
@@ -61,6 +65,7 @@ class Classifier(Stage):
         self.model_has_changed = False  # other than by learning a label
         self._predicts = predicts
         self._forgotten = forgotten
+        self._has_said_why = False
         policy = AnswerPolicy(self.answers, model.learner, model.evidence, gathers_all)
         self.scorer = PredictionScorer(policy, saved)
         self.stats = self.scorer.stats
@@ -192,6 +197,14 @@ class Classifier(Stage):
 
     def warn(self) -> None:
         self.scorer.policy.warn(self.learner.labels())
+        self._say_if_nothing_is_unknown()
+
+    def _say_if_nothing_is_unknown(self) -> None:
+        is_wanted = self.answers.unknown_share and self.model.can(Capability.UNKNOWN)
+        if is_wanted and not (self._has_said_why or self.learner.knows_the_familiar()):
+            self._has_said_why = True
+            level = logging.WARNING if self.answers.unknown else logging.INFO
+            _log.log(level, "No text is called unknown yet: %s.", TOO_FEW_LABELS)
 
     def _unless_forgotten(self, documents: Sequence[Document]) -> list[Document]:
         aliases = self.learner.class_rules().aliases

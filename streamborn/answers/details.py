@@ -26,6 +26,8 @@ class LineDetails:
         self._answers = answers
         if answers.explain:
             model.plugin.require_support(Capability.EXPLAIN)
+        if answers.unknown:
+            model.plugin.require_support(Capability.UNKNOWN)
         needed = Capability.QUOTE_EXAMPLES if answers.examples else Capability.NAME_EXAMPLES
         self._has_examples = bool(answers.explain) and model.can(needed)
         self.version = None

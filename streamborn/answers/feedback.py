@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from streamborn.answers import fairness
 from streamborn.answers.fairness import Estimate, Sample, Window
-from streamborn.documents.answers import Answers, is_audited
+from streamborn.documents.answers import WITHHELD, Answers, is_audited
 from streamborn.plugins import Label, Prediction
 from streamborn.state.ledger_rows import Entry
 
@@ -86,7 +86,7 @@ class Feedback:
                 mark |= fairness.AUDITED
             if reason is None or not self._may_abstain:
                 mark |= fairness.SURE
-            elif reason != "unsure":  # with no guess it is not right, and nobody is asked
+            elif reason not in WITHHELD:  # with no guess it is not right, and nobody is asked
                 mark |= fairness.LABELLED
             gap = each.number - self._first - len(marks)
             if gap > self._most_marks or not marks:

@@ -7,12 +7,13 @@ from typing import Any
 
 from streamborn.answers.ranking import PLAUSIBLE, Wanted, set_of
 from streamborn.answers.thresholds import ClassThreshold, RecallThreshold, Threshold
-from streamborn.documents.answers import Answers
+from streamborn.documents.answers import WITHHELD, Answers
 from streamborn.documents.labels import classes_of
 from streamborn.models.evidence import Evidence
 from streamborn.plugins import Label, Learner, Prediction, suggest
 
 _MOST_SPARE_CLASSES = 200
+_HAVE_A_GUESS = (None, *WITHHELD)
 _log = logging.getLogger(__name__)
 
 
@@ -32,6 +33,7 @@ class AnswerPolicy:
         self._multi_label = learner.multi_label
         self._gathers_all = gathers_all
         self._warned: set[str] = set()
+        self._unknown_share = answers.unknown_share
         self.overall = Threshold(answers.target_precision, evidence)
         self.targets = {renamed(name): each for name, each in answers.classes.items()}
         saved = {renamed(name): each for name, each in (evidence or {}).get("classes", {}).items()}
@@ -65,6 +67,8 @@ class AnswerPolicy:
     ) -> list[Prediction]:
         """Decide each prediction, and only then take in its label."""
         if not self.answers.may_abstain:
+            if self._unknown_share:
+                predictions = list(map(self._unless_unknown, predictions, predictions))
             self.observe(predictions, labels)
             return predictions
         decided = []
@@ -75,10 +79,20 @@ class AnswerPolicy:
                 answer = self._decide_several(prediction)
             else:
                 answer = self._decide_one(prediction)
+            answer = self._unless_unknown(prediction, answer)
             decided.append(answer)
             if label is not None:
                 self.observe([answer], [label])
         return decided
+
+    def _unless_unknown(self, prediction: Prediction, answer: Prediction) -> Prediction:
+        """A class with a target recall is answered all the same, since it must not be missed."""
+        rank = prediction.familiarity
+        if rank is None or rank > self._unknown_share or prediction.reason:
+            return answer
+        if not answer.reason and any(map(self._has_recall, classes_of(answer.label))):
+            return answer
+        return answer._replace(reason="unknown")
 
     def _decide_one(self, prediction: Prediction) -> Prediction:
         """A class that reaches its target recall's threshold takes the place of the best one."""
@@ -125,7 +139,7 @@ class AnswerPolicy:
             [
                 guess.probability if guess.label == label else -guess.probability
                 for guess, label in zip(predictions, labels, strict=True)
-                if label is not None and guess.reason in (None, "unsure")
+                if label is not None and guess.reason in _HAVE_A_GUESS
             ]
         )
 
@@ -136,7 +150,7 @@ class AnswerPolicy:
         weights = []
         for prediction, label, weight, _ in feedback:
             guess = self._best_guess(prediction)
-            if guess.reason in (None, "unsure"):
+            if guess.reason in _HAVE_A_GUESS:
                 signed.append(guess.probability if guess.label == label else -guess.probability)
                 weights.append(weight)
         self.overall.observe(signed, weights)
@@ -155,7 +169,7 @@ class AnswerPolicy:
                 continue
             true = classes_of(label)
             shares = prediction.probabilities
-            if prediction.reason not in (None, "unsure"):
+            if prediction.reason not in _HAVE_A_GUESS:
                 shares = {}
             for name in true:
                 if name not in self._recall and self._has_room_for_spare():

@@ -47,7 +47,7 @@ def rank(
     if multi_label:
         return list(map(_likely_set, predictions, tables))
     return [
-        Prediction(each.label, each.probability, each.reason, table)
+        Prediction(each.label, each.probability, each.reason, table, each.familiarity)
         for each, table in zip(predictions, tables, strict=True)
     ]
 
@@ -56,7 +56,8 @@ def _likely_set(best: Prediction, probabilities: Mapping[str, float]) -> Predict
     if best.label is None:
         return best._replace(probabilities=probabilities)
     chosen = [name for name, share in probabilities.items() if share > 0.5]
-    return set_of(chosen or classes_of(best.label), probabilities)._replace(reason=best.reason)
+    answer = set_of(chosen or classes_of(best.label), probabilities)
+    return answer._replace(reason=best.reason, familiarity=best.familiarity)
 
 
 def set_of(chosen: Sequence[str], probabilities: Mapping[str, float]) -> Prediction:

@@ -8,6 +8,7 @@ from typing import Any
 from streamborn.answers.drift import DriftDetector
 from streamborn.answers.fairness import Sample
 from streamborn.answers.feedback import RECENT, LateLabel
+from streamborn.answers.novelty import NoveltyWatch
 from streamborn.answers.policy import AnswerPolicy
 from streamborn.answers.stats import RunStats
 from streamborn.documents.answers import is_audited, weight_of
@@ -26,6 +27,8 @@ class PredictionScorer:
         self.stats = RunStats()
         self.history: list[list[Any]] = list(saved.history) if saved else []
         self.counted_up_to = saved.counted_up_to if saved else None  # as it was restored
+        share = policy.answers.unknown_share
+        self._novelty = NoveltyWatch(share) if share else None
         self._drift = DriftDetector(saved.drift, saved.labels) if saved else None
 
     def state(self) -> ScorerState:
@@ -53,8 +56,12 @@ class PredictionScorer:
 
     def decide(self, predictions: list[Prediction], labels: list[Label | None]) -> list[Prediction]:
         """Apply the thresholds to new predictions, and score those that came with a label."""
+        ranks = [each.familiarity for each in predictions] if self._novelty else ()
         predictions = self.policy.decide(predictions, labels)
         reasons = [each.reason for each in predictions]
+        if self._novelty:
+            self.stats.unknown += reasons.count("unknown")
+            self._novelty.observe([r for r, rank in zip(reasons, ranks, strict=True) if rank])
         self.stats.unanswered += len(reasons) - reasons.count(None)
         self.stats.unsure += reasons.count("unsure")
         self.stats.note_answers([each is None for each in reasons[-RECENT:]])

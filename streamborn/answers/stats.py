@@ -25,6 +25,7 @@ class RunStats:
     source_documents: int = 0
     unanswered: int = 0
     unsure: int = 0
+    unknown: int = 0
 
     labelled: int = 0  # documents that got their first label
     learned_before: int = 0  # by the model that the job started from

@@ -11,6 +11,13 @@ if TYPE_CHECKING:
 
 Top = Annotated[int, Option(metavar="K", min=0, help="Also suggest the K likeliest classes.")]
 MinProbability = Annotated[float, Option(metavar="P", help="Give no answer below this.")]
+Unknown = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="Give no answer for unfamiliar texts, and so for this share of the known ones.",
+    ),
+]
 TargetPrecision = Annotated[
     list[str] | None,
     Option(metavar="[NAME=]P", help="Answer, or answer this class, only when sure enough for P."),

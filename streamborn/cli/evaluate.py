@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from streamborn.answers.label_checks import LabelOrder
     from streamborn.documents.document import Outcome
     from streamborn.evaluation.comparison import ModelRun, Phase
+    from streamborn.evaluation.suspects import SuspectSearch
     from streamborn.plugins import Source
     from streamborn.runtime.inputs import InputOptions
     from streamborn.runtime.pipeline import Pipeline
@@ -64,6 +65,7 @@ def evaluate(
     ] = 0,
     top: answering.Top = 0,
     min_probability: answering.MinProbability = 0,
+    unknown: answering.Unknown = None,
     target_precision: answering.TargetPrecision = None,
     target_recall: answering.TargetRecall = None,
     multi_label: arguments.MultiLabel = False,
@@ -83,7 +85,7 @@ def evaluate(
     if delay and test is not None:
         raise SettingsError("--delay has no meaning with --test, which learns everything first")
     answers = answering.answers_from(
-        target_precision, target_recall, top=top, min_probability=min_probability
+        target_precision, target_recall, top=top, min_probability=min_probability, unknown=unknown
     )
     training = reading.sources(inputs)
     testing = reading.sources([] if test is None else [test])
@@ -97,12 +99,17 @@ def evaluate(
         if reading.fields.vector and not run.model.learner.encoder():
             warn(f"{run.name} takes no vectors, so it is scored on the words alone.")
 
+    search = None
+    if report:
+        from streamborn.evaluation.report.page import search_for_report
+
+        search = search_for_report(runs[0])
     order = LabelOrder()
     phase = Phase.TRAINING if testing else Phase.STREAM
-    pipeline = _run_phase(runs, phase, training, reading, order=order, shuffle=shuffle)
+    pipeline = _run_phase(runs, phase, training, reading, search, order=order, shuffle=shuffle)
     stats = pipeline.stats
     if testing:
-        stats.add(_run_phase(runs, Phase.TEST, testing, reading, after=pipeline).stats)
+        stats.add(_run_phase(runs, Phase.TEST, testing, reading, search, after=pipeline).stats)
     for run in runs:
         run.classifier.warn()
 
@@ -127,12 +134,12 @@ def evaluate(
         _print_json(runs, per_class)
     else:
         _print_tables(runs, per_class)
-    if report:
+    if report and search:
         from streamborn.evaluation.report.page import render
         from streamborn.state.atomic import write_atomically
 
         title = ", ".join(Path(each).name or each for each in inputs)
-        write_atomically(report, render(runs, title, method, warnings))
+        write_atomically(report, render(runs, title, method, warnings, search))
         say(f"Wrote {report}.")
 
 
@@ -141,6 +148,7 @@ def _run_phase(
     phase: "Phase",
     sources: "list[Source]",
     reading: "InputOptions",
+    search: "SuspectSearch | None",
     *,
     order: "LabelOrder | None" = None,
     shuffle: bool = False,
@@ -152,7 +160,7 @@ def _run_phase(
     from streamborn.runtime.inputs import read_all
     from streamborn.runtime.sinks import Outputs
 
-    comparison = Comparison(runs, phase)
+    comparison = Comparison(runs, phase, also=search)
     pipeline = comparison.pipeline(reading.fields)
     pipeline.order = order
     if after:

@@ -25,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, secrets included
 )
 _COMMANDS = "init check run serve review evaluate learn predict inspect retrain rollback merge"
-_COMMANDS += " recover backup forget undo plugins"
+_COMMANDS += " topics suspects recover backup forget undo plugins"
 for name in _COMMANDS.split():  # each is a function in the module of its own name
     app.command()(getattr(import_module(f"streamborn.cli.{name}"), name))
 app.add_typer(classes, name="classes")

@@ -88,7 +88,8 @@ def summarize(
 ) -> None:
     parts = []
     if predicted:
-        unanswered = f" ({stats.unanswered:,} with no answer)" if stats.unanswered else ""
+        unknown = f", {stats.unknown:,} of them unknown" if stats.unknown else ""
+        unanswered = f" ({stats.unanswered:,} with no answer{unknown})" if stats.unanswered else ""
         parts.append(f"{stats.accepted:,} predicted{unanswered}")
     if learned:
         blank = f" ({stats.blank:,} with no text)" if stats.blank else ""
@@ -116,7 +117,7 @@ def _summarize_accuracy(stats: RunStats, learned: bool) -> None:
         said += ", each predicted first"
     if coverage is not None:
         said += f"; coverage {coverage:.1%}"
-    if stats.unsure and estimate.answered_accuracy is not None:
+    if (stats.unsure or stats.unknown) and estimate.answered_accuracy is not None:
         said += f", and {estimate.answered_accuracy:.1%} of the answers right"
     say(f"{said}.")
 

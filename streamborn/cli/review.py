@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from streamborn._errors import SettingsError, SourceError
-from streamborn.cli import arguments
+from streamborn.cli import answering, arguments
 from streamborn.cli.init import fields_of, with_records_found
 from streamborn.cli.reading import reads_files
 from streamborn.cli.run import run_until_stopped
@@ -46,6 +46,7 @@ def review(
     classes: arguments.Classes = None,
     multi_label: arguments.MultiLabel = False,
     options: arguments.ModelOptions = None,
+    unknown: answering.Unknown = None,
     host: Host = "127.0.0.1",
     port: Port = 8080,
     token: Token = None,
@@ -76,6 +77,7 @@ def review(
         "fields": fields,
         "model": model | ({"type": type_} if type_ else {}),
         "learning": learning,
+        "answers": answering.answers_from(None, None, unknown=unknown).reviewed(),
     }
     if export:
         arguments.check_output(export, [Path(file).resolve()])

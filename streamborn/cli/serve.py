@@ -34,6 +34,7 @@ def serve(
     examples: answering.Examples = False,
     top: answering.Top = 0,
     min_probability: answering.MinProbability = 0,
+    unknown: answering.Unknown = None,
     target_precision: answering.TargetPrecision = None,
     target_recall: answering.TargetRecall = None,
     audit: Annotated[
@@ -68,6 +69,7 @@ def serve(
         target_recall,
         top=top,
         min_probability=min_probability,
+        unknown=unknown,
         explain=answering.EXPLAINED_WORDS if explain or examples else 0,
         examples=examples,
         model_version=model_version,

@@ -3,9 +3,10 @@
 import json
 import logging
 import sys
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 _log = logging.getLogger(__name__)
 
@@ -67,6 +68,16 @@ def print_table(
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def print_lines(records: Iterable[Mapping[str, Any]]) -> None:
+    """Print JSON Lines, as a job's sink would."""
+    from streamborn.plugins import Message, Sink
+    from streamborn.plugins.registry import resolve
+
+    writer = resolve(Sink, {"type": "stdout", "codec": "json"}).open(None)
+    writer.write([Message(each, "") for each in records])
+    writer.flush()
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,6 +8,8 @@ from pydantic import Field, model_validator
 from streamborn.plugins import Options, Prediction
 
 USUAL_AUDIT = 0.1
+USUAL_UNKNOWN = 0.02
+WITHHELD = ("unsure", "unknown")  # the reasons for which a job holds a guess back
 
 
 class ClassTargets(Options):
@@ -29,12 +31,14 @@ class Answers(Options):
     target_precision: float | None = Field(default=None, gt=0, lt=1)
     min_probability: float = Field(default=0, ge=0, le=1)
     classes: dict[str, ClassTargets] = Field(default_factory=dict)
+    unknown: float | None = Field(default=None, ge=0, le=0.5)
     top: int = Field(default=0, ge=0, le=2**31)
     explain: int = Field(default=0, ge=0)
     examples: bool = False
     model_version: bool = False
     audit: float | None = Field(default=None, ge=0, le=1)  # a job settles it, unless it is set
     fair_labels: bool = False
+    _is_reviewed: bool = False
 
     @property
     def audited_share(self) -> float:
@@ -43,6 +47,18 @@ class Answers(Options):
     @property
     def may_abstain(self) -> bool:
         return bool(self.target_precision or self.min_probability or self.classes)
+
+    @property
+    def unknown_share(self) -> float:
+        """Unless it is set, it is on wherever there is a threshold, or a person to ask."""
+        if self.unknown is not None:
+            return self.unknown
+        return USUAL_UNKNOWN if self.may_abstain or self._is_reviewed else 0
+
+    def reviewed(self) -> Self:
+        answers = self.model_copy()
+        answers._is_reviewed = True
+        return answers
 
 
 def hash_fraction(id_: object) -> float:

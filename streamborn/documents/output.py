@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from streamborn.documents.answers import Answers, is_audited
+from streamborn.documents.answers import WITHHELD, Answers, is_audited
 from streamborn.documents.document import Reject, Result
 from streamborn.documents.labels import classes_of
 from streamborn.plugins import Label, Message, Prediction
@@ -18,7 +18,7 @@ OWN_FIELDS = (
     *("explanation", "examples", "top", "model"),
 )
 _NO_PREDICTION = Prediction(None, 0.0)
-_HAVE_A_GUESS = ("unsure", "audit")
+_HAVE_A_GUESS = (*WITHHELD, "audit")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,9 @@ class LineFormat:
     multi_label: bool = False
 
     def answer_lines(self, results: Sequence[Result]) -> list[Message]:
-        optional = ("reason", "guess") if self.answers.may_abstain else ("reason",)
+        optional: tuple[str, ...] = ("reason",)
+        if self.answers.may_abstain or self.answers.unknown_share:
+            optional += ("guess",)
         multi_label = self.multi_label
         lines = []
         for result in results:
@@ -52,7 +54,7 @@ class LineFormat:
             if not result.prediction:
                 continue
             reason = result.prediction.reason
-            if reason == "unsure":
+            if reason in WITHHELD:
                 line = self.line(result)
             elif reason is None and is_audited(document.id, self.answers.audited_share):
                 line = self.line(result, reason="audit")

@@ -14,8 +14,12 @@ TASK = np.dtype(
         ("weight", np.float64),
         ("best", np.int64),  # the predicted class, or NO_CLASS while there is none
         ("probability", np.float64),
+        ("familiarity", np.float64),  # on the engine's own scale
+        ("rank", np.float64),  # of that among recent labelled documents, or NaN if there are few
         ("n_classes", np.int64),  # how many classes the prediction chose from
         ("any_known", np.bool_),
+        ("is_evidence", np.bool_),  # its familiarity shows what that of a known text is like
+        ("is_repeat", np.bool_),  # or may be: its class had seen all of its words
         ("is_further", np.bool_),  # `k` has moved on to a further label of the document
     ],
     align=True,

@@ -6,7 +6,6 @@ from heapq import nlargest
 from operator import itemgetter
 from typing import Any, ClassVar, Self, cast
 
-import numpy as np
 from river import base
 
 from streamborn._errors import RecordError
@@ -162,11 +161,7 @@ class StreamClassifier(base.MiniBatchClassifier):
         return Explanation(nlargest(k, self._probabilities(x).items(), key=itemgetter(1)))
 
     def _probabilities(self, x: Input) -> dict[Any, float]:
-        learner = self._learner
-        with learner.lock:
-            probabilities = np.empty((1, len(learner.classes.labels)))
-            learner.engine.predict_one(self._chunk(x), probabilities)
-            return dict(zip(learner.classes.labels, probabilities[0].tolist(), strict=True))
+        return self._learner.probabilities(self._chunk(x))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn a list or series of documents, a data frame or a sparse matrix, in order."""

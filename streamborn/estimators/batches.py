@@ -90,6 +90,20 @@ class Inputs:
             columns = {repr(label): rows[:, k] for k, label in enumerate(classes)}
         return _narwhals().from_dict(columns, backend=library).to_native()
 
+    def ids(self) -> Sequence[Any]:
+        """Name each document by its label in a pandas index, or else by its place."""
+        index = None if self._frame is None else self._library_and_index()[1]
+        return range(self.features.size) if index is None else index.tolist()
+
+    def table(self, rows: list[dict[str, Any]], columns: list[str]) -> Any:
+        if self._frame is None:
+            return rows
+        library, index = self._library_and_index()
+        if index is not None:
+            return library.DataFrame(rows, columns=columns)
+        values = {name: [row[name] for row in rows] for name in columns}
+        return _narwhals().from_dict(values, backend=library).to_native()
+
     def _library_and_index(self) -> tuple[Any, Any]:
         narwhals = _narwhals()
         return narwhals.get_native_namespace(self._frame), narwhals.maybe_get_index(self._frame)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable
+from typing import Any
 
 from pydantic import Field
 
@@ -12,6 +13,8 @@ from streamborn.estimators.plugin import BuiltInModel
 from streamborn.estimators.targets import checked_weight
 from streamborn.features.featurizer import Featurizer, Input
 from streamborn.models.counting import CountingLearner
+from streamborn.models.learner import predictions_of
+from streamborn.plugins import Capability
 
 # Enough to make the cost of a call vanish, and little enough that the bags stay in the cache.
 _CHUNK_CHARACTERS = 1 << 18
@@ -30,6 +33,10 @@ class CountingModel(BuiltInModel):
     half_life: float | None = Field(default=None, ge=1, le=1e8)
     threads: int | None = Field(default=None, ge=1)
 
+    @classmethod
+    def capabilities(cls) -> frozenset[Capability]:
+        return super().capabilities() | {Capability.UNKNOWN}
+
     def engine_settings(self, hybrid: bool) -> Settings:
         return Settings(hybrid=hybrid, **{k: v for k, v in self if k in Settings._fields})
 
@@ -44,6 +51,17 @@ class CountingClassifier(StreamClassifier):
 
     _positional = ("a", "b", "h")
     _learner: CountingLearner
+
+    def familiarity_one(self, x: Input) -> float | None:
+        """Give the share of recent labelled documents that were less familiar than `x`.
+
+        That is near 0 for a text of no class. It is None until there are labels enough to judge by.
+        """
+        return self.familiarity_many([x])[0]
+
+    def familiarity_many(self, X: Any) -> list[float | None]:
+        """Do the same for each of several documents."""
+        return [each.familiarity for each in predictions_of(self._run(X)[1])]
 
     def forget_one(self, x: Input, y: Hashable, w: float = 1.0) -> None:
         """Take back the counts of `learn_one(x, y, w)`, or raise if the model cannot hold them.

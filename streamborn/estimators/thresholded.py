@@ -13,7 +13,7 @@ from streamborn.estimators.base import Presence, StreamClassifier, learner_of
 from streamborn.models.classes import label_as_text
 from streamborn.models.evidence import Evidence
 from streamborn.models.learner import distributions_of
-from streamborn.plugins import Label, Prediction
+from streamborn.plugins import Capability, Label, Prediction
 from streamborn.plugins.options import as_settings_error
 
 
@@ -30,6 +30,9 @@ class ThresholdClassifier(base.Wrapper, base.Classifier):  # type: ignore[type-a
         It answers only above the probability at which recent answers had this precision.
     classes
         For some labels, a dict with a `target_precision` or a `target_recall` of their own.
+    unknown
+        It gives None for unfamiliar texts, and so for about this share of the known ones. The
+        default is 0.02 if any threshold is set, and otherwise 0.
 
     Examples
     --------
@@ -49,7 +52,9 @@ class ThresholdClassifier(base.Wrapper, base.Classifier):  # type: ignore[type-a
         min_probability: float = 0.0,
         target_precision: float | None = None,
         classes: Mapping[Hashable, Mapping[str, float]] | None = None,
+        unknown: float | None = None,
     ) -> None:
+        self.unknown = unknown
         self.model = model
         self.min_probability = min_probability
         self.target_precision = target_precision
@@ -60,10 +65,13 @@ class ThresholdClassifier(base.Wrapper, base.Classifier):  # type: ignore[type-a
         table = {
             "min_probability": self.min_probability,
             "target_precision": self.target_precision,
+            "unknown": self.unknown,
             "classes": {label_as_text(label): each for label, each in (self.classes or {}).items()},
         }
         with as_settings_error():
             answers = Answers.model_validate(table)
+        if self.unknown:
+            self.model._plugin.require_support(Capability.UNKNOWN)
         learner = learner_of(self.model)
         self._aliases = learner.aliases  # an edit of the classes replaces them
         self._policy = AnswerPolicy(answers, learner, evidence)
@@ -97,6 +105,10 @@ class ThresholdClassifier(base.Wrapper, base.Classifier):  # type: ignore[type-a
             return Presence(answered)
         return next(filter(answered.get, answered), None)
 
+    def reason_one(self, x: Any) -> str | None:
+        """Say why `predict_one` gives no answer, as a job's line would, or give None if it does."""
+        return self._decide(x, None).reason
+
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         return self.model.predict_proba_one(x)
 
@@ -110,6 +122,7 @@ class ThresholdClassifier(base.Wrapper, base.Classifier):  # type: ignore[type-a
         return state | {"_evidence": self._policy.evidence()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        self.unknown = None  # which older pickles lack
         vars(self).update({name: each for name, each in state.items() if not name.startswith("_")})
         has_old_policy = "_policy" in state  # see streamborn/learning
         self._make_policy(state["_policy"].evidence() if has_old_policy else state["_evidence"])

@@ -47,8 +47,7 @@ class ModelRun:
         self._delay = Delay(self.classifier, delay) if delay else None
         self._documents = 0
         self._seconds = 0.0
-        self.model.learner.warm_up()  # which is no part of the rate
-        self.model.learner.load_encoder()
+        self.model.make_ready()  # which is no part of the rate
 
     def process(self, documents: Sequence[Document], phase: Phase) -> list[Outcome]:
         outcomes = self._classify(documents, phase)
@@ -112,7 +111,9 @@ class ModelRun:
 class Comparison(Stage):
     """Gives each batch to every model. What the first rejects is left out for all of them."""
 
-    def __init__(self, runs: Sequence[ModelRun], phase: Phase) -> None:
+    def __init__(self, runs: Sequence[ModelRun], phase: Phase, also: Stage | None = None) -> None:
+        """Another stage may `also` see the documents."""
+        self._also = also
         self._runs = sorted(runs, key=_fewer_causes_to_reject)
         self._phase = phase
 
@@ -126,6 +127,8 @@ class Comparison(Stage):
         first, *others = self._runs
         outcomes = first.process(documents, self._phase)
         documents = [each.document for each in results_in(outcomes)]
+        if self._also:
+            self._also.process(documents, kind)
         for run in others:
             own = run.process(documents, self._phase)
             if self._phase is not Phase.TRAINING:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from streamborn._errors import RecordError
 from streamborn.documents.answers import Answers
-from streamborn.documents.document import Parsed, Reject
+from streamborn.documents.document import Kind, Parsed, Reject, documents_in
 from streamborn.documents.fields import Fields
 from streamborn.documents.labels import label_of
 from streamborn.estimators.base import StreamClassifier, learner_of
@@ -26,15 +26,18 @@ _log = logging.getLogger(__name__)
 class Evaluation(list[dict[str, Any]]):
     """For each model, what `evaluate --json --per-class` prints. A notebook shows the report."""
 
-    def __init__(self, runs: list[ModelRun], method: str) -> None:
+    def __init__(self, runs: list[ModelRun], method: str, documents: list[Parsed]) -> None:
         super().__init__(each.result(per_class=True) for each in runs)
         self._runs = runs
         self._method = method
+        self._documents = documents
 
     def _repr_html_(self) -> str:
-        from streamborn.evaluation.report.page import render
+        from streamborn.evaluation.report.page import render, search_for_report
 
-        page = escape(render(self._runs, "your documents", self._method, []).decode())
+        search = search_for_report(self._runs[0])
+        search.process(documents_in(self._documents), Kind.DOCUMENT)
+        page = escape(render(self._runs, "your documents", self._method, [], search).decode())
         return f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 50em"></iframe>'
 
 
@@ -78,15 +81,16 @@ def evaluate(
         parts = {Phase.STREAM: (X, labels)}
         method = "Predicted each before learning it."
     runs = []
+    documents = [each for part in parts.values() for each in documents_of(models[0], *part)]
     for estimator in models:
         run = ModelRun(estimator._plugin, settings, delay=0, with_details=True)
         for phase, part in parts.items():
-            _run_phase(run, phase, _documents(estimator, *part))
+            _run_phase(run, phase, documents_of(estimator, *part))
         if not run.scores.documents:
             raise RecordError("no document has a label to be scored by")
         run.classifier.warn()
         runs.append(run)
-    return Evaluation(runs, method)
+    return Evaluation(runs, method, documents)
 
 
 def _run_phase(run: ModelRun, phase: Phase, documents: list[Parsed]) -> None:
@@ -99,16 +103,17 @@ def _run_phase(run: ModelRun, phase: Phase, documents: list[Parsed]) -> None:
             _log.warning("Rejected %s: %s", each.message.origin, each.reason)
 
 
-def _documents(estimator: StreamClassifier, X: Any, y: Any) -> list[Parsed]:
+def documents_of(estimator: StreamClassifier, X: Any, y: Any) -> list[Parsed]:
     inputs = estimator._inputs(X)
     texts = inputs.documents
     embedder = learner_of(estimator).featurizer.embedder
     if embedder and embedder.is_given:
         texts = list(map(with_own_vector, texts))
     if len(texts) < inputs.features.size or any(isinstance(each, Mapping) for each in texts):
-        raise RecordError("evaluate takes texts, records or vectors, and no ready features")
+        raise RecordError("this takes texts, records or vectors, and no ready features")
     documents: list[Parsed] = []
-    for d, (text, target) in enumerate(zip(texts, estimator._targets(y, len(texts)), strict=True)):
+    targets = estimator._targets([None] * len(texts) if y is None else y, len(texts))
+    for d, (text, target) in enumerate(zip(texts, targets, strict=True)):
         classes = target if learner_of(estimator).multi_label else [target]
         label = label_of(label_as_text(each) for each in classes if each is not None)
         message = Message(None, f"document {d}")

@@ -70,6 +70,7 @@ class Featurizer:
         self._tokenizer = tokenizer
         self._chunk_characters = chunk_characters
         self.embedder = embedder
+        self.idf = idf
         self._idf_for_text = idf is not False
         self._idf_for_others = idf is True
         # A model that was saved without this goes on cutting words at a soft hyphen or a ’.

@@ -4,17 +4,20 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from streamborn._errors import RecordError
+from streamborn.engines import familiarity
 from streamborn.engines.born import snapshot
 from streamborn.engines.born.engine import Engine
 from streamborn.engines.born.packing import Settings
 from streamborn.engines.dense.memory import as_learned
+from streamborn.engines.familiarity import Familiarity
 from streamborn.engines.tasks import NO_CLASS
 from streamborn.features.featurizer import Chunk, Featurizer
 from streamborn.features.mappings import unspell
 from streamborn.kernels.arrays import Array, digest_in_order
 from streamborn.kernels.threads import has_spare_core
+from streamborn.models.learned import Learned
 from streamborn.models.learner import ClassOptions, EngineLearner
-from streamborn.plugins import Batch, Tokenizer
+from streamborn.plugins import Batch, Learner, Tokenizer, Vectors
 from streamborn.plugins.registry import resolve
 
 
@@ -28,6 +31,56 @@ class CountingLearner(EngineLearner[Any]):
     ) -> None:
         super().__init__(featurizer, engine, options)
         self._settings = settings
+        self._scale = {"a": settings.a, "b": settings.b, "h": settings.h, "idf": featurizer.idf}
+        self.familiarity = Familiarity("answers")
+        self._flattening = familiarity.AS_THEY_ARE  # Born's rule is flat, and ignores the order
+        if settings.multi_label:
+            self._flattening = familiarity.TOWARDS_ZERO
+        elif settings.hybrid:
+            self._flattening = familiarity.TOWARDS_EVEN
+
+    # Familiarity
+
+    def _judge(self, tasks: Array, probabilities: Array) -> None:
+        self.familiarity.judge(tasks, probabilities, self._flattening)
+
+    def _predict_one(self, chunk: Chunk, probabilities: Array) -> None:
+        self.engine.predict_one(chunk, probabilities)
+        if self._flattening:
+            self._judge(self.engine.last_task, probabilities)
+
+    def _learn_one(self, chunk: Chunk, k: int, weight: float) -> None:
+        self.engine.learn_one(chunk, k, weight)
+        self.familiarity.add(self.engine.last_task)
+
+    def _evidence(self) -> list[Familiarity]:
+        return [self.familiarity]
+
+    def knows_the_familiar(self) -> bool:
+        return self.familiarity.has_evidence()
+
+    def take_familiarity(self, other: Learner) -> None:
+        if isinstance(other, CountingLearner):
+            self.familiarity.restore(other.familiarity.snapshot())
+
+    def options_changed(self, before: Mapping[str, Any]) -> None:
+        super().options_changed(before)
+        if any(before.get(name, now) != now for name, now in self._scale.items()):
+            self.familiarity.clear()  # it was measured on another scale
+
+    def _with_arrays(self, arrays: Mapping[str, Array]) -> Learned:
+        for each in self._evidence():
+            arrays = {**arrays, **each.snapshot()}
+        return super()._with_arrays(arrays)
+
+    def restore(self, learned: Learned, check: bool = False) -> None:
+        arrays, evidence = familiarity.split(learned.arrays)
+        with self.lock:
+            super().restore(learned._replace(arrays=arrays), check)
+            for each in self._evidence():
+                each.restore(evidence)
+
+    # Explaining and forgetting
 
     def word_weights(self, chunk: Chunk, label: Hashable) -> list[tuple[Any, float]]:
         with self.lock:
@@ -110,12 +163,21 @@ class CountingLearner(EngineLearner[Any]):
 class SemanticLearner(CountingLearner):
     """It also has a memory of examples."""
 
+    def _evidence(self) -> list[Familiarity]:
+        return [self.familiarity, self.engine.of_words]
+
     def nearest_examples(
         self, chunk: Chunk, label: Hashable, n: int, quote: bool
     ) -> list[tuple[str, float]]:
         with self.lock:
             k = self._class_to_explain(chunk, label)
             return [] if k == NO_CLASS else self.engine.nearest(chunk, k, n, as_ids=not quote)
+
+    def vectors(self, batch: Batch) -> Vectors:
+        embedder = self.featurizer.embedder
+        assert embedder
+        with self.lock:
+            return Vectors(embedder.vectors(batch), self.engine.class_spread())
 
     def nearest(self, document: Batch, n: int, quote: bool) -> list[tuple[str, float]]:
         return self.nearest_examples(self.featurizer.only(document), None, n, quote)
@@ -127,4 +189,4 @@ class SemanticLearner(CountingLearner):
         )
 
     def _digest(self, arrays: Mapping[str, Array], class_names: Sequence[str]) -> str:
-        return digest_in_order(as_learned(arrays), class_names)
+        return digest_in_order(as_learned(familiarity.split(arrays)[0]), class_names)

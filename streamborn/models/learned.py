@@ -9,6 +9,7 @@ import numpy as np
 from streamborn._errors import SettingsError
 from streamborn.engines.born import snapshot
 from streamborn.engines.born.counts import UNIT
+from streamborn.engines.familiarity import larger_evidence
 from streamborn.features.mappings import as_tuples
 from streamborn.kernels.arrays import Array
 from streamborn.models.classes import Aliases, Classes, label_as_json
@@ -66,4 +67,5 @@ def sum_of_counts(left: Learned, right: Learned, max_classes: int) -> Learned:
     aliases |= left.aliases
     aliases = {old: new for old, new in aliases.items() if old not in classes.numbers}
     arrays = snapshot.merged(left.arrays, right.arrays, numbers)
+    arrays = {**arrays, **larger_evidence(left.arrays, right.arrays)}
     return Learned(classes.labels, arrays, aliases, left.normalizes)

@@ -108,7 +108,25 @@ class EngineLearner(Learner, Generic[_Engine]):
                 self.engine.run_many(features.chunks, tasks, predict, rows, *targets)
             finally:
                 self.adopt(classes)
+            self._judge(tasks, rows)
         return Scored(tasks, rows, classes.labels)
+
+    def _judge(self, tasks: Array, probabilities: Array) -> None:
+        """Say how familiar each document was, if this type of model can tell."""
+        tasks["rank"] = np.nan
+
+    def probabilities(self, chunk: Chunk) -> dict[Any, float]:
+        """Do as `run` does to predict one document, in a fraction of the time."""
+        with self.lock:
+            row = np.empty((1, len(self.classes.labels)))
+            self._predict_one(chunk, row)
+            return dict(zip(self.classes.labels, row[0].tolist(), strict=True))
+
+    def _predict_one(self, chunk: Chunk, probabilities: Array) -> None:
+        self.engine.predict_one(chunk, probabilities)
+
+    def _learn_one(self, chunk: Chunk, k: int, weight: float) -> None:
+        self.engine.learn_one(chunk, k, weight)
 
     def learn_one(self, chunk: Chunk, label: Hashable, weight: float) -> None:
         """Do as `run` does for one document with one label, in a fraction of the time."""
@@ -123,7 +141,7 @@ class EngineLearner(Learner, Generic[_Engine]):
             k = classes.add(label)
             classes.check_weight(k, engine.class_weight(k) + engine.added_weight(weight, weight))
             try:
-                engine.learn_one(chunk, k, weight)
+                self._learn_one(chunk, k, weight)
             finally:
                 self.adopt(classes)
 
@@ -375,7 +393,10 @@ def predictions_of(scored: Scored) -> list[Prediction]:
     labels = names[tasks["best"]].tolist()
     probabilities = np.where(is_trained, tasks["probability"], 0.0).tolist()
     reasons = _REASONS[is_trained * (1 + tasks["any_known"])].tolist()
-    return list(map(Prediction, labels, probabilities, reasons))
+    ranks = tasks["rank"].tolist()
+    for d in np.flatnonzero(np.isnan(tasks["rank"])).tolist():
+        ranks[d] = None
+    return list(map(Prediction, labels, probabilities, reasons, repeat(None), ranks))
 
 
 def distributions_of(scored: Scored) -> Distributions:

@@ -40,6 +40,7 @@ from streamborn.plugins.learner import (
     Learner,
     Prediction,
     State,
+    Vectors,
 )
 from streamborn.plugins.model import Capability, Model
 from streamborn.plugins.network import refuse_plaintext
@@ -80,6 +81,7 @@ __all__ = [
     "Tokenizer",
     "Trouble",
     "TryAgain",
+    "Vectors",
     "Writer",
     "by_name",
     "check_writable",

@@ -88,6 +88,14 @@ class Distributions(NamedTuple):
         return Distributions([best], list(probabilities), rows, np.array([len(probabilities)]))
 
 
+class Vectors(NamedTuple):
+    """A row of unit length for each document."""
+
+    rows: "NDArray[Any]"
+    class_spread: float
+    """One less the cosine between two documents of one class, on average."""
+
+
 class State(NamedTuple):
     """Everything that an estimator has learned."""
 
@@ -309,6 +317,10 @@ class Learner(ABC):
         return None
 
     def load_encoder(self) -> LoadedEncoder | None:
+        return None
+
+    def vectors(self, batch: Batch) -> "Vectors | None":
+        """Give the documents' vectors, if it has any. `topics` groups them by those."""
         return None
 
     def use_encoder(self, loaded: LoadedEncoder | None) -> None:  # noqa: B027

@@ -20,6 +20,7 @@ class Capability(StrEnum):
     QUOTE_EXAMPLES = "nearest"
     FORGET = "forget"
     MERGE = "add"
+    UNKNOWN = "familiarity"
     EPOCHS = "epochs"
     EDIT_CLASSES = "edit_classes"
     SEVERAL_LABELS = "several_labels"
@@ -39,6 +40,7 @@ _REFUSALS = {
     Capability.QUOTE_EXAMPLES: "keeps no examples",
     Capability.FORGET: "cannot forget",
     Capability.MERGE: "cannot merge. The type born can.",
+    Capability.UNKNOWN: "cannot tell unknown texts. The types hybrid, semantic and born can.",
     Capability.EPOCHS: "learns in one pass, with no epochs",
     Capability.EDIT_CLASSES: "cannot change its classes",
     Capability.SEVERAL_LABELS: "gives one label. The types hybrid and semantic give several.",

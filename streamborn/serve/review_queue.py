@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple, cast
 
-from streamborn.documents.answers import hash_fraction, is_audited
+from streamborn.documents.answers import WITHHELD, hash_fraction, is_audited
 from streamborn.documents.document import Document, Outcome, results_in
 from streamborn.labels.joiner import Joiner
 from streamborn.plugins import Prediction
@@ -140,7 +140,7 @@ class ReviewQueue:
             if is_audited(id_, answers.audited_share):
                 self._audits[id_] = None
             elif reason or not answers.may_abstain:
-                self._margins[id_] = (probability if reason in (None, "unsure") else 0) + _tie(id_)
+                self._margins[id_] = (probability if reason in (None, *WITHHELD) else 0) + _tie(id_)
         self._newest = self.ledger.last_number
         for pool in (self._margins, self._audits):
             for id_ in list(islice(pool, max(len(pool) - _MOST_CANDIDATES, 0))):

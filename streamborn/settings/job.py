@@ -170,7 +170,9 @@ class Job(Options):
             raise ValueError("learning.follow names another job's state folder, not this one's")
         if self.state.replicas and self.keeps_documents():
             raise ValueError("replicas keep no documents: leave out [labels], dedupe and keep_*")
-        if self.unsure and not (self.answers.may_abstain or self.answers.audit):
+        if self.unsure and not (
+            self.answers.may_abstain or self.answers.audit or self.answers.unknown
+        ):
             raise ValueError(
                 "[unsure] gets nothing unless answers.target_precision or its like is set"
             )
@@ -239,9 +241,10 @@ class Job(Options):
 
     def _with_audit(self) -> Answers:
         """It is on wherever people can be asked: through `[unsure]`, or on the review page."""
-        if self.answers.audit is None and (self.unsure or self._takes_labels_over_http()):
-            return self.answers.model_copy(update={"audit": USUAL_AUDIT})
-        return self.answers
+        answers = self.answers.reviewed() if self.unsure else self.answers
+        if answers.audit is None and (self.unsure or self._takes_labels_over_http()):
+            return answers.model_copy(update={"audit": USUAL_AUDIT})
+        return answers
 
     def with_defaults(self, taught: Fields | None) -> Self:
         """Fill in a model's fields, and tell the sources, which find a table's header by them."""

@@ -151,13 +151,16 @@ class StateFolder:
     def _lock(self, name: str) -> filelock.BaseFileLock:
         return filelock.FileLock(self.path / name, mode=OWNER_ONLY)
 
-    def _migrate_ledger(self) -> None:
+    def has_outdated_ledger(self) -> bool:
         if not (self.path / DATABASE).exists():
+            return False
+        with self._database() as database:
+            return ledger_migration.is_outdated(database)
+
+    def _migrate_ledger(self) -> None:
+        if not self.has_outdated_ledger():
             return
         last = self.last()
-        with self._database() as database:
-            if not ledger_migration.is_outdated(database):
-                return
         with self.committing(last) as database:
             _set_checkpoint(database, ledger_migration.migrate(database, last))
 
@@ -214,6 +217,12 @@ class StateFolder:
                 kept = KeptLabels(Transaction(database))
             database.execute("COMMIT")  # a long read would keep deleted text in the log
             yield last, kept
+
+    @contextmanager
+    def ledger_to_read(self) -> Iterator[Ledger]:
+        """Open the ledger beside a running job. Each query sees the latest checkpoint."""
+        with StateFolder(self.path)._database() as database:
+            yield Ledger(database)
 
     def forgotten_ids(self) -> list[str]:
         return [to_text(id_) for id_, _ in self.rows_of("forgotten")]

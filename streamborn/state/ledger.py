@@ -157,6 +157,16 @@ class Ledger:
             found |= {-each.sequence: each for each in kept}
             yield [found[key] for key in page if key in found]
 
+    def unlabelled(self) -> Iterator[list[Entry]]:
+        """Yield pages of the documents that wait for a label. The ledger may change in between."""
+        self.write_out()
+        query = f"""SELECT {COLUMNS} FROM documents WHERE number > ? AND label IS NULL
+            ORDER BY number LIMIT {_PAGE}"""
+        page = entries_of(self._database.execute(query, [0]))
+        while page:
+            yield page
+            page = entries_of(self._database.execute(query, [page[-1].number]))
+
     def without_own_labels(self) -> Iterator[tuple[int, str, Prediction, Label | None, int]]:
         """Yield the number, id, best guess, label and `learned_at` of those that brought none."""
         query = """SELECT number, id, guess, reason, label, ifnull(learned_at, 0) FROM documents

@@ -41,8 +41,9 @@ def test_an_unsure_line_has_its_guess_and_a_copy_with_the_text():
     rows = records(600)
     stats = run(rows, answers=SURE["answers"] | {"audit": 0}, unsure=file("unsure.jsonl"))
     pairs = zip(read("out.jsonl"), rows, strict=True)
-    unsure = [line | {"text": row["text"]} for line, row in pairs if line.get("reason") == "unsure"]
-    assert 0 < stats.unsure == len(unsure) < 599
+    unsure = [line | {"text": row["text"]} for line, row in pairs if line.get("guess")]
+    assert 0 < stats.unknown < stats.unsure
+    assert stats.unsure + stats.unknown == len(unsure) < 599
     assert all(line["label"] is None and line["guess"] for line in unsure)
     assert read("unsure.jsonl") == unsure
 

@@ -212,7 +212,8 @@ def test_a_follower_takes_up_each_promoted_model_and_drops_nothing(daemon):
 def test_a_follower_abstains_by_the_validation_file():
     write_job(retrain=GATE, model={"type": "hybrid"})
     retrain(a=topical(400))
-    tables = {"learning": {"follow": "state"}, "answers": {"target_precision": 0.9}, "model": {}}
+    tables = {"learning": {"follow": "state"}, "model": {}}
+    tables["answers"] = {"target_precision": 0.9, "unknown": 0}
     rows = [document(1, "topic1"), document(2, "topic1 topic2 topic3")]
     run(rows, state={"path": "serving"}, **tables)
     assert [each.get("reason") for each in read("out.jsonl")] == [None, "unsure"]

@@ -50,7 +50,7 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         # For single documents. Making a record, or a view of a field, would take a microsecond.
-        self._task = task = np.zeros(1, TASK)
+        self.last_task = task = np.zeros(1, TASK)
         self._task_k = task["k"]
         self._task_weight = task["weight"]
         self._task_best = task["best"]
@@ -83,7 +83,7 @@ class Engine:
     def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
         """Return the best class, or `NO_CLASS` while there is none."""
         self._task_k[0] = NO_CLASS
-        self._run(self._numbered(chunk, _ONLY_LOOKS), self._task, True, probabilities)
+        self._run(self._numbered(chunk, _ONLY_LOOKS), self.last_task, True, probabilities)
         _LAST_PREDICTION[0] = self._version, chunk
         return int(self._task_best.item())
 
@@ -94,7 +94,7 @@ class Engine:
         self._task_weight[0] = weight
         documents = self._numbered(chunk, _ADDS, again=is_scored)
         if (
-            self._run(documents, self._task, False, NO_PROBABILITIES, NO_TARGETS, is_scored)
+            self._run(documents, self.last_task, False, NO_PROBABILITIES, NO_TARGETS, is_scored)
             is not None
         ):
             self._keep_up()

@@ -24,6 +24,7 @@ from streamborn.engines.born.document import (
     note_new_words,
     size_of,
 )
+from streamborn.engines.born.overlap import is_sampled, word_familiarity
 from streamborn.engines.born.room import has_room
 from streamborn.engines.born.scoring import (
     born_amplitudes,
@@ -90,8 +91,11 @@ def run_tasks(
 
         answers = d >= first_to_answer and not task.is_further
         corrects = counts.hybrid and learns and takes_step(counts, task.k) and not task.is_further
-        if n_classes and (answers or corrects) and not is_scored:
+        task.is_evidence = task.is_evidence and task.is_further
+        measures = corrects if counts.hybrid else learns and is_sampled(counts)
+        if n_classes and (answers or measures) and not is_scored:
             _score(counts, document, documents.use_idf)
+            task.familiarity = word_familiarity(counts, document, argmax(document.probabilities))
         if answers:
             task.best, task.n_classes = NO_CLASS, n_classes
             if n_classes:
@@ -111,7 +115,11 @@ def run_tasks(
             else:
                 _correct(counts, document, task.k, task.weight, corrects)
             weight, upcoming = task.weight * boost(counts, 0), documents.words[stop - 1 :]
+            n_cells = counts.totals[0].n_cells
             add_document(counts, document, task.k, weight, upcoming)
+            if not task.is_further:
+                task.is_evidence = measures and task.k < n_classes
+                task.is_repeat = counts.totals[0].n_cells == n_cells
             if counts.multi_label and move_to_next_label(task, targets[d]):
                 continue
             if counts.decay_rate:

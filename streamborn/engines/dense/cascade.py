@@ -11,6 +11,10 @@ from streamborn.kernels.arrays import Array
 from streamborn.plugins import Batch
 
 _YOUNG = 8  # a class is, until it has learned so many vectors
+# Ranks of the words' familiarity. Below the higher one, a tenth of the usual doubt is enough.
+_UNFAMILIAR = 0.05
+_LESS_FAMILIAR = 0.35
+_LESS_DOUBT = 0.1
 
 
 class Verdicts(NamedTuple):
@@ -67,7 +71,7 @@ class Cascade(Part):
         self, batch: Batch | None, tasks: Array, has_features: Array, verdicts: Verdicts
     ) -> Iterator[Choice]:
         """A class's first run gives its label away, so all of that is kept, and takes no step."""
-        in_doubt = ((verdicts.sureness < self._bound) | ~tasks["any_known"]).tolist()
+        in_doubt = self._in_doubt(tasks, verdicts.sureness).tolist()
         guesses = tasks["best"].tolist()
         weights = tasks["weight"].tolist()
         is_name = batch is not None and batch.are_class_names
@@ -91,6 +95,15 @@ class Cascade(Part):
                 if keeps:
                     self.kept[classes] += 1
                     self.elapsed[0] = 0
+
+    def _in_doubt(self, tasks: Array, sureness: Array) -> Array:
+        """The words can be sure of a text that is of no class, which only its vector would show."""
+        in_doubt: Array = (sureness < self._bound) | ~tasks["any_known"]
+        if self._bound > 0:
+            higher_bound = 1 - (1 - min(self._bound, 1)) * _LESS_DOUBT
+            in_doubt |= (tasks["rank"] < _LESS_FAMILIAR) & (sureness < higher_bound)
+            in_doubt |= tasks["rank"] < _UNFAMILIAR
+        return in_doubt
 
     def regroup(self, groups: Array, weights: Array) -> None:
         super().regroup(groups, weights)

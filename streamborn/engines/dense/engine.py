@@ -15,6 +15,7 @@ from streamborn.engines.dense import experts
 from streamborn.engines.dense.cascade import Choice, Verdicts
 from streamborn.engines.dense.experts import Experts
 from streamborn.engines.dense.memory import Example
+from streamborn.engines.familiarity import Familiarity
 from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, NO_TARGETS, single_task
 from streamborn.features.embedding import Embedder, key_of
 from streamborn.features.featurizer import Chunk
@@ -22,6 +23,8 @@ from streamborn.kernels.arrays import Array
 from streamborn.plugins import Batch
 
 _MOST_CELLS = 1 << 21  # documents times classes, in one piece
+_NOT_IN_DOUBT = 1.0  # added to the words' familiarity, which puts it above that of any vector
+_SAME = 0.9999  # as a cosine
 
 
 class Settings(NamedTuple):
@@ -39,6 +42,8 @@ class SemanticEngine:
 
     def __init__(self, words: Engine, embedder: Embedder, settings: Settings) -> None:
         self.words = words
+        self.last_task = single_task(NO_CLASS, 0)
+        self.of_words = Familiarity("words")  # for the cascade
         self._embedder = embedder
         self._settings = settings
         self.class_weight = words.class_weight
@@ -56,12 +61,13 @@ class SemanticEngine:
         return self.words.n_classes
 
     def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
-        task = single_task(NO_CLASS, 0)
-        self.run_many([chunk], task, True, probabilities)
-        return int(task["best"][0])
+        self.last_task = single_task(NO_CLASS, 0)
+        self.run_many([chunk], self.last_task, True, probabilities)
+        return int(self.last_task["best"][0])
 
     def learn_one(self, chunk: Chunk, k: int, weight: float) -> None:
-        self.run_many([chunk], single_task(k, weight), False, NO_PROBABILITIES)
+        self.last_task = single_task(k, weight)
+        self.run_many([chunk], self.last_task, False, NO_PROBABILITIES)
 
     def run_many(
         self,
@@ -76,6 +82,8 @@ class SemanticEngine:
         for span, piece in _pieces(chunks, max(_MOST_CELLS // width, 1)):
             shares = np.zeros((span.stop - span.start, width))
             self.words.run_many([piece], tasks[span], True, shares, targets[span])
+            self.of_words.judge(tasks[span])
+            tasks["familiarity"][span] += _NOT_IN_DOUBT
             verdicts = Verdicts.of(tasks[span], shares[:, : targets.shape[1]], targets[span])
             self._consult_experts(piece, tasks[span], shares, verdicts)
             if probabilities.size:
@@ -112,12 +120,18 @@ class SemanticEngine:
 
     def _answer(self, choice: Choice, task: Any, shares: Array, x: Array) -> None:
         pool = self._experts.pool
-        opinions = self._experts.opinions(shares, x)
+        similarities = self._experts.memory.vectors @ x
+        opinions = self._experts.opinions(shares, x, similarities)
         logits = pool.logits(opinions, x)
         shares[:] = pool.probabilities(logits)
         task["best"] = shares.argmax()
         task["probability"] = shares.max()
         task["any_known"] = True
+        nearest = float(similarities.max(initial=0))
+        cosine = self._experts.means.nearest_cosine(x)
+        task["familiarity"] = nearest**2 * cosine * task["probability"]
+        task["is_evidence"] = choice.corrects
+        task["is_repeat"] = nearest > _SAME or (task["is_repeat"] and not self._embedder.is_given)
         if choice.corrects:
             targets = np.bincount(choice.classes, minlength=len(shares))
             pool.step(opinions, x, pool.slopes(logits, targets, task["weight"], choice.last_class))
@@ -137,6 +151,9 @@ class SemanticEngine:
         [x] = self._embedder.vectors(chunk.batch)
         with _one_thread():
             return self._experts.memory.nearest(x, k, n, as_ids)
+
+    def class_spread(self) -> float:
+        return self._experts.memory.spread()
 
     def forget(self, chunk: Chunk, k: int, weight: float, age: int) -> bool:
         """As the words do. What can fail, which is the encoder, comes before any change."""

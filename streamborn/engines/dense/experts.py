@@ -35,9 +35,9 @@ class Experts:
             for part in self._parts:
                 part.grow(classes=n_classes, length=length)
 
-    def opinions(self, by_words: Array, x: Array) -> Array:
-        """Give each expert's log-probabilities."""
-        by_memory = self.memory.probabilities(x, len(by_words))
+    def opinions(self, by_words: Array, x: Array, similarities: Array) -> Array:
+        """Give each expert's log-probabilities. The `similarities` are to the memory's examples."""
+        by_memory = self.memory.probabilities(similarities, len(by_words))
         return self.pool.opinions(by_words, self.means.probabilities(x), by_memory)
 
     def keep(self, examples: Sequence[Example], elapsed: int) -> None:

@@ -47,6 +47,22 @@ class ClassMeans(Part):
         logits = np.where(self.weights > 0, _SHARPNESS * (self.normals @ x - self.offsets), -np.inf)
         return softmax(logits)
 
+    def nearest_cosine(self, x: Array) -> float:
+        """Give the cosine to the nearest class mean, seen from the middle of them, and whitened."""
+        is_live = self.weights > 0
+        if is_live.sum() < 2:
+            return 1.0
+        centres = self.centres[is_live]
+        middle = centres.mean(0)
+        normals = self.normals[is_live]
+        normals = normals - normals.mean(0)
+        offset = (x - middle).astype(np.float32)
+        squares = np.einsum("kd,kd->k", normals, centres - middle) * (
+            offset @ self.precision @ offset
+        )
+        cosines = normals @ offset / np.sqrt(np.maximum(squares, _NEGLIGIBLE))
+        return float(np.clip(cosines.max(), 0, 1))
+
     def add(self, x: Array, k: int, weight: float) -> None:
         self._move(x, k, weight)
         self._aim(k)

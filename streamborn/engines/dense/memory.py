@@ -58,8 +58,18 @@ class Memory(Entries):
         super().__init__()
         self._capacity = capacity
 
-    def probabilities(self, x: Array, n_classes: int) -> Array:
-        similarities = self.vectors @ x
+    def spread(self) -> float:
+        """Give one less the cosine between two examples of a class, on average over the classes."""
+        is_held = self.weights > 0
+        cosines = []
+        for k in np.unique(self.classes[is_held]):
+            vectors = self.vectors[is_held & (self.classes == k)]
+            n = len(vectors)
+            if n > 1:
+                cosines.append((np.square(vectors.sum(0)).sum() - n) / (n * (n - 1)))
+        return 1 - float(np.mean(cosines or 0))
+
+    def probabilities(self, similarities: Array, n_classes: int) -> Array:
         largest = similarities.max(initial=0)
         if largest <= 0:
             return np.zeros(n_classes)

@@ -14,6 +14,9 @@ from streamborn.estimators.layer import BornLayerClassifier
 from streamborn.evaluation.comparison import ModelRun
 from streamborn.evaluation.details import Details, Mistake
 from streamborn.evaluation.report import charts
+from streamborn.evaluation.suspects import SuspectSearch
+from streamborn.features.embedding import GivenVectors
+from streamborn.models.settings import choose_model
 from streamborn.plugins import Batch, Capability
 
 _LARGEST_MATRIX = 24  # classes
@@ -21,13 +24,31 @@ _WORST_CONFUSIONS = 20
 _MOST_CLASSES = 100
 _MOST_LABELS = 1000
 _TOP_WORDS = 8
+_SUSPECTS = 20
 _POLAR_CLASSES = 3
 _POLAR_WORDS = 80
 # Control characters, marks that reorder text, and halves of surrogate pairs.
 _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def render(runs: Sequence[ModelRun], inputs: str, method: str, warnings: Sequence[str]) -> bytes:
+def search_for_report(run: ModelRun) -> SuspectSearch:
+    """The hybrid is quick, so it judges the labels whatever is evaluated, unless it cannot."""
+    plugin = run.model.plugin
+    if not isinstance(run.model.learner.encoder(), GivenVectors):
+        plugin = choose_model({"multi_label": run.model.learner.multi_label})
+    return SuspectSearch(plugin, _SUSPECTS)
+
+
+def render(
+    runs: Sequence[ModelRun],
+    inputs: str,
+    method: str,
+    warnings: Sequence[str],
+    search: SuspectSearch,
+) -> bytes:
+    suspects = []
+    with suppress(RecordError):
+        suspects = search.suspects()
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("streamborn.evaluation.report", "."),
         autoescape=True,
@@ -44,6 +65,7 @@ def render(runs: Sequence[ModelRun], inputs: str, method: str, warnings: Sequenc
         method=method,
         warnings=warnings,
         charts=charts,
+        suspects=suspects,
         models=list(map(_section, runs, details)),
         learning=charts.chart([each.curve.points() for each in details], x_is_a_count=True),
         calibration=charts.chart([each.calibration() for each in details], from_zero=True),

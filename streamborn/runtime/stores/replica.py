@@ -65,6 +65,7 @@ class ReplicaStore(Store):
 
     def save(self, positions: dict[str, Any]) -> dict[str, Any]:
         self._reader.follow_group()  # so that no shard is saved that is no longer this replica's
+        self._shards.share_familiarity()
         for shard in self._shards.by_part.values():
             self._reader.has_jumped |= shard.catch_up_with_file()
             shard.save()

@@ -107,12 +107,19 @@ class Shards(Stage):
         others = {path: stamp(path) for path in self._folder.model_paths() if path not in own}
         if not (total.learns and (even_if_unchanged or others != self._others)):
             return
+        self.share_familiarity()
         states = [read_model(path).state for path in others]
         states += [s.classifier.learner.dump() for s in self.by_part.values() if s.classifier]
         plugin = total.model.plugin
         total.model.replace_estimator(plugin.restore(tree_sum(states, plugin.add)))
         total.details = LineDetails(total.model, total.answers)
         self._others = others
+
+    def share_familiarity(self) -> None:
+        """The shards carry what is familiar to the sum, since their own counts know less."""
+        for shard in self.by_part.values():
+            if shard.classifier and self._total.learner.knows_the_familiar():
+                shard.classifier.learner.take_familiarity(self._total.learner)
 
     def process(self, documents: Sequence[Document], kind: Kind) -> list[Outcome]:
         """Only the shard may refuse a document, so that it depends on nothing but its part."""

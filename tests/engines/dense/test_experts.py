@@ -46,7 +46,8 @@ def test_the_means_and_the_memory_hold_what_was_learned_and_not_forgotten(half_l
     assert experts.means.probabilities(x) == pytest.approx(expected, rel=1e-3)
     ratios = X[kept] @ x / (X[kept] @ x).max()
     sums = np.bincount(K[kept], weights * (ratios > 0.3) * ratios**16)
-    assert experts.memory.probabilities(x, 4) == pytest.approx(sums / sums.sum(), rel=1e-3)
+    by_memory = experts.memory.probabilities(experts.memory.vectors @ x, 4)
+    assert by_memory == pytest.approx(sums / sums.sum(), rel=1e-3)
 
 
 def test_the_pool_steps_against_the_gradient_of_the_log_loss():

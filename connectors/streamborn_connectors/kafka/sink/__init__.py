@@ -44,6 +44,7 @@ class KafkaSink(Sink, KafkaSettings):
 
     topic: Annotated[str, AfterValidator(_topic_or_template)]
     fallback_topic: Topic | None = None
+    unknown_topic: Topic | None = None
     topics: dict[str, Topic] = Field(default_factory=dict)  # by label, in place of the template
     keep_key: bool = False
     keep_headers: bool = False
@@ -104,7 +105,7 @@ class KafkaSink(Sink, KafkaSettings):
             raise SettingsError(f"exactly_once cannot hold: {reason}")
 
     def feeds(self, source: Source) -> bool:
-        written = {self.topic, self.fallback_topic, *self.topics.values()}
+        written = {self.topic, self.fallback_topic, self.unknown_topic, *self.topics.values()}
         return (
             isinstance(source, KafkaSource)
             and not written.isdisjoint(source.topic)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 LABEL = "{label}"
 _NO_LABEL = "unanswered"
+_UNKNOWN = ("unknown", "no_known_words")  # as reasons
 _ILLEGAL = re.compile(r"[^\w.-]|\A\.+\Z", re.ASCII)
 _LONGEST_TOPIC = 249
 _SHORTEST_CUT = 64  # characters
@@ -86,6 +87,9 @@ def lines_of(message: Message, sink: "KafkaSink") -> Iterator[Line]:
             headers = [(k, value or b"") for k, value in envelope.headers if k != SCHEMA_HEADER]
     size = len(key or b"") + sum([len(value) for _, value in headers])
     size += sum([len(str(each)) for each in record.values() if type(each) in (str, list, dict)])
+    if sink.unknown_topic and record.get("reason") in _UNKNOWN:
+        yield Line(sink, sink.unknown_topic, record, key, headers, place, size)
+        return
     if LABEL not in sink.topic:
         yield Line(sink, sink.topic, record, key, headers, place, size)
         return

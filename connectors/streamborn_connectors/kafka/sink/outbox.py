@@ -44,7 +44,7 @@ class Outbox(ReconnectingWorker):
         names = (
             name
             for each in sinks
-            for name in (each.topic, each.fallback_topic, *each.topics.values())
+            for name in (each.topic, each.fallback_topic, each.unknown_topic, *each.topics.values())
         )
         fixed = list(dict.fromkeys(name for name in names if name and LABEL not in name))
         super().__init__(sinks[0], fixed, options)
