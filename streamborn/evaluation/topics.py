@@ -26,6 +26,7 @@ USUAL_SHARE = 0.05
 MOST_DOCUMENTS = 4000  # that are grouped at once; the memory goes with the square of this
 _LONGEST_TEXT = 5000  # characters
 _WORDS = 8
+_LEAST_LIFT = 2  # a telling word is so many times as frequent in its group as outside it
 # How near a group's documents must be to each other, on average:
 _VECTOR_DISTANCE = 0.9  # of the usual distance within one of the model's classes
 _WORD_SIMILARITY = 0.6  # of the usual similarity to a document's fifth neighbour
@@ -171,6 +172,6 @@ def _telling_words(bags: Sequence[_Bag], everywhere: Mapping[str, int], n_all: i
     for word, count in Counter(word for bag in bags for word in bag).items():
         share = count / len(bags)
         elsewhere = (everywhere[word] - count + 1) / (n_all - len(bags) + 1)
-        if count > 1:
-            scores[word] = share * math.log(share / elsewhere + 1e-3)
+        if count > 1 and share > _LEAST_LIFT * elsewhere:
+            scores[word] = share * math.log(share / elsewhere) ** 2
     return sorted(scores, key=scores.__getitem__, reverse=True)[:_WORDS]

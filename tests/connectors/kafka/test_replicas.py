@@ -16,6 +16,7 @@ from streamborn.plugins.registry import resolve
 from tests.command_line import cli
 from tests.retrain.support import digest_of, retrain, served, write_job
 from tests.runtime.support import file
+from tests.subjects import about, strange
 from tests.support import describe, eventually, read, records, stream, trained
 
 
@@ -169,3 +170,20 @@ def test_replicas_that_only_predict_serve_any_type_and_resume(broker, daemon):
 def test_what_replicas_refuse(broker, daemon, tables, reason):
     assert reason in Group(broker, daemon, **tables).start().ended(2)
     assert not Path("state").exists()
+
+
+def test_replicas_send_unknown_texts_to_their_own_topic_also_after_a_restart(broker, daemon):
+    group, unknown = Group(broker, daemon, partitions=2, answers={"unknown": 0.05}), broker.topic()
+    group.job["sink"] |= {"unknown_topic": unknown}
+    first = group.start().ready()
+    group.send(about(400))
+    learned(first, 400)
+    first.stop()
+    group.send(strange(20))
+    second = group.start().has_read(20)
+    assert second.metrics()["unknown_total"] == 20
+    second.stop()
+    lines = broker.records(unknown)
+    assert {each["id"] for each in lines} >= {each["id"] for each in strange(20)}
+    assert len(lines) < 70
+    assert not {each["id"] for each in lines} & set(group.answered())
