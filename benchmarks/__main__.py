@@ -15,6 +15,7 @@ from benchmarks import (
     corpora,
     encoding,
     endless,
+    familiarity_cost,
     feedback,
     jobs,
     kept_labels,
@@ -24,6 +25,7 @@ from benchmarks import (
     serving,
     speed,
     steps,
+    teacher,
     topics,
     unknown,
 )
@@ -54,9 +56,12 @@ BENCHMARKS = {
     "encoders": encoding.encoders,
     "unknown": unknown.unfamiliar,
     "known": unknown.known,
+    "cost": familiarity_cost.speed_lost,
     "new": unknown.new_topics,
     "suspects": unknown.wrong_labels,
     "searches": unknown.search_memory,
+    "teacher": teacher.savings,
+    "patience": teacher.waiting,
     "feeds": endless.accuracy,
     "joining": endless.joining,
     "soak": endless.soak,
@@ -79,6 +84,8 @@ ON_ALL_CORES = (
     "kept",
     "unknown",
     "new",
+    "teacher",
+    "patience",
 )
 ON_KAFKA = {"topics": topics.rate, "latency": topics.latency, "outage": topics.outage}
 ON_KAFKA |= {"pause": topics.pause}

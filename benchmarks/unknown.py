@@ -161,7 +161,7 @@ def search_memory(scratch):
     """Peak MB of topics and suspects, on banking77 and sms many times over"""
     texts, labels = split("banking77")[0]
     sms = corpora.read(*corpora.files("sms"))[0]
-    taught("hybrid").save(scratch / "model")
+    streamborn.save(taught("hybrid"), scratch / "model")
     for times in (1, 10, 100):
         own, foreign = scratch / f"own{times}.jsonl", scratch / f"foreign{times}.jsonl"
         for _ in range(times):

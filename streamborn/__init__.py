@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from streamborn.estimators.layer import BornLayerClassifier as BornLayerClassifier
     from streamborn.estimators.semantic import SemanticBornClassifier as SemanticBornClassifier
     from streamborn.estimators.sphere import SphereLogisticRegression as SphereLogisticRegression
+    from streamborn.estimators.taught import TaughtClassifier as TaughtClassifier
     from streamborn.estimators.thresholded import ThresholdClassifier as ThresholdClassifier
     from streamborn.estimators.transformer import Tokenizer as Tokenizer
     from streamborn.evaluation.notebook import evaluate as evaluate
@@ -25,6 +26,7 @@ _HOMES = {
     "HybridBornClassifier": "estimators.hybrid",
     "SemanticBornClassifier": "estimators.semantic",
     "SphereLogisticRegression": "estimators.sphere",
+    "TaughtClassifier": "estimators.taught",
     "ThresholdClassifier": "estimators.thresholded",
     "Tokenizer": "estimators.transformer",
     "evaluate": "evaluation.notebook",

@@ -7,6 +7,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
 
@@ -20,10 +21,13 @@ from streamborn.plugins import (
     Encoder,
     Message,
     Model,
+    Question,
     Reader,
+    Reply,
     Sink,
     Source,
     State,
+    Teacher,
     Tokenizer,
 )
 from streamborn.runtime.sources import Backlog
@@ -34,6 +38,7 @@ __all__ = [
     "check_model",
     "check_sink",
     "check_source",
+    "check_teacher",
     "check_tokenizer",
 ]
 
@@ -119,6 +124,25 @@ def check_codec(codec: Codec) -> None:
         _require(dict(codec.decode(data)) == record, f"{record!r:.60} must come back as it was")
     for data in _GARBAGE:
         _is_bad(Message(data, "test"), codec)
+
+
+def check_teacher(teacher: Teacher) -> None:
+    """Check the form of its replies, also from several threads. It makes eight calls."""
+    classes = {"billing": "charges and refunds", 'say "other"': ""}
+    questions = [Question(n, text, classes) for n, text in enumerate(_TEXTS)]
+    questions.append(Question("with columns", "", classes, ["plan=pro"]))
+    questions.append(Question("several", _TEXTS[0], classes, multi_label=True))
+    with teacher.open() as ask, ThreadPoolExecutor(teacher.calls_at_once) as threads:
+        replies = list(threads.map(ask, questions))
+    for question, reply in zip(questions, replies, strict=True):
+        _require(isinstance(reply, Reply), "it must give a `Reply`")
+        names = reply.names
+        is_list = not isinstance(names, str) and all(isinstance(each, str) for each in names)
+        _require(is_list, "a reply's names must be a list of strings")
+        _require(question.multi_label or len(names) < 2, "it must give one name, or none")
+        _require(type(reply.tokens) is int and reply.tokens >= 0, "its tokens must be a count")
+    names_a_class = not classes.keys().isdisjoint(replies[0].names)
+    _require(names_a_class, "it must name one of the question's classes")
 
 
 def check_tokenizer(tokenizer: Tokenizer) -> None:

@@ -37,14 +37,15 @@ class LineDetails:
     def blanks(self, fields: Fields) -> Line:
         """Give the fields of a line with no answer, or refuse a kept one that would replace any."""
         answers = self._answers
-        own = LineFormat(answers, self._model.learner.multi_label).label_field(None)
+        lines = LineFormat(answers, self._model.learner.multi_label)
+        own = lines.label_field(None)
         own["probability"] = None
         lists = {"explanation": answers.explain, "examples": self._has_examples, "top": answers.top}
         own |= {name: [] for name, is_on in lists.items() if is_on}
         if answers.model_version:
             own["model"] = None
         for name in fields.keep:
-            if name in (*own, "id", "reason", "guess"):
+            if name in (*own, "id", *lines.reserved_fields()):
                 raise SettingsError(
                     f"fields.keep: the output has a field {name!r} of its own, which that would "
                     f'overwrite. With "*", all fields are kept, and this one as input.{name}.'

@@ -34,6 +34,7 @@ class AnswerPolicy:
         self._gathers_all = gathers_all
         self._warned: set[str] = set()
         self._unknown_share = answers.unknown_share
+        self._own_threshold = answers.own_threshold
         self.overall = Threshold(answers.target_precision, evidence)
         self.targets = {renamed(name): each for name, each in answers.classes.items()}
         saved = {renamed(name): each for name, each in (evidence or {}).get("classes", {}).items()}
@@ -104,7 +105,7 @@ class AnswerPolicy:
                 label = name
                 probability = share
                 break
-        usual = max(self.overall.value, self.answers.min_probability)
+        usual = max(self.overall.value, self.answers.min_probability, self._own_threshold)
         is_sure = self._passes(str(label), probability, usual)
         return Prediction(label, probability, None if is_sure else "unsure", shares)
 
@@ -116,7 +117,7 @@ class AnswerPolicy:
         if not chosen and self._passes(best, shares[best], self.answers.min_probability):
             chosen = [best]
         answer = set_of(chosen, shares) if chosen else prediction
-        if chosen and answer.probability >= self.overall.value:
+        if chosen and answer.probability >= max(self.overall.value, self._own_threshold):
             return answer
         return answer._replace(reason="unsure")
 

@@ -11,6 +11,26 @@ from streamborn.state.checkpoint import Tally
 
 
 @dataclass
+class TeacherStats:
+    """What a teacher has done in one run."""
+
+    documents: int = 0  # that came with no label
+    asked: int = 0  # of those, the ones that took a call
+    answers: int = 0  # lines that it has answered, also from an earlier reply
+    missed: int = 0  # lines that wanted its answer, and went out with none
+    calls: int = 0  # with the retries
+    tokens: int = 0
+    sampled: int = 0  # answers about the random share
+    agreed: int = 0  # those of them that were the model's own guess
+
+    def share_asked(self) -> float | None:
+        return _share(self.asked, self.documents)
+
+    def agreement(self) -> float | None:
+        return _share(self.agreed, self.sampled)
+
+
+@dataclass
 class RunStats:
     """Counts for one run. A retraining's checkpoint stores them under these names."""
 
@@ -43,6 +63,7 @@ class RunStats:
     answered_right: int = 0
     drifts: int = 0
     feedback: Feedback | None = None  # if late labels must show that they are a fair sample
+    teacher: TeacherStats | None = None
     _fair: Counter[tuple[bool, bool]] = field(default_factory=Counter)  # by right and answered
     _recent: deque[tuple[bool, bool] | None] = field(default_factory=lambda: deque(maxlen=RECENT))
     _are_answered: deque[bool] = field(default_factory=lambda: deque(maxlen=RECENT))

@@ -9,7 +9,7 @@ from streamborn.cli.terminal import counted, print_table, printable, say, warn
 
 if TYPE_CHECKING:
     from streamborn.models.trained import TrainedModel
-    from streamborn.plugins import Message
+    from streamborn.plugins import Message, Teacher
     from streamborn.settings.job import Job
 
 _SHOWN_RECORDS = 5
@@ -19,7 +19,8 @@ _SHOWN_CHARACTERS = 60
 def check(job_file: arguments.JobFile) -> None:
     """Check a job's settings, source and sinks, and change nothing.
 
-    It shows a few records as the job would read them, and is safe while the job runs.
+    It shows a few records as the job would read them, and is safe while the job runs. A teacher
+    gets one call.
     """
     from streamborn.cli.jobs import opened_job
     from streamborn.plugins.registry import name_of
@@ -35,6 +36,8 @@ def check(job_file: arguments.JobFile) -> None:
             print(f"{role:<9}{name_of(sink)}, {found}", flush=True)
         if job.http:
             print(f"{'http':<9}{printable(job.http.host)}, port {job.http.port}")
+        if job.teacher:
+            _show_a_reply(job.teacher, job, model)
         for role, source in job.sources().items():
             if isinstance(source, NoSource):
                 continue
@@ -44,6 +47,20 @@ def check(job_file: arguments.JobFile) -> None:
             if messages:
                 _show(messages, job, role, model)
     say("The job is ready to run. Nothing was changed.")
+
+
+def _show_a_reply(teacher: "Teacher", job: "Job", model: "TrainedModel") -> None:
+    from streamborn.answers.asking import label_named
+    from streamborn.plugins.registry import name_of
+    from streamborn.runtime.dry_run import try_teacher
+
+    question, reply = try_teacher(teacher, job, model)
+    said = _short(", ".join(reply.names))
+    tokens = f", in {counted(reply.tokens, 'token')}" if reply.tokens else ""
+    found = f"replied {said!r} to {_short(question.text)!r}{tokens}"
+    print(f"{'teacher':<9}{name_of(teacher)}, {printable(found)}", flush=True)
+    if label_named(reply.names, question.classes, question.multi_label) is None:
+        warn("That reply is no class, so the job would not learn it.")
 
 
 def _show(messages: "Sequence[Message]", job: "Job", role: str, model: "TrainedModel") -> None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from streamborn.answers.stats import RunStats, Watcher
+from streamborn.answers.stats import RunStats, TeacherStats, Watcher
 from streamborn.cli.terminal import counted, say
 from streamborn.runtime.status import Status
 
@@ -65,6 +65,8 @@ def status_lines(status: Status) -> Iterator[Watcher]:
             if status.lag is not None:
                 parts.append(f"{status.lag:,} unread")
             parts += _joining(stats)
+            if stats.teacher and stats.teacher.documents:
+                parts.append(f"{stats.teacher.share_asked():.1%} asked of the teacher")
             if stats.scored:
                 parts += [
                     f"rolling {name} {recent[name]:.1%}"
@@ -90,7 +92,7 @@ def summarize(
     if predicted:
         unknown = f", {stats.unknown:,} of them unknown" if stats.unknown else ""
         unanswered = f" ({stats.unanswered:,} with no answer{unknown})" if stats.unanswered else ""
-        parts.append(f"{stats.accepted:,} predicted{unanswered}")
+        parts.append(f"{stats.accepted:,} predicted{'' if stats.teacher else unanswered}")
     if learned:
         blank = f" ({stats.blank:,} with no text)" if stats.blank else ""
         parts.append(f"{stats.labelled:,} learned{blank}")
@@ -101,8 +103,28 @@ def summarize(
         parts.append(counted(stats.blank_lines, "blank line"))
     seconds = time.monotonic() - started
     say(f"Read {counted(stats.read, 'record')} in {seconds:.1f} s: {', '.join(parts)}.")
+    if stats.teacher and stats.teacher.documents:
+        _summarize_teacher(stats.teacher)
     if with_accuracy:
         _summarize_accuracy(stats, learned)
+
+
+def _summarize_teacher(teacher: TeacherStats) -> None:
+    tokens = f" and {counted(teacher.tokens, 'token')}" if teacher.tokens else ""
+    cost = counted(teacher.calls, "call") + tokens
+    said = (
+        f"The teacher was asked about {teacher.share_asked():.1%} of "
+        f"{counted(teacher.documents, 'unlabelled document')}, in {cost}, and answered "
+        f"{counted(teacher.answers, 'line')}."
+    )
+    if teacher.missed:
+        said += f" {counted(teacher.missed, 'line')} went out with no answer."
+    if teacher.sampled:
+        said += (
+            f" The model agreed with it on {teacher.agreed:,} of "
+            f"{counted(teacher.sampled, 'random document')} ({teacher.agreement():.1%})."
+        )
+    say(said)
 
 
 def _summarize_accuracy(stats: RunStats, learned: bool) -> None:

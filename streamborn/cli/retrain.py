@@ -67,7 +67,7 @@ def retrain(
     if result.stats.read:
         summarize(result.stats, started, predicted=False, learned=True, with_accuracy=not report)
     if report:
-        _print_trials(report)
+        _print_trials(report, has_teacher=job.teacher is not None)
     _conclude(result, job, from_scratch)
     if report and report.was_taken_up:
         say("The running job answers with it now.")
@@ -86,7 +86,8 @@ def mend(job_file: Path) -> None:
     say(f"The model was rebuilt from the {counted(report.new.labels, 'other label')}.")
 
 
-def _print_trials(report: "RebuildReport") -> None:
+def _print_trials(report: "RebuildReport", has_teacher: bool) -> None:
+    """A teacher's labels are not the truth, so with those there is no accuracy."""
     if not report.new.labels:
         return
     trials = {"old": report.old, "new": report.new}
@@ -95,7 +96,8 @@ def _print_trials(report: "RebuildReport") -> None:
         for name, trial in trials.items()
         if trial and trial.labels
     ]
-    print_table(["settings", "type", "labels", "accuracy"], rows, numbers=[2, 3])
+    figure = "agreement" if has_teacher else "accuracy"
+    print_table(["settings", "type", "labels", figure], rows, numbers=[2, 3])
     unchanged = " The settings are unchanged." if report.old and not report.has_new_settings else ""
     say(f"Each label was predicted before it was learned.{unchanged}")
 

@@ -9,6 +9,7 @@ from streamborn.plugins import Options, Prediction
 
 USUAL_AUDIT = 0.1
 USUAL_UNKNOWN = 0.02
+_ASKS_BELOW = 0.7  # as a probability, in a job with a teacher
 WITHHELD = ("unsure", "unknown")  # the reasons for which a job holds a guess back
 
 
@@ -39,6 +40,7 @@ class Answers(Options):
     audit: float | None = Field(default=None, ge=0, le=1)  # a job settles it, unless it is set
     fair_labels: bool = False
     _is_reviewed: bool = False
+    _has_teacher: bool = False
 
     @property
     def audited_share(self) -> float:
@@ -46,7 +48,18 @@ class Answers(Options):
 
     @property
     def may_abstain(self) -> bool:
-        return bool(self.target_precision or self.min_probability or self.classes)
+        has_threshold = self.target_precision or self.min_probability or self.classes
+        return bool(has_threshold or self._has_teacher)
+
+    @property
+    def has_teacher(self) -> bool:
+        return self._has_teacher
+
+    @property
+    def own_threshold(self) -> float:
+        """Give the probability that a whole answer needs, if only a teacher calls for one."""
+        is_set = self.target_precision or self.min_probability
+        return _ASKS_BELOW if self._has_teacher and not is_set else 0
 
     @property
     def unknown_share(self) -> float:
@@ -58,6 +71,11 @@ class Answers(Options):
     def reviewed(self) -> Self:
         answers = self.model_copy()
         answers._is_reviewed = True
+        return answers
+
+    def with_teacher(self) -> Self:
+        answers = self.model_copy()
+        answers._has_teacher = True
         return answers
 
 

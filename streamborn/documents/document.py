@@ -13,6 +13,7 @@ from msgspec import Struct
 from streamborn.plugins import Batch, Label, Message, Prediction
 
 CONTENT_ID = "sha256:"  # how a `content_id` begins
+TEACHER = "teacher"  # as who gave a label
 NO_MESSAGE = Message(None, "")  # for a document that is held without its source's record
 
 
@@ -32,6 +33,10 @@ class Given(Struct, frozen=True, array_like=True, gc=False):
 
     by: str | None = None
     time: float | None = None
+
+
+def is_by_teacher(given: Given | None) -> bool:
+    return given is not None and given.by == TEACHER
 
 
 class Document(Struct, frozen=True, gc=False):

@@ -32,6 +32,8 @@ class LineFormat:
         optional: tuple[str, ...] = ("reason",)
         if self.answers.may_abstain or self.answers.unknown_share:
             optional += ("guess",)
+        if self.answers.has_teacher:
+            optional += ("by",)
         multi_label = self.multi_label
         lines = []
         for result in results:
@@ -60,6 +62,8 @@ class LineFormat:
                 line = self.line(result, reason="audit")
             else:
                 continue
+            if self.answers.has_teacher:  # or the person's label would pass for the teacher's
+                line.pop("by", None)
             line.setdefault("text", document.text)
             lines.append(_reply(document.message, line, str(document.id), ("reason", "guess")))
         return lines
@@ -82,7 +86,7 @@ class LineFormat:
             line |= {name: [] for name, value in line.items() if isinstance(value, list)}
             line["probability"] = None
         for name, value in (document.kept or {}).items():  # only with "*" can their names clash
-            if name not in line and name not in ("reason", "guess"):
+            if name not in line and name not in self.reserved_fields():
                 line[name] = value
             elif name != "id" or value != document.id:
                 line[f"input.{name}"] = value
@@ -91,6 +95,10 @@ class LineFormat:
         if reason in _HAVE_A_GUESS:
             line["guess"] = guess
         return line
+
+    def reserved_fields(self) -> tuple[str, ...]:
+        """List those that only some lines have."""
+        return ("reason", "guess", "by") if self.answers.has_teacher else ("reason", "guess")
 
     def label_field(self, label: Label | None) -> Line:
         if self.multi_label:

@@ -22,6 +22,10 @@ class Stage:
         """
         return None
 
+    def batch_limit(self) -> int | None:
+        """Say how many records it can take without holding the job up for long."""
+        return None
+
     def undo_half_written(self, halves: Sequence[Document], kind: Kind) -> None:
         """Undo what an earlier run learned from records that were only half written then."""
 

@@ -61,7 +61,7 @@ class ThresholdClassifier(base.Wrapper, base.Classifier):  # type: ignore[type-a
         self.classes = classes
         self._make_policy(model._provenance.get("evidence"))
 
-    def _make_policy(self, evidence: Evidence | None) -> None:
+    def _answers(self) -> Answers:
         table = {
             "min_probability": self.min_probability,
             "target_precision": self.target_precision,
@@ -69,12 +69,14 @@ class ThresholdClassifier(base.Wrapper, base.Classifier):  # type: ignore[type-a
             "classes": {label_as_text(label): each for label, each in (self.classes or {}).items()},
         }
         with as_settings_error():
-            answers = Answers.model_validate(table)
+            return Answers.model_validate(table)
+
+    def _make_policy(self, evidence: Evidence | None) -> None:
         if self.unknown:
             self.model._plugin.require_support(Capability.UNKNOWN)
         learner = learner_of(self.model)
         self._aliases = learner.aliases  # an edit of the classes replaces them
-        self._policy = AnswerPolicy(answers, learner, evidence)
+        self._policy = AnswerPolicy(self._answers(), learner, evidence)
 
     @property
     def _wrapped_model(self) -> StreamClassifier:
@@ -98,7 +100,10 @@ class ThresholdClassifier(base.Wrapper, base.Classifier):  # type: ignore[type-a
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         """Return the answer, or None. With several labels, say of each whether it is answered."""
         prediction = self._decide(x, None)
-        chosen = () if prediction.reason else classes_of(prediction.label)
+        return self._as_answer(None if prediction.reason else prediction.label)
+
+    def _as_answer(self, label: Label | None) -> Any:
+        chosen = classes_of(label)
         learner = learner_of(self.model)
         answered = {each: label_as_text(each) in chosen for each in learner.classes.labels}
         if learner.multi_label:

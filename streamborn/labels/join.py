@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamborn.documents.document import Document, Effect, Kind
+from streamborn.documents.document import Document, Effect, Kind, is_by_teacher
 from streamborn.plugins import Label
 from streamborn.state.ledger_rows import Entry
 
@@ -96,6 +96,8 @@ def _for_document(document: Document, known: Known, dedupe: bool, is_question: b
         return Keep(label, document.label)
 
     newest = copies[-1]
+    if is_by_teacher(newest.given):  # its answer was only for that text, and until a label came
+        newest = replace(newest, label=None)
     is_revision = _revises(document, newest)
     was_placeholder = is_revision and not newest.inline_label
     if label and newest.label and not (dedupe or was_placeholder):
@@ -124,6 +126,8 @@ def _for_label(label: Document, known: Known) -> Action:
         return Drop() if known.is_forgotten else Wait()
     if copies[-1].label is None:  # the newest waits for it
         return Relabel(copies[-1:], Effect.LEARNED)
+    if is_by_teacher(label.given) and not is_by_teacher(copies[-1].given):
+        return Relabel((), Effect.REPEATED)  # it is outranked
     if all(each.label == label.label for each in copies):
         return Relabel(copies, Effect.REPEATED)
     return Relabel(copies, Effect.CORRECTED)

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamborn.documents.document import Document, Given, Kind
+from streamborn.documents.document import Document, Given, Kind, is_by_teacher
 from streamborn.labels.join import Known
 from streamborn.plugins import Prediction
 from streamborn.state.kept_labels import Change, KeptLabels
@@ -63,7 +63,8 @@ class Keeper:
         if not given and waiting and waiting.label == entry.label:
             given = waiting.given
         elif not given and replaced and replaced[-1].label == entry.label:
-            given = replaced[-1].given  # only the text is new
+            last_given = replaced[-1].given  # only the text is new
+            given = None if is_by_teacher(last_given) else last_given
         self._note_others([each for each in copies if each not in replaced])
         self.note(entry, given, older)
 
@@ -113,5 +114,7 @@ class Keeper:
 
 def confirms(label: Document, copy: Entry) -> bool:
     """Someone else's label must stand, should the first one's be taken back."""
+    if is_by_teacher(copy.given):
+        return not is_by_teacher(label.given)
     earlier_by = copy.given.by if copy.given else None
     return label.given is not None and label.given.by != earlier_by

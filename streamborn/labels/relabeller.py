@@ -1,7 +1,7 @@
 """Gives kept documents their labels, and takes labels back, in the model and in the ledger."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from msgspec import Struct
 from streamborn._errors import RecordError
 from streamborn.answers.classifier import Classifier
 from streamborn.answers.feedback import MOST_HELD, Feedback, LateLabel
-from streamborn.documents.document import Document, Reject, batch_of
+from streamborn.documents.document import Document, Reject, batch_of, is_by_teacher
 from streamborn.models.admission import RoomForClasses
 from streamborn.plugins import Label
 from streamborn.state.ledger import Ledger
@@ -68,28 +68,39 @@ class Relabeller:
 
         refused = {}
         changes: list[tuple[Entry, Label, int | None]] = []
-        firsts: list[LateLabel] = []
-        corrections: list[LateLabel] = []
         for group in _in_model_calls(lessons):
-            scored = corrections if group[0].entry.label else firsts
             for lesson, reject in zip(group, self._teach(group), strict=True):
                 if reject:
                     refused[lesson.place] = reject
-                    continue
-                entry = lesson.entry
-                label = lesson.document.label or ""
-                changes.append((entry, label, self.count_label()))
-                scored.append(LateLabel(entry.number, entry.id, entry.prediction, label))
+                else:
+                    changes.append((lesson.entry, lesson.document.label or "", self.count_label()))
 
         classifier = self._classifier
-        classifier.stats.labelled += len(firsts)
-        classifier.stats.corrected += len(corrections)
-        classifier.scorer.score_late(firsts)
-        self.feedback.note_corrections(corrections)
+        firsts = [entry.label for entry, _, _ in changes].count(None)
+        classifier.stats.labelled += firsts
+        classifier.stats.corrected += len(changes) - firsts
+        self._score(labels, copies, refused)
         self._ledger.relabel(changes)
         if classifier.learns:
             classifier.details.note_learned(len(changes))
         return Relabelled(refused, changes)
+
+    def _score(
+        self, labels: Sequence[Document], copies: Sequence[Sequence[Entry]], refused: Container[int]
+    ) -> None:
+        """A teacher's label is not the truth, so the label that follows one is the first."""
+        firsts = []
+        corrections = []
+        for place, (new, entries) in enumerate(zip(labels, copies, strict=True)):
+            if place in refused or is_by_teacher(new.given):
+                continue
+            for entry in entries:
+                if entry.label is None or is_by_teacher(entry.given):
+                    firsts.append(late_label(entry, new.label))
+                elif entry.label != new.label:
+                    corrections.append(late_label(entry, new.label))
+        self._classifier.scorer.score_late(firsts)
+        self.feedback.note_corrections(corrections)
 
     def _teach(self, lessons: Sequence[_Lesson]) -> Sequence[Reject | None]:
         if not self._classifier.learns:

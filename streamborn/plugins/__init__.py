@@ -1,7 +1,7 @@
-"""The contracts for sources, sinks, codecs, tokenizers, encoders and models.
+"""The contracts for sources, sinks, codecs, tokenizers, encoders, models and teachers.
 
 A plugin is a frozen pydantic model of its own options, registered in one of the entry-point groups
-`streamborn.sources`, `.sinks`, `.codecs`, `.tokenizers`, `.encoders` and `.models`.
+`streamborn.sources`, `.sinks`, `.codecs`, `.tokenizers`, `.encoders`, `.models` and `.teachers`.
 """
 
 from streamborn._errors import (
@@ -43,12 +43,22 @@ from streamborn.plugins.learner import (
     Vectors,
 )
 from streamborn.plugins.model import Capability, Model
-from streamborn.plugins.network import refuse_plaintext
+from streamborn.plugins.network import is_this_machine, refuse_plaintext
 from streamborn.plugins.options import LocalPath, Options, check_writable, suggest
 from streamborn.plugins.registry import by_name
+from streamborn.plugins.teacher import (
+    Ask,
+    Question,
+    QuestionRefused,
+    Reply,
+    Teacher,
+    TeacherBusy,
+    TeacherFailed,
+)
 
 __all__ = [
     "BLANK_LINE",
+    "Ask",
     "Batch",
     "Capability",
     "ClassEdit",
@@ -67,9 +77,12 @@ __all__ = [
     "Model",
     "Options",
     "Prediction",
+    "Question",
+    "QuestionRefused",
     "Reader",
     "Recognizer",
     "RecordError",
+    "Reply",
     "SettingsError",
     "Sink",
     "Source",
@@ -78,6 +91,9 @@ __all__ = [
     "Splits",
     "State",
     "StreambornError",
+    "Teacher",
+    "TeacherBusy",
+    "TeacherFailed",
     "Tokenizer",
     "Trouble",
     "TryAgain",
@@ -86,6 +102,7 @@ __all__ = [
     "by_name",
     "check_writable",
     "field_key",
+    "is_this_machine",
     "read_json",
     "refuse_plaintext",
     "require",

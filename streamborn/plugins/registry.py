@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, model_serializer
 from streamborn._errors import SettingsError
 from streamborn.plugins.options import Options, suggest
 
-KINDS = ("source", "sink", "codec", "tokenizer", "encoder", "model")
+KINDS = ("source", "sink", "codec", "tokenizer", "encoder", "model", "teacher")
 
 
 class Plugin(Options):

@@ -5,9 +5,20 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
+from streamborn.answers.asking import check_threshold
 from streamborn.answers.details import LineDetails
+from streamborn.documents.document import Document
 from streamborn.models.trained import TrainedModel
-from streamborn.plugins import Message, Source, StreambornError, check_writable
+from streamborn.plugins import (
+    Message,
+    Question,
+    Reply,
+    Source,
+    StreambornError,
+    Teacher,
+    TeacherFailed,
+    check_writable,
+)
 from streamborn.runtime.following import ModelWatcher
 from streamborn.runtime.sinks import check_sinks, refuse_loops
 from streamborn.runtime.sources import READ_TIMEOUT
@@ -16,6 +27,7 @@ from streamborn.runtime.stores.resume import resume, start_positions
 from streamborn.settings.job import Job, position_key
 from streamborn.state.folder import StateFolder
 from streamborn.state.shards import has_shards
+from streamborn.teaching.questions import Questions
 
 _SAMPLE_RECORDS = 100
 _SAMPLE_SECONDS = 3.0
@@ -43,6 +55,20 @@ def try_state(job: Job) -> tuple[Job, dict[str, Any], TrainedModel, str]:
     model.learner.load_encoder()
     positions = start_positions(job, last, model, job.learning.skip_learned)
     return job, positions, model, state
+
+
+def try_teacher(teacher: Teacher, job: Job, model: TrainedModel) -> tuple[Question, Reply]:
+    """Make one call, about a text that is none of the user's documents."""
+    check_threshold(model.plugin, job.answers)
+    questions = Questions(teacher, model)
+    questions.require_classes()
+    name, description = next(iter(questions.classes.items()))
+    question = questions.about(Document("check", f"This is about {description or name}."))
+    try:
+        with teacher.open() as ask:
+            return question, ask(question)
+    except TeacherFailed as failure:
+        raise StreambornError(f"the teacher failed: {failure}. {failure.detail}".strip()) from None
 
 
 def sample(job: Job, role: str, positions: dict[str, Any]) -> tuple[Sequence[Message], bool]:

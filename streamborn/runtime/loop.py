@@ -54,6 +54,8 @@ class Loop:
         status.stats = classifier.stats
         status.threshold = classifier.scorer.policy.overall
 
+        if store.teaching:
+            store.teaching.on_round = self._beat
         stage: Stage = store.stage()
         if store.may_overlap and classifier.learner.wants_thread():
             stage = Overlap(classifier, opened)
@@ -311,7 +313,7 @@ class Loop:
 
     def _sinks_are_ready(self, to_flush: bool) -> bool:
         status = self._status
-        status.heartbeat = time.monotonic()
+        self._beat()
         stuck = status.trouble(is_stuck=True)
         if stuck and not self._stuck:
             _log.error("The job is stuck, and needs a restart. %s.", stuck)
@@ -322,6 +324,9 @@ class Loop:
         elif status.waiting_for_sinks_since is None:
             status.waiting_for_sinks_since = status.heartbeat
         return is_ready
+
+    def _beat(self) -> None:
+        self._status.heartbeat = time.monotonic()
 
     def _note_read(self, messages: Sequence[Message]) -> None:
         self._status.note_read(len(messages))

@@ -133,7 +133,8 @@ class Pipeline:
     def batch_limit(self) -> int:
         """With an encoder, a batch of the usual size would hold a job up for a minute."""
         encoder = self._classifier.learner.load_encoder() if self._classifier else None
-        return min(encoder.batch_size, BATCH_RECORDS) if encoder else BATCH_RECORDS
+        limits = [BATCH_RECORDS, encoder and encoder.batch_size, self.stage.batch_limit()]
+        return min(filter(None, limits))
 
     def parser(self, kind: Kind = Kind.DOCUMENT) -> Parser:
         """A followed model may bring other fields, or several labels, so a parser may be new."""

@@ -77,7 +77,7 @@ def take_in_journal(job: Job) -> None:
         opened.enter_context(folder.locked(for_the_job=True))
         journal = opened.enter_context(closing(Journal(folder.path)))
         if journal.is_ahead_of(folder.last().positions):
-            store = SingleStore(job, folder, opened)
+            store = SingleStore(job, folder, opened, may_call=False)
             Loop(store, Status(), opened, journal).replay(threading.Event())
 
 

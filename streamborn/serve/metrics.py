@@ -22,6 +22,7 @@ class JobCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._counters()
         yield from self._gauges()
+        yield from self._of_the_teacher()
         yield self._latency()
         yield self._contacts()
 
@@ -63,6 +64,27 @@ class JobCollector(Collector):
             ("model_size_bytes", "Of the current model file.", status.model_bytes),
         ]:
             yield GaugeMetricFamily(f"streamborn_{name}", meaning, value)
+
+    def _of_the_teacher(self) -> Iterator[Metric]:
+        stats = self._status.stats.teacher
+        if not stats:
+            return
+        for name, meaning, count in [
+            ("documents", "Documents that came with no label.", stats.documents),
+            ("asked", "Those of them that took a call.", stats.asked),
+            ("answers", "Lines that the teacher answered.", stats.answers),
+            ("missed", "Lines that wanted its answer, and got none.", stats.missed),
+            ("calls", "Calls, with the retries.", stats.calls),
+            ("tokens", "Tokens, as its server counts them.", stats.tokens),
+            ("sampled", "Its answers about the random share.", stats.sampled),
+            ("agreed", "Those of them that were the model's guess.", stats.agreed),
+        ]:
+            yield CounterMetricFamily(f"streamborn_teacher_{name}", meaning, count)
+        for name, meaning, share in [
+            ("asked_share", "Of this run's documents with no label.", stats.share_asked()),
+            ("agreement", "With the model, on this run's random share.", stats.agreement()),
+        ]:
+            yield GaugeMetricFamily(f"streamborn_teacher_{name}", meaning, share)
 
     def _latency(self) -> Metric:
         bounds = [*map(str, LATENCY_BOUNDS), "+Inf"]

@@ -17,7 +17,7 @@ from pydantic import (
 from streamborn._errors import SettingsError
 from streamborn.documents.answers import USUAL_AUDIT, Answers
 from streamborn.documents.fields import Fields
-from streamborn.plugins import Connectors, Reader, Sink, Source
+from streamborn.plugins import Connectors, Reader, Sink, Source, Teacher
 from streamborn.plugins.network import is_loopback, refuse_plaintext
 from streamborn.plugins.options import LocalPath, Options, as_settings_error
 from streamborn.plugins.registry import by_name, name_of, resolve
@@ -148,6 +148,7 @@ class Job(Options):
     rejects: _Sink | None = None
     unsure: _Sink | None = None
     labels: _Source | None = None
+    teacher: Annotated[SerializeAsAny[Teacher], by_name(Teacher)] | None = None
     answers: Answers = Field(default_factory=Answers)
     metrics: MetricsSettings | None = None
     http: HttpSettings | None = None
@@ -168,10 +169,12 @@ class Job(Options):
     def _check(self) -> Self:
         if self.learning.follow == self.state.path:
             raise ValueError("learning.follow names another job's state folder, not this one's")
+        if self.teacher and (self.state.replicas or not self.learning.enabled):
+            raise ValueError("[teacher] needs one job that learns: no replicas, and no follower")
         if self.state.replicas and self.keeps_documents():
             raise ValueError("replicas keep no documents: leave out [labels], dedupe and keep_*")
         if self.unsure and not (
-            self.answers.may_abstain or self.answers.audit or self.answers.unknown
+            self.answers.may_abstain or self.answers.audit or self.answers.unknown or self.teacher
         ):
             raise ValueError(
                 "[unsure] gets nothing unless answers.target_precision or its like is set"
@@ -226,7 +229,7 @@ class Job(Options):
         return "sink" if self.rejects == self.sink else "rejects"
 
     def expects_inline_labels(self) -> bool:
-        return self.learning.enabled and not (self.labels or self.http)
+        return self.learning.enabled and not (self.labels or self.http or self.teacher)
 
     def retention_is_promised(self) -> bool:
         """Tell whether the user has set `keep_days`, which then holds for kept labels too."""
@@ -234,7 +237,8 @@ class Job(Options):
 
     def keeps_documents(self) -> bool:
         limits = {"keep_documents", "keep_days"} & self.learning.model_fields_set
-        return bool(self.labels or self.learning.dedupe or limits or self._takes_labels_over_http())
+        gets_labels = self.labels or self.teacher or self._takes_labels_over_http()
+        return bool(gets_labels or self.learning.dedupe or limits)
 
     def _takes_labels_over_http(self) -> bool:
         return bool(self.http and self.learning.enabled and not self.state.replicas)
@@ -251,7 +255,8 @@ class Job(Options):
         fields = self.fields.with_defaults(taught)
         sources = {role: fields.prepared(each) for role, each in self.sources().items()}
         model = self.fields.model_settings(self.model)
-        settled = {"fields": fields, "model": model, "answers": self._with_audit()}
+        answers = self._with_audit().with_teacher() if self.teacher else self._with_audit()
+        settled = {"fields": fields, "model": model, "answers": answers}
         return self.model_copy(update=settled | sources)
 
 
@@ -261,9 +266,12 @@ def position_key(role: str, connector: Source | Sink) -> str:
 
 
 def read_job(path: Path, serves: bool = True) -> Job:
-    """Read a job file or a state folder. Unless the job `serves`, it needs no token."""
+    """Read a job file or a state folder. Unless the job `serves`, it needs no token or key."""
     written = written_tables(path)
     needed = written if serves or "http" not in written else written | {"http": {}}
+    if not serves and isinstance(written.get("teacher"), dict):
+        keyless = {name: each for name, each in written["teacher"].items() if name != "api_key"}
+        needed = needed | {"teacher": keyless}
     job = _checked(expanded(needed), written)
     job._is_copy = path.is_dir() and has_moved(StateFolder(path))
     return job

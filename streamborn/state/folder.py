@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from streamborn._errors import SettingsError, StreambornError
 from streamborn.state import ledger_migration
 from streamborn.state.atomic import sync_folder
+from streamborn.state.calls import CALLS
 from streamborn.state.checkpoint import Checkpoint
 from streamborn.state.journal import Journal
 from streamborn.state.kept_labels import KeptLabels
@@ -34,7 +35,7 @@ SETTINGS = "settings.json"
 _OWN_FILES = (
     *(f"{DATABASE}*", "model-[0-9]*.safetensors", "version-[0-9]*.safetensors", "candidate"),
     *("journal", KEPT_REJECTS, "command-*", "forget-*", "lock", "*.lock", ".*.tmp"),
-    *(SETTINGS, "rebuild"),
+    *(SETTINGS, "rebuild", f"{CALLS}*"),
     *("started", "predictions.jsonl"),  # of `serve` and `review`
 )
 _BUSY_SECONDS = 30

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from streamborn.documents.document import NO_MESSAGE, Document, Given
+from streamborn.documents.document import NO_MESSAGE, Document, Given, is_by_teacher
 from streamborn.state.ledger_rows import (
+    BY_TEACHER,
     COLUMNS,
     DOCUMENT,
     LABEL,
@@ -23,6 +24,7 @@ from streamborn.state.ledger_rows import (
     Entry,
     columns_of,
     entries_of,
+    pack_content,
     to_blob,
     to_label,
     to_text,
@@ -32,6 +34,7 @@ from streamborn.state.transaction import Transaction
 
 _PAGE = 4096  # rows
 _MOST_NAMES = 50
+_MOST_TWINS = 100
 _SELECT = (
     f"SELECT sequence, superseded_by, is_withdrawn, given_by, given_at, {COLUMNS} FROM labels "
 )
@@ -83,6 +86,19 @@ class KeptLabels:
         for row in self._rows_of(ids, ""):
             found.setdefault(row.entry.id, []).append(row)
         return found
+
+    def once_answered(self, document: Document) -> Entry | None:
+        """Find a labelled document of the same content that a teacher has once answered.
+
+        Its label may be a person's by now. If there are several, such a one is chosen.
+        """
+        content = pack_content(document.text, document.vector, document.columns, document.values)
+        query = f"""SELECT id FROM labels WHERE {BY_TEACHER} AND length(text) = length(?1)
+            AND substr(text, 1, 256) = substr(?1, 1, 256) AND text = ?1
+            ORDER BY sequence DESC LIMIT {_MOST_TWINS}"""
+        ids = [to_text(id_) for (id_,) in self._execute(query, [content])]
+        twins = [each for each in self.current(ids) if each.label and each.is_copy_of(document)]
+        return min(twins, key=lambda each: is_by_teacher(each.given), default=None)
 
     def at(self, sequences: Sequence[int]) -> list[Entry]:
         query = f"{_SELECT} WHERE sequence IN ({','.join(map(str, sequences))})"

@@ -21,6 +21,7 @@ from streamborn.state import ledger_history
 from streamborn.state.kept_labels import KeptLabels
 from streamborn.state.ledger_rows import (
     BLOB,
+    BY_TEACHER,
     COLUMNS,
     DOCUMENT,
     LABEL,
@@ -54,6 +55,8 @@ _BATCHES_IN_MEMORY = 4
 _PAGE = 2000  # documents
 _IS_CURRENT = "superseded_by IS NULL AND label IS NOT NULL"
 _IS_NOT_KEPT = "NOT EXISTS (SELECT 1 FROM labels WHERE labels.number = documents.number)"
+_IS_THE_TEACHERS = f"""EXISTS (SELECT 1 FROM labels
+    WHERE labels.number = documents.number AND superseded_by IS NULL AND {BY_TEACHER})"""
 _LABELLED = f"""
     SELECT number AS key, label, learned_at FROM documents WHERE length(label) AND {_IS_NOT_KEPT}
     UNION ALL SELECT -sequence, label, learned_at FROM labels WHERE {_IS_CURRENT} AND number > 0"""
@@ -168,8 +171,13 @@ class Ledger:
             page = entries_of(self._database.execute(query, [page[-1].number]))
 
     def without_own_labels(self) -> Iterator[tuple[int, str, Prediction, Label | None, int]]:
-        """Yield the number, id, best guess, label and `learned_at` of those that brought none."""
-        query = """SELECT number, id, guess, reason, label, ifnull(learned_at, 0) FROM documents
+        """Yield the number, id, best guess, label and `learned_at` of those that brought none.
+
+        A teacher's label counts as none here, and in `labelled_late`.
+        """
+        query = f"""SELECT number, id, guess, reason,
+            CASE WHEN label IS NOT NULL AND NOT {_IS_THE_TEACHERS} THEN label END,
+            ifnull(learned_at, 0) FROM documents
             WHERE inline_label IS NULL AND label IS NOT x'' ORDER BY number"""
         for number, id_, guess, reason, label, learned_at in self._database.execute(query):
             prediction = Prediction(best_guess(guess), 0, reason)
@@ -178,7 +186,7 @@ class Ledger:
     def labelled_late(self, after: int, most: int) -> list[Entry]:
         """Give the newest documents that follow a number, and whose label came apart from them."""
         query = f"""SELECT {COLUMNS} FROM documents
-            WHERE number > ? AND length(label) AND inline_label IS NULL
+            WHERE number > ? AND length(label) AND inline_label IS NULL AND NOT {_IS_THE_TEACHERS}
             ORDER BY number DESC LIMIT ?"""
         return entries_of(self._database.execute(query, [after, most]))
 

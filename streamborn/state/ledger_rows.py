@@ -7,10 +7,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from streamborn.documents.document import NO_MESSAGE, Document, Given
+from streamborn.documents.document import NO_MESSAGE, TEACHER, Document, Given
 from streamborn.documents.labels import RESERVED_CHARACTER
 from streamborn.plugins import Label, Message, Prediction
 
+BY_TEACHER = f"given_by = x'{TEACHER.encode().hex()}'"
 SCHEMA = (
     """CREATE TABLE IF NOT EXISTS documents (
         number INTEGER PRIMARY KEY, time REAL NOT NULL, id BLOB NOT NULL,
@@ -36,6 +37,8 @@ SCHEMA = (
     "CREATE INDEX IF NOT EXISTS labels_by_document ON labels (number)",
     """CREATE INDEX IF NOT EXISTS current_labels ON labels (number, superseded_by, label)
         WHERE superseded_by IS NULL AND label IS NOT NULL""",
+    f"""CREATE INDEX IF NOT EXISTS teachers_labels ON labels (length(text), substr(text, 1, 256))
+        WHERE {BY_TEACHER}""",
     # What the model has lost since the checkpoint before the last, for `recover` to repeat.
     """CREATE TABLE IF NOT EXISTS taken_back (
         turn INTEGER PRIMARY KEY, taken_at INTEGER NOT NULL,
@@ -113,7 +116,7 @@ def columns_of(entries: Sequence[Entry]) -> list[Sequence[Any]]:
         list(map(pack_guess, predictions)) if has_rankings else label_blobs(guesses),
         probabilities,
         _filled(reasons),
-        list(map(_pack_content, texts, *more)) if has_more else to_blobs(texts),
+        list(map(pack_content, texts, *more)) if has_more else to_blobs(texts),
         list(map(int, are_repeatable)),
         list(map(int, have_ids)),
     ]
@@ -177,7 +180,7 @@ def to_blob(text: str) -> Any:
     return bytearray(text, "utf-8", "surrogatepass")
 
 
-def _pack_content(
+def pack_content(
     text: str, vector: bytes | None, columns: tuple[str, ...], values: dict[str, Any] | None
 ) -> Any:
     if not (vector or columns):

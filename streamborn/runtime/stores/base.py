@@ -19,6 +19,7 @@ from streamborn.runtime.stores.resume import start_of, start_positions
 from streamborn.settings.job import Job, position_key
 from streamborn.state.checkpoint import Checkpoint, Positions, Tally
 from streamborn.state.ledger import Ledger
+from streamborn.teaching.stage import Teaching
 
 
 class Saving(NamedTuple):
@@ -34,6 +35,7 @@ class Store(ABC):
     job: Job
     classifier: Classifier
     joiner: Joiner | None = None  # if the job keeps documents
+    teaching: Teaching | None = None  # if it has a teacher
     positions: Positions  # at the start of this run
     has_accepted = True  # some record in an earlier run, which shows that the fields are right
     is_new_run = True  # and so begins with a checkpoint
@@ -43,7 +45,7 @@ class Store(ABC):
 
     def stage(self) -> Stage:
         """Give what the pipeline is to hand its documents to."""
-        return self.joiner or self.classifier
+        return self.teaching or self.joiner or self.classifier
 
     @property
     def takes_labels(self) -> bool:

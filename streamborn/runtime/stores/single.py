@@ -1,22 +1,26 @@
 """The state of a job that has its state folder to itself."""
 
 import logging
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 from msgspec.structs import replace
 
 from streamborn._errors import StreambornError
 from streamborn.answers.classifier import Classifier
+from streamborn.answers.stats import TeacherStats
 from streamborn.models.ranges import shared_records
 from streamborn.models.trained import TrainedModel
 from streamborn.runtime.status import Status
 from streamborn.runtime.stores.base import FolderStore, Saving
 from streamborn.runtime.stores.resume import resume
 from streamborn.settings.job import Job, position_key
+from streamborn.state.calls import Calls
 from streamborn.state.checkpoint import Checkpoint, Positions
 from streamborn.state.folder import StateFolder
 from streamborn.state.model_file import ModelFile, ModelFileError
+from streamborn.teaching.caller import Caller
+from streamborn.teaching.stage import Teaching
 
 _LARGE_MODEL_BYTES = 8 << 20
 
@@ -26,7 +30,10 @@ _log = logging.getLogger(__name__)
 class SingleStore(FolderStore):
     """Writes the next model file, and commits its number with the positions and the ledger."""
 
-    def __init__(self, job: Job, folder: StateFolder, opened: ExitStack) -> None:
+    def __init__(
+        self, job: Job, folder: StateFolder, opened: ExitStack, may_call: bool = True
+    ) -> None:
+        """Unless it `may_call` its teacher, it has only the replies from before a kill."""
         last = folder.last()
         try:
             job, model, is_new_model = resume(job, folder, last)
@@ -48,6 +55,11 @@ class SingleStore(FolderStore):
             self.keep_documents_in(opened.enter_context(folder.ledger()))
         else:  # explanations are mostly Python, and a followed model may be of any type
             self.may_overlap = not (job.answers.explain or job.learning.follow)
+        if job.teacher and self.joiner:
+            stats = self.classifier.stats.teacher = TeacherStats()
+            calls = opened.enter_context(closing(Calls(folder.path)))
+            caller = Caller(job.teacher, calls, stats, opened) if may_call else None
+            self.teaching = Teaching(self.joiner, job.teacher, calls, caller, stats)
 
     def needs_saving(self, positions: Positions, status: Status) -> bool:
         stats = self.classifier.stats
@@ -120,6 +132,8 @@ class SingleStore(FolderStore):
 
     def _next_checkpoint(self, positions: Positions) -> Checkpoint:
         last = self._last
+        if self.teaching:
+            self.teaching.note_checkpoint_begun()
         if self.job.labels and self.has_only_rejected_labels():
             del positions[position_key("labels", self.job.labels)]
         # Sources of other types keep their place, in case the job goes back to one.
@@ -139,6 +153,8 @@ class SingleStore(FolderStore):
     def _commit(self, checkpoint: Checkpoint) -> Positions:
         self._folder.commit(checkpoint)
         self._last = checkpoint
+        if self.teaching:
+            self.teaching.note_checkpoint_saved()
         # The model before is only for `recover`. It may hold what has been forgotten since.
         self._folder.prune(checkpoint.model_number, keep=2 if checkpoint.previous else 1)
         return checkpoint.positions

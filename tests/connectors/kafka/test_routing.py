@@ -10,6 +10,8 @@ from streamborn.plugins.registry import resolve
 from streamborn_connectors.kafka.sink.messages import lines_of
 from tests.connectors.kafka.support import opened
 from tests.support import eventually
+from tests.teachers import teacher_server
+from tests.teaching.support import MODEL, feed, truth
 
 
 def topics_of(record, template, **others):
@@ -86,3 +88,17 @@ def test_no_label_feeds_a_job_its_own_lines(apache, daemon):
     sink = apache.settings("{label}", fallback_topic=others)
     daemon(source=apache.settings(source), sink=sink).has_read(2).stop()
     assert [each["label"] for each in apache.records(others)] == [None, source]
+
+
+def test_a_teacher_routes_a_topic_from_the_names_of_its_classes(broker, daemon):
+    source, answers, rows = broker.topic(), broker.topic(), feed(300)
+    broker.send(source, rows)
+    with teacher_server(truth) as server:
+        tables = {"source": broker.settings(source), "sink": broker.settings(answers)}
+        running = daemon(**tables, model=MODEL, teacher=server.table("openai")).has_read(300)
+        metrics = running.metrics()
+        running.stop()
+    lines = broker.records(answers)
+    assert {e["id"]: e["label"] for e in lines} == {e["id"]: truth(e["text"]) for e in rows}
+    assert metrics["teacher_asked_share"] == len(server.calls) / 300 < 0.6
+    assert metrics["teacher_tokens_total"] == 30 * len([each for each in lines if "by" in each])

@@ -1,0 +1,1 @@
+"""The teachers that are reached over HTTP."""

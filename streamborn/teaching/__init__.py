@@ -1,0 +1,1 @@
+"""Asks a teacher about what a model is unsure of, and learns its answers."""
