@@ -35,8 +35,8 @@ from streamborn.state.checkpoint import ScorerState
 
 SUGGESTIONS = 5  # for a trial
 TOO_FEW_LABELS = (
-    "the model has had too few labels to judge by. It needs 100 different documents that are not "
-    "sorted by label, and one from an earlier release needs that many new ones"
+    "the model has had too few labels to judge by. It needs up to 100 more documents, which "
+    "differ from each other and are not sorted by label"
 )
 
 _Step = Callable[[Sequence[Document]], Sequence[Prediction] | None]

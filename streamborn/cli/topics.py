@@ -48,6 +48,8 @@ def topics(
     if len(sample.documents) < sample.count:
         among = f"a sample of {len(sample.documents):,} of the {among}"
     say(f"Found {counted(len(found), 'group')} in {among}. The groups hold {grouped:,} of them.")
+    if len(found) > limit:
+        say(f"Only the largest {limit:,} are printed; --limit changes that.")
 
 
 def _search(

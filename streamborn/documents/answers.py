@@ -9,7 +9,7 @@ from streamborn.plugins import Options, Prediction
 
 USUAL_AUDIT = 0.1
 USUAL_UNKNOWN = 0.02
-_ASKS_BELOW = 0.7  # as a probability, in a job with a teacher
+_ASKS_BELOW = 0.55  # as a probability, in a job with a teacher
 WITHHELD = ("unsure", "unknown")  # the reasons for which a job holds a guess back
 
 

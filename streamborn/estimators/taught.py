@@ -32,7 +32,7 @@ class TaughtClassifier(ThresholdClassifier):
         Any function from a document to its label, or to several. If it raises an exception or names
         no class, the document gets None.
     min_probability, target_precision, unknown
-        As for `ThresholdClassifier`. With neither of the first two, it asks below 0.7.
+        As for `ThresholdClassifier`. With neither of the first two, it asks below 0.55.
     sample
         The share of the other documents that it asks about, to measure the `agreement`.
 
@@ -59,6 +59,8 @@ class TaughtClassifier(ThresholdClassifier):
     ) -> None:
         if not 0 <= sample <= 1:
             raise SettingsError("sample must lie from 0 to 1")
+        if not callable(teacher):
+            raise SettingsError("the teacher must be a function from a document to its label")
         super().__init__(model, min_probability, target_precision, unknown=unknown)
         check_threshold(model._plugin, self._answers())
         self.teacher = teacher
@@ -120,10 +122,12 @@ class TaughtClassifier(ThresholdClassifier):
             reply = self.teacher(x)
         except Exception as error:
             _log.warning("The teacher failed with %s.", type(error).__name__)
+            _log.debug("Its traceback, which may hold a key or a text:", exc_info=True)
             return
         label = label_named(_names_in(reply), classes, learner_of(self.model).multi_label)
         self._remember(digest, label)
         if label is None:
+            _log.warning("The teacher's reply, of the type %s, is no class.", type(reply).__name__)
             return
         self.sampled += in_sample
         self.agreed += in_sample and guess.label == label

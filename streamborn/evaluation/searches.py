@@ -1,12 +1,13 @@
 """`streamborn.topics` and `streamborn.suspects`."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from streamborn.documents.document import Kind, documents_in
 from streamborn.documents.labels import classes_of
 from streamborn.estimators.base import StreamClassifier, checked_count, learner_of
 from streamborn.estimators.hybrid import HybridBornClassifier
+from streamborn.estimators.thresholded import ThresholdClassifier
 from streamborn.evaluation.notebook import documents_of
 from streamborn.evaluation.suspects import SuspectSearch
 from streamborn.evaluation.topics import USUAL_SHARE, TopicSearch
@@ -16,7 +17,9 @@ from streamborn.plugins import Label
 from streamborn.plugins.options import as_settings_error
 
 
-def topics(model: StreamClassifier, X: Any, *, unknown: float = USUAL_SHARE) -> Any:
+def topics(
+    model: StreamClassifier | ThresholdClassifier, X: Any, *, unknown: float = USUAL_SHARE
+) -> Any:
     """Group the documents that a model does not know, as `streamborn topics` would.
 
     Parameters
@@ -35,6 +38,9 @@ def topics(model: StreamClassifier, X: Any, *, unknown: float = USUAL_SHARE) -> 
     a data frame, and anything else a list of dicts. If there is no group, a `ValueError` says why.
 
     """
+    if isinstance(model, ThresholdClassifier):
+        model = model.model
+    X = _repeatable(X)
     with as_settings_error():
         search = TopicSearch(TrainedModel(model._plugin, model), unknown)
     search.process(documents_in(documents_of(model, X, None)), Kind.DOCUMENT)
@@ -71,7 +77,8 @@ def suspects(
     if model is None:
         has_text_column = "text" in getattr(X, "columns", ())
         model = HybridBornClassifier(text="text" if has_text_column else None)
-    labels = y if hasattr(y, "shape") else list(y)
+    X = _repeatable(X)
+    labels = _repeatable(y)
     search = SuspectSearch(model._plugin, checked_count(limit))
     documents = documents_in(documents_of(model, X, labels))
     search.process(documents, Kind.DOCUMENT)
@@ -95,6 +102,10 @@ def suspects(
         for document, suggested, _ in search.suspects()
     ]
     return inputs.table(rows, ["id", "label", "suggested", "text"])
+
+
+def _repeatable(values: Any) -> Any:
+    return list(values) if isinstance(values, Iterator) else values
 
 
 def _by_text(groups: Iterable[Sequence[Hashable]]) -> dict[str, Hashable]:

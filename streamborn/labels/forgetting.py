@@ -83,7 +83,8 @@ class Eraser(Stage):
         kept = ledger.count_labelled()
         if learner.multi_label:  # it counts a document once for each of its classes
             kept = sum(len(classes_of(label)) * n for label, n in ledger.label_counts().items())
-        return learner.describe().documents > kept
+        names = set(getattr(self._model.plugin, "classes", None) or ()) & set(learner.labels())
+        return learner.describe().documents > kept + len(names)  # each was learned as a document
 
     def _unlearn_kept(self, entry: Entry) -> bool:
         """Return whether the model could do it."""

@@ -22,6 +22,12 @@ class Known(Struct, frozen=True, gc=False):
     waiting: Entry | None = None  # its row among the kept labels, while that has no document
     is_outdated: bool = False  # the record is read a second time, and a kept label came after it
 
+    def has_persons_label(self) -> bool:
+        """Any label that is not a teacher's counts as one, and outranks a teacher's."""
+        if self.early_label:
+            return not (self.waiting and is_by_teacher(self.waiting.given))
+        return any(each.label and not is_by_teacher(each.given) for each in self.copies[-1:])
+
     def of_newest(self) -> Sequence[Entry]:
         """Leave out other documents that once had the same origin, as before a rotation."""
         if len(self.copies) < 2 or self.copies[-1].has_id:
@@ -76,6 +82,8 @@ def action_for(kind: Kind, record: Document, known: Known, dedupe: bool) -> Acti
     if kind is Kind.LATE_LABEL:
         return _for_label(record, known)
     if kind is Kind.POSTED_LABEL:
+        if is_by_teacher(record.given) and known.has_persons_label():
+            return Relabel((), Effect.REPEATED)
         return _for_posted_label(record, known)
     if kind is Kind.UNDO:
         return Unlabel([each for each in known.of_newest() if each.label])
@@ -126,8 +134,6 @@ def _for_label(label: Document, known: Known) -> Action:
         return Drop() if known.is_forgotten else Wait()
     if copies[-1].label is None:  # the newest waits for it
         return Relabel(copies[-1:], Effect.LEARNED)
-    if is_by_teacher(label.given) and not is_by_teacher(copies[-1].given):
-        return Relabel((), Effect.REPEATED)  # it is outranked
     if all(each.label == label.label for each in copies):
         return Relabel(copies, Effect.REPEATED)
     return Relabel(copies, Effect.CORRECTED)

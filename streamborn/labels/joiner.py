@@ -23,6 +23,7 @@ from streamborn.documents.document import (
     Reject,
     Result,
     content_ids,
+    is_by_teacher,
 )
 from streamborn.documents.labels import classes_of
 from streamborn.documents.stage import Stage
@@ -235,9 +236,8 @@ class Joiner(Stage):
         self.ledger.drop_early_labels([entries[n].id for n in keeps])
         waited = [each for n, each in entries.items() if each.label is None or n in late]
         self._relabeller.feedback.note_documents(waited)
-        classifier.scorer.score_late(
-            [late_label(entries[n], entries[n].label) for n in sorted(late)]
-        )
+        scored = [n for n in sorted(late) if not _is_taught(group, n)]
+        classifier.scorer.score_late([late_label(entries[n], entries[n].label) for n in scored])
 
         for n, action in actions.items():
             if isinstance(action, Predict):
@@ -476,6 +476,12 @@ def _ends_a_group(action: Keep | Predict, classes: set[str]) -> bool:
         if takes_back or (is_early and not classes.issuperset(classes_of(action.label))):
             return True
     return action.correction is not None
+
+
+def _is_taught(group: _Group, n: int) -> bool:
+    """Tell whether a record's late label is a teacher's, and so not the truth."""
+    waiting = group.known[n].waiting
+    return is_by_teacher(group.records[n].given or (waiting.given if waiting else None))
 
 
 def _has_late_label(outcome: Outcome, keep: Keep) -> bool:

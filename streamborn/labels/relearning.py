@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from streamborn._errors import RecordError
+from streamborn._errors import RecordError, StreambornError
 from streamborn.documents.columns import column_features, column_values
 from streamborn.documents.document import (
     Document,
@@ -18,6 +18,7 @@ from streamborn.documents.document import (
     Result,
     batch_of,
     is_among,
+    is_by_teacher,
     rejected,
 )
 from streamborn.documents.fields import Fields
@@ -97,6 +98,13 @@ class Lessons:
                 found.add(n)
         return found
 
+    def overrules_the_teacher(self, records: Sequence[Document]) -> bool:
+        """Tell whether any has a label of which the job has not heard, and a teacher's instead."""
+        histories = self._histories([str(each.id) for each in records if each.label])
+        return any(
+            all(is_by_teacher(row.entry.given) for row in rows) for rows in histories.values()
+        )
+
     @cached_property
     def _without_ids(self) -> set[int]:
         return set(map(_line_and_content, self._labels.documents_without_ids(self._up_to)))
@@ -140,8 +148,13 @@ class Interleaver(Stage):
         forgotten: Collection[str],
         place: int,
         needs_unlabelled: bool,
+        reads_on: bool = False,
     ) -> None:
-        """`place` counts the source's documents before the first that it gets."""
+        """`place` counts the source's documents before the first that it gets.
+
+        If it `reads_on`, it also gets records that the job has never read.
+        """
+        self._reads_on = reads_on
         self._stage = stage
         self._learner = learner
         self._lessons = lessons
@@ -150,6 +163,12 @@ class Interleaver(Stage):
         self._needs_unlabelled = needs_unlabelled
 
     def process(self, documents: Sequence[Document], kind: Kind) -> list[Outcome]:
+        if self._reads_on and self._lessons and self._lessons.overrules_the_teacher(documents):
+            raise StreambornError(
+                "a source has new labels for documents that the teacher has answered. Run the job "
+                "first, so that they replace the teacher's, and then rebuild. The job reads a "
+                "rewritten file only under a new name."
+            )
         set_aside = self._lessons.outranked(documents) if self._lessons else set()
         aliases = self._learner.class_rules().aliases
         set_aside |= {n for n, d in enumerate(documents) if is_among(d, self._forgotten, aliases)}

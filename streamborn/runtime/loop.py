@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 
 from streamborn._errors import SourceError
 from streamborn.answers.stats import Watcher
@@ -111,17 +111,19 @@ class Loop:
             return True
         roles = {KINDS[role]: role for role in self._feeds}
         rereaders = {role: Rereader(feed, stop.is_set) for role, feed in self._feeds.items()}
-        for step in whole_steps(list(journal.steps_after(self.store.positions))):
-            if isinstance(step, Received):
-                self.requests.repeat(step)
-            elif isinstance(step, Expiry):
-                if self.store.joiner:
-                    self.store.joiner.expiry.expire(step.before)
-            elif step.kind in roles:
-                role = roles[step.kind]
-                self._send_patiently(role, rereaders[role].batch(step), stop)
-            if stop.is_set():
-                return False
+        teaching = self.store.teaching
+        with teaching.without_calls() if teaching else nullcontext():
+            for step in whole_steps(list(journal.steps_after(self.store.positions))):
+                if isinstance(step, Received):
+                    self.requests.repeat(step)
+                elif isinstance(step, Expiry):
+                    if self.store.joiner:
+                        self.store.joiner.expiry.expire(step.before)
+                elif step.kind in roles:
+                    role = roles[step.kind]
+                    self._send_patiently(role, rereaders[role].batch(step), stop)
+                if stop.is_set():
+                    return False
         for role, rereader in rereaders.items():
             self._send_patiently(role, rereader.rest(), stop)
         if not self._wait_for_sinks(stop, to_flush=True):

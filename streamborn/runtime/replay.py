@@ -101,7 +101,9 @@ class Replay:
         forgotten = frozenset(self._folder.forgotten_ids())
         needs_unlabelled = bool(job.labels) or self._has_read_on
         place = reach.tally.documents
-        stage = Interleaver(stage, model.learner, lessons, forgotten, place, needs_unlabelled)
+        stage = Interleaver(
+            stage, model.learner, lessons, forgotten, place, needs_unlabelled, self._has_read_on
+        )
         inherited = model.ranges.recognizer(job.source)
         self._drain(feeds, Pipeline(job.fields, classifier, stage, recognizer=inherited), write)
         if lessons:

@@ -60,7 +60,9 @@ class RequestHandler:
 
     def _slice_size(self) -> int:
         """Say how many records it takes at a time. Other callers wait for one slice at most."""
-        return max(self.loop.pipeline.batch_limit() // _SLICES_IN_A_BATCH, 1)
+        teacher = self.store.job.teacher
+        least = teacher.calls_at_once if teacher else 1
+        return max(self.loop.pipeline.batch_limit() // _SLICES_IN_A_BATCH, least)
 
     def _suggest(self, documents: Sequence[Document]) -> list[Outcome]:
         return self.loop.pipeline.process_parsed(list(documents), Kind.TRIAL)

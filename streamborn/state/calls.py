@@ -54,24 +54,23 @@ class Calls:
         self._within = {_MINUTE: deque(times), _DAY: deque(times)}
         self._replies = {digest: to_label(label) for digest, label in rows}
 
-    def spend(self, per_minute: int | None, per_day: int) -> str | None:
-        """Note a call that is about to be made, or else name the setting that forbids it."""
+    def try_to_spend(self, per_minute: int | None, per_day: int) -> bool:
+        """Note a call that is about to be made, unless the budget forbids it."""
         with self._lock:
-            spent = self._spent(per_minute, per_day)
-            if spent:
-                return spent
+            if self._exhausted_limit(per_minute, per_day):
+                return False
             now = time.time()
             self._database.execute("INSERT INTO calls VALUES (?)", [now])
             for times in self._within.values():
                 times.append(now)
-        return None
+        return True
 
-    def spent(self, per_minute: int | None, per_day: int) -> str | None:
+    def exhausted_limit(self, per_minute: int | None, per_day: int) -> str | None:
         """Name the setting that would forbid a call now, if any would."""
         with self._lock:
-            return self._spent(per_minute, per_day)
+            return self._exhausted_limit(per_minute, per_day)
 
-    def _spent(self, per_minute: int | None, per_day: int) -> str | None:
+    def _exhausted_limit(self, per_minute: int | None, per_day: int) -> str | None:
         now = time.time()
         for seconds, times in self._within.items():
             while times and times[0] <= now - seconds:
@@ -86,8 +85,8 @@ class Calls:
         """One that was no class is noted too, so that it is not paid for again."""
         row = [digest, to_blob(pack_label(label)), time.time()]
         with self._lock:
-            self._database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", row)
             self._replies[digest] = label
+            self._database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", row)
 
     def has_reply(self, digest: str) -> bool:
         return digest in self._replies

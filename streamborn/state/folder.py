@@ -69,7 +69,7 @@ _LEDGER_PRAGMAS = (
     "journal_size_limit = 0",
     "synchronous = EXTRA",
     "secure_delete = ON",
-    "cache_size = -49152",
+    "cache_size = -32768",
 )
 
 

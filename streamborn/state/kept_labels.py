@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from streamborn.documents.document import NO_MESSAGE, Document, Given, is_by_teacher
+from streamborn.documents.document import NO_MESSAGE, Document, Given
+from streamborn.plugins import Label
 from streamborn.state.ledger_rows import (
     BY_TEACHER,
     COLUMNS,
@@ -59,6 +60,13 @@ class Row(NamedTuple):
         return self.entry.sequence <= sequence and not is_superseded
 
 
+class EarlierAnswer(NamedTuple):
+    """A teacher's label, and whether a person has given another in its place."""
+
+    label: Label | None
+    is_overruled: bool
+
+
 class KeptLabels:
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
@@ -87,18 +95,17 @@ class KeptLabels:
             found.setdefault(row.entry.id, []).append(row)
         return found
 
-    def once_answered(self, document: Document) -> Entry | None:
-        """Find a labelled document of the same content that a teacher has once answered.
-
-        Its label may be a person's by now. If there are several, such a one is chosen.
-        """
+    def earlier_answer(self, document: Document) -> EarlierAnswer | None:
+        """Find what a teacher has said of the same content, unless that was taken back."""
         content = pack_content(document.text, document.vector, document.columns, document.values)
-        query = f"""SELECT id FROM labels WHERE {BY_TEACHER} AND length(text) = length(?1)
+        query = f"""SELECT id, label FROM labels WHERE {BY_TEACHER} AND length(text) = length(?1)
             AND substr(text, 1, 256) = substr(?1, 1, 256) AND text = ?1
-            ORDER BY sequence DESC LIMIT {_MOST_TWINS}"""
-        ids = [to_text(id_) for (id_,) in self._execute(query, [content])]
-        twins = [each for each in self.current(ids) if each.label and each.is_copy_of(document)]
-        return min(twins, key=lambda each: is_by_teacher(each.given), default=None)
+            ORDER BY superseded_by IS NULL, sequence DESC LIMIT {_MOST_TWINS}"""
+        said = {to_text(id_): to_label(label) for id_, label in self._execute(query, [content])}
+        twins = [each for each in self.current(said) if each.label and each.is_copy_of(document)]
+        if not twins:
+            return None
+        return EarlierAnswer(twins[-1].label, any(each.label != said[each.id] for each in twins))
 
     def at(self, sequences: Sequence[int]) -> list[Entry]:
         query = f"{_SELECT} WHERE sequence IN ({','.join(map(str, sequences))})"

@@ -138,8 +138,10 @@ class Ledger:
         return [(to_text(id_), probability, reason) for id_, probability, reason in rows][::-1]
 
     def newest_labelled(self, most: int) -> list[Entry]:
+        """Leave out those that only a teacher has labelled."""
         self.write_out()
-        query = f"SELECT {COLUMNS} FROM documents WHERE length(label) ORDER BY number DESC LIMIT ?"
+        query = f"""SELECT {COLUMNS} FROM documents WHERE length(label) AND NOT {_IS_THE_TEACHERS}
+            ORDER BY number DESC LIMIT ?"""
         return entries_of(self._database.execute(query, [most]))
 
     def labelled(self, learned_since: int | None = None) -> Iterator[list[Entry]]:

@@ -9,7 +9,7 @@ from streamborn.plugins import Question, Teacher
 
 
 class Questions:
-    """It holds a model's classes as they are now."""
+    """Makes the question for a document, with the classes that a model has now."""
 
     def __init__(self, teacher: Teacher, model: TrainedModel) -> None:
         learner = model.learner

@@ -1,7 +1,8 @@
 """The stage that gives a teacher's answer where the model has none, and has the model learn it."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,10 +16,10 @@ from streamborn.documents.document import (
     Kind,
     Outcome,
     Result,
-    is_by_teacher,
 )
 from streamborn.documents.labels import classes_of
 from streamborn.documents.stage import Stage
+from streamborn.labels.join import Known
 from streamborn.labels.joiner import Joiner
 from streamborn.plugins import Capability, Label, Prediction, Teacher
 from streamborn.state.calls import Calls
@@ -26,7 +27,8 @@ from streamborn.teaching.caller import Caller
 from streamborn.teaching.questions import Questions
 
 _ROUNDS_IN_A_BATCH = 4
-_LEAST_SHARE = 0.125  # that a batch is sized for, in case much more is suddenly asked
+_MOST_ROUNDS = 32  # that a batch can take, if every document is suddenly asked about
+_LONGEST_BATCH = 8.0  # seconds, in that case
 
 
 class _Case(NamedTuple):
@@ -62,7 +64,7 @@ class Teaching(Stage):
         self._calls = calls
         self._caller = caller
         self._stats = stats
-        self._of_killed_run = calls.waiting_labels()
+        self._of_last_run = calls.waiting_labels()
         self._learned_replies: list[str] = []  # their digests, since the last checkpoint began
         self._in_checkpoint: list[str] = []
         self._recent_share = 1.0
@@ -71,9 +73,14 @@ class Teaching(Stage):
         check_threshold(model.plugin, joiner.classifier.answers)
         self._questions = Questions(teacher, model)
         self._questions.require_classes()
-        self._learned_elsewhere = 0
+        self._more_documents = 0  # that the model has, than the job has learned labels
+        self.count_documents()
+
+    def count_documents(self) -> None:
+        """Ask the model, which may be another one, or have lost some to a command."""
+        model = self._joiner.classifier.model
         if model.can(Capability.DESCRIBE):
-            self._learned_elsewhere = max(model.learner.describe().documents - joiner.learned, 0)
+            self._more_documents = model.learner.describe().documents - self._joiner.learned
 
     def process(self, documents: Sequence[Document], kind: Kind) -> list[Outcome]:
         if kind not in (Kind.DOCUMENT, Kind.QUESTION):
@@ -82,8 +89,8 @@ class Teaching(Stage):
         asked_before = self._stats.asked
         while len(outcomes) < len(documents):
             self._questions = Questions(self._teacher, self._joiner.classifier.model)
-            cases = self._predict_a_round(documents, kind, outcomes)
-            self._settle(cases, outcomes)
+            predicted, cases = self._predict_a_round(documents[len(outcomes) :], kind)
+            outcomes += self._settled(predicted, cases)
             self.on_round()
         if kind is Kind.DOCUMENT and documents:
             share = (self._stats.asked - asked_before) / len(documents)
@@ -91,20 +98,34 @@ class Teaching(Stage):
         return outcomes
 
     def batch_limit(self) -> int:
-        calls = _ROUNDS_IN_A_BATCH * self._teacher.calls_at_once
-        return round(calls / max(self._recent_share, _LEAST_SHARE))
+        """A batch's last round is seldom full, so it should have several."""
+        rounds = _ROUNDS_IN_A_BATCH / max(self._recent_share, _ROUNDS_IN_A_BATCH / _MOST_ROUNDS)
+        if self._caller and rounds * self._caller.round_seconds > _LONGEST_BATCH:
+            rounds = max(_LONGEST_BATCH / self._caller.round_seconds, 1)
+        return round(rounds * self._teacher.calls_at_once)
+
+    @contextmanager
+    def without_calls(self) -> Iterator[None]:
+        """For records that a killed run had finished with, whether or not they got an answer."""
+        caller = self._caller
+        self._caller = None
+        try:
+            yield
+        finally:
+            self._caller = caller
 
     def _predict_a_round(
-        self, documents: Sequence[Document], kind: Kind, outcomes: list[Outcome]
-    ) -> list[_Case]:
-        """Add to the `outcomes`."""
+        self, documents: Sequence[Document], kind: Kind
+    ) -> tuple[list[Outcome], list[_Case]]:
+        """Take only as many of the documents as it takes to find a round's cases."""
         size = self._teacher.calls_at_once
+        outcomes: list[Outcome] = []
         cases: list[_Case] = []
         while len(cases) < size and len(outcomes) < len(documents):
             start = len(outcomes)
             outcomes += self._joiner.process(documents[start : start + size - len(cases)], kind)
             cases += filter(None, (self._case(n, outcomes[n]) for n in range(start, len(outcomes))))
-        return cases
+        return outcomes, cases
 
     def _case(self, place: int, outcome: Outcome) -> _Case | None:
         if not (type(outcome) is Result and outcome.prediction):
@@ -114,15 +135,15 @@ class Teaching(Stage):
             return None
         self._stats.documents += 1
         questions = self._questions
-        learned = self._learned_elsewhere + self._joiner.learned
+        learned = self._joiner.learned + self._more_documents
         is_needed = bool(outcome.prediction.reason) or is_young(learned, len(questions.classes))
         in_sample = is_sampled(document.id, self._teacher.sample)
         digest = questions.digest(document)
-        if is_needed or in_sample or digest in self._of_killed_run:
+        if is_needed or in_sample or digest in self._of_last_run:
             return _Case(place, document, outcome.prediction, digest, is_needed, in_sample)
         return None
 
-    def _settle(self, cases: list[_Case], outcomes: list[Outcome]) -> None:
+    def _settled(self, predicted: list[Outcome], cases: list[_Case]) -> list[Outcome]:
         """Give each case's line the teacher's answer or, if there is none, the reason `unsure`."""
         open_cases = self._open_to_the_teacher(cases)
         labels = self._labels_for(open_cases)
@@ -134,6 +155,7 @@ class Teaching(Stage):
         self._joiner.process(lessons, Kind.POSTED_LABEL)
         self._compare(answered, labels)
 
+        outcomes = list(predicted)
         for case in cases:
             result = outcomes[case.place]
             assert type(result) is Result
@@ -144,6 +166,7 @@ class Teaching(Stage):
                 outcomes[case.place] = replace(result, prediction=withheld)
                 self._stats.missed += 1
         self._stats.answers += len(labels)
+        return outcomes
 
     def _open_to_the_teacher(self, cases: list[_Case]) -> list[_Case]:
         """Leave out those that were forgotten or revised, and those that a person has labelled."""
@@ -153,7 +176,7 @@ class Teaching(Stage):
             copies = entries.get(str(document.id))
             if not (copies and copies[-1].is_copy_of(document)):
                 return False
-            return copies[-1].label is None or is_by_teacher(copies[-1].given)
+            return not Known(copies).has_persons_label()
 
         return [each for each in cases if is_open(each.document)]
 
@@ -163,18 +186,20 @@ class Teaching(Stage):
         labels = {}
         new_cases = []
         for case in cases:
-            twin = self._joiner.ledger.kept_labels.once_answered(case.document)
-            if not twin:
+            earlier = self._joiner.ledger.kept_labels.earlier_answer(case.document)
+            names = classes_of(earlier.label) if earlier else ()
+            if not (earlier and self._questions.classes.keys() >= set(names)):
                 new_cases.append(case)
-            elif twin.label and is_by_teacher(twin.given):  # or else a person has overruled it
-                labels[case.place] = twin.label
+            elif earlier.label and case.is_needed and not earlier.is_overruled:
+                labels[case.place] = earlier.label
+        self._more_documents -= len(labels)  # a repeat teaches a young model nothing new
         unasked = [each for each in new_cases if not calls.has_reply(each.digest)]
         if self._caller:
             self._caller.call({e.digest: self._questions.about(e.document) for e in unasked})
 
         replies = calls.take_labels({each.digest for each in new_cases})
         self._learned_replies += replies
-        self._of_killed_run -= {each.digest for each in cases}
+        self._of_last_run -= {each.digest for each in cases}
         return labels | {e.place: replies[e.digest] for e in new_cases if e.digest in replies}
 
     def _compare(self, cases: list[_Case], labels: dict[int, Label]) -> None:
@@ -206,7 +231,7 @@ class Teaching(Stage):
 
 
 def _with_answer(result: Result, label: Label) -> Result:
-    """The model's probability and its reasons were for its own guess."""
+    """Put the teacher's answer in a line, without the probability and reasons of the model's."""
     details = dict(result.details or {})
     details |= {name: [] for name in ("explanation", "examples") if name in details}
     details |= {"probability": None, "by": TEACHER}

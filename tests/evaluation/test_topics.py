@@ -48,6 +48,8 @@ def test_a_file_a_job_and_a_frame_give_the_same_groups():
     frame = streamborn.topics(own, pd.DataFrame(FEED).set_index("id")["text"])
     assert frame.to_dict("records") == of_file
     assert digest(own) == before
+    wrapped = streamborn.topics(streamborn.ThresholdClassifier(own), (e["text"] for e in FEED))
+    assert [each["words"] for each in wrapped] == [each["words"] for each in of_file]
 
 
 def test_a_running_job_shows_what_it_was_just_asked_until_that_is_labelled():

@@ -111,6 +111,19 @@ def test_a_retry_waits_as_long_as_it_is_told_to(server, type_):
     assert times[1] - times[0] >= 1
 
 
+def test_a_retry_after_also_holds_the_other_calls_back(server):
+    both = threading.Barrier(2)
+
+    def answer(text):
+        both.wait(30)
+        return Raw(503) if text == "one" else Raw(429, headers=[("Retry-After", "600")])
+
+    server.answer = answer
+    with mock.patch("streamborn.teaching.caller._FIRST_RETRY", 2):
+        teach(server, [document(1, "one"), document(2, "other")])
+    assert len(server.calls) == 2
+
+
 def test_retry_after_may_be_a_date(server):
     date = formatdate(time.time() + 600, usegmt=True)
     server.answer = lambda text: Raw(503, headers=[("Retry-After", date)])
@@ -126,9 +139,10 @@ def test_retry_after_may_be_a_date(server):
         (Raw(429, headers=[("Retry-After", "3600")]), 1),
         (Raw(500), 3),
         (Raw(404), 1),
+        (Raw(400), 9),
         (Raw(200, "<html>"), 1),
     ],
-    ids=["for an hour", "500", "404", "html"],
+    ids=["for an hour", "500", "404", "400", "html"],
 )
 def test_a_teacher_that_fails_is_left_alone_and_no_line_is_lost(server, type_, response, calls):
     server.answer = lambda text: response

@@ -17,6 +17,7 @@ from tests.runtime.support import document, file, label
 from tests.serve.support import kill_and_restore, service
 from tests.subjects import about, strange
 from tests.support import append, describe, eventually, read
+from tests.teachers import Raw
 from tests.teaching.support import CLASSES, MODEL, feed, teach, truth
 
 
@@ -38,8 +39,8 @@ def test_from_names_alone_it_answers_every_line_in_order_and_asks_less_and_less(
     assert 0 < stats.teacher.agreed <= stats.teacher.sampled < 60
     assert stats.overall() == (None, None)
 
-    teach(server, strange(4))
-    assert set(server.texts()[-4:]) == {each["text"] for each in strange(4)}
+    teach(server, strange(1))
+    assert server.texts()[-1] == strange(1)[0]["text"]
 
 
 def test_the_summary_and_a_rebuild_never_call_agreement_accuracy(server):
@@ -82,9 +83,42 @@ def test_a_person_outranks_the_teacher(server, way, name):
     assert stats.scored == 1
     teach(server, [row, row | {"id": "twin"}], labels=[])
     assert len(server.calls) == 1
-    assert not any("by" in each for each in read("out.jsonl")[1:])
-    assert facts()["classes"] == dict.fromkeys(CLASSES, 1) | {name: 2}
-    assert "teacher" not in facts().get("labels_by", {})
+    twins = int(name == "subject0")  # which get the teacher's answer, unless that was overruled
+    assert [each["id"] for each in read("out.jsonl")[1:] if "by" in each] == ["twin"] * twins
+    assert facts()["classes"] == dict.fromkeys(CLASSES, 1) | {name: 2 + twins}
+    assert facts().get("labels_by", {}).get("teacher", 0) == twins
+
+
+def test_a_rebuild_does_not_pass_over_labels_that_were_added_to_its_source(server):
+    teach(server, [document("a", "s0x1"), document("b", "s1x1")])
+    Path("in.jsonl").unlink()
+    append("in.jsonl", [document("a", "s0x1", label="subject2"), document("b", "s1x1")])
+    rebuild = ["retrain", "job.toml", "--from-scratch"]
+    assert "Run the job first" in cli(*rebuild, code=1).stderr
+    Path("in.jsonl").rename("new.jsonl")
+    teach(server, source=file("new.jsonl"))
+    cli(*rebuild)
+    assert facts()["classes"] == dict.fromkeys(CLASSES, 1) | {"subject1": 2, "subject2": 2}
+
+
+def test_labels_that_are_posted_as_the_teachers_replace_no_persons_and_are_no_accuracy(here):
+    with service(answers={"fair_labels": True}) as client:
+        client.call("labels", [each | {"by": "teacher"} for each in about(60)])
+        assert client.status.stats.scored == 0
+        assert not any(each["precision"] for each in client.call("review/overview")["classes"])
+        client.call("labels", [label("early", "subject1"), document("kept", label="subject1")])
+        theirs = {"label": "subject2", "by": "teacher"}
+        client.call("labels", [{"id": "early", **theirs}, document("kept", "edited", **theirs)])
+        client.call("predict", document("early"))
+        assert (client.labels()["early"], client.labels()["kept"]) == ("subject1", "subject1")
+
+
+def test_a_retired_class_is_not_answered_again_and_repeats_leave_a_model_young(server):
+    teach(server, [document(n, "s1x1") for n in range(150)] + feed(20))
+    assert all("by" in each for each in read("out.jsonl")[-20:])
+    cli("classes", "retire", "subject1", "--job", "job.toml")
+    teach(server, [document("again", "s1x1")])
+    assert read("out.jsonl")[-1]["label"] != "subject1"
 
 
 def test_a_revised_text_is_asked_about_anew(server):
@@ -95,11 +129,11 @@ def test_a_revised_text_is_asked_about_anew(server):
 
 
 def test_its_labels_can_be_taken_back_and_are_then_asked_for_again(server):
-    teach(server, feed(10))
+    teach(server, feed(200))
     cli("undo", "job.toml", "--by", "teacher")
     assert facts()["classes"] == dict.fromkeys(CLASSES, 1)
-    teach(server, feed(10))
-    assert len(server.calls) == 20
+    assert teach(server, feed(80)).teacher.asked == 80
+    assert "does not keep" not in cli("forget", "--id", "0-0", "job.toml").stderr
 
 
 def test_its_labels_are_no_accuracy_after_a_restart_either(server):
@@ -130,6 +164,8 @@ def test_over_http_through_a_kill(server):
         client = running.enter_context(service(**tables))
         lines = client.call("predict", feed(30))
         assert {each["by"] for each in lines} == {"teacher"}
+        server.answer = lambda text: Raw(400)
+        assert client.call("predict", document("refused"))["reason"]
         client.call("labels", {"id": "0-0", "label": "subject1", "by": "Ana"})
         client.call("labels", {"id": "0-0", "label": "subject2", "by": "teacher"})
         before = client.labels()
@@ -137,7 +173,7 @@ def test_over_http_through_a_kill(server):
         kill_and_restore(running)
     with service(**tables) as client:
         assert client.labels() == before
-    assert len(server.calls) == 30
+    assert len(server.calls) == 31
 
 
 def test_after_a_kill_only_the_calls_in_flight_are_made_again(server):

@@ -96,7 +96,7 @@ def _schema_for(question: Question) -> dict[str, object]:
 
 
 def _as_data(question: Question) -> str:
-    """A server would read `<|im_end|>` and its like as the end of the message."""
+    """Spell the document as JSON with no `<`, since `<|im_end|>` could end the message."""
     document: dict[str, object] = {"text": question.text}
     if question.columns:
         document["fields"] = list(question.columns)

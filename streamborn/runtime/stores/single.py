@@ -108,6 +108,8 @@ class SingleStore(FolderStore):
 
     def swap(self, model: TrainedModel) -> None:
         super().swap(model)
+        if self.teaching:
+            self.teaching.count_documents()
         self._can_go_back = False  # reading the sources again would not repeat this change
         self.base = self.base.in_next_generation()
 
