@@ -14,7 +14,7 @@ from streamborn.labels.joiner import Joiner
 from streamborn.labels.retention import Retention
 from streamborn.models.settings import choose_model
 from streamborn.models.trained import TrainedModel
-from streamborn.serve.review_queue import ReviewQueue
+from streamborn.serve.review.queue import ReviewQueue
 from streamborn.state.checkpoint import ScorerState
 from streamborn.state.ledger import Ledger
 

@@ -1,9 +1,7 @@
 """Decides which predictions are answers, and scores each when its label comes."""
 
-import time
 from itertools import compress
 from operator import eq, not_
-from typing import Any
 
 from streamborn.answers.drift import DriftDetector
 from streamborn.answers.fairness import Sample
@@ -15,9 +13,6 @@ from streamborn.documents.answers import is_audited, weight_of
 from streamborn.plugins import Label, Prediction
 from streamborn.state.checkpoint import ScorerState
 
-_MOST_POINTS = 240  # in a history
-_SHORTEST_STEP = 2.0  # seconds between two of them
-
 
 class PredictionScorer:
     """A run's thresholds and counts and, given a checkpoint's state, its drift detector."""
@@ -25,7 +20,6 @@ class PredictionScorer:
     def __init__(self, policy: AnswerPolicy, saved: ScorerState | None) -> None:
         self.policy = policy
         self.stats = RunStats()
-        self.history: list[list[Any]] = list(saved.history) if saved else []
         self.counted_up_to = saved.counted_up_to if saved else None  # as it was restored
         share = policy.answers.unknown_share
         self._novelty = NoveltyWatch(share) if share else None
@@ -35,24 +29,7 @@ class PredictionScorer:
         errors, labels = self._drift.state() if self._drift else ("", [])
         feedback = self.stats.feedback
         counted_up_to = feedback.counted_up_to if feedback else None
-        return ScorerState(
-            self.policy.evidence(), errors, labels, list(self.history), counted_up_to
-        )
-
-    def note_history(self) -> None:
-        """Add a point if the figures have moved. A full history keeps every other point."""
-        points = self.history
-        now = time.time()
-        if points:
-            step = max((now - points[0][0]) / _MOST_POINTS, _SHORTEST_STEP)
-            if now - points[-1][0] < step:
-                return
-        recent = self.stats.recent()
-        figures = [recent["accuracy"], recent["coverage"]]
-        if figures != [None, None] and (not points or points[-1][1:] != figures):
-            points.append([now, *figures])
-            if len(points) > _MOST_POINTS:
-                del points[1::2]
+        return ScorerState(self.policy.evidence(), errors, labels, counted_up_to)
 
     def decide(self, predictions: list[Prediction], labels: list[Label | None]) -> list[Prediction]:
         """Apply the thresholds to new predictions, and score those that came with a label."""

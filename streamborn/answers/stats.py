@@ -58,6 +58,7 @@ class RunStats:
     expired_labels: int = 0
 
     scored: int = 0  # both labelled and predicted, whether or not the labels are a fair sample
+    asked: int = 0  # of those, the ones that the review queue chose
     right: int = 0
     answered: int = 0  # of those scored
     answered_right: int = 0
@@ -121,9 +122,14 @@ class RunStats:
 
     def why_no_accuracy(self) -> str | None:
         """Give None if there is a figure, or no label to have one from."""
-        if self.feedback and self.recent()["accuracy"] is None:
-            return self.feedback.why_no_estimate
-        return None
+        if not self.feedback or self.recent()["accuracy"] is not None:
+            return None
+        if self.is_mostly_asked():
+            return "the queue picks the hard documents, so see the review page's overview for it"
+        return self.feedback.why_no_estimate
+
+    def is_mostly_asked(self) -> bool:
+        return 2 * self.asked > self.scored
 
     def _better(self, of_own_labels: Estimate | None) -> Estimate | None:
         """Choose between it and that of the late labels, by which has more."""

@@ -138,7 +138,7 @@ def with_records_found(file: str, reading: "InputOptions") -> "InputOptions":
 
 
 def fields_of(
-    file: str, reading: "InputOptions", only_named_label: bool = False
+    file: str, reading: "InputOptions", to_review: bool = False
 ) -> tuple[dict[str, Any], list[str], dict[str, Any]]:
     """Give the guessed fields, all that were found, and settings that are only suggested."""
     from streamborn.runtime.inputs import first_records
@@ -151,7 +151,7 @@ def fields_of(
     )
 
     records = first_records(reading.sources([file])[0].expecting(LIKELY_FIELDS))
-    text, label, id_, found = guess = infer_fields(records, only_named_label)
+    text, label, id_, found = guess = infer_fields(records, to_review)
     if not (text or reading.fields.vector):
         raise StreambornError(
             f"{file} has no record with text; `streamborn evaluate` will say why. Rows with no "

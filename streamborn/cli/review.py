@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from streamborn._errors import SettingsError, SourceError
+from streamborn._errors import SettingsError, SourceError, StreambornError
 from streamborn.cli import answering, arguments
 from streamborn.cli.init import fields_of, with_records_found
 from streamborn.cli.reading import reads_files
@@ -70,8 +70,9 @@ def review(
     fields, model = _settings(reading, file, folder, start_from)
     model |= arguments.model_settings(options, reading, classes, multi_label)
     learning = _FOR_GOOD | ({"start_from": start_from.resolve()} if start_from else {})
+    by_id = _by_id(reading, file, fields)
     tables = {
-        "source": {"type": "file", "path": file, **reading.options},
+        "source": {"type": "file", "path": file, **reading.options, **by_id},
         "sink": {"type": "file", "path": folder.path / "predictions.jsonl"},
         "state": {"path": folder.path},
         "fields": fields,
@@ -85,7 +86,32 @@ def review(
         return
     say(f"The labels and the model are kept in {folder.path}.")
     job = job_from(tables | {"http": {"host": host, "port": port, "token": token}})
-    run_until_stopped(job, stop, _open if browser else None)
+    try:
+        run_until_stopped(job, stop, _open if browser else None)
+    except SourceError as error:
+        error.add_note(
+            f"The labels are safe. To go on with them and a file of another name, add --state "
+            f"{folder.path}"
+        )
+        raise
+
+
+def _by_id(reading: "InputOptions", file: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """If the rows have ids, each gets one of its own, and a newer export can replace this one."""
+    from streamborn.documents.fields import flattened
+    from streamborn.plugins import field_key
+    from streamborn.runtime.inputs import first_records
+    from streamborn.settings.infer_fields import LIKELY_FIELDS
+
+    name = fields.get("id", "id")
+    try:
+        records = first_records(reading.sources([file])[0].expecting([*LIKELY_FIELDS, name]))
+    except StreambornError:  # the job will say why, and --export does not need the file
+        return {}
+    keys = {field_key(key) for record in records for key, _ in flattened(record)}
+    if field_key(name) not in keys:
+        return {}
+    return {"rewritten": "read", "number_repeats": name}
 
 
 def _settings(
@@ -98,7 +124,7 @@ def _settings(
         return last.provenance["fields"] | given, last.settings
     if start_from:
         return given, {}
-    guessed = fields_of(file, reading, only_named_label=True)[0]
+    guessed = fields_of(file, reading, to_review=True)[0]
     model = {"multi_label": True} if guessed.pop("multi_label", False) else {}
     read = [f"{key} = {json.dumps(given.get(key, name))}" for key, name in guessed.items()]
     say(f"The fields are {', '.join(read)}.")

@@ -5,7 +5,7 @@ These are structs, because a job makes several for each record, and named tuples
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from enum import Enum, StrEnum, auto
+from enum import Enum, IntFlag, StrEnum, auto
 from typing import Any
 
 from msgspec import Struct
@@ -28,11 +28,24 @@ class Kind(StrEnum):
     TRIAL = auto()  # for the review page: it gets suggestions, and is neither kept nor counted
 
 
+class Mark(IntFlag):
+    """What the review page knows of an answer. The journal and the kept labels hold the values."""
+
+    ASKED = 1  # the queue chose its document, so its outcome cannot have
+    NONE_OF_THESE = 2  # in place of a label: the document is of no class
+    CHECKED = 4  # a person has looked at the label again, and kept it
+
+
 class Given(Struct, frozen=True, array_like=True, gc=False):
     """Who gave a label, or took one back, and when. Either may be unknown."""
 
     by: str | None = None
     time: float | None = None
+    marks: int = 0
+
+
+def has_mark(given: Given | None, mark: Mark) -> bool:
+    return given is not None and bool(given.marks & mark.value)
 
 
 def is_by_teacher(given: Given | None) -> bool:

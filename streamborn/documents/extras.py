@@ -31,14 +31,14 @@ class ExtrasReader:
         kept = None
         columns = {name: record[key] for name, key in self._columns.items()}
         if self._kept or self._keeps_all:
-            exact = _with_exact_integers(whole, payload)
+            exact = with_exact_integers(whole, payload)
             values = {**record, **exact}
             kept = dict(exact) if self._keeps_all else {}
             kept |= {name: values[key] if key else None for name, key in self._kept.items()}
         return vector, column_features(columns, self._fields), kept, columns or None
 
 
-def _with_exact_integers(record: Mapping[str, Any], payload: Any) -> Mapping[str, Any]:
+def with_exact_integers(record: Mapping[str, Any], payload: Any) -> Mapping[str, Any]:
     """The quick JSON parser rounds an integer of more than 64 bits."""
     may_be_rounded = any(type(each) in (float, dict, list) for each in record.values())
     if isinstance(payload, bytes) and may_be_rounded:

@@ -259,7 +259,11 @@ def _signed(parsed: list[Parsed], fields: Fields) -> list[Parsed]:
 
 
 def _name_in(record: Mapping[str, Any]) -> str | None:
-    value = next((record[key] for key in record if field_key(key) == "by"), None)
+    return checked_name(next((record[key] for key in record if field_key(key) == "by"), None))
+
+
+def checked_name(value: Any) -> str | None:
+    """Read the name of whoever gives a label."""
     name = normalize("NFC", as_text(value, "by").strip())
     if len(name) > _LONGEST_NAME or not name.isprintable():
         raise ValueError(f"the field 'by' must hold at most {_LONGEST_NAME} printable characters")

@@ -6,7 +6,7 @@ That is done twice, the second time without learning from the labels that looked
 
 import heapq
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -52,9 +52,13 @@ class _Opinions(NamedTuple):
 class SuspectSearch(Stage):
     """Takes labelled documents a block at a time, and holds only the worst of earlier blocks."""
 
-    def __init__(self, plugin: Model, limit: int) -> None:
+    def __init__(
+        self, plugin: Model, limit: int, on_fold: Callable[[], None] = lambda: None
+    ) -> None:
+        """`on_fold` may end the search by raising."""
         self.labelled = 0
         self._plugin = plugin
+        self._on_fold = on_fold
         self._limit = limit
         self._block: list[Document] = []
         self._characters = 0
@@ -92,6 +96,10 @@ class SuspectSearch(Stage):
             raise RecordError("nearly every document has a label of its own, as if that were an id")
         return self._found
 
+    def _new_model(self) -> TrainedModel:
+        self._on_fold()
+        return TrainedModel.new(self._plugin)
+
     def _search_block(self) -> None:
         block = self._block
         others = self._earlier[len(block) :]
@@ -99,18 +107,20 @@ class SuspectSearch(Stage):
         if len(classes) > max(_MOST_CLASSES_A_DOCUMENT * len(block + others), _FEWEST_DOCUMENTS):
             self._has_unique_labels = True
         elif block:
-            found = _suspects_among(block, others, self._plugin)
+            found = _suspects_among(block, others, self._new_model)
             self._found = heapq.nlargest(self._limit, self._found + found, key=attrgetter("score"))
             self._earlier = block
         self._block = []
         self._characters = 0
 
 
-def _suspects_among(block: list[Document], others: list[Document], plugin: Model) -> list[Suspect]:
+def _suspects_among(
+    block: list[Document], others: list[Document], new_model: Callable[[], TrainedModel]
+) -> list[Suspect]:
     """The `others` are only learned from."""
     documents = block + others
-    first = _by_folds(documents, np.ones(len(documents), bool), plugin, seed=0)
-    second = _by_folds(documents, first.rival - first.own < _WORST_MARGIN, plugin, seed=1)
+    first = _by_folds(documents, np.ones(len(documents), bool), new_model, seed=0)
+    second = _by_folds(documents, first.rival - first.own < _WORST_MARGIN, new_model, seed=1)
     own = first.own + second.own
     rival = first.rival + second.rival
     scores = _RIVAL_WEIGHT * rival - own
@@ -123,11 +133,13 @@ def _suspects_among(block: list[Document], others: list[Document], plugin: Model
     return found
 
 
-def _by_folds(documents: list[Document], is_trusted: Array, plugin: Model, seed: int) -> _Opinions:
+def _by_folds(
+    documents: list[Document], is_trusted: Array, new_model: Callable[[], TrainedModel], seed: int
+) -> _Opinions:
     order = random.Random(seed).sample(range(len(documents)), len(documents))
     opinions = _Opinions(np.zeros(len(order)), np.zeros(len(order)), [None] * len(order))
     for fold in range(_FOLDS):
-        classifier = Classifier(TrainedModel.new(plugin), predicts=False)
+        classifier = Classifier(new_model(), predicts=False)
         learner = classifier.learner
         lessons = [d for place, d in enumerate(order) if place % _FOLDS != fold and is_trusted[d]]
         classifier.learn([documents[d] for d in lessons])

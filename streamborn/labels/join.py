@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamborn.documents.document import Document, Effect, Kind, is_by_teacher
+from streamborn.documents.document import Document, Effect, Kind, Mark, has_mark, is_by_teacher
 from streamborn.plugins import Label
 from streamborn.state.ledger_rows import Entry
 
@@ -26,7 +26,7 @@ class Known(Struct, frozen=True, gc=False):
         """Any label that is not a teacher's counts as one, and outranks a teacher's."""
         if self.early_label:
             return not (self.waiting and is_by_teacher(self.waiting.given))
-        return any(each.label and not is_by_teacher(each.given) for each in self.copies[-1:])
+        return any(e.answer() is not None and not is_by_teacher(e.given) for e in self.copies[-1:])
 
     def of_newest(self) -> Sequence[Entry]:
         """Leave out other documents that once had the same origin, as before a rotation."""
@@ -86,7 +86,7 @@ def action_for(kind: Kind, record: Document, known: Known, dedupe: bool) -> Acti
             return Relabel((), Effect.REPEATED)
         return _for_posted_label(record, known)
     if kind is Kind.UNDO:
-        return Unlabel([each for each in known.of_newest() if each.label])
+        return _for_undo(record, known)
     return _for_document(record, known, dedupe, is_question=kind is Kind.QUESTION)
 
 
@@ -137,6 +137,15 @@ def _for_label(label: Document, known: Known) -> Action:
     if all(each.label == label.label for each in copies):
         return Relabel(copies, Effect.REPEATED)
     return Relabel(copies, Effect.CORRECTED)
+
+
+def _for_undo(undo: Document, known: Known) -> Action:
+    """The answer "none of these" is an undo with a mark, so no model ever learns from it."""
+    copies = known.of_newest()
+    answered = [each for each in copies if each.answer() is not None]
+    if has_mark(undo.given, Mark.NONE_OF_THESE):
+        return Unlabel(answered or copies[-1:])
+    return Unlabel(answered)
 
 
 def _for_posted_label(label: Document, known: Known) -> Action:

@@ -398,7 +398,8 @@ class Joiner(Stage):
 
     def _undo(self, record: Document, action: Unlabel, known: Known) -> Outcome:
         for entry in action.copies:
-            self._relabeller.unlabel(entry)
+            if entry.label:
+                self._relabeller.unlabel(entry)
             self.keeper.note(replace(entry, label=None, learned_at=None), record.given, [entry])
         if known.early_label:
             self._keep_waiting(replace(record, label=None), known)
@@ -465,6 +466,8 @@ class Joiner(Stage):
         consequence = ""
         if self.classifier.answers.may_abstain and self._relabeller.feedback.sample is None:
             consequence = ", and the thresholds stay as they are"
+        elif self._stats.is_mostly_asked():
+            return
         _log.warning("There is no accuracy to report%s: %s.", consequence, reason)
 
 

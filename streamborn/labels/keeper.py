@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamborn.documents.document import Document, Given, Kind, is_by_teacher
+from streamborn.documents.document import Document, Given, Kind, Mark, has_mark, is_by_teacher
 from streamborn.labels.join import Known
 from streamborn.plugins import Prediction
 from streamborn.state.kept_labels import Change, KeptLabels
@@ -38,7 +38,10 @@ class Keeper:
                 superseded.append(each.sequence)
             elif each.label or each.number != new.number:  # it is what the label has replaced
                 superseded.append(self._add(replace(each, given=None)))
-        self._add(replace(new, given=given or Given(None, time.time())), superseded)
+        given = given or Given(None, time.time())
+        if any(has_mark(each.given, Mark.ASKED) for each in older if each.number == new.number):
+            given = replace(given, marks=given.marks | Mark.ASKED.value)
+        self._add(replace(new, given=given), superseded)
 
     def note_new(
         self,
@@ -116,5 +119,7 @@ def confirms(label: Document, copy: Entry) -> bool:
     """Someone else's label must stand, should the first one's be taken back."""
     if is_by_teacher(copy.given):
         return not is_by_teacher(label.given)
+    if has_mark(label.given, Mark.CHECKED) and not has_mark(copy.given, Mark.CHECKED):
+        return True
     earlier_by = copy.given.by if copy.given else None
     return label.given is not None and label.given.by != earlier_by

@@ -11,7 +11,7 @@ from msgspec import Struct
 from streamborn._errors import RecordError
 from streamborn.answers.classifier import Classifier
 from streamborn.answers.feedback import MOST_HELD, Feedback, LateLabel
-from streamborn.documents.document import Document, Reject, batch_of, is_by_teacher
+from streamborn.documents.document import Document, Mark, Reject, batch_of, has_mark, is_by_teacher
 from streamborn.models.admission import RoomForClasses
 from streamborn.plugins import Label
 from streamborn.state.ledger import Ledger
@@ -97,6 +97,7 @@ class Relabeller:
             for entry in entries:
                 if entry.label is None or is_by_teacher(entry.given):
                     firsts.append(late_label(entry, new.label))
+                    self._classifier.stats.asked += has_mark(new.given, Mark.ASKED)
                 elif entry.label != new.label:
                     corrections.append(late_label(entry, new.label))
         self._classifier.scorer.score_late(firsts)

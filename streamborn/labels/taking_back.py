@@ -26,7 +26,7 @@ def take_back(joiner: Joiner, by: str | None, since: float | None) -> int:
         }
         last_sequence = labels.last_sequence
         for row in chain.from_iterable(map(histories.__getitem__, earlier)):
-            if row.superseded_by is None and row.is_withdrawn and row.entry.label:
+            if row.superseded_by is None and row.is_withdrawn and row.entry.answer() is not None:
                 _withdraw(joiner, row.entry)
         labels.withdraw_after(last_sequence)  # these undos are nobody's word
         _restore(joiner, earlier)
@@ -65,6 +65,8 @@ def _restore(joiner: Joiner, earlier: dict[str, list[Entry]]) -> None:
                 joiner.restore(document, by_number[state.number])
             elif state.label:
                 labels.append(document)
+            elif state.answer() == ():
+                joiner.process([document], Kind.UNDO)
             elif state.number and state.number not in by_number:
                 texts.append(document)  # the label came with an edited text
     joiner.process(labels, Kind.POSTED_LABEL)

@@ -59,6 +59,9 @@ class Inbox:
 
         threading.Thread(target=watch, daemon=True).start()
 
+    def is_closed(self) -> bool:
+        return self._closed.is_set()
+
     def has_tasks(self, needs: Needs) -> bool:
         return bool(self._tasks[needs])
 

@@ -200,8 +200,6 @@ class Loop:
         classifier = self.store.classifier
         if classifier.learns and classifier.learner.tick():
             classifier.model_has_changed = True
-        if self.store.job.http:
-            classifier.scorer.note_history()
         if self._has_sources():
             limit = self._batch_limit()  # once, so that documents and labels keep in step
             for role, timeout in self._scheduler.turns():

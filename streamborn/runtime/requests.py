@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streamborn._errors import SettingsError
-from streamborn.documents.document import Kind, Outcome, Reject, results_in
+from streamborn.documents.document import Kind, Outcome, Parsed, Reject, results_in
 from streamborn.plugins import Codec, Message
 from streamborn.plugins.registry import resolve
 from streamborn.runtime.order import request_steps
@@ -35,12 +35,15 @@ class Requests:
         self._codec = resolve(Codec, "json")
         self._unsaved_kinds: set[Kind] = set()
 
-    def process(self, messages: Sequence[Message], kind: Kind) -> list[Outcome]:
+    def parse(self, messages: Sequence[Message], kind: Kind) -> list[Parsed]:
+        return self._pipeline.parser(kind).parse(messages, self._codec)
+
+    def process(self, parsed: list[Parsed], kind: Kind) -> list[Outcome]:
         """Call `save` before any caller hears of these outcomes."""
         if kind is Kind.TRIAL:
-            return self._pipeline.process(messages, self._codec, kind)
-        self._status.note_read(len(messages))
-        outcomes = self._pipeline.process(messages, self._codec, kind)
+            return self._pipeline.process_parsed(parsed, kind)
+        self._status.note_read(len(parsed))
+        outcomes = self._pipeline.process_parsed(parsed, kind)
         self._conclude(outcomes, kind)
         self._status.note_written(but_for_last_read=False)
         if self._journal:

@@ -11,7 +11,8 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from streamborn.runtime.status import Status
-from streamborn.serve.api import PRIVATE, Api, json_response
+from streamborn.serve.api import Api
+from streamborn.serve.json_io import PRIVATE, json_response
 from streamborn.serve.metrics import JobCollector
 from streamborn.settings.job import Job, MetricsSettings
 

@@ -18,6 +18,7 @@ from streamborn.runtime.inbox import Needs
 from streamborn.runtime.loop import Loop
 from streamborn.runtime.status import Status
 from streamborn.serve.handler import RequestHandler, Slice
+from streamborn.serve.review.queue import ReviewQueue
 
 _MOST_OVERDUE = 200_000  # records past a checkpoint that is due
 _PATIENCE_SECONDS = 30
@@ -49,6 +50,13 @@ class RequestBatcher:
         if self._handler is None:
             raise HTTPException(503, "the job is starting", _SOON)
         return self._handler
+
+    def review_queue(self) -> ReviewQueue:
+        queue = self.handler.queue
+        if queue is None:
+            advice = "this job only predicts, or is a replica, so it takes no labels"
+            raise HTTPException(409, advice)
+        return queue
 
     async def answer(self, kind: Kind, messages: Sequence[Message]) -> list[Line]:
         handler = self.handler

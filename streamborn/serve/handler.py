@@ -8,7 +8,7 @@ from streamborn.documents.document import Document, Effect, Kind, Outcome, Rejec
 from streamborn.documents.output import Line, LineFormat, reject_fields
 from streamborn.plugins import Message
 from streamborn.runtime.loop import Loop
-from streamborn.serve.review_queue import ReviewQueue
+from streamborn.serve.review.queue import ReviewQueue
 
 _SLICES_IN_A_BATCH = 4
 
@@ -38,7 +38,10 @@ class RequestHandler:
         for kind, group in groupby(slices, lambda each: each.kind):
             run = list(group)
             messages = [message for each in run for message in each.messages]
-            outcomes = self.loop.requests.process(messages, kind)
+            parsed = self.loop.requests.parse(messages, kind)
+            if self.queue and kind is Kind.POSTED_LABEL:
+                parsed = self.queue.marked(parsed)
+            outcomes = self.loop.requests.process(parsed, kind)
             lines = (self._line(each, line_format) for each in outcomes)
             answers += [list(islice(lines, len(each.messages))) for each in run]
         self.slice_size = self._slice_size()  # a followed model may have another
@@ -53,8 +56,6 @@ class RequestHandler:
         label = outcome.document
         if outcome.effect in (Effect.UNDONE, Effect.NOTHING_TO_UNDO):
             return {"id": str(label.id), "was_labelled": outcome.effect is Effect.UNDONE}
-        if self.queue is not None:
-            self.queue.drop(str(label.id))
         named = line_format.label_field(label.label)
         return {"id": label.id, **named, "status": outcome.effect.value}
 
@@ -65,4 +66,4 @@ class RequestHandler:
         return max(self.loop.pipeline.batch_limit() // _SLICES_IN_A_BATCH, least)
 
     def _suggest(self, documents: Sequence[Document]) -> list[Outcome]:
-        return self.loop.pipeline.process_parsed(list(documents), Kind.TRIAL)
+        return self.loop.requests.process(list(documents), Kind.TRIAL)

@@ -24,6 +24,7 @@ LIKELY_FIELDS = (*_TEXT_WORDS, *_LABEL_WORDS, "id")
 _PROSE_WORDS = 3
 _INSPECTED = 200  # records
 _COMMON = 0.1  # of those
+_NEARLY_ALL = 0.9
 _SHORTEST_VECTOR = 8
 _WORD = re.compile(r"[^\W\d]{2,}(?:\s|$)|[\u2e80-\u9fff]")
 
@@ -37,8 +38,8 @@ class Guess(NamedTuple):
     found: list[str]
 
 
-def infer_fields(records: Sequence[Mapping[str, Any]], only_named_label: bool = False) -> Guess:
-    """In an export that is yet to be labelled, a column such as `type` must not pass for one."""
+def infer_fields(records: Sequence[Mapping[str, Any]], to_review: bool = False) -> Guess:
+    """In an export `to_review`, a column such as `type` is no label, and a few ids may repeat."""
     columns: dict[str, list[str]] = defaultdict(list)
     for record in records:
         for name, value in flattened(record):
@@ -55,6 +56,9 @@ def infer_fields(records: Sequence[Mapping[str, Any]], only_named_label: bool = 
 
     unique = [name for name, values in filled.items() if len(set(values)) == len(records)]
     id_ = _named(unique, _ID_WORDS)
+    if to_review and not id_:
+        fewest = _NEARLY_ALL * (len(records) - 1)
+        id_ = _named([name for name in filled if len(set(filled[name])) >= fewest], _ID_WORDS)
     repeating = [name for name, values in filled.items() if 1 < len(set(values)) <= len(values) / 2]
     others = [name for name in filled if name != id_]
     label = _named(repeating, _LABEL_WORDS) or _named(others, _LABEL_WORDS)
@@ -69,7 +73,7 @@ def infer_fields(records: Sequence[Mapping[str, Any]], only_named_label: bool = 
     text = prose or by_length[-1:]
     candidates = {name: set(filled[name]) for name in repeating if name not in text}
     label = label or max(candidates, key=lambda name: _likeness(candidates[name]), default=None)
-    if only_named_label:
+    if to_review:
         label = _named(list(columns), _LABEL_WORDS[:2])
     if any(name in filled[name] for name in repeating):
         raise SettingsError("the first row looks like a record, and not a header; add --columns")

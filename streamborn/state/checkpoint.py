@@ -19,7 +19,6 @@ class ScorerState(Struct, frozen=True, omit_defaults=True):
     threshold: dict[str, Any] | None = None  # the evidence
     drift: str = ""  # the errors that the drift detector was fed, as 0 and 1
     labels: list[int] = []  # checksums of the newest labels
-    history: list[list[Any]] = []  # each point is a time, an accuracy and a coverage
     counted_up_to: int | None = None  # the last document whose late label has been scored
 
 

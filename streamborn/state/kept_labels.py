@@ -3,7 +3,8 @@
 A row is one state of a document, and a new state supersedes the old one. So a reader who knows the
 last `sequence` of a checkpoint sees the labels as they stood then, with no lock and no long read.
 
-- A row with no label is an undo. It keeps a source's label from coming back in a rebuild.
+- A row with no label is an undo, or the answer "none of these". It keeps a source's label from
+  coming back in a rebuild.
 - A row with the document number 0 is a label that waits for its document.
 - Once an id has a row, all its later changes get one too, also those from a source.
 - A row's `place` counts the documents that the job had read from its source by then.
@@ -36,9 +37,8 @@ from streamborn.state.transaction import Transaction
 _PAGE = 4096  # rows
 _MOST_NAMES = 50
 _MOST_TWINS = 100
-_SELECT = (
-    f"SELECT sequence, superseded_by, is_withdrawn, given_by, given_at, {COLUMNS} FROM labels "
-)
+_SELECT = f"""SELECT sequence, superseded_by, is_withdrawn, given_by, given_at, marks, {COLUMNS}
+    FROM labels """
 
 
 class Change(NamedTuple):
@@ -110,6 +110,12 @@ class KeptLabels:
     def at(self, sequences: Sequence[int]) -> list[Entry]:
         query = f"{_SELECT} WHERE sequence IN ({','.join(map(str, sequences))})"
         return [row.entry for row in map(_row_of, self._execute(query))]
+
+    def current_between(self, first: int, last: int, most: int = -1) -> list[Entry]:
+        """Give the documents' present states that lie between two sequences, the newest first."""
+        query = f"""{_SELECT} WHERE sequence BETWEEN ? AND ? AND superseded_by IS NULL
+            AND +number > 0 ORDER BY sequence DESC LIMIT ?"""
+        return [row.entry for row in map(_row_of, self._execute(query, [first, last, most]))]
 
     def ids_changed(self, after: int, up_to: int) -> Iterator[list[str]]:
         """Yield, a page at a time, the ids that have got a row between two sequences."""
@@ -192,10 +198,11 @@ class KeptLabels:
             sequences,
             [each.by or "" for each in givens],
             [each.time or "" for each in givens],
+            [each.marks for each in givens],
             [place] * len(changes),
             *columns_of(entries),
         ]
-        row = f"?, NULL, 0, {LABEL}, {OPTIONAL}, ?, {DOCUMENT}"
+        row = f"?, NULL, 0, {LABEL}, {OPTIONAL}, ?, ?, {DOCUMENT}"
         self._transaction.insert("labels", row, columns)
         pairs = zip(sequences, changes, strict=True)
         superseded = [(new, old) for new, change in pairs for old in change.supersedes]
@@ -250,7 +257,7 @@ class KeptLabels:
 
 
 def _row_of(row: Sequence[Any]) -> Row:
-    sequence, superseded_by, is_withdrawn, by, given_at, *columns = row
+    sequence, superseded_by, is_withdrawn, by, given_at, marks, *columns = row
     [entry] = entries_of([columns])
-    given = Given(by and to_text(by), given_at)
+    given = Given(by and to_text(by), given_at, marks)
     return Row(replace(entry, given=given, sequence=sequence), superseded_by, bool(is_withdrawn))

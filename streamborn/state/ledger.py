@@ -54,11 +54,11 @@ _EDITED_COLUMNS = (
 _BATCHES_IN_MEMORY = 4
 _PAGE = 2000  # documents
 _IS_CURRENT = "superseded_by IS NULL AND label IS NOT NULL"
-_IS_NOT_KEPT = "NOT EXISTS (SELECT 1 FROM labels WHERE labels.number = documents.number)"
+IS_NOT_KEPT = "NOT EXISTS (SELECT 1 FROM labels WHERE labels.number = documents.number)"
 _IS_THE_TEACHERS = f"""EXISTS (SELECT 1 FROM labels
     WHERE labels.number = documents.number AND superseded_by IS NULL AND {BY_TEACHER})"""
 _LABELLED = f"""
-    SELECT number AS key, label, learned_at FROM documents WHERE length(label) AND {_IS_NOT_KEPT}
+    SELECT number AS key, label, learned_at FROM documents WHERE length(label) AND {IS_NOT_KEPT}
     UNION ALL SELECT -sequence, label, learned_at FROM labels WHERE {_IS_CURRENT} AND number > 0"""
 
 
@@ -99,6 +99,11 @@ class Ledger:
     def _count_waiting(self) -> None:
         self.waiting_documents = self._value("SELECT count(*) FROM documents WHERE label IS NULL")
         self.waiting_labels = self._value("SELECT count(*) FROM early_labels")
+        self._labelled: int | None = None  # among the newest documents, once they are counted
+
+    def _note_labelled(self, count: int) -> None:
+        if self._labelled is not None:
+            self._labelled += count
 
     # Reading
 
@@ -127,22 +132,14 @@ class Ledger:
         found = {each.id: [each] for each in recent if each.label is None}
         return found | self.entries([each for each in ids if each not in found])
 
-    def waiting(self, after: int, most: int) -> list[tuple[str, float, str | None]]:
-        """List the newest documents that have no label, each with its probability and reason."""
+    def select(self, query: str, *parameters: object) -> list[Any]:
+        """Run a query that needs all the documents to be in their table."""
         self.write_out()
-        rows = self._database.execute(
-            "SELECT id, probability, reason FROM documents WHERE number > ? AND label IS NULL "
-            "ORDER BY number DESC LIMIT ?",
-            [after, most],
-        )
-        return [(to_text(id_), probability, reason) for id_, probability, reason in rows][::-1]
+        return self._database.execute(query, parameters).fetchall()
 
-    def newest_labelled(self, most: int) -> list[Entry]:
-        """Leave out those that only a teacher has labelled."""
-        self.write_out()
-        query = f"""SELECT {COLUMNS} FROM documents WHERE length(label) AND NOT {_IS_THE_TEACHERS}
-            ORDER BY number DESC LIMIT ?"""
-        return entries_of(self._database.execute(query, [most]))
+    def first_number(self) -> int:
+        query = "SELECT ifnull(min(number), ?) FROM documents"
+        return int(self.select(query, self.last_number + 1)[0][0])
 
     def labelled(self, learned_since: int | None = None) -> Iterator[list[Entry]]:
         """Yield pages of all labelled documents, in the order in which they were learned.
@@ -193,11 +190,10 @@ class Ledger:
         return entries_of(self._database.execute(query, [after, most]))
 
     def count_labelled(self) -> int:
-        """Documents that were replaced by another text count too."""
-        self.write_out()
-        first = self._value("SELECT ifnull(min(number), ?) FROM documents", self.last_number + 1)
-        older = self.kept_labels.count(last_number=first - 1)
-        return older + self._value("SELECT count(*) FROM documents") - self.waiting_documents
+        older = self.kept_labels.count(last_number=self.first_number() - 1)
+        if self._labelled is None:
+            self._labelled = self._value("SELECT count(*) FROM documents WHERE length(label)")
+        return older + self._labelled
 
     def label_counts(self) -> Counter[Label | None]:
         self.write_out()
@@ -252,7 +248,9 @@ class Ledger:
         if ids:
             self._recent.update(zip(ids, entries, strict=True))
             self._batches.append(ids)
-            self.waiting_documents += [each.label for each in entries].count(None)
+            waiting = [each.label for each in entries].count(None)
+            self.waiting_documents += waiting
+            self._note_labelled(len(entries) - waiting)
 
     def write_out(self, keep: int = 0) -> None:
         """Insert all but so many of the newest batches."""
@@ -262,6 +260,7 @@ class Ledger:
 
     def relabel(self, changes: Sequence[tuple[Entry, Any, int | None]]) -> None:
         """Give each entry a label, and the count of labels that had been learned before it."""
+        waiting = self.waiting_documents
         first_labels = []
         corrections = []
         for entry, label, at in changes:
@@ -278,11 +277,14 @@ class Ledger:
         statement = f"UPDATE documents SET label = ?, learned_at = {OPTIONAL} WHERE number = ?"
         self.waiting_documents -= self._change(statement, first_labels)
         self._change(statement, corrections)
+        self._note_labelled(waiting - self.waiting_documents)
 
     def unlabel(self, entry: Entry) -> None:
         self.write_out()
         statement = "UPDATE documents SET label = NULL, learned_at = NULL WHERE number = ?"
-        self.waiting_documents += self._change(statement, [(entry.number,)])
+        count = self._change(statement, [(entry.number,)])
+        self.waiting_documents += count
+        self._note_labelled(-count)
 
     def predict_again(self, entry: Entry, prediction: Prediction) -> None:
         self.write_out()
@@ -309,6 +311,7 @@ class Ledger:
     def replace(self, entry: Entry) -> None:
         self.write_out()
         self.relabel([(entry, "", None)])
+        self._labelled = None
 
     def edit_classes(self, edit: ClassEdit) -> None:
         """A document whose every class is retired keeps its label, and counts as never learned."""
@@ -353,6 +356,7 @@ class Ledger:
             "DELETE FROM documents WHERE id = ? AND label IS NULL", row
         )
         self._change("DELETE FROM documents WHERE id = ?", row)
+        self._labelled = None
         self.kept_labels.forget(id_)
         listed = [(to_blob(name), is_unlearned) for name in names or [id_]]
         self._change("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", listed)
@@ -374,6 +378,7 @@ class Ledger:
             waiting = "SELECT count(*) FROM documents WHERE number <= ? AND label IS NULL"
             documents = self._value(waiting, cut)
             self._change("DELETE FROM documents WHERE number <= ?", [(cut,)])
+            self._labelled = None
             has_expired = True
         if has_deadline and self.kept_labels.expire(before):
             self.needs_vacuum = True  # their rows lie anywhere in the table
@@ -412,8 +417,8 @@ class Ledger:
         """Replace what the sources gave by what they give now. Other open documents stay."""
         self.write_out()
         rebuilt.write_out()
-        self._change(f"DELETE FROM documents WHERE label IS NOT NULL AND {_IS_NOT_KEPT}", [()])
-        outdated = f"DELETE FROM documents WHERE id = ? AND number <= ? AND {_IS_NOT_KEPT}"
+        self._change(f"DELETE FROM documents WHERE label IS NOT NULL AND {IS_NOT_KEPT}", [()])
+        outdated = f"DELETE FROM documents WHERE id = ? AND number <= ? AND {IS_NOT_KEPT}"
         old_last = self.last_number
         rows = rebuilt._database.execute("SELECT * FROM documents ORDER BY number")
         for page in iter(lambda: rows.fetchmany(_PAGE), []):

@@ -11,7 +11,7 @@ from streamborn.state.ledger_rows import SCHEMA
 
 _LOOKS_LIKE_AN_ORIGIN = "CAST(id AS TEXT) GLOB '*.*:[0-9]*'"
 _KEEP = """INSERT INTO labels
-    SELECT NULL, NULL, 0, NULL, time, :place, * FROM documents
+    SELECT NULL, NULL, 0, NULL, time, 0, :place, * FROM documents
     WHERE label IS NOT x'' AND (
         (:is_piped AND label IS NOT NULL)
         OR (:has_http AND label IS NOT inline_label)
@@ -19,8 +19,8 @@ _KEEP = """INSERT INTO labels
     )
     ORDER BY learned_at, number"""
 _KEEP_EARLY = """INSERT INTO labels
-    SELECT NULL, NULL, 0, NULL, time, :place, 0, time, id, label, NULL, NULL, NULL, 0, NULL, x'',
-        0, 1
+    SELECT NULL, NULL, 0, NULL, time, 0, :place, 0, time, id, label, NULL, NULL, NULL, 0, NULL,
+        x'', 0, 1
     FROM early_labels ORDER BY number"""
 _MARK_VERSIONS = """UPDATE versions SET last_label = (
     SELECT ifnull(max(sequence), 0) FROM labels

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from streamborn.documents.document import NO_MESSAGE, TEACHER, Document, Given
-from streamborn.documents.labels import RESERVED_CHARACTER
+from streamborn.documents.document import NO_MESSAGE, TEACHER, Document, Given, Mark, has_mark
+from streamborn.documents.labels import RESERVED_CHARACTER, classes_of
 from streamborn.plugins import Label, Message, Prediction
 
 BY_TEACHER = f"given_by = x'{TEACHER.encode().hex()}'"
@@ -27,7 +27,8 @@ SCHEMA = (
     # A row for each label that a kept document has had. `state/kept_labels.py` explains them.
     """CREATE TABLE IF NOT EXISTS labels (
         sequence INTEGER PRIMARY KEY AUTOINCREMENT, superseded_by INTEGER,
-        is_withdrawn INTEGER NOT NULL, given_by BLOB, given_at REAL, place INTEGER NOT NULL,
+        is_withdrawn INTEGER NOT NULL, given_by BLOB, given_at REAL, marks INTEGER NOT NULL,
+        place INTEGER NOT NULL,
         number INTEGER NOT NULL, time REAL NOT NULL, id BLOB NOT NULL,
         label BLOB, inline_label BLOB, learned_at INTEGER,
         guess BLOB, probability REAL NOT NULL, reason TEXT, text BLOB NOT NULL,
@@ -86,6 +87,12 @@ class Entry(Struct, frozen=True, gc=False):
     @property
     def is_kept(self) -> bool:
         return self.sequence > 0
+
+    def answer(self) -> tuple[str, ...] | None:
+        """Give its classes, which are none for "none of these", or None while it waits."""
+        if self.label is None and not has_mark(self.given, Mark.NONE_OF_THESE):
+            return None
+        return classes_of(self.label)
 
     def document(self, label: Label | None = None, message: Message = NO_MESSAGE) -> Document:
         """Give its content, with its label or with a new one and the message that brought that."""

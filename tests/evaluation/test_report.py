@@ -70,6 +70,12 @@ def test_the_curves_follow_their_definitions():
     assert {each.probability for each in details.mistakes()} == {0.9}
 
 
+def test_a_text_is_marked_as_it_was_written():
+    passages = highlighted("10² ﬁne ＣＡＲＤ, cafe\u0301", [("fine", 1), ("card", 1), ("café", 1)])
+    assert [text for text, strength in passages if strength] == ["ﬁne", "ＣＡＲＤ", "cafe\u0301"]
+    assert passages[0] == ("10² ", 0)
+
+
 def test_only_whole_words_are_marked():
     passages = highlighted(
         "Card, discard 信用卡", [("card", 2), ("信用", 1), ("dis", 1), ("卡", -1)]

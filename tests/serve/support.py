@@ -35,8 +35,21 @@ class Client:
     def export(self, query=""):
         return list(map(json.loads, self.send("GET", f"/v1/labels?{query}")[1].splitlines()))
 
+    def result(self):
+        lines = self.send("GET", "/v1/review/result?format=json")[1].splitlines()
+        return list(map(json.loads, lines))
+
     def labels(self):
         return {each["id"]: each.get("label") or each["labels"] for each in self.export()}
+
+
+def next_id(client, reviewer="one"):
+    document = client.call("review/next", {"reviewer": reviewer})["document"]
+    return document and document["id"]
+
+
+def answer(client, id_, labels, by="Ana", **more):
+    return client.call("review/answer", {"ids": [id_], "labels": labels, "by": by, **more})
 
 
 @contextmanager

@@ -56,7 +56,7 @@ def metrics_of(client):
 
 
 def reported(client, caplog, monkeypatch):
-    """Give the accuracy in the metrics, the overview, the log and the summary."""
+    """Give the accuracy in the metrics, the log and the summary."""
     stats = client.status.stats
     monkeypatch.setattr(progress, "_STATUS_SECONDS", 0)
     with caplog.at_level("INFO"), progress.status_lines(client.status) as watch:
@@ -67,7 +67,6 @@ def reported(client, caplog, monkeypatch):
     ]
     return [
         metrics_of(client).get("streamborn_rolling_accuracy"),
-        client.call("review/overview")["accuracy"],
         *(each and float(each[1]) / 100 for each in found),
     ]
 
@@ -80,13 +79,16 @@ def test_a_service_with_a_target(application, caplog, monkeypatch):
         before = metrics_of(client)["streamborn_answer_threshold"]
         truth = use(client, application, rows(4000, seed=1))
         figures, metrics = reported(client, caplog, monkeypatch), metrics_of(client)
+        overview = client.call("review/overview")
     if application in FAIR:
-        assert figures == pytest.approx([fmean(right for right, _ in truth)] * 4, abs=0.03)
+        rest = [right for right, is_answer in truth if is_answer or application == "everything"]
+        assert overview["accuracy"] == pytest.approx(fmean(rest), abs=0.04)
+        assert figures == pytest.approx([fmean(right for right, _ in truth)] * 3, abs=0.03)
         precision = fmean(right for right, is_answer in truth if is_answer)
         assert metrics["streamborn_rolling_answered_accuracy"] == pytest.approx(precision, abs=0.04)
         assert precision == pytest.approx(0.9, abs=0.025)
     else:
-        assert figures == [None] * 4
+        assert [*figures, overview["accuracy"]] == [None] * 4
         assert "streamborn_rolling_answered_accuracy" not in metrics
         assert re.search("too few of the audited documents|only confirmations", caplog.text)
         assert "the thresholds stay as they are" in caplog.text
@@ -100,7 +102,7 @@ def test_corrections_give_no_figure_even_if_most_answers_are_wrong(signal, caplo
     with service() as client:
         truth = use(client, "corrections", rows(1500, seed=1, signal=signal))
         assert fmean(right for right, _ in truth) < 0.5
-        assert reported(client, caplog, monkeypatch) == [None] * 4
+        assert reported(client, caplog, monkeypatch) == [None] * 3
         assert {each["recall"] for each in client.call("review/overview")["classes"]} == {None}
 
 

@@ -14,6 +14,8 @@ from tests.support import toml
 LABEL = {"text": "a", "label": "b"}
 ROUTES = {"predict": LABEL, "labels": LABEL, "review/next": {"reviewer": "a"}}
 ROUTES |= {"review/overview": None, "review/undo": {"id": 1}, "review/try": {"text": "a"}}
+ROUTES |= dict.fromkeys(f"review/{name}" for name in ("labels", "suspects", "topics", "classes"))
+ROUTES |= {"review/answer": {"ids": ["1"], "labels": [], "by": "Ana"}}
 
 
 @pytest.mark.parametrize(

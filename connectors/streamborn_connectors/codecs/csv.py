@@ -11,7 +11,8 @@ from pydantic import Field, field_validator, model_validator
 from streamborn.plugins import Codec
 from streamborn_connectors.codecs.utf8 import decode_text
 
-_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)\s*[-+=@－＋＝＠]")  # a plain number is none
+# A spreadsheet shows a plain negative number as it is, but drops the + of a positive one.
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*\s*[-+=@－＋＝＠]")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _Character = Annotated[str | None, Field(pattern=r"^[^\r\n]$")]
 
@@ -47,7 +48,7 @@ class CsvCodec(Codec):
             )
         except csv.Error as error:
             raise ValueError(f"not valid CSV: {error}") from None
-        return name_cells(self.columns, cells)
+        return name_cells(self.columns, as_written(cells))
 
     def unescaped(self, line: str) -> str:
         r"""Databases write a line break as \n and null as \N; Python would read n and N."""
@@ -89,6 +90,11 @@ def name_cells(columns: tuple[str, ...], cells: Sequence[Any], unnamed: int = 0)
             by_name[name].append(cell)
         record |= {name: several for name, several in by_name.items() if len(several) > 1}
     return record
+
+
+def as_written(cells: list[str]) -> list[str]:
+    """Drop the ' that `_inert`, like many other programs, puts before a formula."""
+    return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell for cell in cells]
 
 
 def _inert(cell: object) -> object:

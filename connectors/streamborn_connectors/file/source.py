@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, model_validator
 
 from streamborn.plugins import Message, Reader, Source, Span, Splits, field_key
 from streamborn_connectors.file.dialect import Dialect
@@ -26,6 +26,7 @@ from streamborn_connectors.file.positions.ranges import Ranges
 from streamborn_connectors.file.positions.spans import joined, overlap
 from streamborn_connectors.file.reader import FileReader
 from streamborn_connectors.file.recognizer import FileRecognizer
+from streamborn_connectors.file.repeats import RepeatNumberer
 from streamborn_connectors.oversize import MaxRecordBytes
 from streamborn_connectors.pump import Pipe, PumpedReader
 
@@ -71,6 +72,14 @@ class FileSource(StreamSource):
     path: Path
     follow: bool = False
     copies: Literal["skip", "read"] = "skip"
+    rewritten: Literal["stop", "read"] = "stop"
+    number_repeats: str | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.follow and (self.rewritten == "read" or self.number_repeats):
+            raise ValueError("rewritten and number_repeats are for whole files: leave out follow")
+        return self
 
     def open(self, position: Any) -> Reader:
         return self._open(position, waits=True)
@@ -82,7 +91,10 @@ class FileSource(StreamSource):
         return FileRecognizer(joined([each.end for each in spans]), self.dialect())
 
     def split(self, position: Any, workers: int) -> Splits | None:
-        if self.follow or not all(map(Path.is_file, files := self._files())):
+        if self.follow or self.number_repeats:
+            return None
+        files = self._files()
+        if not all(map(Path.is_file, files)):
             return None
         documents = self._as_documents(files, position)
         if documents:
@@ -118,10 +130,12 @@ class FileSource(StreamSource):
         documents = self._as_documents(files, position)
         if documents:
             return DocumentReader(documents, self.dialect(), position)
+        if self.number_repeats:
+            return RepeatNumberer(files, self._ranges(position), self.number_repeats, self.codec)
         return FileReader(files, self._ranges(position))
 
     def _ranges(self, position: Any) -> Ranges:
-        return Ranges(position, self.dialect(), knows_copies=self.copies == "skip")
+        return Ranges(position, self.dialect(), self.copies == "skip", self.rewritten == "read")
 
     def _files(self) -> list[Path]:
         files, others = expand(self.path, is_followed=self.follow)

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from streamborn._errors import RecordError
-from streamborn.documents.highlights import Passage, highlighted
+from streamborn.documents.highlights import Passage, excerpt
 from streamborn.documents.labels import classes_of
 from streamborn.estimators.layer import BornLayerClassifier
 from streamborn.evaluation.comparison import ModelRun
@@ -103,7 +103,7 @@ def _passages(run: ModelRun, mistake: Mistake) -> list[Passage]:
     if run.model.can(Capability.EXPLAIN):
         with suppress(RecordError):  # a class that has faded
             weights = run.model.learner.explain(Batch([mistake.text]), wrong[0])
-    return highlighted(mistake.text, weights)
+    return excerpt(mistake.text, weights)
 
 
 def _polar_plots(run: ModelRun, labels: Sequence[str]) -> dict[str, list[charts.Arrow]]:

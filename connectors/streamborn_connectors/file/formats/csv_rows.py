@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from streamborn.plugins import Message, StreambornError
-from streamborn_connectors.codecs.csv import CsvCodec
+from streamborn_connectors.codecs.csv import CsvCodec, as_written
 from streamborn_connectors.file.failures import Unfinished
 from streamborn_connectors.file.formats.decoding import Decoder
 from streamborn_connectors.file.formats.lines import Lines, Origin
@@ -14,6 +14,7 @@ from streamborn_connectors.oversize import too_long
 
 _SUSPICIOUS_LINES = 5
 _LINE_OVERHEAD = 8  # so that a cell of a million empty lines is long, too
+_APOSTROPHE = ord("'")
 _log = logging.getLogger(__name__)
 
 
@@ -103,7 +104,7 @@ class RowParser:
                 message = "%s has %d lines that look like rows. Is a quote astray?"
                 _log.warning(message, origin, len(self._taken))
             if any(map(str.strip, cells)):
-                yield Row(cells, raw, origin)
+                yield Row(as_written(cells) if _APOSTROPHE in raw else cells, raw, origin)
                 continue
             if self.width:  # so below the header
                 yield from lines.blank_line(origin)

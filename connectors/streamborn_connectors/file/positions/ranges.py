@@ -56,7 +56,11 @@ class Match(NamedTuple):
 class Ranges:
     """Every range that has been read, and the path, if any, where each is expected."""
 
-    def __init__(self, position: Any, dialect: Dialect, knows_copies: bool = True) -> None:
+    def __init__(
+        self, position: Any, dialect: Dialect, knows_copies: bool = True, rereads: bool = False
+    ) -> None:
+        """If it `rereads`, a file that was rewritten counts as a new one."""
+        self.rereads = rereads
         self.dialect = dialect
         self.knows_copies = knows_copies
         self._start = position or {}

@@ -23,8 +23,11 @@ def unread(files: list[Path], ranges: Ranges) -> Iterator[tuple[Path, Consumed |
         expected = ranges.by_path.get(name)
         match = matches[-1] if matches else None
         if expected and all(each.range != expected for each in matches):
-            if not ((match and match.is_whole_file) or _is_in(expected, files, ranges)):
+            has_moved = (match and match.is_whole_file) or _is_in(expected, files, ranges)
+            if not (has_moved or ranges.rereads):
                 raise rewritten(name)
+            if not has_moved:
+                _log.info("%s has been rewritten, so it is read again.", name)
             ranges.displace(name)
         if ranges.knows_copies:
             match = _or_older_copy(match, path, ranges)

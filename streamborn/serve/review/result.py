@@ -1,0 +1,191 @@
+"""The result of a review: every row of the export, with its label or else the model's guess."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from typing import IO, Any, NamedTuple
+
+from msgspec.structs import replace
+
+from streamborn.answers.classifier import Classifier
+from streamborn.documents.columns import column_values
+from streamborn.documents.document import Document, Kind, Result, content_ids
+from streamborn.documents.extras import with_exact_integers
+from streamborn.documents.fields import flattened
+from streamborn.documents.labels import classes_of
+from streamborn.documents.output import reject_fields
+from streamborn.documents.parser import Parser
+from streamborn.documents.vectors import as_numbers
+from streamborn.plugins import BLANK_LINE, Label, Message, Prediction, field_key
+from streamborn.runtime.sources import Backlog, Feed
+from streamborn.serve.review.backlog import ReviewBacklog
+from streamborn.serve.review.job_reader import JobReader
+from streamborn.serve.review.tables import Columns, Record, write_table
+from streamborn.state import ledger_pages
+from streamborn.state.ledger_rows import Entry
+
+_ADDED = ("by", "guess", "probability", "reason")
+_AT_ONCE = 250  # rows
+
+
+class _Row(NamedTuple):
+    """One that could not be read has no document."""
+
+    record: Record
+    document: Document | None
+
+
+class ReviewResult:
+    """A job that reads no files has no export, and gives the documents that it keeps."""
+
+    def __init__(self, job: JobReader, backlog: ReviewBacklog) -> None:
+        self._job = job
+        self._backlog = backlog
+        settings = job.loop.store.job
+        self._source = settings.source
+        self._fields = settings.fields
+        self._classifier = Classifier(job.present_model(), settings.answers)
+        self._multi_label = self._classifier.learner.multi_label
+        files = self._source.local_files()
+        self._has_export = bool(files) and all(each.is_file() for each in files)
+
+    def write(self, file: IO[bytes], format_: str) -> None:
+        columns = Columns()
+        for rows in self._pages():
+            for row in rows:
+                columns.note(row.record)
+        own = {field_key(name): name for name in columns.widths}
+        names = self._names(own)
+        columns.widths |= dict.fromkeys(names.values(), 1)
+        while not self._job.run(self._backlog.catch_up):
+            pass
+        write_table(file, format_, columns, self._records(names))
+
+    def _names(self, own: Mapping[str, str]) -> dict[str, str]:
+        """Name the columns that it fills in. Of the export's own, that is only the label's."""
+        fields = self._fields
+        names = {}
+        if field_key(fields.id) not in own:
+            names["id"] = fields.id
+        names["label"] = own.get(field_key(fields.label), fields.label)
+        if self._multi_label and "label" in fields.left_unnamed() and "labels" in own:
+            names["label"] = own["labels"]
+        for role in _ADDED:
+            name = role
+            while name in own or name in map(field_key, names.values()):
+                name = f"review_{name}"
+            names[role] = name
+        return names
+
+    def _records(self, names: Mapping[str, str]) -> Iterator[Record]:
+        for rows in self._pages():
+            documents = [row.document for row in rows if row.document]
+            entries = self._job.run(partial(self._entries_of, documents))
+            values = iter(self._values(documents, entries))
+            for row in rows:
+                found = next(values) if row.document else {"reason": "rejected"}
+                if found is not None:
+                    added = {name: found.get(role) for role, name in names.items()}
+                    if "label" not in found and names["label"] in dict(flattened(row.record)):
+                        del added[names["label"]]
+                    yield {**row.record, **added}
+
+    def _entries_of(self, documents: Sequence[Document]) -> dict[int, Entry | None]:
+        """Find what holds each one's answer, by its place. One that was erased is left out."""
+        ledger = self._job.ledger
+        aliases = self._classifier.learner.class_rules().aliases
+        keys = [[str(each.id), *content_ids(each, aliases)] for each in documents]
+        forgotten = ledger.forgotten({key for own in keys for key in own})
+        copies = ledger.entries([own[0] for own in keys])
+        entries: dict[int, Entry | None] = {}
+        for place, (document, own) in enumerate(zip(documents, keys, strict=True)):
+            if not forgotten.keys().isdisjoint(own):
+                continue
+            same = [e for e in copies.get(own[0], ()) if document.has_id or e.is_copy_of(document)]
+            entry = same[-1] if same else None
+            if entry is None or entry.answer() is None:
+                entry = self._backlog.twin_of(document) or entry
+            entries[place] = entry
+        return entries
+
+    def _values(
+        self, documents: Sequence[Document], entries: Mapping[int, Entry | None]
+    ) -> list[dict[str, Any] | None]:
+        """Give each document's cells by their roles. With no `label`, the row's own stays."""
+        found: list[dict[str, Any] | None] = [None] * len(documents)
+        open_: dict[int, dict[str, Any]] = {}
+        for place, entry in entries.items():
+            document = documents[place]
+            values: dict[str, Any] = {"id": document.id}
+            found[place] = values
+            if entry and entry.label != document.label:
+                values["label"] = self._spelled(entry.label)
+            if entry and entry.answer() is not None:
+                values["by"] = entry.given and entry.given.by
+                values["reason"] = None if entry.label else "none_of_these"
+            elif entry or not document.label:
+                open_[place] = values
+        guesses = self._guesses([documents[place] for place in open_])
+        for values, guess in zip(open_.values(), guesses, strict=True):
+            values["reason"] = guess.reason
+            if guess.reason not in ("untrained", "no_known_words"):
+                values["guess"] = self._spelled(guess.label)
+                values["probability"] = round(guess.probability, 4)
+        return found
+
+    def _guesses(self, documents: Sequence[Document]) -> list[Prediction]:
+        outcomes = self._classifier.process([replace(d, label=None) for d in documents], Kind.TRIAL)
+        predictions = [each.prediction if isinstance(each, Result) else None for each in outcomes]
+        guesses = [each or Prediction(None, 0.0, "no_known_words") for each in predictions]
+        return self._classifier.scorer.policy.decide(guesses, [None] * len(guesses))
+
+    def _spelled(self, label: Label | None) -> Any:
+        if label is None or not self._multi_label:
+            return label
+        separator = self._fields.label_separator
+        return separator.join(classes_of(label)) if separator else list(classes_of(label))
+
+    def _pages(self) -> Iterator[list[_Row]]:
+        if self._has_export:
+            return self._export_pages()
+        pages = self._job.pages(ledger_pages.documents(self._job.ledger))
+        return ([self._kept_row(each.document()) for each in page] for page in pages)
+
+    def _export_pages(self) -> Iterator[list[_Row]]:
+        codec = self._source.codec
+        parser = Parser(self._fields, needs_labels=False, multi_label=self._multi_label)
+        with closing(Backlog(self._source, None)) as reader:
+            feed = Feed(reader, codec)
+            while feed.is_live:
+                self._job.check_running()
+                messages = [each for each in feed.read(_AT_ONCE) if each.error != BLANK_LINE]
+                rows = []
+                for message, parsed in zip(messages, parser.parse(messages, codec), strict=True):
+                    record = self._record_of(message)
+                    if isinstance(parsed, Document):
+                        rows.append(_Row(record, parsed))
+                    else:
+                        raw = {self._fields.text[0]: reject_fields(parsed)["raw"]}
+                        rows.append(_Row(record or raw, None))
+                yield rows
+
+    def _record_of(self, message: Message) -> Record:
+        """A source that has changed a row, to number its id, has the row itself as metadata."""
+        if isinstance(message.metadata, Mapping):
+            return message.metadata
+        payload = message.payload
+        if isinstance(payload, Mapping):
+            return payload
+        if payload is not None and not message.error:
+            with suppress(ValueError):
+                return with_exact_integers(self._source.codec.decode(payload), payload)
+        return {}
+
+    def _kept_row(self, document: Document) -> _Row:
+        fields = self._fields
+        record: dict[str, Any] = {fields.id: document.id, "text": document.text}
+        if document.columns:
+            record |= column_values(document, fields)
+        if document.vector and fields.vector:
+            record[fields.vector] = as_numbers(document.vector)
+        return _Row(record, replace(document, label=None))
