@@ -16,7 +16,6 @@ from streamborn.plugins import field_key
 _LONGEST_VALUE = 200
 _MOST_VALUES = 1000
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
-_BEFORE_A_FORMULA = re.compile(r"\A'(?=\s*[-+=@])")  # which a table sink puts there
 _DECORATION = re.compile(r"[\s'’$€£¥%]")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
 _ONE_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -58,8 +57,6 @@ def category_features(name: str, value: Any) -> list[str]:
     if isinstance(value, str) and value.startswith('["'):  # as a table holds a list
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
-    elif isinstance(value, str):
-        value = _BEFORE_A_FORMULA.sub("", value)
     values = value[:_MOST_VALUES] if isinstance(value, list) else [value]
     spelled = (" ".join(folded(as_text(each, name)[:_LONGEST_VALUE]).split()) for each in values)
     return [f"{field_key(name)}={each}" for each in spelled if each]
