@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from streamborn.runtime.status import Status
     from streamborn.settings.job import Job
 
-_FOR_GOOD = {"keep_documents": 2**62, "keep_days": 1e6, "dedupe": True}
+_FOR_GOOD = {"keep_documents": 2**62, "keep_days": 1e6, "dedupe": True, "prefer_answers": True}
 
 
 @reads_files
@@ -89,10 +89,11 @@ def review(
     try:
         run_until_stopped(job, stop, _open if browser else None)
     except SourceError as error:
-        error.add_note(
-            f"The labels are safe. To go on with them and a file of another name, add --state "
-            f"{folder.path}"
-        )
+        if not by_id and folder.last().model_number:
+            error.add_note(
+                "The labels are safe. These rows have no ids, so save a newer export under another "
+                f"name, and review that with --state {folder.path}"
+            )
         raise
 
 
@@ -111,7 +112,7 @@ def _by_id(reading: "InputOptions", file: str, fields: dict[str, Any]) -> dict[s
     keys = {field_key(key) for record in records for key, _ in flattened(record)}
     if field_key(name) not in keys:
         return {}
-    return {"rewritten": "read", "number_repeats": name}
+    return {"rewritten": "read", "distinct_ids": name}
 
 
 def _settings(

@@ -31,9 +31,11 @@ class Kind(StrEnum):
 class Mark(IntFlag):
     """What the review page knows of an answer. The journal and the kept labels hold the values."""
 
-    ASKED = 1  # the queue chose its document, so its outcome cannot have
-    NONE_OF_THESE = 2  # in place of a label: the document is of no class
-    CHECKED = 4  # a person has looked at the label again, and kept it
+    REVIEWED = 1  # it was given there
+    ASKED = 2  # the queue chose its document, so its outcome cannot have
+    NONE_OF_THESE = 4  # in place of a label: the document is of no class
+    CHECKED = 8  # a person has looked at the label again, and kept it
+    RESTORED = 16  # by an undo, which withdraws the answer in between
 
 
 class Given(Struct, frozen=True, array_like=True, gc=False):

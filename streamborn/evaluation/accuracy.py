@@ -206,8 +206,8 @@ def _check_trials(examples: Sequence[Example]) -> None:
     if len(examples) < FEWEST_TRIALS:
         raise RecordError(
             f"it takes {FEWEST_TRIALS} labels that can test the model, and there are "
-            f"{len(examples)}. Every answer in the queue counts, but a teacher's does not, nor one "
-            "that may have been sent only because the model was wrong"
+            f"{len(examples)}. Every answer in the queue counts. A teacher's labels do not, and "
+            "neither do corrections alone"
         )
     if len({each.document.label for each in examples}) < 2:
         raise RecordError("all the labels so far are of one class")

@@ -82,7 +82,8 @@ def action_for(kind: Kind, record: Document, known: Known, dedupe: bool) -> Acti
     if kind is Kind.LATE_LABEL:
         return _for_label(record, known)
     if kind is Kind.POSTED_LABEL:
-        if is_by_teacher(record.given) and known.has_persons_label():
+        is_restored = has_mark(record.given, Mark.RESTORED)
+        if is_by_teacher(record.given) and known.has_persons_label() and not is_restored:
             return Relabel((), Effect.REPEATED)
         return _for_posted_label(record, known)
     if kind is Kind.UNDO:
@@ -113,7 +114,7 @@ def _for_document(document: Document, known: Known, dedupe: bool, is_question: b
 
     is_new_label = label is not None and label != newest.inline_label
     # A question that reuses the id of a labelled document must not take over that label.
-    if is_revision and not (is_question and newest.label):
+    if is_revision and not (is_question and newest.answer() is not None):
         return Keep(label if is_new_label else newest.label, document.label, replaces=copies)
     if is_new_label:
         return Predict(correction=label, copies=copies)

@@ -18,11 +18,13 @@ from streamborn.documents.document import (
     Document,
     Effect,
     Kind,
+    Mark,
     Outcome,
     Receipt,
     Reject,
     Result,
     content_ids,
+    has_mark,
     is_by_teacher,
 )
 from streamborn.documents.labels import classes_of
@@ -86,6 +88,7 @@ class Joiner(Stage):
         self.keeper = Keeper(ledger.kept_labels, lambda: documents + self._stats.source_documents)
         self.read_before: dict[Kind, Recognizer] = {}  # what the sources gave before a rollback
         self._has_warned_of_labels = False
+        self._outranked: list[str] = []  # ids, since the last warning
 
     @property
     def learned(self) -> int:
@@ -133,6 +136,8 @@ class Joiner(Stage):
             own = known[id_]
             if own.copies:
                 own = self._without_expired(own, group.new_entries)
+            if self.retention.prefers_answers and own.copies and kind is Kind.DOCUMENT:
+                document = self._unless_answered(document, own.copies[-1])
             action: Any = action_for(kind, document, own, self.retention.dedupe)
             group.add(document, action, own)
             if _ends_a_group(action, classes):
@@ -142,6 +147,15 @@ class Joiner(Stage):
                 group = _Group(kind)
                 classes = set(self.classifier.learner.labels())
         return outcomes + self._classify_and_keep(group)
+
+    def _unless_answered(self, document: Document, kept: Entry) -> Document:
+        """Pass over a new label of a document that a person has answered on the review page."""
+        is_answered = kept.answer() is not None and has_mark(kept.given, Mark.REVIEWED)
+        is_new = document.label not in (None, kept.label, kept.inline_label)
+        if not (is_answered and is_new and document.has_id):
+            return document
+        self._outranked.append(kept.id)
+        return replace(document, label=kept.inline_label)
 
     def _join_posted_labels(
         self, labels: Sequence[Document], actions: list[Any], known: list[Known]
@@ -458,6 +472,14 @@ class Joiner(Stage):
 
     def warn(self) -> None:
         self.classifier.warn()
+        if self._outranked:
+            _log.warning(
+                "Some rows (%d), such as %.80r, have another label than a person gave them on the "
+                "review page. The person's stands.",
+                len(self._outranked),
+                self._outranked[0],
+            )
+            self._outranked = []
         reason = self._stats.why_no_accuracy()
         is_due = self._stats.scored >= _LABELS_BEFORE_A_WARNING and not self._has_warned_of_labels
         if not (reason and is_due):

@@ -117,6 +117,8 @@ class Keeper:
 
 def confirms(label: Document, copy: Entry) -> bool:
     """Someone else's label must stand, should the first one's be taken back."""
+    if has_mark(label.given, Mark.RESTORED):
+        return True
     if is_by_teacher(copy.given):
         return not is_by_teacher(label.given)
     if has_mark(label.given, Mark.CHECKED) and not has_mark(copy.given, Mark.CHECKED):

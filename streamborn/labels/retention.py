@@ -20,6 +20,7 @@ class Retention(NamedTuple):
     documents: int
     days: float
     has_deadline: bool = False  # whether the user has set the days, which then hold for all
+    prefers_answers: bool = False  # from the review page, to the labels of a later copy
 
     def oldest_time(self) -> float:
         return time.time() - self.days * _DAY

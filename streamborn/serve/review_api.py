@@ -104,7 +104,7 @@ class ReviewApi:
 
     @cached_property
     def _job(self) -> JobReader:
-        return JobReader(self._batcher.handler.loop, self._batcher.review_queue().ledger)
+        return JobReader(self._batcher.handler.loop, self._batcher.review_queue())
 
     async def _next(self, http: Request) -> Response:
         queue = self._batcher.review_queue()
@@ -117,7 +117,10 @@ class ReviewApi:
             await self._batcher.run(queue.backlog.catch_up)
         store = self._batcher.handler.store
         view = partial(views.next_document, store, queue, reviewer, asked.skip, asked.id)
-        return _private(await self._batcher.run(view))
+        while True:
+            found = await self._batcher.run(view)
+            if found is not None:
+                return _private(found)
 
     async def _answer(self, http: Request) -> Response:
         job = self._job
@@ -189,7 +192,7 @@ class ReviewApi:
         """It is written whole first, so that a failure cannot pass for a shorter table."""
         file = TemporaryFile(dir=job.folder.path)  # noqa: SIM115 - the response closes it
         try:
-            ReviewResult(job, self._batcher.review_queue().backlog).write(file, format_)
+            ReviewResult(job).write(file, format_)
         except BaseException:
             file.close()
             raise

@@ -41,6 +41,7 @@ class Learning(Options):
     skip_learned: bool = False
     enabled: bool = True
     dedupe: bool = False
+    prefer_answers: bool = False
     keep_documents: int = Field(default=1_000_000, ge=1, le=2**62)
     keep_days: float = Field(default=30, gt=0)
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from streamborn.documents.document import NO_MESSAGE, Document, Given
+from streamborn.documents.document import NO_MESSAGE, Document, Given, Mark, has_mark
 from streamborn.plugins import Label
 from streamborn.state.ledger_rows import (
     BY_TEACHER,
@@ -75,6 +75,7 @@ class KeptLabels:
             "SELECT ifnull(max(seq), 0) FROM sqlite_sequence WHERE name = 'labels'"
         )
         self.expired = 0  # labels that the model has learned, since this was opened
+        self.deletions = 0  # how often rows have been deleted since then
         self._waiting: int | None = None  # once they have been counted
 
     # Reading
@@ -212,10 +213,14 @@ class KeptLabels:
             self._waiting += len([each for each in entries if each.label and not each.number])
             self._waiting -= self._transaction.change(has_waited, superseded)
         self._transaction.change(statement, superseded)
+        undone = [c.supersedes for c in changes if has_mark(c.entry.given, Mark.RESTORED)]
+        statement = "UPDATE labels SET is_withdrawn = 1 WHERE sequence = ?"
+        self._transaction.change(statement, [(old,) for each in undone for old in each])
 
     def forget(self, id_: str) -> None:
         self._transaction.change("DELETE FROM labels WHERE id = ?", [(to_blob(id_),)])
         self._waiting = None
+        self.deletions += 1
 
     def withdraw(self, by: str | None, since: float | None) -> list[str]:
         """Mark what someone has given, or what was given since a time, and list its ids."""
@@ -248,6 +253,7 @@ class KeptLabels:
         if cut:
             self.expired += self._count_learned(cut)
             transaction.change("DELETE FROM labels WHERE number BETWEEN 1 AND ?", [(cut,)])
+            self.deletions += 1
         oldest = "SELECT time FROM labels WHERE number = 0 ORDER BY sequence LIMIT 1"
         has_old_waiting = any(time < before for (time,) in self._execute(oldest))
         if has_old_waiting:

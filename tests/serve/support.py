@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
 
 from streamborn.runtime.runner import run_job
 from streamborn.runtime.status import Status
@@ -48,7 +49,10 @@ def next_id(client, reviewer="one"):
     return document and document["id"]
 
 
-def answer(client, id_, labels, by="Ana", **more):
+def answer(client, id_, labels, by="Ana", has_seen=False, **more):
+    if has_seen:
+        shown = client.call(f"review/document?{urlencode({'id': id_})}")["document"]
+        more["seen"] = {id_: shown["version"]}
     return client.call("review/answer", {"ids": [id_], "labels": labels, "by": by, **more})
 
 

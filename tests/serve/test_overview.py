@@ -55,7 +55,7 @@ def test_the_queues_labels_give_the_true_accuracy_through_a_kill_and_an_undo():
         changed = client.call("review/overview")
         assert changed["trials"] == 201
         assert changed["classes"][-1].items() >= {"labels": 1, "recall": None}.items()
-        answer(client, id_, None, seen={id_: ["rare"]})
+        answer(client, id_, None, has_seen=True, is_undo=True)
         after = client.call("review/overview")
     assert (after["trials"], after["growth"][:-1]) == (200, before["growth"][:-1])
     assert after["accuracy"] == pytest.approx(before["accuracy"], abs=0.01)
@@ -99,3 +99,15 @@ def test_a_prediction_does_not_wait_for_the_figures(serve, monkeypatch):
     assert client.call("predict", "s1x0 s1x1")["label"] == "subject1"
     may_end.set()
     assert client.call("review/overview")["is_current"]
+
+
+def test_repeats_of_an_answered_text_do_not_count_as_unlabelled(serve):
+    client = serve(answers={"fair_labels": True})
+    client.call("labels", rows(200, seed=0, signal=0.2))
+    client.call("predict", unlabelled(rows(300, seed=1, signal=0.2)))
+    before = client.call("review/overview")["accuracy"]
+    client.call("predict", [{"id": n, "text": "out of the office"} for n in range(600)])
+    answer(client, "0", ["away"])
+    figures = client.call("review/overview")
+    assert figures["repeats"] == 599
+    assert figures["accuracy"] == pytest.approx(before, abs=0.05)

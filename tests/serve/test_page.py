@@ -13,7 +13,7 @@ from tests.retrain.support import topical
 from tests.serve.browser import PHONE, Reviewer
 from tests.serve.support import kill_and_restore, service
 from tests.subjects import about
-from tests.support import append
+from tests.support import append, eventually
 
 pytestmark = pytest.mark.usefixtures("here")
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -80,9 +80,14 @@ def test_two_windows_that_get_one_ticket_across_a_restart_lose_no_answer(browser
 
         client.call("labels", {"id": "only", "label": "third", "by": "Cy"})
         ben.type("u")
-        ben.choose("Remove it", saying="Cy has answered third")
-        assert ben.shown() == "only"
-        assert "only" not in answers_of(client)
+        ben.is_told("only keeps the answer of Cy")
+        client.call("predict", {"id": "next", "text": "one more"})
+        holder = eventually(lambda: [e for e in (ana, ben) if e.page.is_visible("#work")])[0]
+        assert holder.shown() == "next"
+        client.call("labels", {"id": "next", "label": "third", "by": "Cy"})
+        holder.type("/", "mine", "Enter")
+        holder.choose("Replace it", saying="Cy has answered third")
+        holder.is_told("Saved next as mine")
 
 
 def test_nothing_acts_on_a_ticket_that_was_not_shown_yet(browser, serve):

@@ -84,14 +84,55 @@ def test_an_answer_replaces_only_what_was_seen(serve):
     ids = [str(each["id"]) for each in DOCUMENTS[:3]]
     client.call("labels", {"id": ids[1], "label": "t", "by": "teacher"})
     for _ in range(2):  # as when the reply was lost
-        assert answer(client, ids[0], ["a"])["saved"] == ids[:1]
+        assert answer(client, ids[0], ["a"])["saved"]
     for labels in (["b"], ["a"], [], None):
         [conflict] = answer(client, ids[0], labels, by="Ben")["conflicts"]
         assert (conflict["labels"], conflict["by"]) == (["a"], "Ana")
     done = client.call("review/answer", {"ids": [*ids, "x"], "labels": ["b"], "by": "Ben"})
-    assert (done["saved"], done["gone"]) == (ids[1:], ["x"])
-    answer(client, ids[0], ["c"], by="Ben", seen={ids[0]: ["a"]})
+    assert ([each["id"] for each in done["saved"]], done["gone"]) == (ids[1:], ["x"])
+    answer(client, ids[0], ["c"], by="Ben", has_seen=True)
     assert list(client.labels().values()) == ["b", "b", "c"]
+
+
+def test_an_answer_goes_to_no_text_that_was_not_seen(serve):
+    client = serve()
+    client.call("predict", {"id": "1", "text": "a first text"})
+    shown = client.call("review/next", {"reviewer": "one"})["document"]
+    client.call("predict", {"id": "1", "text": "another text"})
+    assert answer(client, "1", ["a"], seen={"1": shown["version"]})["revised"] == ["1"]
+    assert client.labels() == {}
+
+
+def test_an_undo_brings_back_the_answer_before_and_withdraws_its_own():
+    def undo(client, saved, by):
+        return answer(client, "1", None, by, seen={"1": saved[0]["version"]}, is_undo=True)
+
+    with ExitStack() as running:
+        client = running.enter_context(service())
+        client.call("labels", [{"text": "other", "label": "b"}])
+        client.call("predict", {"id": "1", "text": "a text"})
+        hers = answer(client, "1", ["a"])["saved"]
+        his = answer(client, "1", ["oops"], "Ben", has_seen=True)["saved"]
+        assert undo(client, hers, "Ana")["conflicts"] == his
+        [restored] = undo(client, his, "Ben")["saved"]
+        assert (restored["labels"], restored["by"]) == (["a"], "Ana")
+        kill_and_restore(running)
+    cli("undo", "state", "--by", "Ana")
+    assert describe(load("state")).classes == {"b": 1}
+
+
+def test_twins_are_asked_once_the_answer_for_their_text_is_erased(serve, monkeypatch):
+    monkeypatch.setattr("streamborn.serve.review.queue._LARGER_DRAWS", ())
+    client = serve()
+    client.call("predict", [{"id": n, "text": "the same"} for n in range(700)])
+    first = next_id(client)
+    client.call("predict", {"id": "other", "text": "the same again"})
+    answer(client, first, ["a"])
+    assert next_id(client) == "other"
+    answer(client, "other", ["b"])
+    assert client.call("review/next", {"reviewer": "one"})["waiting"] == 0
+    cli("forget", "state", "--id", first)
+    assert next_id(client) not in (None, first)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +161,7 @@ def test_none_of_these_is_kept_and_never_learned():
         client.call("labels", rows)
         client.call("predict", {"id": waiting, "text": "something else"})
         answer(client, waiting, [])
-        answer(client, labelled, [], by="Ben", seen={labelled: [rows[0]["label"]]})
+        answer(client, labelled, [], by="Ben", has_seen=True)
         client.call("labels", {"id": waiting, "label": "subject0", "by": "teacher"})
         kill_and_restore(running)
     cli("retrain", "state", "--from-scratch")
@@ -133,7 +174,7 @@ def test_none_of_these_is_kept_and_never_learned():
 
     assert of_no_class() == {labelled, waiting}
     with service(model={"type": "born"}) as client:
-        answer(client, waiting, ["subject1"], by="Ben", seen={waiting: []})
+        answer(client, waiting, ["subject1"], by="Ben", has_seen=True)
     cli("undo", "state", "--by", "Ben")
     assert of_no_class() == {waiting}
     assert describe(load("state")).documents == 40
@@ -144,7 +185,7 @@ def test_a_suspect_that_was_kept_is_listed_no_more(serve):
     rows = about(120, subjects=[0, 1])
     client.call("labels", [*rows, {"id": "odd", "text": "s0x0 s0x1 s0x2", "label": "subject1"}])
     assert client.call("review/suspects")["labels"][0]["suggested"] == ["subject0"]
-    answer(client, "odd", ["subject1"], seen={"odd": ["subject1"]})
+    answer(client, "odd", ["subject1"], has_seen=True)
     assert "odd" not in [each["id"] for each in client.call("review/suspects")["labels"]]
 
 

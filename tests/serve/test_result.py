@@ -10,6 +10,7 @@ import pytest
 from openpyxl import load_workbook
 
 from streamborn import iter_source
+from streamborn.state import ledger_pages
 from tests.command_line import cli
 from tests.serve.support import answer, next_id, service
 from tests.support import append, eventually
@@ -40,6 +41,12 @@ def downloaded(client, format_):
         return response.read()
 
 
+def id_of(client, text):
+    pages = ledger_pages.documents(client.loops[0].store.joiner.ledger)
+    entries = client.loops[0].inbox.submit(lambda: next(pages)).result()
+    return next(each.id for each in entries if each.text == text)
+
+
 def table_of(client):
     return list(csv.reader(io.StringIO(downloaded(client, "csv").decode("utf-8-sig"), newline="")))
 
@@ -51,7 +58,7 @@ def test_the_result_has_the_exports_own_rows_and_columns(monkeypatch):
     with review(monkeypatch) as client:
         assert client.call("review/overview")["unlabelled"] == 30
         answer(client, "T-0", ["even"])
-        answer(client, "T-3 (2)", ["odd"], by="Ben")
+        answer(client, id_of(client, rows[7][1]), ["odd"], by="Ben")
         answer(client, "T-1", [])
         cli("forget", "export.csv.review", "--id", "T-29")
         header, *table = table_of(client)
@@ -108,13 +115,25 @@ def test_a_newer_export_under_the_same_name_goes_on_by_id(monkeypatch):
     with review(monkeypatch) as client:
         answer(client, "1", ["billing"])
         answer(client, "2", ["bug"])
-    write_csv([["id", "text"], [4, "a new fee"], [3, "late parcel"], [2, "app crash, again"]])
+    rows = [[4, "a new fee", ""], [3, "late parcel", ""], [2, "app crash, again", "other"]]
+    write_csv([["id", "text", "label"], *rows])
     with review(monkeypatch) as client:
         assert client.labels() == {"1": "billing", "2": "bug"}
         assert client.call("review/next", {"reviewer": "one"})["waiting"] == 2
         assert client.call("review/classes")["labelled"] == 2
         rows = [(each["id"], each["label"], each["by"]) for each in client.result()]
-    assert rows == [("4", None, None), ("3", None, None), ("2", "bug", "Ana")]
+    assert rows == [("4", "", None), ("3", "", None), ("2", "bug", "Ana")]
     cli("retrain", "export.csv.review", "--from-scratch")
     with review(monkeypatch) as client:
         assert client.labels() == {"1": "billing", "2": "bug"}
+
+
+def test_rows_that_share_an_id_never_get_each_others_label(monkeypatch):
+    write_csv([["id", "text"], [7, "card fee"], [7, "app crash"], [7, "app crash"]])
+    with review(monkeypatch, "export.csv", "--id", "id") as client:
+        assert client.call("review/overview")["unlabelled"] == 3
+        answer(client, id_of(client, "card fee"), ["billing"])
+        answer(client, id_of(client, "app crash"), ["bug"])
+    write_csv([["id", "text"], [7, "app crash"]])
+    with review(monkeypatch) as client:
+        assert [(each["id"], each["label"]) for each in client.result()] == [("7", "bug")]

@@ -26,7 +26,7 @@ from streamborn_connectors.file.positions.ranges import Ranges
 from streamborn_connectors.file.positions.spans import joined, overlap
 from streamborn_connectors.file.reader import FileReader
 from streamborn_connectors.file.recognizer import FileRecognizer
-from streamborn_connectors.file.repeats import RepeatNumberer
+from streamborn_connectors.file.repeats import RepeatMarker
 from streamborn_connectors.oversize import MaxRecordBytes
 from streamborn_connectors.pump import Pipe, PumpedReader
 
@@ -73,12 +73,12 @@ class FileSource(StreamSource):
     follow: bool = False
     copies: Literal["skip", "read"] = "skip"
     rewritten: Literal["stop", "read"] = "stop"
-    number_repeats: str | None = None
+    distinct_ids: str | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.follow and (self.rewritten == "read" or self.number_repeats):
-            raise ValueError("rewritten and number_repeats are for whole files: leave out follow")
+        if self.follow and (self.rewritten == "read" or self.distinct_ids):
+            raise ValueError("rewritten and distinct_ids are for whole files: leave out follow")
         return self
 
     def open(self, position: Any) -> Reader:
@@ -91,7 +91,7 @@ class FileSource(StreamSource):
         return FileRecognizer(joined([each.end for each in spans]), self.dialect())
 
     def split(self, position: Any, workers: int) -> Splits | None:
-        if self.follow or self.number_repeats:
+        if self.follow or self.distinct_ids:
             return None
         files = self._files()
         if not all(map(Path.is_file, files)):
@@ -130,8 +130,8 @@ class FileSource(StreamSource):
         documents = self._as_documents(files, position)
         if documents:
             return DocumentReader(documents, self.dialect(), position)
-        if self.number_repeats:
-            return RepeatNumberer(files, self._ranges(position), self.number_repeats, self.codec)
+        if self.distinct_ids:
+            return RepeatMarker(files, self._ranges(position), self.distinct_ids, self.codec)
         return FileReader(files, self._ranges(position))
 
     def _ranges(self, position: Any) -> Ranges:

@@ -86,6 +86,7 @@ def retention_of(job: Job) -> Retention:
         learning.keep_documents,
         learning.keep_days,
         job.retention_is_promised(),
+        learning.prefer_answers,
     )
 
 

@@ -9,15 +9,16 @@ export const reviewerName = () => localStorage.getItem("reviewer");
 export const spelled = (labels) => (labels.length ? labels.join(", ") : "none of these");
 const same = (one, other) => JSON.stringify(one?.toSorted()) === JSON.stringify(other?.toSorted());
 
-function post(seen, labels, more) {
-  const body = { ids: [...seen.keys()], seen: Object.fromEntries(seen), labels, by: reviewerName(), ...more };
-  return patiently(call("review/answer", body, 15000 + PATIENCE_MS_EACH * seen.size));
+function post(rows, labels, more) {
+  const seen = Object.fromEntries(rows.map((each) => [each.id, each.version]));
+  const body = { ids: rows.map((each) => each.id), seen, labels, by: reviewerName(), ...more };
+  return patiently(call("review/answer", body, 15000 + PATIENCE_MS_EACH * rows.length));
 }
 
 function askToReplace(conflicts, labels) {
   const theirs = conflicts.slice(0, 5).map((each) => [
     element("bdi", "", each.by ?? "Someone else"),
-    " has answered ",
+    each.by === reviewerName() ? " (you, earlier or in another window) has answered " : " has answered ",
     ...chips(each.labels, "chip class"),
     " for ",
     element("bdi", "", each.id),
@@ -33,33 +34,24 @@ function askToReplace(conflicts, labels) {
   });
 }
 
-// `seen` maps each id to the answer that was shown for it. In the result, `replaced` does the same
-// for the ids that were saved, and `kept` lists the answers of others that stand.
-export async function save(seen, labels, more = {}) {
-  const { saved, conflicts, gone } = await post(seen, labels, more);
-  const replaced = new Map(saved.map((id) => [id, seen.get(id)]));
-  const differing = conflicts.filter((each) => !same(each.labels, labels));
-  if (!differing.length || !(await askToReplace(differing, labels))) return { replaced, kept: conflicts, gone };
-  const second = await save(new Map(differing.map((each) => [each.id, each.labels])), labels, more);
-  return {
-    replaced: new Map([...replaced, ...second.replaced]),
-    kept: [...conflicts.filter((each) => !differing.includes(each)), ...second.kept],
-    gone: [...gone, ...second.gone],
-  };
+// Each of the `rows` has the id and the version that were shown. The result's `saved` has the new
+// versions, and its `conflicts` are the answers of others that stand.
+export async function save(rows, labels, more = {}) {
+  const first = await post(rows, labels, more);
+  const differing = first.conflicts.filter((each) => !same(each.labels, labels));
+  if (!differing.length || !(await askToReplace(differing, labels))) return first;
+  const second = await save(differing, labels, more);
+  first.conflicts = first.conflicts.filter((each) => !differing.includes(each));
+  return Object.fromEntries(Object.keys(first).map((key) => [key, [...first[key], ...second[key]]]));
 }
 
-// Gives each document back the answer that it had before `labels`. Returns how many got it.
-export async function takeBack(replaced, labels) {
-  let done = 0;
-  for (const group of Map.groupBy(replaced, ([, before]) => JSON.stringify(before)).values()) {
-    const result = await save(new Map(group.map(([id]) => [id, labels])), group[0][1], { is_undo: true });
-    done += result.replaced.size;
-  }
-  return done;
-}
+// Gives each document back its answer before, unless someone has answered since.
+export const takeBack = (saved) => post(saved, null, { is_undo: true });
 
-export function outcomeOf(id, labels, { replaced, kept }) {
-  if (replaced.size) return labels ? `Saved ${id} as ${spelled(labels)}.` : `Removed the label of ${id}.`;
-  if (!kept.length) return `${id} is no longer kept, so nothing was saved.`;
-  return `${id} keeps the answer of ${kept[0].by ?? "someone else"}: ${spelled(kept[0].labels)}.`;
+export function outcomeOf(id, { saved, conflicts, revised }) {
+  const [row] = [...saved, ...conflicts];
+  if (saved.length) return row.labels ? `Saved ${id} as ${spelled(row.labels)}.` : `${id} has no label now.`;
+  if (row?.labels) return `${id} keeps the answer of ${row.by ?? "someone else"}: ${spelled(row.labels)}.`;
+  if (row) return `${id} has no label now.`;
+  return `Nothing was saved, since ${id} ${revised.length ? "has another text now" : "is no longer kept"}.`;
 }

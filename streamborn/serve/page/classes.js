@@ -1,6 +1,6 @@
 // Renames, merges and retires classes, after saying what will change.
 
-import { $, announce, call, chips, counted, element, get, patiently, report, reportFailure, showProgress } from "./common.js";
+import { $, announce, call, chips, counted, element, get, patiently, report, reportFailure, reportRecovery, showProgress } from "./common.js";
 import { confirm } from "./dialog.js";
 
 const PATIENCE_MS = 150000; // a change waits for a checkpoint
@@ -28,7 +28,7 @@ function question(action, { old, new: name, labels }) {
     Merge: [[...these, ` and ${its} will become `, ...target], "Labels that come with an old name will go there too. A merge cannot be undone."],
     Retire: [
       [...these, ` will never be answered again. The model forgets ${its}, and refuses new ones.`],
-      "The documents keep those labels, and you can change them under Labels. This cannot be undone.",
+      "The documents keep those labels, and a search for the name under Labels finds them. This cannot be undone.",
     ],
   };
   return { title: `${action} ${old.length > 1 ? "these classes" : "this class"}?`, paragraphs: paragraphs[action], no: "Cancel", yes: action };
@@ -44,6 +44,7 @@ async function edit(action) {
     const { old, new: name, notes } = await patiently(call("review/classes", change, PATIENCE_MS));
     const done = { Rename: `Renamed ${old} to ${name}.`, Merge: `Merged ${old.join(", ")} into ${name}.`, Retire: `Retired ${old.join(", ")}.` };
     $("class-name").value = "";
+    report(null);
     await openClasses();
     announce([done[action], ...notes].join(" "));
     $("class-name").focus();
@@ -62,7 +63,7 @@ export async function openClasses() {
   } catch (error) {
     return reportFailure("The classes could not be fetched", error, openClasses);
   }
-  report(null);
+  reportRecovery();
   showProgress(found);
   names = found.names;
   const counts = new Map(found.counts);
@@ -78,4 +79,5 @@ export async function openClasses() {
 }
 
 $("class-list").onchange = $("class-name").oninput = enableButtons;
+$("class-name").onkeydown = (event) => event.key === "Enter" && ($("rename").disabled ? $("merge") : $("rename")).click();
 for (const action of ["Rename", "Merge", "Retire"]) $(action.toLowerCase()).onclick = () => edit(action);

@@ -8,6 +8,7 @@ export const counted = (number, noun) => `${count(number)} ${noun}${number === 1
 export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`;
 
 const PATIENCE_MS = 15000;
+const ANNOUNCED_MS = 5000;
 const SLOW_MS = 2500;
 
 export function element(tag, className, ...children) {
@@ -26,8 +27,8 @@ export function authorization() {
   return token ? { Authorization: `Bearer ${token}` } : {};
 }
 
-function silence() {
-  throw new Error("the service does not answer");
+function silence(cause) {
+  throw Object.assign(new Error("the service does not answer"), { isTimeout: cause.name === "TimeoutError" });
 }
 
 // The body is read within the same time limit as the head.
@@ -48,7 +49,10 @@ export const call = (path, body, patience = PATIENCE_MS) => send(path, body, pat
 export const get = (path, parameters) => call(`${path}?${new URLSearchParams(parameters)}`);
 export const getFile = (path, patience) => send(path, null, patience, (each) => each.blob());
 
+let isUnsaved = false;
+
 export function report(problem, retry) {
+  isUnsaved = false;
   $("problem").hidden = !problem;
   $("problem-text").textContent = problem ?? "";
   $("retry").hidden = !retry;
@@ -63,6 +67,17 @@ export function reportFailure(what, error, retry) {
   if (error.status !== 401) report(sentence(`${what}: ${error.message}`), mayPass && retry);
 }
 
+export function reportUnsaved(what, error, retry) {
+  announce();
+  reportFailure(`${what} ${error.isTimeout ? "may not have been" : "was not"} saved`, error, retry);
+  isUnsaved = true;
+}
+
+// A fetch that works must not hide that something was not saved.
+export function reportRecovery() {
+  if (!isUnsaved) report(null);
+}
+
 // Says so if a call that is usually quick is not.
 export async function patiently(promise) {
   const slow = setTimeout(() => ($("waiting").hidden = false), SLOW_MS);
@@ -74,8 +89,13 @@ export async function patiently(promise) {
   }
 }
 
+let fading;
+
 export function announce(...content) {
+  clearTimeout(fading);
   $("saved").replaceChildren(...content);
+  $("saved").classList.remove("faded");
+  if (!$("saved").querySelector("button")) fading = setTimeout(() => $("saved").classList.add("faded"), ANNOUNCED_MS);
 }
 
 export function showProgress({ labelled, waiting }) {

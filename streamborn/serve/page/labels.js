@@ -1,7 +1,7 @@
 // What is labelled, by whom and when. The suspects and the teacher's labels are views of it.
 
 import { outcomeOf, save, spelled, takeBack } from "./answers.js";
-import { $, announce, button, chips, element, get, patiently, report, reportFailure, sentence, showProgress } from "./common.js";
+import { $, announce, button, chips, element, get, patiently, report, reportFailure, reportRecovery, reportUnsaved, sentence, showProgress } from "./common.js";
 import { excerpt } from "./rows.js";
 import { clearSearch, hideTicket, ifReady, setReady, showTicket, ticketAction } from "./ticket.js";
 
@@ -37,37 +37,39 @@ function drawRow(item, row) {
   return item;
 }
 
-async function redraw(item, row) {
-  const { document: now, ...about } = await get("review/document", { id: row.id });
-  drawRow(item, { ...row, labels: now.labels, by: now.by, time: now.time, suggested: null });
-  showProgress(about);
+function redraw(item, row, { saved, conflicts, gone, revised }) {
+  if (gone.length) return item.remove();
+  if (revised.length) return $("labels").hidden || openLabels();
+  drawRow(item, { ...row, ...[...saved, ...conflicts][0], suggested: null });
   item.querySelector(".change").focus();
+  get("review/classes").then(showProgress, () => {});
 }
 
-async function undo(item, row, replaced, labels) {
+async function undo(item, row, saved) {
   try {
-    const isDone = await takeBack(replaced, labels);
-    announce(isDone ? `${row.id} has its earlier answer again.` : `${row.id} was left as it is.`);
-    await redraw(item, row);
-  } catch (error) {
-    reportFailure("The undo was not saved", error, () => undo(item, row, replaced, labels));
-  }
-}
-
-async function change(item, row, labels, onFailure) {
-  try {
-    const result = await save(new Map([[row.id, row.labels]]), labels);
-    const undoing = result.replaced.size ? [button("Undo", () => undo(item, row, result.replaced, labels), "link")] : [];
-    announce(outcomeOf(row.id, labels, result), " ", ...undoing);
+    const result = await takeBack(saved);
     report(null);
-    if (result.gone.length) item.remove();
+    announce(result.saved.length ? `${row.id} has its earlier answer again.` : outcomeOf(row.id, result));
+    redraw(item, row, result);
   } catch (error) {
-    reportFailure("Your change was not saved", error, () => change(item, row, labels, onFailure));
-    onFailure?.();
-    return setReady(true);
+    reportUnsaved("The undo", error, () => undo(item, row, saved));
   }
-  closeEditor?.();
-  if (item.isConnected) await redraw(item, row).catch((error) => reportFailure("The list is out of date", error, openLabels));
+}
+
+// Returns whether the job has answered.
+async function change(item, row, labels, retry = () => change(item, row, labels)) {
+  try {
+    const result = await save([row], labels);
+    const hasChanged = result.saved.some((each) => each.version !== row.version);
+    const undoing = hasChanged ? [button("Undo", () => undo(item, row, result.saved), "link")] : [];
+    report(null);
+    announce(outcomeOf(row.id, result), " ", ...undoing);
+    redraw(item, row, result);
+    return true;
+  } catch (error) {
+    reportUnsaved("Your change", error, retry);
+    return false;
+  }
 }
 
 async function edit(item, row) {
@@ -79,20 +81,27 @@ async function edit(item, row) {
   }
   if ($("labels").hidden) return;
   const place = scrollY;
-  const seen = { ...row, labels: state.document.labels };
-  closeEditor = () => {
+  const seen = { ...row, labels: state.document.labels, version: state.document.version };
+  function close() {
     closeEditor = null;
     hideTicket();
     $("label-list").hidden = false;
     scrollTo(0, place);
     item.querySelector(".change").focus();
-  };
+  }
+  async function answer(labels, onFailure) {
+    const isOpen = () => closeEditor === close && !$("labels").hidden;
+    if (isOpen()) setReady(false);
+    const isDone = await change(item, seen, labels, () => answer(labels, onFailure));
+    if (!isOpen()) return;
+    if (isDone) return close();
+    onFailure();
+    setReady(true);
+  }
+  closeEditor = close;
   $("label-list").hidden = true;
   clearSearch();
-  showTicket(state, seen.labels?.length ? seen.labels : null, (labels, onFailure) => {
-    setReady(false);
-    change(item, seen, labels, onFailure);
-  });
+  showTicket(state, seen.labels?.length ? seen.labels : null, answer);
   $("present").replaceChildren("now ", ...chips(seen.labels, "chip class"));
 }
 
@@ -127,8 +136,9 @@ async function search(start) {
     return reportFailure("The labels could not be fetched", error, () => search(start));
   }
   if (number !== searches || $("labels").hidden) return;
-  if (found.is_current === false) return search();
-  report(null);
+  // On a busy job no result is ever the latest, so an earlier one is shown if it has anything.
+  if (found.is_current === false && !found.labels.length) return search();
+  reportRecovery();
   showProgress(found);
   fillClasses(found.names);
   list.append(...found.labels.map((row) => drawRow(element("li", "card"), row)));

@@ -1,6 +1,6 @@
 // How good the model is, how that has grown, each class, a box to try a text in, and the downloads.
 
-import { $, announce, call, choice, count, counted, element, get, getFile, marked, percent, report, reportFailure, sentence, showProgress } from "./common.js";
+import { $, announce, call, choice, count, counted, element, get, getFile, marked, percent, report, reportFailure, reportRecovery, sentence, showProgress } from "./common.js";
 
 const REFRESH_MS = 5000;
 const TYPING_MS = 150;
@@ -54,13 +54,15 @@ function growthNote({ growth, accuracy }) {
   if (!growth.length) return "The model has learned more labels than can be gone through again here.";
   const now = growth.at(-1);
   const before = growth.findLast((each) => each.labels <= 0.6 * now.labels);
-  const method = "Each point is the model of the first so many labels, on the same documents. The band is its range.";
+  const method = "Each point shows how the model did with that many labels, on the same documents. The band is its range.";
   if (!before) return method;
   return `With ${counted(before.labels, "label")} it was about ${percent(before.accuracy)}, and with ${count(now.labels)} it is ${percent(now.accuracy)}. ${method}`;
 }
 
+const stillOpen = ({ unlabelled, none_of_these, repeats }) => (unlabelled == null ? null : Math.max(unlabelled - none_of_these - repeats, 0));
+
 function methodNote(figures) {
-  const { measured_on, trials, unlabelled, none_of_these } = figures;
+  const { measured_on, trials } = figures;
   if (figures.why_no_accuracy) return `There is no accuracy yet. ${sentence(figures.why_no_accuracy)}`;
   if (figures.accuracy == null) return "The figures are being worked out.";
   if (measured_on === "recent") return "This job takes no labels here, so the figures are over its last 1,000 documents.";
@@ -68,17 +70,17 @@ function methodNote(figures) {
   if (measured_on === "labelled") {
     return `No document is unlabelled, so the accuracy is measured on ${folds}. “streamborn evaluate” gives less, since it also counts the time in which the model was still learning.`;
   }
-  return `The accuracy is the share of the ${counted(unlabelled - none_of_these, "unlabelled document")} for which the present model’s best guess is right. It is estimated from ${folds}. The range holds the truth about nine times in ten.`;
+  return `The accuracy is the share of the ${counted(stillOpen(figures), "unlabelled document")} for which the present model’s best guess is right. It is estimated from ${folds}. The range holds the truth about nine times in ten.`;
 }
 
 function drawTiles(figures) {
-  const { accuracy, accuracy_range, answered_accuracy, measured_on, labelled, unlabelled, none_of_these } = figures;
+  const { accuracy, accuracy_range, answered_accuracy, measured_on, labelled, repeats, none_of_these } = figures;
   const scope = measured_on ? `on the ${measured_on} documents` : "not known yet";
   const tiles = [
     ["Accuracy", percent(accuracy), accuracy_range ? `${spelledRange(accuracy_range)}, ${scope}` : scope],
-    ["Answered", percent(figures.coverage), answered_accuracy == null ? scope : `of those, and ${percent(answered_accuracy)} of the answers are right`],
+    ["The model answers", percent(figures.coverage), answered_accuracy == null ? scope : `of those, and ${percent(answered_accuracy)} of the answers are right`],
     ["Labelled", count(labelled), none_of_these ? `and ${count(none_of_these)} are none of these` : "documents"],
-    ["Unlabelled", count(unlabelled == null ? null : unlabelled - none_of_these), "documents"],
+    ["Unlabelled", count(stillOpen(figures)), repeats ? `and about ${count(repeats)} repeat an answered text` : "documents"],
   ];
   const tile = ([name, value, note]) => element("div", "card", element("h2", "", name), element("strong", "", value), element("p", "note", note));
   $("tiles").replaceChildren(...tiles.map(tile));
@@ -126,7 +128,7 @@ async function fetchFigures(wait) {
     const figures = await get("review/overview", { wait });
     if (number !== fetches || $("overview").hidden) return;
     draw(figures);
-    if (hasFailed) report(null);
+    if (hasFailed) reportRecovery();
     hasFailed = false;
     if (!figures.is_current) pause = 0;
   } catch (error) {

@@ -1,14 +1,14 @@
 // One document at a time. Each answer is saved before the next document is asked for.
 
 import { outcomeOf, save, takeBack } from "./answers.js";
-import { $, announce, authorization, call, patiently, report, reportFailure, showProgress } from "./common.js";
+import { $, announce, authorization, call, patiently, report, reportFailure, reportRecovery, reportUnsaved, showProgress } from "./common.js";
 import { clearSearch, hideTicket, ifReady, setReady, showTicket, ticketAction } from "./ticket.js";
 
 const POLL_MS = 2000;
 // A copied tab would share a stored name, and so be handed the same document.
 const reviewer = crypto.getRandomValues(new Uint32Array(2)).join("-");
 
-let shownId;
+let shown; // the document
 let isBusy = false;
 let poll;
 const answered = []; // for undo
@@ -30,7 +30,7 @@ async function exclusively(work) {
 
 // `labels` are shown as chosen, if the document that is asked for comes.
 async function load(more = {}, labels = null) {
-  shownId = undefined;
+  shown = null;
   let state;
   try {
     state = await patiently(call("review/next", { reviewer, ...more }));
@@ -43,46 +43,51 @@ async function load(more = {}, labels = null) {
     if (!error.status || error.status >= 429) poll = setTimeout(again, POLL_MS);
     return;
   }
-  shownId = state.document?.id;
+  shown = state.document;
   if (!isOpen()) return;
-  report(null);
+  reportRecovery();
   showProgress(state);
   $("empty").hidden = !!state.document;
-  if (state.document) return showTicket(state, shownId === more.id ? labels : null, answer);
+  if (state.document) return showTicket(state, shown.id === more.id ? labels : null, answer);
   hideTicket();
   poll = setTimeout(() => isOpen() && openQueue(), POLL_MS);
 }
 
 function answer(labels, onFailure) {
-  const id = shownId;
+  const row = shown;
+  let isRevised;
   return exclusively(async () => {
     try {
-      const result = await save(new Map([[id, null]]), labels, { was_asked: true });
-      if (result.replaced.size) answered.push({ id, labels, replaced: result.replaced });
-      announce(outcomeOf(id, labels, result));
+      const result = await save([row], labels, { was_asked: true });
+      answered.push(...result.saved);
+      isRevised = result.revised.length > 0;
+      report(null);
+      announce(outcomeOf(row.id, result));
     } catch (error) {
-      reportFailure("Your answer was not saved", error, () => shownId === id && answer(labels, onFailure));
+      reportUnsaved("Your answer", error, () => shown?.id === row.id && answer(labels, onFailure));
       onFailure();
       return setReady(true);
     }
-    await load();
+    await load(isRevised ? { id: row.id } : {});
   });
 }
 
 const skip = ifReady(() => {
   clearSearch();
-  return exclusively(() => load({ skip: shownId }));
+  report(null);
+  return exclusively(() => load({ skip: shown.id }));
 });
 
 function undo() {
   if (!answered.length) return;
   return exclusively(async () => {
-    const { id, labels, replaced } = answered.at(-1);
+    const { id, labels } = answered.at(-1);
     try {
-      const isDone = await takeBack(replaced, labels);
-      announce(isDone ? `Took back your answer for ${id}.` : `${id} was left as it is.`);
+      const result = await takeBack(answered.slice(-1));
+      report(null);
+      announce(result.saved.length ? `Took back your answer for ${id}.` : outcomeOf(id, result));
     } catch (error) {
-      reportFailure("The undo was not saved", error, undo);
+      reportUnsaved("The undo", error, undo);
       return setReady(true);
     }
     answered.pop();
@@ -92,12 +97,12 @@ function undo() {
 }
 
 export function openQueue() {
-  return exclusively(() => load({ id: shownId }));
+  return exclusively(() => load({ id: shown?.id }));
 }
 
 export function queueAction(event) {
   const isSearching = event.target === $("search");
-  const own = !isSearching && { u: undo, s: skip }[event.key.toLowerCase()];
+  const own = !isSearching && { u: $("work").hidden ? undo : ifReady(undo), s: skip }[event.key.toLowerCase()];
   return own || ticketAction(event);
 }
 

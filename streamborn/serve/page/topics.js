@@ -1,17 +1,19 @@
 // Groups of documents that the model does not know. Naming one labels all that are ticked.
 
 import { save, takeBack } from "./answers.js";
-import { $, announce, button, chips, count, counted, element, get, report, reportFailure, sentence, showProgress } from "./common.js";
+import { $, announce, button, chips, count, counted, element, get, report, reportFailure, reportRecovery, reportUnsaved, sentence, showProgress } from "./common.js";
 import { excerpt } from "./rows.js";
 
 let searches = 0;
 
-async function undo(replaced, labels) {
+async function undo(saved) {
   try {
-    announce(`Took back ${counted(await takeBack(replaced, labels), "label")}.`);
+    const result = await takeBack(saved);
+    report(null);
+    announce(`Took back ${counted(result.saved.length, "label")}.`);
     openTopics();
   } catch (error) {
-    reportFailure("The undo was not saved", error, () => undo(replaced, labels));
+    reportUnsaved("The undo", error, () => undo(saved));
   }
 }
 
@@ -20,19 +22,25 @@ async function name(card, documents, labels) {
   if (fields.disabled) return;
   fields.disabled = true;
   try {
-    const { replaced } = await save(new Map(documents.map((each) => [each.id, each.labels])), labels);
-    const undoing = button("Undo", () => undo(replaced, labels), "link");
-    announce(`Labelled ${counted(replaced.size, "document")} as ${labels[0]}. `, undoing);
+    const { saved } = await save(documents, labels);
+    const undoing = button("Undo", () => saved.length && undo(saved), "link");
+    announce(`Labelled ${counted(saved.length, "document")} as ${labels[0]}. `, undoing);
     report(null);
     const next = card.nextElementSibling?.querySelector("summary");
     card.remove();
     (next ?? undoing).focus();
     get("review/classes").then(fillNames, () => {});
   } catch (error) {
-    reportFailure("The labels were not saved", error, () => name(card, documents, labels));
+    reportUnsaved("The new class", error, () => name(card, documents, labels));
   } finally {
     fields.disabled = false;
   }
+}
+
+function existing(typed) {
+  const plain = (text) => text.toLowerCase().replaceAll("_", " ");
+  const names = [...$("class-names").options].map((each) => each.value);
+  return names.includes(typed) ? typed : (names.find((each) => plain(each) === plain(typed)) ?? typed);
 }
 
 function drawTopic({ size, words, documents }) {
@@ -59,7 +67,7 @@ function drawTopic({ size, words, documents }) {
   const card = element("details", "card", summary, form);
   form.onsubmit = (event) => {
     event.preventDefault();
-    if (ticked().length) name(card, ticked(), [input.value.trim()]);
+    if (ticked().length) name(card, ticked(), [existing(input.value.trim())]);
   };
   return card;
 }
@@ -81,8 +89,9 @@ export async function openTopics() {
     return reportFailure("The topics could not be fetched", error, openTopics);
   }
   if (number !== searches || $("topics").hidden) return;
-  if (!found.is_current) return openTopics();
-  report(null);
+  // On a busy job no result is ever the latest, so an earlier one is shown if it has anything.
+  if (!found.is_current && !found.topics.length) return openTopics();
+  reportRecovery();
   fillNames(found);
   $("topic-list").replaceChildren(...found.topics.map(drawTopic));
   $("topic-status").textContent = found.topics.length ? "" : `There are no topics. ${sentence(found.why_none ?? "all are labelled")}`;

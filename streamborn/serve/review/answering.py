@@ -1,10 +1,12 @@
-"""Saves a person's answer, unless it would replace one that they have not seen."""
+"""Saves a person's answer, unless its document has changed in a way that they have not seen."""
 
 import time
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from streamborn._errors import RecordError
 from streamborn.documents.document import (
@@ -14,12 +16,12 @@ from streamborn.documents.document import (
     Kind,
     Mark,
     Reject,
+    has_mark,
     is_by_teacher,
 )
 from streamborn.documents.labels import classes_of, several_labels
 from streamborn.documents.parser import checked_name
-from streamborn.plugins import Label
-from streamborn.runtime.loop import Loop
+from streamborn.runtime.stores.base import Store
 from streamborn.serve.review import views
 from streamborn.serve.review.job_reader import JobReader
 from streamborn.state.ledger import Ledger
@@ -34,16 +36,17 @@ class Answer(Struct, forbid_unknown_fields=True):
     ids: Annotated[list[str], Meta(min_length=1, max_length=_MOST_IDS)]
     labels: list[str] | None
     by: str
-    seen: dict[str, list[str] | None] = {}  # by id, the answer that the person was shown
+    seen: dict[str, str] = {}  # by id, the version that the person was shown
     was_asked: bool = False
-    is_undo: bool = False  # so the answer before comes back, under its own name
+    is_undo: bool = False  # then each document gets back its answer before the one that was seen
 
 
 class Saved(Struct):
     """What has come of an answer."""
 
-    saved: list[str] = []
+    saved: list[dict[str, Any]] = []
     conflicts: list[dict[str, Any]] = []
+    revised: list[str] = []
     gone: list[str] = []
 
 
@@ -52,79 +55,86 @@ def save_answer(job: JobReader, answer: Answer, ids: Sequence[str], done: Saved)
 
     If they may not outlive a kill, say why.
     """
-    loop = job.loop
-    learner = loop.store.classifier.learner
-    rules = learner.class_rules()
-    name, label = _checked(answer, loop)
-    wanted = None if answer.labels is None else set(map(rules.renamed, classes_of(label)))
+    wanted = _checked(answer, job.loop.store)
     copies = job.ledger.entries(ids)
     documents = []
     for id_ in ids:
-        if id_ not in copies:
+        entry = copies[id_][-1] if id_ in copies else None
+        seen = answer.seen.get(id_)
+        if entry is None:
             done.gone.append(id_)
-            continue
-        entry = copies[id_][-1]
-        shown = answer.seen.get(id_)
-        seen = None if shown is None else set(map(rules.renamed, shown))
-        if _may_replace(entry, seen, wanted, name):
-            by: str | None = name
-            if answer.is_undo and wanted is not None:
-                by = _name_before(job.ledger, entry, wanted, name)
-            given = Given(by, time.time(), _marks(answer, is_checked=seen == wanted))
-            documents.append(Document(id_, "", label, given=given))
+        elif seen is not None and not seen.startswith(views.text_version(entry)):
+            done.revised.append(id_)
+        elif answer.is_undo and seen == views.version_of(entry):
+            documents.append(_answer_before(job.ledger, entry, wanted))
+        elif not answer.is_undo and _may_replace(entry, seen, wanted):
+            documents.append(_answer_for(entry, wanted))
         else:
             done.conflicts.append(views.answer_of(entry))
-    of_teacher = [Document(d.id, "") for d in documents if is_by_teacher(d.given)]
-    loop.requests.process(list(of_teacher), Kind.UNDO)  # a teacher's label replaces no person's
-    outcomes = loop.requests.process(list(documents), Kind.POSTED_LABEL if label else Kind.UNDO)
-    failure = loop.requests.save()
+
+    outcomes = []
+    for has_labels, group in groupby(documents, lambda each: each.label is not None):
+        kind = Kind.POSTED_LABEL if has_labels else Kind.UNDO
+        outcomes += job.loop.requests.process(list(group), kind)
+    failure = job.loop.requests.save()
     for outcome in outcomes:
         if isinstance(outcome, Reject):
             raise RecordError(outcome.reason)
-        done.saved.append(str(outcome.document.id))
+    saved = job.ledger.entries([str(each.id) for each in documents])
+    done.saved += [views.answer_of(saved[id_][-1]) for id_ in ids if id_ in saved]
     return failure
 
 
-def _checked(answer: Answer, loop: Loop) -> tuple[str, Label | None]:
+def _checked(answer: Answer, store: Store) -> Document:
+    """Give the answer as a label, or as an undo, that has no id yet."""
     try:
         name = checked_name(answer.by)
-        label = several_labels(answer.labels or [], "labels", loop.store.job.fields)
+        label = several_labels(answer.labels or [], "labels", store.job.fields)
     except ValueError as error:
         raise RecordError(str(error)) from None
     if not name or name == TEACHER:
         raise RecordError(f"`by` must be a person's name, and not {answer.by!r:.60}")
     if answer.labels and not label:
         raise RecordError("a class needs a name")
-    if isinstance(label, tuple) and not loop.store.classifier.learner.multi_label:
+    if isinstance(label, tuple) and not store.classifier.learner.multi_label:
         raise RecordError("this model takes one label for each document")
-    return name, label
-
-
-def _may_replace(entry: Entry, seen: set[str] | None, wanted: set[str] | None, name: str) -> bool:
-    answer = entry.answer()
-    present = None if answer is None else set(answer)
-    if present is None or present == seen:
-        return True
-    if is_by_teacher(entry.given):
-        return wanted is not None
-    is_their_own = entry.given is not None and entry.given.by == name
-    return is_their_own and present == wanted  # so it was sent again
-
-
-def _name_before(ledger: Ledger, entry: Entry, wanted: set[str], otherwise: str) -> str | None:
-    """Say who gave the answer that the entry's has replaced, if that is the wanted one."""
-    for row in ledger.kept_labels.histories([entry.id]).get(entry.id, ()):
-        if row.superseded_by == entry.sequence and set(row.entry.answer() or ()) == wanted:
-            return row.entry.given.by if row.entry.given else None
-    return otherwise
-
-
-def _marks(answer: Answer, is_checked: bool) -> int:
-    marks = Mark(0)
+    marks = Mark.REVIEWED
     if answer.was_asked:
         marks |= Mark.ASKED
     if answer.labels == []:
         marks |= Mark.NONE_OF_THESE
-    if is_checked and answer.labels and not answer.is_undo:
-        marks |= Mark.CHECKED
-    return marks.value
+    return Document("", "", label, given=Given(name, time.time(), marks.value))
+
+
+def _may_replace(entry: Entry, seen: str | None, wanted: Document) -> bool:
+    assert wanted.given
+    if entry.answer() is None or seen == views.version_of(entry):
+        return True
+    is_an_answer = wanted.label is not None or has_mark(wanted.given, Mark.NONE_OF_THESE)
+    if is_by_teacher(entry.given):
+        return is_an_answer
+    is_their_own = entry.given is not None and entry.given.by == wanted.given.by
+    is_the_same = is_an_answer and entry.answer() == classes_of(wanted.label)
+    return is_their_own and is_the_same  # so it was sent again
+
+
+def _answer_for(entry: Entry, wanted: Document) -> Document:
+    given = wanted.given
+    assert given
+    if entry.label and entry.label == wanted.label and not has_mark(given, Mark.ASKED):
+        given = replace(given, marks=given.marks | Mark.CHECKED.value)
+    return replace(wanted, id=entry.id, given=given)
+
+
+def _answer_before(ledger: Ledger, entry: Entry, undo: Document) -> Document:
+    """It comes back under the name of whoever gave it."""
+    given = undo.given
+    assert given
+    label = None
+    for row in ledger.kept_labels.histories([entry.id]).get(entry.id, ()):
+        before = row.entry
+        if row.superseded_by == entry.sequence and before.given and before.answer() is not None:
+            label = before.label
+            given = replace(before.given, time=given.time)
+    given = replace(given, marks=given.marks | Mark.RESTORED.value)
+    return Document(entry.id, "", label, given=given)

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from streamborn.documents.answers import Answers, is_audited
-from streamborn.documents.document import Document, Mark, has_mark
+from streamborn.documents.document import Document
 from streamborn.kernels.arrays import Array
 from streamborn.state import ledger_pages
 from streamborn.state.ledger import Ledger
@@ -36,7 +36,8 @@ class ReviewBacklog:
         self._needs = bytearray()
         self._first = 0  # the number of the first of those
         self._last_sequence = 0
-        self._answered: dict[int, int] = {}  # the sequence of each asked content's answer
+        self._answered: dict[int, int] = {}  # by content, the sequence of its answer
+        self._twins_checked_at = (0, 0)
 
     def __len__(self) -> int:
         count = self._needs.count(Need.ANSWER) + self._needs.count(Need.AUDIT)
@@ -79,17 +80,30 @@ class ReviewBacklog:
             self._on_new(document)
 
     def _note_change(self, entry: Entry) -> None:
-        was_asked = has_mark(entry.given, Mark.ASKED)
+        is_from_the_page = entry.given is not None and entry.given.marks != 0
         if entry.answer() is not None:
             self.drop(entry.number)
-            if was_asked:
+            if is_from_the_page:
                 self._answered[content_key(entry)] = entry.sequence
             return
         sent = entry.prediction
         self._add(Waiting(entry.number, entry.id, sent.probability, sent.reason))
-        if was_asked and content_key(entry) in self._answered:
+        if is_from_the_page and content_key(entry) in self._answered:
             del self._answered[content_key(entry)]
-            self._needs = self._needs.replace(bytes([Need.HAS_TWIN]), bytes([Need.ANSWER]))
+            self._release_twins()
+
+    def check_twins_again(self) -> bool:
+        """The answer that one was set aside for may be gone. Return whether any waits again."""
+        labels = self._ledger.kept_labels
+        if self._twins_checked_at == (labels.last_sequence, labels.deletions):
+            return False
+        self._twins_checked_at = (labels.last_sequence, labels.deletions)
+        has_twins = Need.HAS_TWIN in self._needs
+        self._release_twins()
+        return has_twins
+
+    def _release_twins(self) -> None:
+        self._needs = self._needs.replace(bytes([Need.HAS_TWIN]), bytes([Need.ANSWER]))
 
     def numbers(self, need: Need, excluded: Collection[int]) -> Array:
         is_wanted = np.frombuffer(bytes(self._needs), np.uint8) == need
@@ -106,9 +120,9 @@ class ReviewBacklog:
         self._set(number, Need.HAS_TWIN)
 
     def twin_of(self, document: Entry | Document) -> Entry | None:
-        """Find the document with the same content that a person was asked about, if any."""
+        """Find the document with the same content that was answered on the page, if any."""
         sequence = self._answered.get(content_key(document))
-        twins = self._ledger.kept_labels.at([sequence]) if sequence else []
+        twins = self._ledger.kept_labels.current_between(sequence, sequence) if sequence else []
         return next(iter(twins), None)
 
     def _has(self, number: int) -> bool:

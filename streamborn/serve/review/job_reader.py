@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from copy import deepcopy
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,9 +19,9 @@ from streamborn.runtime.inbox import Needs
 from streamborn.runtime.loop import Loop
 from streamborn.runtime.stores.base import FolderStore
 from streamborn.runtime.stores.resume import start_of
+from streamborn.serve.review.queue import ReviewQueue
 from streamborn.state import ledger_pages
 from streamborn.state.folder import StateFolder
-from streamborn.state.ledger import Ledger
 from streamborn.state.ledger_rows import Entry
 
 MOST_ANSWERED = 20_000  # documents that are held at once
@@ -32,12 +32,20 @@ _MOST_VECTORS = 30_000
 _T = TypeVar("_T")
 
 
+class Unanswered(NamedTuple):
+    """A sample, and the share that was left out of it for repeating an answered text."""
+
+    entries: list[Entry]
+    share_of_twins: float
+
+
 class JobReader:
     """The loop does each of its tasks in a few milliseconds, between two batches."""
 
-    def __init__(self, loop: Loop, ledger: Ledger) -> None:
+    def __init__(self, loop: Loop, queue: ReviewQueue) -> None:
         self.loop = loop
-        self.ledger = ledger
+        self.ledger = queue.ledger
+        self.backlog = queue.backlog
         self.folder = StateFolder(loop.store.job.state.path.expanduser())
         self._vectors: OrderedDict[tuple[str, int], Array] = OrderedDict()
 
@@ -66,21 +74,31 @@ class JobReader:
             characters += sum(len(each.text) for each in page.entries)
         return list(entries.values()), True
 
-    def unlabelled(self, most: int) -> list[Entry]:
+    def catch_up(self) -> None:
+        """Have the backlog know of every answer."""
+        while not self.run(self.backlog.catch_up):
+            pass
+
+    def unlabelled(self, most: int) -> Unanswered:
         """Draw a random sample of those with no answer. The same ledger gives the same sample."""
+        self.catch_up()
         ledger = self.ledger
         numbers = self.run(lambda: range(ledger.first_number(), ledger.last_number + 1))
         order = random.Random(0).sample(numbers, min(len(numbers), _MOST_TRIED))
         entries: list[Entry] = []
-        characters = 0
+        characters = twins = 0
         for start in range(0, len(order), _NUMBERS_AT_ONCE):
-            some = order[start : start + _NUMBERS_AT_ONCE]
-            page = self.run(partial(ledger_pages.unlabelled, ledger, some))
-            entries += [each for each in page if each.answer() is None]
-            characters += sum(len(each.text) for each in page)
+            page = self.run(partial(self._unanswered, order[start : start + _NUMBERS_AT_ONCE]))
+            entries += [each for each, has_twin in page if not has_twin]
+            twins += sum(has_twin for _, has_twin in page)
+            characters += sum(len(each.text) for each, _ in page)
             if len(entries) >= most or characters > _MOST_CHARACTERS:
                 break
-        return entries[:most]
+        return Unanswered(entries[:most], twins / max(twins + len(entries), 1))
+
+    def _unanswered(self, numbers: Sequence[int]) -> list[tuple[Entry, bool]]:
+        entries = ledger_pages.unlabelled(self.ledger, numbers)
+        return [(e, self.backlog.twin_of(e) is not None) for e in entries if e.answer() is None]
 
     def present_model(self) -> TrainedModel:
         return self._with_cached_vectors(self.run(self._model_maker)())

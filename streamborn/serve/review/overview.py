@@ -33,6 +33,7 @@ NO_FIGURES: dict[str, Any] = {
     "growth": [],
     "classes": [],
     "none_of_these": 0,
+    "repeats": 0,
 }
 
 
@@ -40,14 +41,19 @@ def figures(job: JobReader) -> dict[str, Any]:
     counts = label_counts(job)
     present = job.present_model()
     classifier = Classifier(present, job.loop.store.job.answers)
-    found = NO_FIGURES | {"none_of_these": counts[None]}
+    has_encoder = present.learner.encoder() is not None
+    sample = job.unlabelled(_UNLABELLED_WITH_AN_ENCODER if has_encoder else _UNLABELLED)
+    waiting = job.ledger.waiting_documents - counts[None]
+    repeats = round(waiting * sample.share_of_twins)
+    found = NO_FIGURES | {"none_of_these": counts[None], "repeats": repeats}
     classes: dict[str, ClassFigures] = {}
     try:
-        accuracy, measured_on = _accuracy(job, classifier, counts[None])
+        accuracy = _accuracy(job, classifier, sample.entries, waiting - repeats)
     except RecordError as error:
         found["why_no_accuracy"] = str(error)
     else:
-        found |= _as_json(accuracy) | {"measured_on": measured_on}
+        found |= _as_json(accuracy)
+        found["measured_on"] = "unlabelled" if sample.entries else "labelled"
         classes = accuracy.classes
     by_class = Counter(dict.fromkeys(present.learner.labels(), 0))
     by_class.update(class_counts(counts))
@@ -80,7 +86,9 @@ def class_counts(counts: Counter[Label | None]) -> Counter[str]:
     return by_class
 
 
-def _accuracy(job: JobReader, present: Classifier, of_no_class: int) -> tuple[Accuracy, str]:
+def _accuracy(
+    job: JobReader, present: Classifier, unlabelled: list[Entry], population: int
+) -> Accuracy:
     store = job.loop.store
     entries, are_all = job.answered()
     fair_sample = job.run(lambda: _fair_sample(store))
@@ -91,16 +99,13 @@ def _accuracy(job: JobReader, present: Classifier, of_no_class: int) -> tuple[Ac
         Example(each.document(), _choice(each, fair_sample, audit)) for each in _as_learned(new)
     ]
 
-    has_encoder = present.learner.encoder() is not None
-    unlabelled = job.unlabelled(_UNLABELLED_WITH_AN_ENCODER if has_encoder else _UNLABELLED)
-    population = job.ledger.waiting_documents - of_no_class
     study = Study(examples, [each.document() for each in unlabelled], population, job.check_running)
     new_model, is_true_start = job.first_models(present.model)
     with_growth = are_all and is_true_start and job.run(lambda: _has_lost_no_label(job))
     accuracy = study.accuracy(present, new_model, with_growth)
     if not with_growth:  # its one point would count only the labels that were looked at
         accuracy = accuracy._replace(growth=[])
-    return accuracy, "unlabelled" if unlabelled else "labelled"
+    return accuracy
 
 
 def _as_learned(entries: list[Entry]) -> list[Entry]:

@@ -22,7 +22,7 @@ from streamborn.state.ledger_rows import Entry
 _MOST_MARGINS = 2000
 _RESCORED = 150  # of the least sure, and as many of the others
 _RESCORED_WITH_AN_ENCODER = 16
-_MOST_READ_AT_ONCE = 4000
+_LARGER_DRAWS = (200, 800)
 _RECENT_DOCUMENTS = 50_000
 _AUDIT_EVERY = 8  # turns, if no threshold says which documents need a person
 _LEASE_SECONDS = 600
@@ -65,6 +65,7 @@ class ReviewQueue:
         self._reviewers: OrderedDict[str, _Reviewer] = OrderedDict()
         self._random = np.random.default_rng(0)
         self._turns = 0
+        self.is_searching = False  # the last turn found nothing, but another one may
 
     def next_for(
         self, name: str, skip: str | None = None, wanted: str | None = None
@@ -80,9 +81,13 @@ class ReviewQueue:
         reviewer.held = None
         now = time.monotonic()
         taken = {content_key(e.held) for e in self._reviewers.values() if e.held and e.until > now}
+        waiting = len(self.backlog)
+        self.is_searching = False
         item = self._wanted(wanted, taken) or self._next(taken | reviewer.skipped)
         if not item:
-            reviewer.skipped.clear()  # they come round again at the next call
+            self.is_searching = len(self.backlog) < waiting or self.backlog.check_twins_again()
+            if not self.is_searching:
+                reviewer.skipped.clear()  # they come round again at the next call
             return None
         reviewer.held = item.entry
         reviewer.until = now + _LEASE_SECONDS
@@ -127,16 +132,15 @@ class ReviewQueue:
         return min(items, key=self._margin, default=None)
 
     def _draw(self, need: Need, most: int, excluded: Collection[int]) -> list[Entry]:
-        """Try ever more documents, until some are free or none is left."""
+        """Try ever more documents, since those that are drawn may not be free."""
         tried: list[int] = []
-        size = most
-        while True:
+        for size in (most, *_LARGER_DRAWS):
             numbers = self._choose(need, size, tried)
             entries = self._free(numbers, excluded)
             if entries or not numbers:
-                return entries[:most]
+                break
             tried += numbers
-            size = min(4 * size, _MOST_READ_AT_ONCE)
+        return entries[:most]
 
     def _choose(self, need: Need, size: int, tried: Collection[int]) -> list[int]:
         """Choose at random, since an export may be sorted. A threshold needs its audit in order."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
+from itertools import count
 from typing import IO, Any, NamedTuple
 
 from msgspec.structs import replace
@@ -18,7 +19,6 @@ from streamborn.documents.parser import Parser
 from streamborn.documents.vectors import as_numbers
 from streamborn.plugins import BLANK_LINE, Label, Message, Prediction, field_key
 from streamborn.runtime.sources import Backlog, Feed
-from streamborn.serve.review.backlog import ReviewBacklog
 from streamborn.serve.review.job_reader import JobReader
 from streamborn.serve.review.tables import Columns, Record, write_table
 from streamborn.state import ledger_pages
@@ -38,9 +38,8 @@ class _Row(NamedTuple):
 class ReviewResult:
     """A job that reads no files has no export, and gives the documents that it keeps."""
 
-    def __init__(self, job: JobReader, backlog: ReviewBacklog) -> None:
+    def __init__(self, job: JobReader) -> None:
         self._job = job
-        self._backlog = backlog
         settings = job.loop.store.job
         self._source = settings.source
         self._fields = settings.fields
@@ -57,8 +56,7 @@ class ReviewResult:
         own = {field_key(name): name for name in columns.widths}
         names = self._names(own)
         columns.widths |= dict.fromkeys(names.values(), 1)
-        while not self._job.run(self._backlog.catch_up):
-            pass
+        self._job.catch_up()
         write_table(file, format_, columns, self._records(names))
 
     def _names(self, own: Mapping[str, str]) -> dict[str, str]:
@@ -81,14 +79,19 @@ class ReviewResult:
         for rows in self._pages():
             documents = [row.document for row in rows if row.document]
             entries = self._job.run(partial(self._entries_of, documents))
-            values = iter(self._values(documents, entries))
-            for row in rows:
-                found = next(values) if row.document else {"reason": "rejected"}
-                if found is not None:
-                    added = {name: found.get(role) for role, name in names.items()}
-                    if "label" not in found and names["label"] in dict(flattened(row.record)):
-                        del added[names["label"]]
-                    yield {**row.record, **added}
+            guesses = self._guesses(documents)
+            places = count()
+            for record, document in rows:
+                cells: dict[str, Any] = {"reason": "rejected"}
+                if document:
+                    place = next(places)
+                    if place not in entries:
+                        continue
+                    cells = self._cells(document, entries[place], guesses[place])
+                added = {name: cells.get(role) for role, name in names.items()}
+                if "label" not in cells and names["label"] in dict(flattened(record)):
+                    del added[names["label"]]
+                yield {**record, **added}
 
     def _entries_of(self, documents: Sequence[Document]) -> dict[int, Entry | None]:
         """Find what holds each one's answer, by its place. One that was erased is left out."""
@@ -103,35 +106,26 @@ class ReviewResult:
                 continue
             same = [e for e in copies.get(own[0], ()) if document.has_id or e.is_copy_of(document)]
             entry = same[-1] if same else None
-            if entry is None or entry.answer() is None:
-                entry = self._backlog.twin_of(document) or entry
+            has_label = entry.answer() is not None if entry else document.label is not None
+            if not has_label:
+                entry = self._job.backlog.twin_of(document) or entry
             entries[place] = entry
         return entries
 
-    def _values(
-        self, documents: Sequence[Document], entries: Mapping[int, Entry | None]
-    ) -> list[dict[str, Any] | None]:
-        """Give each document's cells by their roles. With no `label`, the row's own stays."""
-        found: list[dict[str, Any] | None] = [None] * len(documents)
-        open_: dict[int, dict[str, Any]] = {}
-        for place, entry in entries.items():
-            document = documents[place]
-            values: dict[str, Any] = {"id": document.id}
-            found[place] = values
-            if entry and entry.label != document.label:
-                values["label"] = self._spelled(entry.label)
-            if entry and entry.answer() is not None:
-                values["by"] = entry.given and entry.given.by
-                values["reason"] = None if entry.label else "none_of_these"
-            elif entry or not document.label:
-                open_[place] = values
-        guesses = self._guesses([documents[place] for place in open_])
-        for values, guess in zip(open_.values(), guesses, strict=True):
-            values["reason"] = guess.reason
+    def _cells(self, document: Document, entry: Entry | None, guess: Prediction) -> dict[str, Any]:
+        """Give them by their roles. The label is among them only if it is not the row's own."""
+        cells: dict[str, Any] = {"id": document.id}
+        if entry and entry.label != document.label:
+            cells["label"] = self._spelled(entry.label)
+        if entry and entry.answer() is not None:
+            cells["by"] = entry.given and entry.given.by
+            cells["reason"] = None if entry.label else "none_of_these"
+        elif entry or not document.label:
+            cells["reason"] = guess.reason
             if guess.reason not in ("untrained", "no_known_words"):
-                values["guess"] = self._spelled(guess.label)
-                values["probability"] = round(guess.probability, 4)
-        return found
+                cells["guess"] = self._spelled(guess.label)
+                cells["probability"] = round(guess.probability, 4)
+        return cells
 
     def _guesses(self, documents: Sequence[Document]) -> list[Prediction]:
         outcomes = self._classifier.process([replace(d, label=None) for d in documents], Kind.TRIAL)
@@ -170,7 +164,7 @@ class ReviewResult:
                 yield rows
 
     def _record_of(self, message: Message) -> Record:
-        """A source that has changed a row, to number its id, has the row itself as metadata."""
+        """A source that has given a row another id has the row itself as metadata."""
         if isinstance(message.metadata, Mapping):
             return message.metadata
         payload = message.payload

@@ -19,7 +19,9 @@ from streamborn.state.ledger_rows import Entry
 
 _LISTED = 50  # labels at a time
 _SEARCH_SECONDS = 2  # after which a caller gets what has been found, and where to go on
+_FEWEST_SUSPECTS = 10
 _MOST_SUSPECTS = 200
+_LABELS_FOR_A_SUSPECT = 20
 _MOST_TOPICS = 30
 _UNLABELLED = 20_000  # documents that are searched for topics
 _UNLABELLED_WITH_AN_ENCODER = 5000
@@ -45,7 +47,9 @@ class LabelFilter(NamedTuple):
         words = _folded(self.search).split()
         if not words:
             return True
-        content = _folded(" ".join([entry.id, by, entry.text, *entry.columns]))
+        content = _folded(
+            " ".join([entry.id, by, entry.text, *entry.columns, *classes_of(entry.label)])
+        )
         return all(word in content for word in words)
 
 
@@ -83,13 +87,14 @@ def find_suspects(job: JobReader) -> Suspects:
         plugin = store.classifier.model.plugin
     entries = [each for each in job.answered()[0] if each.learned_at is not None]
     checked = {each.id for each in entries if has_mark(each.given, Mark.CHECKED)}
-    search = SuspectSearch(plugin, _MOST_SUSPECTS + len(checked), job.check_running)
+    most = min(max(len(entries) // _LABELS_FOR_A_SUSPECT, _FEWEST_SUSPECTS), _MOST_SUSPECTS)
+    search = SuspectSearch(plugin, most + len(checked), job.check_running)
     search.process([each.document() for each in entries], Kind.DOCUMENT)
     try:
         suspects = [each for each in search.suspects() if each.document.id not in checked]
     except RecordError as error:
         return Suspects({}, str(error))
-    return Suspects({str(d.id): (d.label, other) for d, other, _ in suspects[:_MOST_SUSPECTS]})
+    return Suspects({str(d.id): (d.label, other) for d, other, _ in suspects[:most]})
 
 
 def list_suspects(job: JobReader, suspects: Suspects, wanted: LabelFilter) -> dict[str, Any]:
@@ -112,7 +117,7 @@ def find_topics(job: JobReader) -> Topics:
         for entry in job.answered()[0]:
             if not entry.label:
                 search.unknown.add(entry.document())
-        entries = job.unlabelled(_UNLABELLED_WITH_AN_ENCODER if has_encoder else _UNLABELLED)
+        entries, _ = job.unlabelled(_UNLABELLED_WITH_AN_ENCODER if has_encoder else _UNLABELLED)
         for start in range(0, len(entries), _AT_ONCE):
             job.check_running()
             documents = [each.document() for each in entries[start : start + _AT_ONCE]]

@@ -1,5 +1,6 @@
 """Documents and answers, as the review page shows them. These run on the loop's thread."""
 
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -16,19 +17,22 @@ from streamborn.runtime.loop import Loop
 from streamborn.runtime.stores.base import Store
 from streamborn.serve.review.queue import ReviewQueue
 from streamborn.state.ledger import Ledger
-from streamborn.state.ledger_rows import Entry
+from streamborn.state.ledger_rows import Entry, pack_content
 
 _EXCERPT = 300  # characters
 
 
 def next_document(
     store: Store, queue: ReviewQueue, reviewer: str, skip: str | None, wanted: str | None
-) -> dict[str, Any]:
+) -> dict[str, Any] | None:
+    """Give None if the search must go on."""
     item = queue.next_for(reviewer, skip, wanted)
+    if queue.is_searching:
+        return None
     shown = None
     if item:
         shown = _explained(store, Result(item.entry.document(), item.prediction))
-        shown |= {"id": item.entry.id, "is_audit": item.is_audit}
+        shown |= {"id": item.entry.id, "version": version_of(item.entry), "is_audit": item.is_audit}
     return {"document": shown, "waiting": len(queue.backlog), **about(store)}
 
 
@@ -66,7 +70,23 @@ def answer_of(entry: Entry) -> dict[str, Any]:
     given_at = None
     if given and given.time:
         given_at = datetime.fromtimestamp(given.time, UTC).isoformat(timespec="seconds")
-    return {"id": entry.id, "labels": entry.answer(), "by": given and given.by, "time": given_at}
+    return {
+        "id": entry.id,
+        "version": version_of(entry),
+        "labels": entry.answer(),
+        "by": given and given.by,
+        "time": given_at,
+    }
+
+
+def version_of(entry: Entry) -> str:
+    """It changes with the document's text and with its answer, and outlives a restart."""
+    answer = entry.sequence or f"source{entry.learned_at}"
+    return f"{text_version(entry)}-{answer}"
+
+
+def text_version(entry: Entry) -> str:
+    return f"{zlib.crc32(pack_content(entry.text, entry.vector, entry.columns, None)):08x}"
 
 
 def row_of(entry: Entry) -> dict[str, Any]:
