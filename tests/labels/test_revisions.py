@@ -84,7 +84,7 @@ def test_an_unsure_line_comes_back_through_a_spreadsheet_under_any_field_names(f
         Path("job.toml").read_text().replace("labels.jsonl", "reviewed.csv")
     )
     lines = list(csv.DictReader(Path("unsure.csv").read_text().splitlines()))
-    assert [line["id"] for line in lines] == ["'-Xy9", "'=1+1", "'-a", "T7"]
+    assert [line["id"] for line in lines] == ["'-Xy9", "'=1+1", "''-a", "T7"]
     with Path("reviewed.csv").open("w", newline="") as reviewed:
         writer = csv.DictWriter(reviewed, lines[0])
         writer.writeheader()
