@@ -11,7 +11,7 @@ INSTALL := $(if $(shell command -v uv),uv pip install --compile-bytecode --pytho
 WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count(), 8))')
 PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal
 
-.PHONY: demo demo-review demo-kafka kafka-jars test test-exhaustive test-kafka chaos test-bounds test-install lint format bench bench-kafka reproduce
+.PHONY: demo demo-review demo-kafka kafka-jars test test-exhaustive test-kafka test-gpu chaos test-bounds test-install lint format bench bench-kafka reproduce
 
 demo: $(VENV)/.has-core
 	rm -rf examples/out
@@ -42,6 +42,10 @@ test-bounds: $(VENV)/.has-test
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses=2 --dist=worksteal -m "not long and not exhaustive" \
 		tests/features tests/estimators tests/engines/born tests/state/test_fuzzing.py \
 		tests/engines/torch/test_layer.py
+
+test-gpu: $(VENV)/.has-gpu
+	$(BIN)/pytest tests/engines/torch/test_on_a_device.py --device=$(or $(DEVICE),cuda)
+	$(BIN)/python -m benchmarks.gpu --device $(or $(DEVICE),cuda) $(if $(DOCUMENTS),--documents $(DOCUMENTS))
 
 chaos: $(VENV)/.has-test $(JARS)
 	$(BIN)/python -m brokers.chaos $(FAULTS) $(SEED)

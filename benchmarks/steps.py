@@ -1,6 +1,5 @@
 """The estimators that learn in mini-batches on torch. torch is imported only when they run."""
 
-import itertools
 import math
 from functools import partial
 
@@ -31,10 +30,9 @@ def finished(function, device):
     return run
 
 
-def dense_epoch(X, y, batch_size, device):
-    """The authors' layer with torch's Adam. Its batches are ready-made, and on the device."""
+def dense_epoch(layer, X, y, batch_size, device):
+    """A torch module with torch's Adam. Its batches are ready-made, and on the device."""
     import torch
-    from bornrule.torch import Born
 
     names, numbers = np.unique(y, return_inverse=True)
     batches = []
@@ -45,7 +43,6 @@ def dense_epoch(X, y, batch_size, device):
         )
         target = torch.eye(len(names))[numbers[start : start + batch_size]]
         batches.append((x.coalesce().to(device), target.to(device)))
-    layer = Born(X.shape[1], len(names), device=device)
     optimiser = torch.optim.Adam(layer.parameters())
 
     def run():
@@ -58,12 +55,16 @@ def dense_epoch(X, y, batch_size, device):
 
 
 def epoch(scratch, device):
-    """An epoch of the Born Layer on the paper's 20ng features, against bornrule with Adam"""
+    """An epoch of the plain Born Layer on the paper's 20ng features, against bornrule with Adam"""
+    from bornrule.torch import Born
+
     X, y, _, _ = corpora.paper_features("20ng")
     batch_size = math.ceil(len(y) / BATCHES_AN_EPOCH)
-    make = partial(BornLayerClassifier, batch_size=batch_size, device=device)
+    make = partial(BornLayerClassifier, batch_size=batch_size, loss="l1", device=device)
     contenders = {
-        "bornrule": dense_epoch(X, y, batch_size, device),
+        "bornrule": dense_epoch(
+            Born(X.shape[1], len(set(y)), device=device), X, y, batch_size, device
+        ),
         "learn_many on a new model": lambda: make().learn_many(X, y),
         "a further epoch": partial(next, epochs(make(), X, y)),
     }
@@ -75,27 +76,27 @@ def epoch(scratch, device):
         yield {f"on {device}": name, "seconds": f"{taken:.2f}", "ratio (target)": ratio}
 
 
+def stepper(estimator, n_words, n_terms, device):
+    """Give a pass over documents of 200 words. Those are evenly spread, so no row is cached."""
+    random = np.random.default_rng(0)
+    words = np.concatenate([random.permutation(n_words) for _ in range(n_terms // n_words)])
+    bounds = np.arange(0, len(words) + 1, 200)
+    X = sparse.csr_array((np.ones(len(words)), words, bounds), (len(bounds) - 1, n_words))
+    passes = epochs(estimator(device=device), X, [d % 20 for d in range(X.shape[0])])
+    next(passes)
+    return finished(partial(next, passes), device)
+
+
+def steps_of_a_pass(n_terms):
+    return math.ceil(n_terms / 200 / 32)
+
+
 def vocabulary(scratch, device):
     """A step with 100,000 words and with 1,000,000: 32 documents of 200 words, and 20 classes"""
-
-    def stepper(estimator, n_words):
-        random, model = np.random.default_rng(0), estimator(device=device)
-
-        def table(words):
-            bounds = np.arange(0, len(words) + 1, 200)
-            return sparse.csr_array(
-                (np.ones(len(words)), words, bounds), (len(bounds) - 1, n_words)
-            )
-
-        # Evenly spread words are the worst case: no row is in the cache.
-        X = table(np.concatenate([random.permutation(n_words) for _ in range(10**6 // n_words)]))
-        passes = epochs(model, X, list(itertools.islice(itertools.cycle(range(20)), X.shape[0])))
-        next(passes)
-        return finished(partial(next, passes), device)
-
-    steps = math.ceil(10**6 / 200 / 32)
+    steps = steps_of_a_pass(10**6)
     for name, estimator in ESTIMATORS.items():
-        small, large = median_seconds({n: stepper(estimator, n) for n in (10**5, 10**6)}).values()
+        passes = {n: stepper(estimator, n, 10**6, device) for n in (10**5, 10**6)}
+        small, large = median_seconds(passes).values()
         yield {
             f"on {device}": name,
             "ms a step": f"{1000 * small / steps:.1f} and {1000 * large / steps:.1f}",

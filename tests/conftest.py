@@ -30,6 +30,7 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     about = "the broker for the Kafka tests that work with either kind"
     parser.addoption("--broker", choices=["mock", "apache"], default="mock", help=about)
+    parser.addoption("--device", help="for the tests of a GPU, which skip if it has none")
 
 
 @pytest.fixture(params=[BornClassifier, HybridBornClassifier], ids=["born", "hybrid"])

@@ -32,6 +32,7 @@ def accuracies(name, most_epochs=100):
     classifier.learn_many(X, y)
     yield ("Classifier", 0), accuracy(classifier)
     options = {"batch_size": math.ceil(len(y) / BATCHES_AN_EPOCH), "init_scale": X.shape[1] ** -0.5}
+    options["loss"] = "l1"
     layers = {
         "Layer": BornLayerClassifier(**options),
         "Warm-started layer": BornLayerClassifier.from_born(classifier, **options),

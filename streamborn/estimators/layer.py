@@ -17,6 +17,7 @@ from streamborn.estimators.stepping import SteppingClassifier, SteppingModel
 from streamborn.estimators.targets import plain_label
 from streamborn.features.featurizer import Input
 from streamborn.models.stepping import LayerLearner, SteppingLearner
+from streamborn.plugins.options import optional
 
 if TYPE_CHECKING:
     import torch
@@ -28,9 +29,10 @@ class LayerModel(SteppingModel):
     """The Born Layer: complex weights, learned by Adam in mini-batches."""
 
     adjustable = SteppingModel.adjustable | {"init_scale", "loss"}
+    set_for_good = frozenset({"loss"})
 
     lr: float = Field(default=0.01, gt=0, le=1e6)
-    loss: Literal["l1", "log"] = "l1"
+    loss: Literal["l1", "log"] | None = optional(None)
     init_scale: float = Field(default=0.005, ge=1e-9, le=1e6)
 
     def estimator_class(self) -> "type[BornLayerClassifier]":
@@ -40,25 +42,30 @@ class LayerModel(SteppingModel):
         return self.stepping_learner(LayerLearner)
 
     def new_parameters(self, device: "torch.device") -> "Layer":
+        from streamborn.engines.torch.guided_layer import GuidedLayer
         from streamborn.engines.torch.layer import Layer
 
-        return Layer(device, self.lr, self.loss, self.init_scale, self.seed)
+        if self.loss:
+            return Layer(device, self.lr, self.loss, self.init_scale, self.seed)
+        on_vectors = self.encoder is not None
+        return GuidedLayer(device, self.lr, self.init_scale, self.seed, self.batch_size, on_vectors)
 
 
 class BornLayerClassifier(SteppingClassifier):
     """Learns a complex weight for each word and class, and classifies by Born's rule.
 
-    Words can reinforce or cancel each other through their phases. Learning queues documents, and
-    each full queue takes one step of Adam on the rows of its words. It needs the extra `[torch]`.
+    Words can reinforce or cancel each other through their phases. The weights correct those of the
+    Born classifier, which it keeps beside them. Learning queues documents, and each full queue
+    takes one step of Adam on the rows of its words. It needs the extra `[torch]`.
 
     Parameters
     ----------
     batch_size
         The documents in a step. `flush` steps on fewer.
     lr
-        The length of a word's step. What matters is its ratio to `init_scale`.
+        The length of a word's step.
     loss
-        `"l1"`, which is the paper's, or `"log"`.
+        Set it for the paper's plain layer: to `"l1"`, as in the paper, or to `"log"`.
     init_scale
         The modulus of new weights. Their phases are random.
     device
@@ -96,7 +103,7 @@ class BornLayerClassifier(SteppingClassifier):
     def from_born(cls, classifier: CountingClassifier, **options: Any) -> Self:
         """Start from a Born classifier's weights, and so from its predictions if it has `a=0.5`.
 
-        It takes over that classifier's `tokenizer`, `idf` and `max_classes`.
+        It is a plain layer, and takes over that classifier's `tokenizer`, `idf` and `max_classes`.
         """
         if not issubclass(type(classifier), CountingClassifier):
             raise TypeError(f"from_born takes a BornClassifier, not a {type(classifier).__name__}")
@@ -104,7 +111,7 @@ class BornLayerClassifier(SteppingClassifier):
         if options.get("encoder") or born.featurizer.embedder:
             raise SettingsError("from_born goes from words to words, and takes no encoder")
         inherited = {key: getattr(classifier, key) for key in ("tokenizer", "idf", "max_classes")}
-        model = cls(**inherited | options)
+        model = cls(**inherited | options | {"loss": options.get("loss") or "l1"})
         if model._plugin.tokenizer != classifier._plugin.tokenizer:
             raise SettingsError("tokenizer: it must be the Born classifier's")
         from streamborn.engines.torch.layer import warm_start

@@ -103,7 +103,7 @@ class LayerLearner(SteppingLearner):
     def word_weights(self, chunk: Chunk, label: Hashable, polar: bool = False) -> list[Any]:
         with self.lock:
             words, terms = self._contributions(chunk, label)
-            terms = terms * np.exp(-1j * np.angle(terms.sum()))
+            terms = terms * np.exp(-1j * np.angle(terms.sum() + self.engine.reference))
             if polar:
                 return self._listed(words, abs(terms), np.angle(terms))
             return self._listed(words, terms.real)
@@ -111,6 +111,8 @@ class LayerLearner(SteppingLearner):
     def top_words(self, label: Hashable, n: int, polar: bool = False) -> list[Any]:
         with self.lock:
             words, weights = self._class_weights(label)
+            if self.engine.reference:  # a word that is out of phase with it speaks against
+                weights = weights * (weights.real > 0)
             if polar:
                 return self._listed(words, abs(weights), np.angle(weights), n=n)
             return self._listed(words, abs(weights), n=n)

@@ -113,6 +113,7 @@ class TrainedModel:
         if wanted == stored:
             return self
         fixed = {key: stored.get(key) for key in stored | wanted if key not in plugin.adjustable}
+        fixed |= {k: stored.get(k) for k in plugin.set_for_good if (k in stored) != (k in wanted)}
         refuse_changes("model", fixed, wanted)
         if self.can(Capability.VECTORS) and ("encoder" in stored) != ("encoder" in wanted):
             raise SettingsError("model.encoder: a model cannot change between words and vectors")

@@ -69,6 +69,9 @@ class Model(Plugin):
     adjustable: ClassVar[frozenset[str]] = frozenset()
     """The options that may change once the model has learned something."""
 
+    set_for_good: ClassVar[frozenset[str]] = frozenset()
+    """Adjustable options that must stay set if they were, and unset if they were not."""
+
     unsaved: ClassVar[frozenset[str]] = frozenset()
     """Adjustable options that belong to a machine, and that a model file leaves out."""
 

@@ -15,23 +15,27 @@ _NONE = np.zeros(0)
 
 
 class MiniBatch(NamedTuple):
-    """Some documents' points, on the device."""
+    """Some documents' points, on the device.
+
+    Every sum is an `embedding_bag`, which adds in order. On a GPU, `index_add` would not.
+    """
 
     words: Tensor  # the distinct ones
     places: Tensor  # by term: where its word is in `words`
     documents: Tensor
     starts: Tensor  # by document: its first term
+    terms: Tensor  # in the order of their words
+    word_starts: Tensor  # by word: where its terms begin among those
     classes: Tensor
     values: Tensor  # by term
     weights: Tensor  # by document
 
     def sum_by_document(self, by_term: Tensor) -> Tensor:
-        sums = by_term.new_zeros(len(self.starts), *by_term.shape[1:])
-        return sums.index_add_(0, self.documents, by_term)
+        terms = torch.arange(len(by_term), device=by_term.device)
+        return embedding_bag(terms, by_term, self.starts, mode="sum")
 
     def sum_by_word(self, by_term: Tensor) -> Tensor:
-        sums = by_term.new_zeros(len(self.words), *by_term.shape[1:])
-        return sums.index_add_(0, self.places, by_term)
+        return embedding_bag(self.terms, by_term, self.word_starts, mode="sum")
 
     def times(self, by_word: Tensor) -> Tensor:
         """X M, for the matrix X of the points."""
@@ -41,8 +45,11 @@ class MiniBatch(NamedTuple):
 
     def transposed_times(self, by_document: Tensor) -> Tensor:
         """Xᵀ M"""
-        by_term = by_document.index_select(0, self.documents).mul_(self.values[:, None])
-        return self.sum_by_word(by_term)
+        documents = self.documents.index_select(0, self.terms)
+        values = self.values.index_select(0, self.terms)
+        return embedding_bag(
+            documents, by_document, self.word_starts, mode="sum", per_sample_weights=values
+        )
 
 
 class DenseBatch(MiniBatch):
@@ -58,8 +65,14 @@ class DenseBatch(MiniBatch):
 def upload(
     rows: Rows, device: torch.device, classes: Array = _NONE, weights: Array = _NONE
 ) -> MiniBatch:
-    indices = [*np.unique(rows.words, return_inverse=True), rows.documents(), rows.bounds[:-1]]
-    return MiniBatch(*_sent([*indices, classes], [rows.values, weights], device))
+    terms = np.argsort(rows.words, kind="stable")
+    in_order = rows.words[terms]
+    is_first = np.diff(in_order, prepend=-1) != 0
+    places = np.empty_like(terms)
+    places[terms] = is_first.cumsum() - 1
+    by_document = [in_order[is_first], places, rows.documents(), rows.bounds[:-1]]
+    by_word = [terms, np.flatnonzero(is_first)]
+    return MiniBatch(*_sent([*by_document, *by_word, classes], [rows.values, weights], device))
 
 
 def upload_dense(
@@ -69,7 +82,7 @@ def upload_dense(
     lengths = rows.lengths()
     values = np.zeros((len(lengths), lengths.max()))
     values[lengths > 0] = rows.values.reshape(-1, lengths.max())
-    indices = [np.arange(lengths.max()), _NONE, _NONE, _NONE, classes]
+    indices = [np.arange(lengths.max()), *[_NONE] * 5, classes]
     return DenseBatch(*_sent(indices, [values, weights], device))
 
 

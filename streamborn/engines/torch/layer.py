@@ -1,7 +1,8 @@
-"""The Born Layer over a growing vocabulary, with Adam on only the rows that a batch touches."""
+"""The paper's Born Layer over a growing vocabulary, with Adam on only the rows of a batch."""
 
 import math
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -25,7 +26,12 @@ class Layer(Parameters):
     """The Born Layer's complex weights, and their Adam step."""
 
     idf_power = 2
-    by_word = ("weights", "first_moments", "second_moments", "word_steps")
+    by_word: ClassVar[tuple[str, ...]] = (
+        "weights",
+        "first_moments",
+        "second_moments",
+        "word_steps",
+    )
 
     def __init__(
         self, device: torch.device, lr: float, loss: str, init_scale: float, seed: int
@@ -57,28 +63,28 @@ class Layer(Parameters):
             block.copy_(self._init_scale * torch.stack([phases.cos(), phases.sin()], -1))
 
     def logits(self, batch: MiniBatch) -> Tensor:
-        probabilities = _probabilities(_amplitudes(batch, self.rows("weights", batch)))
+        probabilities = _probabilities(amplitudes_of(batch, self.rows("weights", batch)))
         return probabilities.log()
 
     def step(self, batch: MiniBatch) -> None:
         rows = self.rows("weights", batch)
         with torch.enable_grad():
-            amplitudes = _amplitudes(batch, rows).requires_grad_()
+            amplitudes = amplitudes_of(batch, rows).requires_grad_()
             losses = self._losses(_probabilities(amplitudes), batch.classes)
             (slopes,) = torch.autograd.grad(losses, amplitudes, batch.weights)
-        slopes = slopes.nan_to_num().clamp(-_LARGEST_GRADIENT, _LARGEST_GRADIENT).flatten(1)
-        self._adam(batch, rows, batch.transposed_times(slopes).view_as(rows))
+        self._adam(batch, rows, slopes)
 
     def _losses(self, probabilities: Tensor, classes: Tensor) -> Tensor:
         right = probabilities.gather(1, classes[:, None])[:, 0]
         # The L1 distance to the one-hot label is twice the probability of being wrong.
         return 2 * (1 - right) if self._loss == "l1" else -(right + _LEAST_PROBABILITY).log()
 
-    def _adam(self, batch: MiniBatch, rows: Tensor, gradient: Tensor) -> None:
+    def _adam(self, batch: MiniBatch, rows: Tensor, slopes: Tensor) -> None:
         """A row has one second moment, so its step is `lr` long whatever its phases and classes.
 
         It also has its own clock, as if the steps without its word had not happened.
         """
+        gradient = batch.transposed_times(bounded(slopes).flatten(1)).view_as(rows)
         steps = self.rows("word_steps", batch) + 1
         square = gradient.square().sum((1, 2))
         first = self.rows("first_moments", batch).lerp_(gradient, 1 - _FIRST_DECAY)
@@ -113,7 +119,11 @@ def warm_start(born_weights: Array) -> dict[str, Array]:
     }
 
 
-def _amplitudes(batch: MiniBatch, rows: Tensor) -> Tensor:
+def bounded(slopes: Tensor) -> Tensor:
+    return slopes.nan_to_num().clamp(-_LARGEST_GRADIENT, _LARGEST_GRADIENT)
+
+
+def amplitudes_of(batch: MiniBatch, rows: Tensor) -> Tensor:
     return batch.times(rows.flatten(1)).view(-1, *rows.shape[1:])
 
 

@@ -21,6 +21,7 @@ class Parameters(ABC):
 
     idf_power: ClassVar[float]
     by_word: ClassVar[tuple[str, ...]]  # the tensors that have a row for each
+    reference: ClassVar[float] = 0  # the part of every amplitude that comes from no word
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
@@ -79,7 +80,8 @@ class Parameters(ABC):
     def arrays(self) -> dict[str, Array]:
         """Copy in blocks, because a view with gaps is first made whole on its own device."""
         copies = {
-            name: torch.empty(self[name].shape, dtype=self[name].dtype) for name in self.tensors
+            name: torch.empty_like(self[name], device="cpu", memory_format=torch.contiguous_format)
+            for name in self.tensors
         }
         for name, copy in copies.items():
             rows = max(_COPIED_AT_ONCE // max(copy[:1].numel(), 1), 1)

@@ -139,7 +139,7 @@ class Normals(Parameters):
 
 
 def _normals_in(arrays: Mapping[str, Array]) -> Tensor:
-    return _scaled(torch.tensor(arrays["normals"]), torch.tensor(arrays["scales"]))
+    return _scaled(*(torch.tensor(arrays[name], device="cpu") for name in ("normals", "scales")))
 
 
 def _as_stored(normals: Tensor) -> dict[str, Array]:

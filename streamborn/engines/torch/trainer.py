@@ -54,6 +54,10 @@ class Trainer:
     def n_classes(self) -> int:
         return len(self._class_weights)
 
+    @property
+    def reference(self) -> float:
+        return self._parameters.reference
+
     def class_weight(self, k: int) -> float:
         return float(self._class_weights[k]) if k < self.n_classes else 0.0
 

@@ -31,7 +31,9 @@ def measure(margin, x, u):
     rest = [np.linalg.norm(others.clip(min=0)), -np.linalg.norm(others.clip(max=0))]
     small = torch.tensor([*u[words], *rest], dtype=torch.float64)[:, None]
     places, zero = torch.arange(len(words)), torch.zeros(1, dtype=torch.int64)
-    batch = MiniBatch(places, places, 0 * places, zero, zero, torch.tensor(x[words]), zero)
+    batch = MiniBatch(
+        places, places, 0 * places, zero, places, places, zero, torch.tensor(x[words]), zero
+    )
     found = margin(batch, small)
     on_words, parts = found.gradient(small, torch.ones_like(found.distance))
     gradient = np.where(u > 0, parts[0].item(), parts[1].item()) * u

@@ -21,8 +21,6 @@ from streamborn.models.settings import choose_model
 from streamborn.plugins import RecordError, SettingsError, StreambornError
 from tests.support import describe, digest, stream, trained
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-
 
 def test_passes_every_check_of_river(estimator):
     assert not estimator()._unit_test_skips()
@@ -140,9 +138,11 @@ class Transfers(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         self.calls = []
+        self.functions = set()
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        self.functions.add(function.__name__)
         if not all(tensor.is_meta for tensor in tensors):
             self.calls.append(function.__name__)
         return function(*args, **kwargs or {})
@@ -157,6 +157,7 @@ def test_a_step_makes_one_upload_and_leaves_nothing_on_the_cpu(estimator, monkey
     with Transfers() as transfers:
         model.learn_many(texts[32:], labels[32:])  # words and classes keep arriving
     assert transfers.calls == ["to"] * 9
+    assert not {"index_add", "index_add_", "scatter_add_"} & transfers.functions  # not in order
     assert len(waits) <= 2 * 10  # a step has one for Newton's method, and one for the scales
     assert all(tensor.is_meta for tensor in model._learner.engine._parameters.tensors.values())
 
@@ -192,16 +193,20 @@ def test_running_out_of_memory_is_named_and_loses_nothing(estimator, monkeypatch
     assert digest(model) == digest(trained(estimator(device="cpu"), texts, labels))
 
 
-@needs_cuda
-def test_cuda_agrees_with_the_cpu_and_models_move_between_them(estimator, tmp_path):
-    texts, labels = stream(200)
-    cpu, cuda = (trained(estimator(device=each), texts, labels) for each in ("cpu", "auto"))
-    assert all(tensor.is_cuda for tensor in cuda._learner.engine._parameters.tensors.values())
-    expected = [pytest.approx(each, abs=1e-2) for each in cpu.predict_proba_many(texts)]
-    assert cuda.predict_proba_many(texts) == expected
-    for model, other in ((cuda, "cpu"), (cpu, "cuda")):
+def test_another_default_device_changes_nothing(estimator, tmp_path):
+    def saved_digest():
+        model = trained(estimator(device="cpu", max_features=100), *stream(100))
+        model.merge_classes(["class 0", "class 1"], "both")
+        model.explain_one("w1")
         save(model, tmp_path / "model")
-        assert load(tmp_path / "model", device=other).predict_proba_many(texts) == expected
+        return digest(load(tmp_path / "model", device="cpu"))
+
+    expected = saved_digest()
+    torch.set_default_device("meta")
+    try:
+        assert saved_digest() == expected
+    finally:
+        torch.set_default_device(None)
 
 
 @pytest.mark.parametrize(("name", "least"), [("r8", 0.925), ("webkb", 0.875)])

@@ -8,7 +8,6 @@ from streamborn import load, save
 from streamborn.engines.torch.batch import upload, upload_dense
 from streamborn.features.lexicon import Rows
 from streamborn.plugins import RecordError
-from tests.engines.torch.test_streams import needs_cuda
 from tests.support import clouds, digest, tickets, trained
 
 
@@ -43,10 +42,3 @@ def test_texts_go_through_the_encoder(estimator):
     assert "no" not in model.predict_proba_one(" ")
     with pytest.raises(RecordError, match="a document is a str"):
         model.learn_one({"word": 1}, "a")
-
-
-@needs_cuda
-def test_cuda_agrees_with_the_cpu(estimator):
-    X, y = clouds(200)
-    cpu, cuda = (trained(estimator(encoder="given", device=name), X, y) for name in ("cpu", "cuda"))
-    assert cuda.predict_proba_one(X[0]) == pytest.approx(cpu.predict_proba_one(X[0]), abs=1e-3)
