@@ -75,6 +75,7 @@ BENCHMARKS = {
 }
 ON_ALL_CORES = (
     "cores",
+    "start",
     "dask",
     "client",
     "semantic",

@@ -63,31 +63,40 @@ def ten_documents():
 
 
 def rate(scratch):
-    """streamborn run from file to file on 20ng ten times over, start-up included"""
-    texts, labels = corpora.read(*corpora.files("20ng"))
-    contenders = {
-        "memory": lambda: in_one_call(HybridBornClassifier, texts * 10, labels * 10),
-        "run": Job(scratch / "job", newsgroups() * 10).run,
-    }
-    median_seconds(contenders, rounds=1)  # compiles
-    seconds = median_seconds(contenders)
-    yield {
-        "predict_learn_many docs/s": f"{10 * len(texts) / seconds['memory']:,.0f}",
-        "run docs/s": f"{10 * len(texts) / seconds['run']:,.0f}",
-        "ratio (target)": against(seconds["memory"] / seconds["run"], 0.6, "{:.2f}×"),
-    }
+    """streamborn run from file to file, on a corpus many times over; start-up is left out"""
+    start_up = Job(scratch / "empty", ten_documents()).run
+    for name, times, floor in (("20ng", 5, 0.75), ("banking77", 20, 0.8)):
+        texts, labels = corpora.read(*corpora.files(name))
+        contenders = {
+            "memory": partial(in_one_call, HybridBornClassifier, texts * times, labels * times),
+            "run": Job(scratch / name, corpora.content(*corpora.files(name)) * times).run,
+            "start-up": start_up,
+        }
+        median_seconds(contenders, rounds=1)  # compiles
+        seconds = median_seconds(contenders, rounds=5)
+        running = seconds["run"] - seconds["start-up"]
+        yield {
+            "corpus": name,
+            "predict_learn_many docs/s": f"{times * len(texts) / seconds['memory']:,.0f}",
+            "run docs/s": f"{times * len(texts) / running:,.0f}",
+            "ratio (target)": against(seconds["memory"] / running, floor, "{:.2f}×"),
+        }
 
 
 def second_core(scratch):
-    """20ng on two cores against one; run takes it ten times over, and its start-up is left out"""
+    """20ng on two cores against one; run takes it five times over, and its start-up is left out"""
     if len(cores := sorted(os.sched_getaffinity(0))) < 2:
         sys.exit("This benchmark needs two cores.")
     stream = corpora.read(*corpora.files("20ng"))
-    work = {
-        "predict_learn_many": partial(in_one_call, HybridBornClassifier, *stream),
-        "run": Job(scratch / "job", newsgroups() * 10).run,
-        "start-up": Job(scratch / "empty", ten_documents()).run,
+    call(STREAMBORN, "learn", *corpora.files("20ng"), "-m", scratch / "model")
+    jobs = {
+        "run": "",
+        "run, only predicting": 'learning = { start_from = "../model", enabled = false }',
     }
+    work = {"predict_learn_many": partial(in_one_call, HybridBornClassifier, *stream)}
+    for n, (name, tables) in enumerate(jobs.items()):
+        work[name] = Job(scratch / f"job-{n}", newsgroups() * 5, tables).run
+        work[f"start-up of {name}"] = Job(scratch / f"empty-{n}", ten_documents(), tables).run
 
     def on_cores(function, count):
         os.sched_setaffinity(0, cores[-count:])
@@ -95,17 +104,14 @@ def second_core(scratch):
 
     contenders = {(name, n): partial(on_cores, work[name], n) for name in work for n in (1, 2)}
     median_seconds(contenders, rounds=1)  # compiles
-    seconds = median_seconds(contenders)
-    for name in ("predict_learn_many", "run"):
-        one, two = (
-            seconds[name, n] - (seconds["start-up", n] if name == "run" else 0) for n in (1, 2)
-        )
+    seconds = median_seconds(contenders, rounds=5)
+    for name, target in zip(["predict_learn_many", *jobs], (1.35, 1.35, 1.6), strict=True):
+        one, two = (seconds[name, n] - seconds.get((f"start-up of {name}", n), 0) for n in (1, 2))
         yield {
             "": name,
             "one core": f"{one:.2f} s",
             "two cores": f"{two:.2f} s",
-            "ratio (target)": against(one / two, 1.35, "{:.2f}×"),
-            "with start-up": f"{seconds[name, 1] / seconds[name, 2]:.2f}×" if name == "run" else "",
+            "ratio (target)": against(one / two, target, "{:.2f}×"),
         }
 
 

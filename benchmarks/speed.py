@@ -9,10 +9,10 @@ from streamborn import BornClassifier, HybridBornClassifier
 
 # Times Vowpal Wabbit's speed for born and for hybrid, and times River's one at a time.
 TARGETS = {
-    "20ng": (1.6, 1.4, 50),
-    "r8": (2.7, 2.3, 30),
-    "r52": (2.7, 2.3, 30),
-    "banking77": (4.0, 3.5, 40),
+    "20ng": (1.6, 2.0, 45),
+    "r8": (2.7, 2.6, 45),
+    "r52": (2.7, 3.0, 45),
+    "banking77": (4.0, 3.5, 45),
 }
 SINGLE_DOCUMENTS = 4000
 
@@ -54,7 +54,7 @@ def against_river(scratch):
         stream = [each[:SINGLE_DOCUMENTS] for each in corpora.read(*corpora.files(name))]
         hybrid, river = loop(HybridBornClassifier, *stream), loop(river_naive_bayes, *stream)
         hybrid()  # compiles
-        seconds = median_seconds({"hybrid": hybrid, "peer": river})
+        seconds = median_seconds({"hybrid": hybrid, "peer": river}, slow=["peer"])
         yield {
             "corpus": name,
             "River docs/s": f"{len(stream[0]) / seconds['peer']:,.0f}",

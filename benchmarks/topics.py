@@ -112,7 +112,7 @@ def rate(scratch):
                 "at least once, docs/s": f"{len(lines) / classifying:,.0f}",
                 "ratio (target)": against(copying / classifying, 0.8, "{:.2f}×"),
                 "exactly once, docs/s": f"{len(lines) / once:,.0f}",
-                "its ratio (target)": against(copying / once, 0.6, "{:.2f}×"),
+                "its ratio (target)": against(copying / once, 0.7, "{:.2f}×"),
             }
 
 

@@ -41,11 +41,15 @@ class DriftDetector:
         while start < len(errors):
             detector = self._detector
             stop = start
-            for is_wrong in errors[start : start + _LONGEST_HISTORY - len(self._history)]:
-                detector.update(is_wrong)
-                stop += 1
-                if detector.drift_detected:
-                    break
+            end = min(start + _LONGEST_HISTORY - len(self._history), len(errors))
+            while stop < end and not detector.drift_detected:
+                until_it_looks = (
+                    detector.clock - (len(self._history) + stop - start) % detector.clock
+                )
+                some = errors[stop : min(stop + until_it_looks, end)]
+                for is_wrong in some:
+                    detector.update(is_wrong)
+                stop += len(some)
             self._history.extend(errors[start:stop])
             self._labels.extend(recent[start:stop])
             if detector.drift_detected:

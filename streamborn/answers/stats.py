@@ -88,11 +88,17 @@ class RunStats:
     def score(self, are_right: list[bool], are_answered: list[bool], is_fair: bool = True) -> None:
         """Labels that come with their documents are fair: the answers cannot have chosen them."""
         self.scored += len(are_right)
-        self.right += sum(are_right)
-        self.answered += sum(are_answered)
-        self.answered_right += sum(compress(are_right, are_answered))
+        right = are_right.count(True)
+        answered = are_answered.count(True)
+        both = sum(compress(are_right, are_answered))
+        self.right += right
+        self.answered += answered
+        self.answered_right += both
         if is_fair:
-            self._fair.update(zip(are_right, are_answered, strict=True))
+            self._fair[True, True] += both
+            self._fair[True, False] += right - both
+            self._fair[False, True] += answered - both
+            self._fair[False, False] += len(are_right) - right - answered + both
             self._recent.extend(zip(are_right[-RECENT:], are_answered[-RECENT:], strict=True))
         else:  # they age the fair ones all the same
             self._recent.extend([None] * min(len(are_right), RECENT))

@@ -27,6 +27,28 @@ def warn(message: str) -> None:
 def log_to_stderr(as_json: bool, with_time: bool = False) -> None:
     logging.basicConfig(level=logging.INFO, handlers=[_Handler(as_json, with_time)], force=True)
     logging.captureWarnings(as_json)
+    is_terminal = sys.stderr.isatty() and not as_json
+    progress = logging.getLogger("streamborn.progress")
+    progress.handlers = [_ProgressLine()] if is_terminal else []
+    progress.setLevel(logging.DEBUG if is_terminal else logging.NOTSET)
+    progress.propagate = not is_terminal
+
+
+class _ProgressLine(logging.Handler):
+    """Counts the seconds of slow work on one line, which the next output writes over."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._began: float | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        is_redirected = sys.stderr is not sys.__stderr__
+        if is_redirected:  # a progress bar has the line, and counts them itself
+            return
+        self._began = self._began or record.created
+        line = f"{record.getMessage()}, {record.created - self._began:.0f} s"
+        sys.stderr.write(f"{line}\r")
+        sys.stderr.flush()
 
 
 class _Handler(logging.Handler):

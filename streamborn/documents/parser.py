@@ -4,6 +4,9 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import repeat
+from operator import itemgetter
+from types import NoneType
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -17,6 +20,7 @@ from streamborn.documents.markup import text_of_html
 from streamborn.documents.output import OWN_FIELDS
 from streamborn.plugins import Codec, Label, Message, field_key
 
+_FEWEST_AS_COLUMNS = 16  # records
 _LISTED_FIELDS = 30
 _LONGEST_NAME = 200  # characters
 _LONGEST_CACHED_LABEL = 200  # characters
@@ -53,11 +57,55 @@ class Parser:
         self._cached_label = lru_cache(maxsize=4096)(self._label)
 
     def parse(self, messages: Sequence[Message], codec: Codec) -> list[Parsed]:
-        """This loop is a sixth of a job's time on short texts, so usual values take no call."""
+        if len(messages) >= _FEWEST_AS_COLUMNS:
+            documents = self._parse_as_columns(messages, codec)
+            if documents:
+                return documents
+        return self._parse_each(messages, codec)
+
+    def _parse_as_columns(self, messages: Sequence[Message], codec: Codec) -> list[Parsed] | None:
+        """Give None unless all have the same fields, and each a plain text, label and id."""
+        fields = self.fields
+        if self._dotted or fields.clean or fields.extras() or fields.keep or len(fields.text) > 1:
+            return None
+        if [each.error for each in messages].count(None) < len(messages):
+            return None
+        records = codec.decode_all([each.payload for each in messages])
+        if not records or set(map(len, records)) != {len(records[0])}:
+            return None
+        try:
+            columns = {key: list(map(itemgetter(key), records)) for key in records[0]}
+        except KeyError:
+            return None
+        keys = self._keys(tuple(columns))
+        has_twin_keys = len(set(map(field_key, columns))) < len(columns)  # then their order counts
+        if len(keys.text) != 1 or has_twin_keys or not _are_all(columns[keys.text[0]], str):
+            return None
+        ids = columns[keys.id] if keys.id else [each.origin for each in messages]
+        labels = self._labels_in(columns[keys.label], keys.label) if keys.label else repeat(None)
+        if labels is None or not _are_all(ids, str, int) or "" in ids:
+            return None
+        texts = columns[keys.text[0]]
+        return list(map(Document, ids, texts, labels, repeat(keys.id is not None), messages))
+
+    def _labels_in(self, values: list[Any], key: str) -> Iterable[Label | None] | None:
+        if not _are_all(values, str, int, NoneType):
+            return None
+        try:
+            labels = {each: self._label_from(each, key) for each in set(values)}
+        except ValueError:
+            return None
+        return map(labels.__getitem__, values)
+
+    def _label_from(self, value: Any, key: Any) -> Label | None:
+        if type(value) is str and len(value) <= _LONGEST_CACHED_LABEL:
+            return self._cached_label(value, key)
+        return None if value is None else self._label(value, key)
+
+    def _parse_each(self, messages: Sequence[Message], codec: Codec) -> list[Parsed]:
         parsed: list[Parsed] = []
         decode = codec.decode
         last_keys = None
-        cached_label = self._cached_label
         clean = cleaner(self.fields.clean)
         has_dots = bool(self._dotted)
         for message in messages:
@@ -80,11 +128,9 @@ class Parser:
                 if type(text) is not str or len(text_keys) > 1 or clean:
                     texts = [_joined(record[key], key) for key in text_keys]
                     text = "\n".join(map(clean, texts) if clean else texts)
-                label = None if label_key is None else record[label_key]
-                if type(label) is str and len(label) <= _LONGEST_CACHED_LABEL:
-                    label = cached_label(label, label_key)
-                elif label is not None:
-                    label = self._label(label, label_key)
+                label = None
+                if label_key is not None:
+                    label = self._label_from(record[label_key], label_key)
                 id_ = "" if id_key is None else record[id_key]
                 if type(id_) is not str and type(id_) is not int:
                     id_ = as_text(id_, str(id_key))
@@ -282,6 +328,10 @@ def parser_for(kind: Kind, fields: Fields, needs_labels: bool, multi_label: bool
     if kind is Kind.UNDO:
         return UndoParser(fields, multi_label=multi_label)
     return Parser(fields, needs_labels=False, multi_label=multi_label)
+
+
+def _are_all(values: Iterable[Any], *types: type) -> bool:
+    return set(map(type, values)) <= set(types)
 
 
 def _joined(value: Any, key: str) -> str:

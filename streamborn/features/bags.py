@@ -53,7 +53,8 @@ def one_bag(octets: Array, lengths: Array) -> Bags:
     """Make one document of spellings that follow one another, each valued at 1."""
     octets = np.append(octets, np.zeros(SLACK, np.uint8))
     terms = np.empty(len(lengths), TERM)
-    _place_terms(terms, octets, lengths.astype(np.int64), HASH_KEY)
+    if len(terms):
+        _place_terms(terms, octets, lengths.astype(np.int64), HASH_KEY)
     return Bags(octets, terms, np.array([0, len(terms)], np.int64))
 
 

@@ -6,6 +6,7 @@ from itertools import chain, groupby, pairwise, starmap
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from msgspec import Struct
 
 from streamborn._errors import RecordError
 from streamborn.documents.document import Document, batch_of
@@ -24,7 +25,7 @@ _LONGEST_KEPT = 1 << 15  # characters
 _HANDED_OVER = 1 << 21  # in a chunk for another thread, where each costs waits for the interpreter
 
 
-class Chunk(NamedTuple):
+class Chunk(Struct, frozen=True, gc=False):
     """Consecutive documents of one kind."""
 
     bags: Bags
@@ -44,7 +45,7 @@ class Features(NamedTuple):
     has_features: Callable[[int], bool]  # asked with a document's number
 
 
-class _LastText(threading.local):
+class _LastText:
     """A stream predicts a text and then learns it, in each model of an ensemble."""
 
     key: tuple[str, int, bool, bool] | None = None  # the text, and what else decides its chunk
@@ -54,7 +55,14 @@ class _LastText(threading.local):
         self.bags = words.room_for(_LONGEST_KEPT, 1)  # new ones would cost more than a short text
 
 
-_last = _LastText()
+class _OfThread(threading.local):
+    """Reading an attribute of this is slow, so it has only one."""
+
+    def __init__(self) -> None:
+        self.last = _LastText()
+
+
+_of_thread = _OfThread()
 
 
 class Featurizer:
@@ -76,7 +84,9 @@ class Featurizer:
         # A model that was saved without this goes on cutting words at a soft hyphen or a ’.
         self.normalizes = True
         self._compiled = compiled(tokenizer)
-        self._words = tokenizer if type(tokenizer) is WordsTokenizer and not embedder else None
+        self._most_token_bytes = 0  # unless single texts can take the short way
+        if type(tokenizer) is WordsTokenizer and not embedder:
+            self._most_token_bytes = tokenizer.max_token_bytes
 
     @property
     def is_compiled(self) -> bool:
@@ -84,7 +94,7 @@ class Featurizer:
 
     def warm_up(self) -> None:
         """Compile or load every kernel that making and numbering features can come to need."""
-        vocabulary = Vocabulary(np.zeros(0, np.uint8), np.zeros(0, np.uint32))
+        vocabulary = Vocabulary(np.zeros(1, np.uint8), np.ones(1, np.uint32))
         vocabulary.number(words.tokenize(["é"], max_token_bytes=2), adds=np.ones(1, np.bool_))
         vocabulary.export(np.ones(1, np.bool_))
         if self._compiled:
@@ -92,19 +102,21 @@ class Featurizer:
 
     def one(self, document: Input) -> Chunk:
         """The chunk is good until this thread's next call, whose text may take over its arrays."""
-        if not (self._words and type(document) is str and len(document) < _LONGEST_KEPT):
+        most_bytes = self._most_token_bytes
+        if not (most_bytes and type(document) is str and len(document) < _LONGEST_KEPT):
             return next(self.of_inputs([document]).chunks)
-        key = (document, self._words.max_token_bytes, self.normalizes, self._idf_for_text)
-        last = _last
+        key = (document, most_bytes, self.normalizes, self._idf_for_text)
+        last = _of_thread.last
         if last.key != key:
             last.key = None  # in case of a Ctrl-C in between
-            last.chunk = Chunk(words.tokenize_into(last.bags, *key[:3]), key[3])
+            bags = words.tokenize_into(last.bags, document, most_bytes, self.normalizes)
+            last.chunk = Chunk(bags, self._idf_for_text)
             last.key = key
         return last.chunk
 
     def only(self, batch: Batch) -> Chunk:
         """Do the same for a batch of one."""
-        if self._words and not batch.columns:
+        if self._most_token_bytes and not batch.columns:
             return self.one(batch.texts[0])
         return next(self.of_batch(batch).chunks)
 

@@ -53,7 +53,7 @@ def _with_documents(chunks: Iterable[Chunk], batch: Batch) -> Iterator[Chunk]:
     start = 0
     for chunk in chunks:
         stop = start + len(chunk.bags.bounds) - 1
-        yield chunk._replace(batch=batch.select(range(start, stop)))
+        yield Chunk(chunk.bags, chunk.use_idf, batch.select(range(start, stop)))
         start = stop
 
 

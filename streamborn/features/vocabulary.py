@@ -40,7 +40,8 @@ class Vocabulary:
         slots = np.zeros(_slots_for(size), np.int64)
         spellings = aligned_zeros(size + 1, _SPELLING)  # a guess may read word 0, so there is one
         spellings[:size] = bag.terms[["head", "tail"]]
-        _move_slots(bag.terms["hash"] << 32 | np.arange(1, size + 1), slots)
+        if size:
+            _move_slots(bag.terms["hash"] << 32 | np.arange(1, size + 1), slots)
         self._table = _Table(slots, spellings, bag.octets, np.array([size, len(octets)], np.int64))
 
     def __len__(self) -> int:
@@ -65,10 +66,11 @@ class Vocabulary:
 
         With `again`, the arrays hold these bags' last numbering, so only unknown words are left.
         """
-        done = 0
-        while (done := _number(self._table, bags, adds, words, values, done, again)) < len(adds):
+        done, n_words = _number(self._table, bags, adds, words, values, 0, again)
+        while done < len(adds):
             self._reserve(bags.terms[bags.bounds[done] : bags.bounds[done + 1]])
-        return int(self._table.used.item(_WORDS))
+            done, n_words = _number(self._table, bags, adds, words, values, done, again)
+        return n_words
 
     def release(self, words: Array) -> None:
         """Take these words' spellings away, so that each gets a new number if it comes again."""
@@ -115,8 +117,11 @@ def _slots_for(words: int) -> int:
 @entry_kernel
 def _number(
     table: _Table, bags: Bags, adds: Array, words: Array, values: Array, first: int, again: bool
-) -> int:
-    """Number the documents from `first` on. Stop at one that needs more room, and return it."""
+) -> tuple[int, int]:
+    """Number the documents from `first` on. Stop at one that needs more room.
+
+    Return that one, and the number of words.
+    """
     terms = bags.terms[bags.bounds[0] : bags.bounds[len(adds)]]
     guessed = len(terms) if again else bags.bounds[first] - bags.bounds[0]
     for d in range(first, len(adds)):
@@ -130,11 +135,11 @@ def _number(
                 words[i] = _find(table, terms[i], bags.octets)
                 if words[i] == UNKNOWN and adds[d]:
                     if not _has_room(table, terms[i]):
-                        return d
+                        return d, table.used[_WORDS]
                     words[i] = _add(table, terms[i], bags.octets)
         if not again:
             _scale(terms[start:stop], values[start:stop])
-    return len(adds)
+    return len(adds), table.used[_WORDS]
 
 
 @kernel

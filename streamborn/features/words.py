@@ -9,7 +9,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -133,7 +133,8 @@ def _tokenize(utf8: bytes, bags: Bags, table: Array, max_token_bytes: int, key: 
         lines[0], lines[1], lines[2], lines[3], lines[4], lines[5], bags.octets, max_token_bytes
     )
     fold_ascii(utf8, text.folded)
-    at, tokens.used[0] = 1, 0
+    at: Any = np.int64(1)  # for a literal, numba would compile its callee twice
+    tokens.used[0] = 0
     for d in range(len(bounds) - 1):
         end, terms = at + bounds[d + 1], bags.terms[bounds[d] :]
         n_tokens = _spell_document(text, at, end, tokens)

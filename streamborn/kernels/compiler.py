@@ -1,9 +1,10 @@
-"""Numba's compiler with two changes, each worth up to a tenth of the kernels' time."""
+"""Numba's compiler with three changes: two make the kernels faster, and one their compilation."""
 
 from typing import Any
 
 from llvmlite import ir as llvm
 from numba.core import compiler, compiler_machinery, ir, lowering, typed_passes, types
+from numba.core.codegen import JITCodeLibrary
 
 _ONE = llvm.IntType(32)(1)
 
@@ -49,12 +50,47 @@ class _LowerWithoutUnrolling(lowering.Lower):  # type: ignore[misc]
                 block.terminator.set_metadata("llvm.loop", loop)  # only a loop's last one counts
 
 
+class _NoMachineCode:
+    """Stands in for the code generator of a library that has none."""
+
+    def __init__(self, codegen: Any) -> None:
+        self._codegen = codegen
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._codegen, name)
+
+    def set_env(self, name: str, environment: Any) -> None:
+        pass
+
+
+class _InnerLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Holds a kernel that only other kernels call.
+
+    It becomes machine code as a part of each of those. Numba would also make that for it alone,
+    with all that it calls, at every level of calls.
+    """
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
     """Numba's lowering pass, without unrolling."""
 
     _name = "streamborn_lowering"
     lowering_class = _LowerWithoutUnrolling
+
+    def run_pass(self, state: Any) -> bool:
+        if state.flags.no_cpython_wrapper:
+            codegen = _NoMachineCode(state.targetctx.codegen())
+            state.library = _InnerLibrary(codegen, state.func_id.func_qualname)
+        return bool(super().run_pass(state))
 
 
 class KernelCompiler(compiler.CompilerBase):  # type: ignore[misc]

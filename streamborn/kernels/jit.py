@@ -13,6 +13,7 @@ import numba
 from numba.core import event
 from numpy.typing import NDArray
 
+from streamborn.kernels import ahead
 from streamborn.kernels.compiler import KernelCompiler
 
 Array = NDArray[Any]
@@ -21,6 +22,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parent.parent
 _KERNEL_LAYERS = ("kernels", "features", "engines")  # import-linter lets no other use numba
 _log = logging.getLogger(__name__)
+_progress = logging.getLogger("streamborn.progress")  # which a terminal shows in one line
 
 
 def _cache_folder() -> str | None:
@@ -107,22 +109,34 @@ def fixed_types(function: _Function) -> _Function:
         types = tuple(map(numba.typeof, arguments))
         if dispatcher.signatures and types not in dispatcher.signatures:
             raise TypeError(f"{function.__name__} was called with other types than before")
+        ahead.wait_for(dispatcher, _NOTICE.tick)
         compiled = dispatcher.compile(types)
         if not numba.config.BOUNDSCHECK:
-            call.__setstate__((compiled, (), None, None))  # from now on no Python is in between
+            call.__setstate__((compiled, (), None, vars(call)))  # no Python is in between now
         return compiled(*arguments)
 
     call: Any = partial(compile_and_call)
+    call.dispatcher = dispatcher
     return cast(_Function, call)
 
 
+def compile_ahead(function: Any, *arguments: Any) -> None:
+    """Begin to compile a kernel with `fixed_types` on another core, for arguments like these."""
+    ahead.begin(function.dispatcher, lambda: tuple(map(numba.typeof, arguments)), _CACHE_FOLDER)
+
+
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the pause, once, when a kernel is not in the cache."""
+    """Explains the pause when a kernel is not in the cache, and shows that the work goes on."""
 
     said = False
 
     def on_start(self, compilation: Any) -> None:
-        if self.said or not compilation.data["dispatcher"].__module__.startswith("streamborn."):
+        if compilation.data["dispatcher"].__module__.startswith("streamborn."):
+            self.tick()
+
+    def tick(self) -> None:
+        if self.said:
+            _progress.debug("Compiling")
             return
         self.said = True
         if _CACHE_FOLDER:
@@ -136,4 +150,5 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+_NOTICE = _CompileNotice()
+event.register("numba:compile", _NOTICE)

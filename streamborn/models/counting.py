@@ -147,9 +147,9 @@ class CountingLearner(EngineLearner[Any]):
         settings = self._settings._replace(hybrid=False, half_life=None, max_features=None)
         words = Featurizer(resolve(Tokenizer, "words"), idf=None, chunk_characters=100)
         scratch = CountingLearner(words, Engine(settings), options, settings)
+        scratch.engine.warm_up(words.one("a"))
+        scratch.familiarity.add(scratch.engine.last_task)
         scratch.learn(Batch(["a", "a"], ["one", "two"]))
-        scratch.explain(Batch(["a"]))
-        scratch.take_back(Batch(["a"], ["one"]), age=0)
 
     def wants_thread(self) -> bool:
         if self.featurizer.embedder:  # its encoder has the other cores

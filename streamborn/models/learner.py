@@ -12,6 +12,7 @@ import numpy as np
 
 from streamborn._errors import RecordError, SettingsError
 from streamborn.documents.labels import classes_of
+from streamborn.engines.born.counts import MAX_CLASS_WEIGHT
 from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, TASK
 from streamborn.features.featurizer import Chunk, Features, Featurizer
 from streamborn.kernels.arrays import Array, digest_in_order
@@ -135,15 +136,18 @@ class EngineLearner(Learner, Generic[_Engine]):
         with self.lock:
             classes = self.classes
             engine = self.engine
-            if label not in classes.numbers:
-                label = self.rules().present_class(label)
+            k = classes.numbers.get(label)
+            if k is None:
                 classes = classes.copy()
-            k = classes.add(label)
-            classes.check_weight(k, engine.class_weight(k) + engine.added_weight(weight, weight))
+                k = classes.add(self.rules().present_class(label))
+            total = engine.class_weight(k) + engine.added_weight(weight, weight)
+            if total > MAX_CLASS_WEIGHT:
+                classes.check_weight(k, total)
             try:
                 self._learn_one(chunk, k, weight)
             finally:
-                self.adopt(classes)
+                if classes is not self.classes:
+                    self.adopt(classes)
 
     def predict_learn(self, batch: Batch) -> list[Prediction]:
         return predictions_of(self._run_batch(batch, predict=True))

@@ -56,6 +56,13 @@ class Codec(Plugin):
     def decode(self, data: bytes) -> Mapping[str, Any]:
         """Parse one record, or raise `ValueError` to reject it, or `TryAgain` to be asked later."""
 
+    def decode_all(self, payloads: Sequence[Any]) -> Sequence[Mapping[str, Any]] | None:
+        """Do as `decode` would for a whole batch, if that is faster. Otherwise give None.
+
+        Also give None if any payload is not bytes, or would be rejected.
+        """
+        return None
+
     @abstractmethod
     def encode(self, record: Mapping[str, Any]) -> bytes:
         """Serialise one record, with no line break at its end."""

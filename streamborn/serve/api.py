@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from streamborn.documents.document import Kind
 from streamborn.labels.export import LabelExport
@@ -24,6 +25,24 @@ from streamborn.serve.review_api import ReviewApi
 from streamborn.settings.job import HttpSettings
 
 MOST_RECORDS = 10_000  # in one request
+
+
+class _Guarded:
+    """The app of one route. Starlette's own for a function would take as long as a prediction."""
+
+    def __init__(self, handler: Handler, settings: HttpSettings, bodies: Bodies) -> None:
+        self._handler = handler
+        self._settings = settings
+        self._bodies = bodies
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        check_caller(request, self._settings)
+        try:
+            response = await self._handler(request)
+        finally:
+            self._bodies.release(request)
+        await response(scope, receive, send)
 
 
 class Api:
@@ -46,18 +65,9 @@ class Api:
             *self._review.handlers(),
         ]
         return [
-            Route(path, self._guarded(each), methods=[method]) for method, path, each in handlers
+            Route(path, _Guarded(each, self._settings, self._bodies), methods=[method])
+            for method, path, each in handlers
         ]
-
-    def _guarded(self, handler: Handler) -> Handler:
-        async def guarded(request: Request) -> Response:
-            check_caller(request, self._settings)
-            try:
-                return await handler(request)
-            finally:
-                self._bodies.release(request)
-
-        return guarded
 
     async def _records(self, kind: Kind, http: Request) -> Response:
         if kind is not Kind.QUESTION:

@@ -5,7 +5,7 @@ import os
 import socket
 from typing import Any
 
-from uvicorn.protocols.http.h11_impl import H11Protocol
+from streamborn.serve.protocol import HttpProtocol
 
 MOST_CONNECTIONS = 4096
 ACCEPTED_AT_ONCE = 16  # asyncio accepts a few such rounds before any of them is counted
@@ -43,7 +43,7 @@ def limited_protocol(most: int) -> type[asyncio.Protocol]:
     return type("Connection", (_Connection,), {"most": most, "oldest_first": oldest_first})
 
 
-class _Connection(H11Protocol):
+class _Connection(HttpProtocol):
     """uvicorn times out only between two requests, and counts no connection that has sent none."""
 
     most: int

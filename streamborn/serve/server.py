@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -26,6 +27,7 @@ from streamborn.serve.connections import (
 from streamborn.settings.job import Job
 
 _GRACE_SECONDS = 2
+_HAS_UVLOOP = sys.platform != "win32"
 _log = logging.getLogger(__name__)
 
 
@@ -73,9 +75,9 @@ def _listening(app: ASGIApp, host: str, port: int, what: str, most: int) -> Iter
         ws="none",
         proxy_headers=False,
         server_header=False,
-        loop="asyncio",
+        loop="uvloop" if _HAS_UVLOOP else "asyncio",
         http=limited_protocol(most),
-        backlog=ACCEPTED_AT_ONCE,
+        backlog=MOST_CONNECTIONS if _HAS_UVLOOP else ACCEPTED_AT_ONCE,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     server = uvicorn.Server(config)

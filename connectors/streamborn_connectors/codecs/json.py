@@ -1,6 +1,6 @@
 import io
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -22,6 +22,15 @@ class JsonCodec(Codec):
         if not isinstance(record, dict):
             raise ValueError("not a JSON object")
         return record
+
+    def decode_all(self, payloads: Sequence[Any]) -> list[Mapping[str, Any]] | None:
+        if type(self).decode is not JsonCodec.decode:
+            return None
+        try:
+            records = list(map(orjson.loads, payloads))
+        except orjson.JSONDecodeError:
+            return None
+        return records if set(map(type, records)) == {dict} else None
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
         try:

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from streamborn.engines.born import compaction
-from streamborn.engines.born.counts import MAX_CLASS_WEIGHT, UNIT, Counts
+from streamborn.engines.born.counts import CELL, MAX_CLASS_WEIGHT, UNIT, Counts
 from streamborn.engines.born.decay import most_doublings
 from streamborn.engines.born.document import Scratch
-from streamborn.engines.born.explanation import global_weights, local_weights
+from streamborn.engines.born.explanation import cells_of_class, global_weights, local_weights
 from streamborn.engines.born.forgetting import forget_document
 from streamborn.engines.born.lookahead import Lookahead
-from streamborn.engines.born.packing import Settings, for_packing, pack, snapshot_of, unpack
+from streamborn.engines.born.packing import Settings, fill, for_packing, pack, snapshot_of, unpack
 from streamborn.engines.born.regrouping import regrouped
 from streamborn.engines.born.room import size_without_rows, with_room_for
 from streamborn.engines.born.snapshot import COUNT_ARRAYS, Snapshot, check
@@ -22,7 +22,7 @@ from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, NO_TARGETS, TAS
 from streamborn.features.featurizer import Chunk
 from streamborn.features.vocabulary import Vocabulary
 from streamborn.kernels.arrays import ranked, with_room
-from streamborn.kernels.jit import Array
+from streamborn.kernels.jit import Array, compile_ahead
 
 _EMPTY = {name: np.zeros(0, dtype) for name, (dtype, _) in COUNT_ARRAYS.items()}
 _ADDS = np.ones(1, np.bool_)
@@ -56,6 +56,8 @@ class Engine:
         self._task_best = task["best"]
         self._one = _room_for_one(_USUAL_SIZE, use_idf=True)
         self.restore(_EMPTY)
+        tables = self.last_task, NO_PROBABILITIES, NO_TARGETS
+        compile_ahead(run_tasks, self._counts, self._scratch, self._one, *tables, 0, 0, False)
 
     @property
     def n_classes(self) -> int:
@@ -80,23 +82,28 @@ class Engine:
             return "it has evicted words, or retired a class"
         return "it has a half-life" if self._has_clock else None
 
+    def warm_up(self, chunk: Chunk) -> None:
+        """Have an empty engine compile all but `run_tasks`, which another core may be at."""
+        self.forget(chunk, 0, 1.0, age=0)
+        cells_of_class(self._counts, np.zeros(0, np.int64), 0)
+        fill(self._counts, np.zeros(0, CELL))
+
     def predict_one(self, chunk: Chunk, probabilities: Array = NO_PROBABILITIES) -> int:
         """Return the best class, or `NO_CLASS` while there is none."""
         self._task_k[0] = NO_CLASS
         self._run(self._numbered(chunk, _ONLY_LOOKS), self.last_task, True, probabilities)
         _LAST_PREDICTION[0] = self._version, chunk
-        return int(self._task_best.item())
+        best: int = self._task_best.item()
+        return best
 
     def learn_one(self, chunk: Chunk, k: int, weight: float) -> None:
         version, predicted = _LAST_PREDICTION[0]
         is_scored = version is self._version and predicted is chunk
         self._task_k[0] = k
         self._task_weight[0] = weight
-        documents = self._numbered(chunk, _ADDS, again=is_scored)
-        if (
-            self._run(documents, self.last_task, False, NO_PROBABILITIES, NO_TARGETS, is_scored)
-            is not None
-        ):
+        documents = self._numbered(chunk, _ADDS, is_scored)
+        done = self._run(documents, self.last_task, False, NO_PROBABILITIES, NO_TARGETS, is_scored)
+        if done is not None:
             self._keep_up()
 
     def run_many(
@@ -137,7 +144,8 @@ class Engine:
         one.bounds[1] = size
         self._version = object()
         n_words = self._vocabulary.number_into(one.words, one.values, chunk.bags, adds, again)
-        self._make_records(n_words)
+        if n_words >= len(self._counts.words):
+            self._make_records(n_words)
         return one
 
     def _looked_up(self, chunk: Chunk) -> tuple[Array, Array]:

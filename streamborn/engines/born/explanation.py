@@ -23,11 +23,11 @@ _WORDS_AT_ONCE = 1024
 def global_weights(counts: Counts, k: int) -> Array:
     """H^h q^a for every word: what it would add to the amplitude of a document with x = 1."""
     weights = np.zeros(len(counts.words))
-    words = np.flatnonzero(_cells_of_class(counts, np.arange(len(weights)), k)["count"])
+    words = np.flatnonzero(cells_of_class(counts, np.arange(len(weights)), k)["count"])
     for some in np.array_split(words, 1 + len(words) // _WORDS_AT_ONCE):
         as_document = Numbered(some, np.ones(len(some)), np.array([0, len(some)]), use_idf=False)
         document = _scored(counts, as_document)
-        cells = _cells_of_class(counts, document.words, k)
+        cells = cells_of_class(counts, document.words, k)
         weights[document.words] = _amplitude_shares(counts, document, cells, k)
     return weights
 
@@ -35,7 +35,7 @@ def global_weights(counts: Counts, k: int) -> Array:
 def local_weights(counts: Counts, numbered: Numbered, largest_value: float, k: int) -> Array:
     """What each term of a document adds to the amplitude, or to the hybrid's logit."""
     document = _scored(counts, numbered)
-    cells = _cells_of_class(counts, document.words, k)
+    cells = cells_of_class(counts, document.words, k)
     shares = _amplitude_shares(counts, document, cells, k)
     weights = np.empty(len(cells))
     if counts.hybrid:
@@ -62,7 +62,7 @@ def _amplitude_shares(counts: Counts, document: Gathered, cells: Array, k: int) 
     return factors * document.weights
 
 
-def _cells_of_class(counts: Counts, words: Array, k: int) -> Array:
+def cells_of_class(counts: Counts, words: Array, k: int) -> Array:
     """Give each word's cell for a class, or an empty one."""
     found = np.zeros(len(words), CELL)
     _find_cells(counts.words, counts.pool, counts.rows, words, k, found)

@@ -153,7 +153,8 @@ def unpack(snapshot: Snapshot, settings: Settings, new_classes: int = 0) -> Coun
     caps = (cap, most_cells(cap)) if cap else (sys.maxsize, sys.maxsize)
     kind = settings.hybrid, settings.multi_label
     counts = Counts(records, pool, rows, classes, totals, *kind, *exponents, *decay, *caps)
-    _fill(counts, cells)
+    if n_classes:  # so that making a model compiles nothing
+        fill(counts, cells)
     return counts
 
 
@@ -177,7 +178,7 @@ def _copy_cells(words: Array, pool: Array, rows: Rows, cells: Array) -> None:
 
 
 @entry_kernel
-def _fill(counts: Counts, cells: Array) -> None:
+def fill(counts: Counts, cells: Array) -> None:
     """Give each word its cells or its row, and each class its count and its caches."""
     pool, totals, at = counts.pool, counts.totals[0], 0
     for j in range(len(counts.words)):

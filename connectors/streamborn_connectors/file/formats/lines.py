@@ -29,13 +29,12 @@ class Consumed:
     sha: Any = field(default_factory=hashlib.sha256)
     header: Any = None  # that holds at its end, if it is a table and that is known
 
-    def add(self, data: bytes) -> None:
+    def add(self, data: bytes, lines: int | None = None) -> None:
+        """The caller may have counted its line breaks already."""
         if self.length < HEAD_BYTES:
             self.head += data[:HEAD_BYTES]
         self.length += len(data)
-        # Where lines are long, `replace` is twice as fast as `count`.
-        is_blank = data[:8].isspace()
-        self.lines += data.count(b"\n") if is_blank else len(data) - len(data.replace(b"\n", b""))
+        self.lines += _count_lines(data) if lines is None else lines
         self.sha.update(data)
 
     def add_from(self, stream: Any, until: int) -> None:
@@ -44,6 +43,13 @@ class Consumed:
 
     def copy(self) -> "Consumed":
         return Consumed(self.length, self.lines, self.head, self.sha.copy(), self.header)
+
+
+def _count_lines(data: bytes) -> int:
+    """Where lines are long, `replace` is twice as fast as `count`."""
+    if data[:8].isspace():
+        return data.count(b"\n")
+    return len(data) - len(data.replace(b"\n", b""))
 
 
 class Origin(NamedTuple):
@@ -87,14 +93,19 @@ class Lines:
             self._left = 0  # what a writer adds from now on is the rest of this line, and no record
         return line
 
-    def take_several(self, most: int) -> bytes:
-        """Take whole lines that are already buffered, and together not too long; else just one."""
+    def take_several(self, most: int) -> tuple[bytes, list[bytes]]:
+        """Take whole lines that are already buffered, and together not too long; else just one.
+
+        Give them together, and also each without its line break.
+        """
         if most > 1 and not self._given_back:
             buffered = self._stream.peek(1)[: min(self.max_record_bytes, self._left)]
-            length = len(buffered) - len(buffered.split(b"\n", most)[-1])
+            rows = buffered.split(b"\n", most)
+            length = len(buffered) - len(rows.pop())
             if length:
-                return self.take_piece(length)
-        return self.take()
+                return self.take_piece(length), rows
+        line = self.take()
+        return line, line.removesuffix(b"\n").split(b"\n")
 
     def take_piece(self, most: int) -> bytes:
         """Take what there is, up to so many bytes, wherever its lines end."""
@@ -146,8 +157,8 @@ class Lines:
     def give_back(self, lines: list[bytes]) -> None:
         self._given_back += reversed(lines)
 
-    def consume(self, line: bytes) -> None:
-        self.consumed.add(line)
+    def consume(self, data: bytes, lines: int | None = None) -> None:
+        self.consumed.add(data, lines)
 
     def origin(self) -> Origin:
         """Name the next line that will be consumed."""

@@ -110,21 +110,23 @@ def _with_fields(message: Message, fields: dict[str, str | None], lines: Lines) 
 
 def _one_a_line(lines: Lines, wanted: Callable[[], int]) -> Iterator[list[Message]]:
     name = lines.name
-    while block := lines.take_several(wanted()):
-        if len(block.rstrip(b"\r\n")) > lines.max_record_bytes:
+    while True:
+        block, rows = lines.take_several(wanted())
+        if not block:
+            return
+        if len(rows) == 1 and len(block.rstrip(b"\r\n")) > lines.max_record_bytes:
             yield [skip_long_record(lines, [block], quoted=False)]
             continue
-        messages: list[Message] = []
-        rows = block.removesuffix(b"\n").split(b"\n")
         if b"\r" in block or not block.isascii():
             rows = [row.rstrip(b"\r").removeprefix(codecs.BOM_UTF8) for row in rows]
+        messages: list[Message] = []
         for number, row in enumerate(rows, lines.consumed.lines + 1):
-            if row.strip():
+            if row and not row.isspace():
                 messages.append(Message(row, f"{name}:{number}", None, None, (), name, number))
             else:
                 messages += lines.blank_line(Origin(name, number))
         start = lines.consumed.length
-        lines.consume(block)
+        lines.consume(block, len(rows) - (not block.endswith(b"\n")))
         yield messages
         if block.isspace():
             lines.skip_blank_lines(start)

@@ -121,7 +121,7 @@ class _Records:
     def _may_have_another_header(self, end: int) -> bool:
         names = "|".join(r"\s+".join(map(re.escape, each.split())) for each in self._later.names)
         name = re.compile(rf"""(?:{names})[ "']*+[{re.escape(self._delimiters)}]""")
-        while end > self._lines.consumed.length and (block := self._lines.take_several(10_000)):
+        while end > self._lines.consumed.length and (block := self._lines.take_several(10_000)[0]):
             self._lines.consume(block)
             text = self._decoder.sample_text(block).casefold()
             for at in {text.rfind("\n", 0, each.start()) + 1 for each in name.finditer(text)}:
