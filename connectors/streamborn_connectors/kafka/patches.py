@@ -9,7 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, errors
+from kafka import (
+    KafkaAdminClient,
+    KafkaConsumer,
+    KafkaProducer,
+    OffsetAndMetadata,
+    TopicPartition,
+    errors,
+)
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
@@ -23,6 +30,7 @@ _RECEIVE_BYTES = 1 << 18
 _HANDSHAKE_SECONDS = 8
 _POLL_MILLISECONDS = 20
 _MURMUR = 0x5BD1E995
+_HEADER_BYTES = 10  # for its two lengths
 _WORD = 0xFFFFFFFF
 
 # The library logs every retry, and at DEBUG its passwords. The connector says what matters, once.
@@ -169,6 +177,44 @@ def producing(options: ClientOptions) -> Iterator[Any]:
         with suppress(errors.KafkaError):
             producer.close(timeout=0)
         producer._closed = True
+
+
+class BulkSender:
+    """Sends the keyed messages of one flush or transaction, in half of the time of `send`.
+
+    That looks up the topic's partitions four times for each. Here only a partition's first message
+    goes through it, and so does a large one. The others go straight into the producer's batches.
+    """
+
+    def __init__(self, producer: Any) -> None:
+        self._producer = producer
+        config = producer.config
+        self._is_plain = type(config["partitioner"]) is partitioner.DefaultPartitioner
+        self._is_plain &= not (config["key_serializer"] or config["value_serializer"])
+        self._small = config["max_request_size"] // 2  # bytes
+        self._partitions: dict[str, list[TopicPartition]] = {}
+        self._begun: set[TopicPartition] = set()
+
+    def send(self, topic: str, value: bytes, key: bytes, headers: list[tuple[str, bytes]]) -> Any:
+        producer = self._producer
+        partitions = self._partitions.get(topic)
+        size = len(value) + len(key)
+        for name, each in headers:
+            size += 4 * len(name) + len(each) + _HEADER_BYTES
+        if not partitions or size > self._small:
+            future = producer.send(topic, value, key, headers)
+            if self._is_plain:
+                numbers = sorted(producer._metadata.partitions_for_topic(topic) or ())
+                self._partitions.setdefault(topic, [TopicPartition(topic, n) for n in numbers])
+            return future
+        partition = partitions[(_murmur2(key) & _WORD >> 1) % len(partitions)]
+        if partition not in self._begun:
+            self._begun.add(partition)
+            return producer.send(topic, value, key, headers, partition.partition)
+        future, _, is_new, _ = producer._accumulator.append(partition, None, key, value, headers)
+        if is_new:  # so the batch before it is full
+            producer._sender.wakeup()
+        return future
 
 
 def commit_in_time(

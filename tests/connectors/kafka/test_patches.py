@@ -62,6 +62,22 @@ def test_the_clients_still_have_the_parts_that_are_reached(broker):
         has(producer._transaction_manager, "send_offsets_to_transaction", "begin_commit")
 
 
+def test_sending_in_bulk_chooses_the_librarys_partitions_and_keeps_the_order(broker):
+    topic = broker.topic(partitions=4)
+    keys = [b"%d" % (number % 30) for number in range(120)]
+    with patches.producing(resolve(Sink, broker.settings(topic)).client_options()) as producer:
+        plain = [producer.send(topic, b"a", key, []) for key in keys]
+        sender = patches.BulkSender(producer)
+        in_bulk = [sender.send(topic, b"a", key, [("name", b"value")]) for key in keys]
+        expected = [future.get(30).partition for future in plain]
+        sent = [future.get(30) for future in in_bulk]
+    assert [each.partition for each in sent] == expected
+    for partition in range(4):
+        offsets = [each.offset for each in sent if each.partition == partition]
+        assert offsets
+        assert offsets == sorted(offsets)
+
+
 def test_an_unknown_error_is_retried_and_a_hung_client_is_reported(broker, monkeypatch):
     broker.send(topic := broker.topic(), ["a"])
     failures, hold, step = [errors.UnknownError()], threading.Event(), Fetcher.step

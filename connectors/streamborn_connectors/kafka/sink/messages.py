@@ -18,6 +18,7 @@ _NO_LABEL = "unanswered"
 _UNKNOWN = ("unknown", "no_known_words")  # as reasons
 _ILLEGAL = re.compile(r"[^\w.-]|\A\.+\Z", re.ASCII)
 _LONGEST_TOPIC = 249
+_OF_ANY_SIZE = frozenset([str, list, dict])
 _SHORTEST_CUT = 64  # characters
 
 
@@ -85,8 +86,12 @@ def lines_of(message: Message, sink: "KafkaSink") -> Iterator[Line]:
             key = envelope.key
         if sink.keep_headers:
             headers = [(k, value or b"") for k, value in envelope.headers if k != SCHEMA_HEADER]
-    size = len(key or b"") + sum([len(value) for _, value in headers])
-    size += sum([len(str(each)) for each in record.values() if type(each) in (str, list, dict)])
+    size = len(key or b"")
+    for _, value in headers:
+        size += len(value)
+    for each in record.values():
+        if type(each) in _OF_ANY_SIZE:
+            size += len(str(each))
     if sink.unknown_topic and record.get("reason") in _UNKNOWN:
         yield Line(sink, sink.unknown_topic, record, key, headers, place, size)
         return

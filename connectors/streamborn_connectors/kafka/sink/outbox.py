@@ -13,7 +13,7 @@ from kafka import errors
 from streamborn.plugins import StreambornError, TryAgain
 from streamborn_connectors.kafka.connection import PROBE_SECONDS, ReconnectingWorker
 from streamborn_connectors.kafka.failures import MissingTopic
-from streamborn_connectors.kafka.patches import producing
+from streamborn_connectors.kafka.patches import BulkSender, producing
 from streamborn_connectors.kafka.sink.messages import LABEL, Line
 
 if TYPE_CHECKING:
@@ -105,11 +105,11 @@ class Outbox(ReconnectingWorker):
         self.patiently(partial(self._prepare, lines))
         return lines
 
-    def send(self, line: Line) -> Any:
+    def send(self, line: Line, bulk: BulkSender) -> Any:
         """Give the library's future."""
         while True:
             try:
-                return self.producer.send(line.topic, line.value, line.key, line.headers)
+                return bulk.send(line.topic, line.value or b"", line.key or b"", line.headers)
             except errors.MessageSizeTooLargeError:
                 line.halve()
                 self.patiently(line.encode)

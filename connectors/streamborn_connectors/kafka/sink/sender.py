@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from kafka import errors
 
 from streamborn_connectors.kafka.connection import PROBE_SECONDS
+from streamborn_connectors.kafka.patches import BulkSender
 from streamborn_connectors.kafka.sink.messages import Line
 from streamborn_connectors.kafka.sink.outbox import TOO_LARGE, Outbox
 
@@ -43,8 +44,9 @@ class Sender(Outbox):
         lines = self.next_lines(0 if self._sent else PROBE_SECONDS)
         if not self._sent:
             self._progress = time.monotonic()
+        bulk = BulkSender(self.producer)
         for line in lines:
-            self._sent.append((line, self.send(line)))
+            self._sent.append((line, self.send(line, bulk)))
             self.unsent.popleft()
         if self._sent:
             with suppress(errors.KafkaError):  # the futures say more

@@ -18,7 +18,7 @@ from kafka import OffsetAndMetadata, TopicPartition, errors
 from streamborn.plugins import TryAgain
 from streamborn_connectors.kafka.connection import PROBE_SECONDS
 from streamborn_connectors.kafka.envelope import Place
-from streamborn_connectors.kafka.patches import commit_in_time
+from streamborn_connectors.kafka.patches import BulkSender, commit_in_time
 from streamborn_connectors.kafka.sink.messages import Line
 from streamborn_connectors.kafka.sink.outbox import TOO_LARGE, Outbox
 
@@ -131,7 +131,8 @@ class TransactionalSender(Outbox):
     def _commit(self, lines: Sequence[Line], places: _Places) -> None:
         offsets = {TopicPartition(*name): each.as_offset() for name, each in places.items()}
         self.producer.begin_transaction()
-        futures = list(map(self.send, lines))
+        bulk = BulkSender(self.producer)
+        futures = [self.send(line, bulk) for line in lines]
         deadline = time.monotonic() + self._patience()
         try:
             commit_in_time(self.producer, futures, offsets, self._id, deadline)
@@ -144,7 +145,7 @@ class TransactionalSender(Outbox):
         self._is_too_large = False
         self.producer.begin_transaction()
         for line in {each.topic: each for each in sorted(lines, key=Line.length)}.values():
-            future = self.send(line)
+            future = self.send(line, BulkSender(self.producer))
             length = line.length()
             self.producer.flush(self._patience())
             if isinstance(future.exception, TOO_LARGE):
