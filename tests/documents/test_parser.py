@@ -94,3 +94,32 @@ def test_a_vector_is_a_list_or_a_cell_and_needs_no_text(value):
 )
 def test_bad_vectors_get_a_reason(value, reason):
     assert reason in parse({"text": "a", "vec": value}, vector="vec").reason
+
+
+@pytest.mark.parametrize("fields", [{}, {"text": ["body"]}, {"label": "queue"}])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        b'{"id": 7, "text": "b", "label": " y "}',
+        b'{"label": 3, "text": "", "id": "x"}',
+        b'{"id": "", "text": "b", "label": ""}',
+        b'{"id": null, "text": "b", "label": null}',
+        b'{"id": true, "text": "b", "label": true}',
+        b'{"id": 1.0, "text": 404, "label": 1.0}',
+        b'{"id": 7, "text": ["b", "c"], "label": ["y"]}',
+        b'{"id": 7, "body": "b", "queue": "y"}',
+        b'{"id": 7, "text": "b", "label": "y", "TEXT": "c"}',
+        b'{"id": 7, "text": "b", "label": "%s"}' % (b"y" * 5000),
+        b'{"id": 7, "text": "b", "label": NaN}',
+        b'{"id": 7, "text": "b"',
+        b"[1, 2, 3]",
+    ],
+    ids=lambda payload: payload[:50].decode(),
+)
+def test_a_batch_gives_what_its_records_give_alone(odd, fields):
+    payloads = [b'{"id": %d, "text": "a", "label": %d}' % (n, n % 2) for n in range(40)]
+    payloads.insert(20, odd)
+    messages = [Message(payload, f"here:{n}") for n, payload in enumerate(payloads)]
+    parser = Parser(Fields(**fields))
+    alone = [parser.parse([message], JsonCodec())[0] for message in messages]
+    assert repr(parser.parse(messages, JsonCodec())) == repr(alone)

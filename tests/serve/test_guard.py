@@ -105,3 +105,16 @@ def test_the_token_is_not_given_to_the_browser(daemon, monkeypatch):
     running.until(lambda: Path("opened").exists() and Path("opened").read_text())
     assert Path("opened").read_text() == f"{running.client().url}/review\n"
     assert "s3cret" not in running.log()
+
+
+def test_an_endless_head_is_refused(serve):
+    with socket.create_connection(serve().address.split(":"), timeout=30) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nX-Long: " + b"a" * 65_536)
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
+
+
+def test_a_request_that_offers_an_upgrade_keeps_its_body(serve):
+    client = serve()
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2_Settings": ""}
+    client.call("labels", LABEL, **offer)
+    assert client.call("predict", {"text": "a"}, **offer)["label"] == "b"
