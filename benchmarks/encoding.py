@@ -91,9 +91,8 @@ def encoders(scratch):
 
         models = {"semantic": SemanticBornClassifier(encoder="given")}
         models["semantic"].learn_many(pairs[:cut], labels[:cut])
-        for estimator in (SphereLogisticRegression, BornLayerClassifier):
-            models[estimator._type] = model = estimator(encoder="given")
-            list(islice(epochs(model, pairs[:cut], labels[:cut]), EPOCHS))
+        models["sphere"] = SphereLogisticRegression(encoder="given")
+        list(islice(epochs(models["sphere"], pairs[:cut], labels[:cut]), EPOCHS))
         batch = LogisticRegression(C=100, max_iter=1000).fit(vectors[:cut], labels[:cut])
         yield {
             "encoder": settings["model"],
@@ -102,3 +101,19 @@ def encoders(scratch):
             **{k: f"{percent_right(m, pairs[cut:], labels[cut:]):.1f}" for k, m in models.items()},
             "logistic regression": f"{100 * batch.score(vectors[cut:], labels[cut:]):.1f}",
         }
+
+
+def on_vectors(scratch):
+    """The models on torch, on banking77's vectors: hold-out accuracy in %, after one pass"""
+    texts, labels = corpora.read(*corpora.files("banking77"))
+    cut = len(corpora.read(corpora.files("banking77")[0])[0])
+    pairs = list(zip(texts, resolve(Encoder, ENCODERS[0]).load().encode(texts), strict=True))
+    models = {
+        "born-layer": BornLayerClassifier(encoder="given"),
+        "the plain layer": BornLayerClassifier(encoder="given", loss="l1"),
+        "sphere": SphereLogisticRegression(encoder="given"),
+    }
+    for name, model in models.items():
+        model.learn_many(pairs[:cut], labels[:cut])
+        model.flush()
+        yield {"model": name, "right": f"{percent_right(model, pairs[cut:], labels[cut:]):.1f}"}

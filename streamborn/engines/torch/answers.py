@@ -5,7 +5,7 @@ import numpy as np
 from streamborn.engines.tasks import NO_CLASS
 from streamborn.kernels.jit import Array
 
-_LEAST_LOGIT = -1e30
+_INFINITE = 1e30  # stands in, since a document with no known word may have only -inf
 
 
 def answer(tasks: Array, learns: Array, logits: Array | None, class_weights: Array) -> Array:
@@ -15,7 +15,7 @@ def answer(tasks: Array, learns: Array, logits: Array | None, class_weights: Arr
     seen = np.maximum.accumulate(np.concatenate([[len(class_weights)], taught + 1]))[:-1]
     shares = np.zeros((len(tasks), max(seen[-1], 1)))
     if logits is not None:  # a class that is only queued gets nothing
-        logits = logits.clip(min=_LEAST_LOGIT)  # a document with no known word may have only -inf
+        logits = np.nan_to_num(logits, nan=-_INFINITE, neginf=-_INFINITE, posinf=_INFINITE)
         shares[:, : logits.shape[1]] = np.exp(logits - logits.max(1, keepdims=True))
     if is_blank.any():
         added = np.zeros_like(shares)  # to the prior, just before each document
