@@ -89,6 +89,7 @@ def test_records_that_cannot_be_decoded_yet_are_neither_rejected_nor_lost(
 
     with monkeypatch.context() as patch:
         patch.setattr(JsonCodec, "decode", away_for_a_while)
+        patch.delattr(JsonCodec, "decode_all")  # a codec with a registry decodes each alone
         run_job(job, lambda *progress: None, stop, Status())
     assert caplog.text.count("the registry is away") == 1
     assert StateFolder(Path("state")).last().accepted == (500 if stops else 2000)

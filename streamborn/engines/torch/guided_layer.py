@@ -56,8 +56,10 @@ class GuidedLayer(Layer):
         }
 
     def logits(self, batch: MiniBatch) -> Tensor:
-        amplitudes = amplitudes_of(batch, self.rows("weights", batch))
-        return self._logits(amplitudes, self._guide(batch), self["log_factors"])
+        if self._on_vectors:  # a dense product rounds by the batch's size, and `g` magnifies that
+            batch = batch._replace(values=batch.values.double())
+        rows = self.rows("weights", batch).to(batch.values.dtype)
+        return self._logits(amplitudes_of(batch, rows), self._guide(batch), self["log_factors"])
 
     def step(self, batch: MiniBatch) -> None:
         rows = self.rows("weights", batch)
@@ -82,7 +84,8 @@ class GuidedLayer(Layer):
         return _FIRST_SHARPNESS * sharpness * (shares + _LEAST_SHARE).log()
 
     def _guide(self, batch: MiniBatch) -> Tensor:
-        return batch.times(self._born_weights(self.rows("counts", batch)))
+        weights = self._born_weights(self.rows("counts", batch))
+        return batch.times(weights.to(batch.values.dtype))
 
     def _born_weights(self, counts: Tensor) -> Tensor:
         means = counts / self["class_counts"].clamp(min=_TINY)
