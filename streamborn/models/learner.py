@@ -12,7 +12,6 @@ import numpy as np
 
 from streamborn._errors import RecordError, SettingsError
 from streamborn.documents.labels import classes_of
-from streamborn.engines.born.counts import MAX_CLASS_WEIGHT
 from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, TASK
 from streamborn.features.featurizer import Chunk, Features, Featurizer
 from streamborn.kernels.arrays import Array, digest_in_order
@@ -141,8 +140,7 @@ class EngineLearner(Learner, Generic[_Engine]):
                 classes = classes.copy()
                 k = classes.add(self.rules().present_class(label))
             total = engine.class_weight(k) + engine.added_weight(weight, weight)
-            if total > MAX_CLASS_WEIGHT:
-                classes.check_weight(k, total)
+            classes.check_weight(k, total)
             try:
                 self._learn_one(chunk, k, weight)
             finally:

@@ -144,8 +144,7 @@ class Engine:
         one.bounds[1] = size
         self._version = object()
         n_words = self._vocabulary.number_into(one.words, one.values, chunk.bags, adds, again)
-        if n_words >= len(self._counts.words):
-            self._make_records(n_words)
+        self._make_records(n_words)
         return one
 
     def _looked_up(self, chunk: Chunk) -> tuple[Array, Array]:
