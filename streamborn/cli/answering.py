@@ -10,17 +10,21 @@ if TYPE_CHECKING:
     from streamborn.documents.answers import Answers
 
 Top = Annotated[int, Option(metavar="K", min=0, help="Also suggest the K likeliest classes.")]
-MinProbability = Annotated[float, Option(metavar="P", help="Give no answer below this.")]
+MinProbability = Annotated[
+    float, Option(metavar="P", help="Give no answer whose probability is below P.")
+]
 Unknown = Annotated[
     float | None,
     Option(
         metavar="SHARE",
-        help="Give no answer for unfamiliar texts, and so for this share of the known ones.",
+        help="Give no answer for texts of no known class. This share of the others gets none too.",
     ),
 ]
 TargetPrecision = Annotated[
     list[str] | None,
-    Option(metavar="[NAME=]P", help="Answer, or answer this class, only when sure enough for P."),
+    Option(
+        metavar="[NAME=]P", help="Answer only so that a share P is right, in all or for a class."
+    ),
 ]
 TargetRecall = Annotated[
     list[str] | None, Option(metavar="NAME=R", help="Catch this share of a class; repeatable.")

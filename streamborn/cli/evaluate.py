@@ -27,12 +27,12 @@ _COLUMNS = {
     "documents": ("documents", ","),
     "rejected": ("rejected", ","),
     "accuracy": ("accuracy", ".1%"),
-    "top_accuracy": ("in top", ".1%"),
+    "top_accuracy": ("right in top K", ".1%"),
     "micro_f1": ("micro F1", ".1%"),
     "macro_f1": ("macro F1", ".1%"),
     "calibration_error": ("calibration error", ".3f"),
     "coverage": ("coverage", ".1%"),
-    "answered_accuracy": ("of answers", ".1%"),
+    "answered_accuracy": ("right if answered", ".1%"),
     "documents_per_second": ("docs/s", ",.0f"),
 }
 _SORTED = "The input is sorted by label, or nearly, which distorts the accuracy. Add --shuffle."

@@ -31,13 +31,13 @@ def forget(
     ] = None,
     as_in: Annotated[
         Path | None,
-        Option(metavar="JOB", help="Forget all that this job has, as for a restored backup."),
+        Option(metavar="JOB", help="Forget all that this other job has forgotten."),
     ] = None,
     force: Annotated[
-        bool, Option("--force", help="Also list the ids that the job has not seen, and exit 0.")
+        bool, Option("--force", help="Also block ids that the job has not seen yet, and exit 0.")
     ] = False,
     drop_checkpoints: Annotated[
-        bool, Option("--drop-checkpoints", help="Also delete the versions that cannot hold it.")
+        bool, Option("--drop-checkpoints", help="Also delete the older models that never saw it.")
     ] = False,
 ) -> None:
     """Remove documents from a model.

@@ -102,7 +102,7 @@ def _kept_in(path: Path) -> dict[str, Any]:
     if not folder.has_ledger():
         return {}
     if Journal(path).is_ahead_of(folder.last().positions):
-        say("This is the last checkpoint. What has come over HTTP since is safe in the journal.")
+        say("This is the last checkpoint. What has come over HTTP since is saved, but not shown.")
     with folder.kept_labels() as (_, kept):
         if not (kept and kept.last_sequence):
             return {}

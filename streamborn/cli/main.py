@@ -5,12 +5,13 @@ import logging
 import os
 import sys
 from importlib import import_module
+from itertools import chain
 from typing import Annotated, NoReturn
 
 import typer
 
 from streamborn._errors import SettingsError, StreambornError
-from streamborn.cli.classes import classes
+from streamborn.cli.help import COMMANDS, GroupedCommands, GroupedOptions
 from streamborn.cli.terminal import log_to_stderr
 
 _RECURSION_LIMIT = 2000  # so that JSON can be written as deep as it can be read
@@ -19,16 +20,18 @@ _log = logging.getLogger(__name__)
 
 app = typer.Typer(
     help="Classify live feeds of text, and keep learning from them.",
+    cls=GroupedCommands,
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"]},
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they would print local variables, secrets included
 )
-_COMMANDS = "init check run serve review evaluate learn predict inspect retrain rollback merge"
-_COMMANDS += " topics suspects recover backup forget undo plugins"
-for name in _COMMANDS.split():  # each is a function in the module of its own name
-    app.command()(getattr(import_module(f"streamborn.cli.{name}"), name))
-app.add_typer(classes, name="classes")
+for name in chain.from_iterable(COMMANDS.values()):
+    command = getattr(import_module(f"streamborn.cli.{name}"), name)  # in the module of its name
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=name)
+    else:
+        app.command(cls=GroupedOptions)(command)
 
 
 def _print_version(is_asked: bool) -> None:

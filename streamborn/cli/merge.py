@@ -16,12 +16,14 @@ def merge(
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
 ) -> None:
-    """Add born models up, as if one had learned it all."""
+    """Merge models of the type born into one that has learned it all."""
     from streamborn.models.merging import merged
     from streamborn.state.model_file import read_model, write_model
 
     if len({path.resolve() for path in paths}) < len(paths):
-        raise SettingsError("a model is given twice, so its source ranges would overlap")
+        raise SettingsError(
+            "a model is given twice, so its documents would overlap, and count twice"
+        )
     arguments.check_output(output)
     if output.exists() and output.stat().st_size:
         read_model(output)  # only a model may be replaced
@@ -29,6 +31,6 @@ def merge(
     total = merged(models, output)
     unknown = [name for name, model in models if not model.ranges.ranges]
     if unknown:
-        warn(f"No overlap can be ruled out for {', '.join(unknown)}, with no source ranges.")
+        warn(f"No overlap can be ruled out for {', '.join(unknown)}, whose inputs are unknown.")
     write_model(output, total)
     say(f"Merged {counted(len(paths), 'model')} into {output}.")

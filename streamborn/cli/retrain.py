@@ -23,7 +23,7 @@ def retrain(
     job_file: arguments.JobFile,
     from_scratch: Annotated[
         bool,
-        Option("--from-scratch", help="Rebuild the model from the sources and the kept labels."),
+        Option("--from-scratch", help="Rebuild the model from the sources and the stored labels."),
     ] = False,
     force: Annotated[
         bool, Option("--force", help="Rebuild even if some of what it has learned would be lost.")
@@ -33,12 +33,12 @@ def retrain(
     ] = None,
     options: arguments.ModelOptions = None,
     skip: Annotated[
-        bool, Option("--skip", help="Only mark the refused or rolled-back inputs as read.")
+        bool, Option("--skip", help="Never learn the inputs that were refused or rolled back.")
     ] = False,
 ) -> None:
-    """Learn what is new, and promote the model unless it is worse.
+    """Learn what is new, and put the new model to use unless it is worse.
 
-    A rebuild also works while the job runs, which then changes over to the new model.
+    --from-scratch also works while the job runs, which then changes over to the new model.
     """
     from streamborn.cli.jobs import opened_job, take_in_any_journal
     from streamborn.cli.progress import progress, summarize

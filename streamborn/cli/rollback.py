@@ -14,7 +14,7 @@ def rollback(
         int | None, Option(metavar="N", help="The version.  [default: the one before the current]")
     ] = None,
     force: Annotated[
-        bool, Option("--force", help="Even past a forget, or if it refuses a kept label.")
+        bool, Option("--force", help="Go back even if that undoes a `forget`, or loses a label.")
     ] = False,
 ) -> None:
     """Return to an earlier version of a job's model."""

@@ -11,10 +11,16 @@ from streamborn.cli.run import run_until_stopped
 from streamborn.cli.stopping import stop_on_signal
 from streamborn.cli.terminal import say
 
-Host = Annotated[str, Option(metavar="ADDRESS", help="Any but this machine's own needs a token.")]
-Port = Annotated[int, Option(metavar="N", help="0 takes a free one.")]
+Host = Annotated[
+    str,
+    Option(
+        metavar="ADDRESS", help="Where to listen. Other than on this machine, --token is needed."
+    ),
+]
+Port = Annotated[int, Option(metavar="N", help="The port; 0 takes a free one.")]
 Token = Annotated[
-    str | None, Option(envvar="STREAMBORN_TOKEN", metavar="TEXT", help="What callers must send.")
+    str | None,
+    Option(envvar="STREAMBORN_TOKEN", metavar="TEXT", help="The secret that callers must send."),
 ]
 
 
@@ -28,7 +34,7 @@ def serve(
         Option(metavar="FOLDER", help="Where to keep what it learns.  [default: MODEL.state]"),
     ] = None,
     read_only: Annotated[
-        bool, Option("--read-only", help="Take no labels, and follow MODEL as that changes.")
+        bool, Option("--read-only", help="Take no labels, and reload MODEL whenever it changes.")
     ] = False,
     explain: Annotated[bool, Option("--explain", help="Add the words that decided.")] = False,
     examples: answering.Examples = False,
@@ -44,7 +50,7 @@ def serve(
         ),
     ] = None,
     fair_labels: Annotated[
-        bool, Option("--fair-labels", help="The labels that come are a random choice.")
+        bool, Option("--fair-labels", help="Trust that the posted labels are a random sample.")
     ] = False,
     keep: answering.Keep = None,
     model_version: answering.ModelVersion = False,
@@ -52,7 +58,8 @@ def serve(
 ) -> None:
     """Answer over HTTP with a model, and learn from the labels that come.
 
-    MODEL itself is never changed. A job's state folder is only followed, unless --state is given.
+    MODEL itself is never changed. If it is a job's state folder, the service reloads that job's
+    newest model and takes no labels, unless --state is given.
     """
     stop = stop_on_signal()  # before the slow imports
     from contextlib import ExitStack

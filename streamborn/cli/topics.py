@@ -24,7 +24,7 @@ def topics(
     ] = None,
     unknown: Annotated[
         float,
-        Option(metavar="SHARE", help="Take this share of the known texts for unknown too."),
+        Option(metavar="SHARE", help="The share of ordinary texts that may be taken for unknown."),
     ] = 0.05,
     limit: Annotated[int, Option(metavar="N", min=1, help="The most groups to print.")] = 50,
     options: arguments.ModelOptions = None,

@@ -14,12 +14,13 @@ from streamborn.cli.terminal import counted, say, warn
 def undo(
     job_file: arguments.JobFile,
     by: Annotated[
-        str | None, Option(metavar="NAME", help="Those that were posted with this `by`.")
+        str | None,
+        Option(metavar="NAME", help="Take back the labels that were posted with this `by`."),
     ] = None,
     since: Annotated[
         str | None,
         Option(
-            metavar="TIME", help="Those from this time on, as in 2026-01-31T09:00 or ...09:00Z."
+            metavar="TIME", help="Take back the labels from this time on, as in 2026-01-31T09:00."
         ),
     ] = None,
 ) -> None:

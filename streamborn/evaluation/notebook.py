@@ -110,7 +110,7 @@ def documents_of(estimator: StreamClassifier, X: Any, y: Any) -> list[Parsed]:
     if embedder and embedder.is_given:
         texts = list(map(with_own_vector, texts))
     if len(texts) < inputs.features.size or any(isinstance(each, Mapping) for each in texts):
-        raise RecordError("this takes texts, records or vectors, and no ready features")
+        raise RecordError("this takes texts, records or vectors, and no dicts or tables of counts")
     documents: list[Parsed] = []
     targets = estimator._targets([None] * len(texts) if y is None else y, len(texts))
     for d, (text, target) in enumerate(zip(texts, targets, strict=True)):

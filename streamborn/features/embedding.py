@@ -163,7 +163,10 @@ def _why_refused(learned: str, found: str) -> str:
     if learned == _GIVEN:
         return "this model learned from its documents' own vectors, and can take no encoder"
     if found == _GIVEN:
-        return "this model learned with an encoder, and can take no other vectors: drop --vector"
+        return (
+            "this model learned with an encoder, and can take no other vectors: drop --vector, or "
+            "`vector` in [fields]"
+        )
     return (
         "model.encoder: its weights or settings are not those that the model learned with (their "
         f"fingerprint is {found:.12}, and was {learned:.12}), so its vectors would mean nothing. "

@@ -140,10 +140,10 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
             return
         self.said = True
         if _CACHE_FOLDER:
-            _log.info("Compiling kernels, which takes some seconds. Later runs will reuse them.")
+            _log.info("Compiling the models' code, which takes some seconds. Later runs reuse it.")
         else:
             _log.warning(
-                "Compiling kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder."
+                "Compiling the models' code. To keep it, set NUMBA_CACHE_DIR to a writable folder."
             )
 
     def on_end(self, compilation: Any) -> None:

@@ -25,7 +25,7 @@ def checked_evidence(saved: Mapping[str, Any]) -> Evidence:
     }
     overall = numbers(saved, "window", "fresh", *saved.keys() & {"weights"})
     if len(overall.get("weights", ())) not in (0, len(saved["window"]) + len(saved["fresh"])):
-        raise ValueError("its evidence does not match its weights")
+        raise ValueError("the saved data of its thresholds is inconsistent")
     return overall | ({"classes": classes} if classes else {})
 
 

@@ -64,7 +64,7 @@ def merged(named: Sequence[tuple[str, TrainedModel]], path: Path) -> ModelFile:
         reason = why_settings_differ(one.saved_settings(), other.saved_settings())
         shared = None if reason else shared_records(one.ranges.ranges, other.ranges.ranges)
         if shared:
-            reason = f"their source ranges overlap: both have learned {shared}"
+            reason = f"their inputs overlap: both have learned {shared}"
         if reason:
             raise SettingsError(f"cannot merge {name} and {other_name}: {reason}")
     total = total_of_files([each.to_file() for _, each in named])

@@ -66,4 +66,4 @@ def _reading_ranges() -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, AttributeError) as error:
-        raise StreambornError(f"the model's source ranges are damaged ({error!r})") from None
+        raise StreambornError(f"the model's list of its inputs is damaged ({error!r})") from None

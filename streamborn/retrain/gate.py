@@ -63,7 +63,7 @@ class Gate:
         names = {name for each in self._documents for name in classes_of(each.label)}
         if classes and classes.isdisjoint(map(candidate.learner.class_rules().renamed, names)):
             _log.warning(
-                "No label of the validation file is a class, so the gate can stop nothing."
+                "No label of the validation file is a class, so it cannot show a worse model."
             )
         new, evidence = self.score(candidate)
         passes = not current or current.accuracy() - new.accuracy() <= self._max_drop + _ROUNDING

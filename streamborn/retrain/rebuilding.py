@@ -227,9 +227,7 @@ class _Rebuild:
         deadline = retention_of(self._job).deadline()
         expired = last.expired_labels + (self._kept.count_older(deadline) if self._kept else 0)
         if expired:
-            said = (
-                f"{expired:,} kept labels have passed keep_days, and only the old model has them."
-            )
+            said = f"{expired:,} labels are older than keep_days, so only the old model has them."
             if self._only_mends:
                 lost.append(said)
             else:  # the user has asked for both the limit and the rebuild, and can roll back

@@ -164,7 +164,9 @@ class CommandRunner:
         names = joiner.ledger.kept_labels.names()
         if command.by and command.by not in names:
             hint = suggest(command.by, names, most=3)
-            return Reply(failure=f"no kept label was given by {command.by!r}; {hint:.300}")
+            return Reply(
+                failure=f"the job keeps no label that was given by {command.by!r}; {hint:.300}"
+            )
         count = take_back(joiner, command.by, command.since)
         if self._folder.has_changes():
             self._save_changed_model()

@@ -14,7 +14,7 @@ from streamborn.runtime.stores.base import Store
 from streamborn.state.journal import Journal
 from streamborn.state.journal_steps import Received
 
-_IN_JOURNAL = "the journal holds records that came over HTTP and are in no checkpoint"
+_IN_JOURNAL = "some records that came over HTTP are not yet in a checkpoint"
 
 
 class Requests:

@@ -134,7 +134,7 @@ class RequestBatcher:
 
 
 def inbox_is_full() -> HTTPException:
-    return HTTPException(429, "the job's inbox is full; try again in a moment", _SOON)
+    return HTTPException(429, "too many requests are waiting; try again in a moment", _SOON)
 
 
 async def _result_of(future: Future[_T]) -> _T:

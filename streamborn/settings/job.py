@@ -171,14 +171,14 @@ class Job(Options):
         if self.learning.follow == self.state.path:
             raise ValueError("learning.follow names another job's state folder, not this one's")
         if self.teacher and (self.state.replicas or not self.learning.enabled):
-            raise ValueError("[teacher] needs one job that learns: no replicas, and no follower")
+            raise ValueError("[teacher] needs a job that learns, and that has no replicas")
         if self.state.replicas and self.keeps_documents():
             raise ValueError("replicas keep no documents: leave out [labels], dedupe and keep_*")
         if self.unsure and not (
             self.answers.may_abstain or self.answers.audit or self.answers.unknown or self.teacher
         ):
             raise ValueError(
-                "[unsure] gets nothing unless answers.target_precision or its like is set"
+                "[unsure] gets nothing unless a threshold is set, such as answers.target_precision"
             )
         if self.http and self.unsure and "*" in self.fields.keep:
             raise ValueError("callers could give [unsure] any field: list those in fields.keep")

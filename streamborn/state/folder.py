@@ -176,8 +176,8 @@ class StateFolder:
         positions = self.last().positions
         if journal.is_ahead_of(positions):
             raise StreambornError(
-                "the job was killed with records from HTTP in its journal, so nothing was changed. "
-                "Start it once, so that it takes them in, and run this again."
+                "the job was killed before it had put some requests into a checkpoint, so nothing "
+                "was changed. Start it once, so that it takes them in, and run this again."
             )
         journal.drop_saved(positions)
 

@@ -67,7 +67,7 @@ def read_model(path: Path) -> ModelFile:
         ranges = list(header["ranges"])
         for each in ranges:
             if not (isinstance(each["type"], str) and {"start", "end"} <= set(each)):
-                raise ValueError("its ranges are incomplete")
+                raise ValueError("its list of what it has read is incomplete")
         provenance = {"ranges": ranges} | {key: header.get(key) for key in ("fields", "evidence")}
         if header.get("version"):
             provenance["version"] = header["version"]

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import re
 import resource
 import subprocess
 import tomllib
@@ -169,7 +170,7 @@ def test_version_and_completion():
     assert cli("--version").stdout == f"streamborn {version}\n"
     asking = {
         "_STREAMBORN_COMPLETE": "complete_bash",
-        "COMP_WORDS": "streamborn learn --fo",
+        "COMP_WORDS": "streamborn learn --fold-",
         "COMP_CWORD": "2",
     }
     assert cli_process(env=os.environ | asking).stdout.split() == ["--fold-labels"]
@@ -180,3 +181,14 @@ def test_init_does_not_take_a_record_for_the_header():
     assert "--columns" in cli("init", "sms.tsv", code=2).stderr
     cli("init", "sms.tsv", "--columns", "label,text")
     assert "20 learned" in cli("run", "job.toml").stderr
+
+
+@pytest.mark.parametrize("command", ["evaluate", "learn", "predict", "review", "init"])
+def test_help_has_a_few_main_options_first_and_the_dialects_apart(command):
+    groups = re.split(r"\n(?=\w.*:\n)", cli(command, "--help").stdout)
+    [main] = [each for each in groups if each.startswith("Options:")]
+    assert groups.index(main) == 2
+    assert "--text" in main
+    assert main.count("\n  -") <= 12
+    assert groups[-1].startswith("File dialects")
+    assert "--delimiter" in groups[-1]

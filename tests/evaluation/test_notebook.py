@@ -46,7 +46,7 @@ def test_an_evaluation_has_the_commands_figures_and_shows_the_report(here):
     assert html.escape(ATTACK) in html.unescape(frame)
     assert "<img" not in html.unescape(frame)
     assert evaluate(model, X[:150], y[:150], test=(X[150:], y[150:]))[0]["documents"] == 50
-    with pytest.raises(ValueError, match="no ready features"):
+    with pytest.raises(ValueError, match="no dicts or tables of counts"):
         evaluate(model, [{"a": 1}], ["x"])
 
 

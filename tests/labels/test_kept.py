@@ -90,7 +90,7 @@ def test_days_that_the_user_has_set_hold_for_all(monkeypatch):
         client.call("labels", document("spam", label="x", by="bot"))
     assert "was not rebuilt" in cli("undo", "state", "--by", "bot").stderr
     assert describe(load("state")).documents == 31
-    assert "1 kept labels have passed keep_days" in cli("retrain", "state", "--from-scratch").stderr
+    assert "1 labels are older than keep_days" in cli("retrain", "state", "--from-scratch").stderr
     assert describe(load("state")).documents == 30
 
 

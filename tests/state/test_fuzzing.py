@@ -66,7 +66,7 @@ def works(path):
     try:
         use(path)
     except StreambornError as error:
-        if not re.search(f"{path.name}|ranges are damaged|would overflow", str(error)):
+        if not re.search(f"{path.name}|inputs is damaged|would overflow", str(error)):
             raise
         return False
     return True
@@ -119,7 +119,7 @@ def test_a_word_that_is_no_text_is_shown_escaped(type_, octet):
 def test_ranges_that_make_no_sense(end):
     model = TrainedModel.new(choose_model({}))
     model.ranges.note(resolve(Source, file("x")), 0, end, extends=False)
-    with pytest.raises(StreambornError, match="ranges are damaged"):
+    with pytest.raises(StreambornError, match="inputs is damaged"):
         model.ranges.position_in(resolve(Source, file("x")))
 
 

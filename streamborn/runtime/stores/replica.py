@@ -189,7 +189,7 @@ def resume_replica(job: Job) -> tuple[Job, TrainedModel]:
         reason = why_no_parts(base)
         if reason:
             raise SettingsError(
-                f"replicas can only learn a model whose shards add up, as a plain `born` does, but "
+                f"replicas can only learn a model that can be merged, as a plain `born` can, but "
                 f"{reason}. With learning.enabled = false they can serve any type."
             )
     return job, base
