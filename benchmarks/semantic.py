@@ -10,10 +10,10 @@ from benchmarks.jobs import Job
 from benchmarks.timing import against
 from streamborn import HybridBornClassifier, SemanticBornClassifier, load
 from streamborn.answers.scores import Scores
-from streamborn.documents.mail import text_of_mail
-from streamborn.documents.markup import text_of_html
+from streamborn.documents.cleaning import text_of_mail
 from streamborn.estimators.base import learner_of
 from streamborn.plugins import Prediction
+from streamborn.plugins.markup import text_of_html
 from tests.documents.wrappings import PAGES, WRAPPINGS
 from tests.support import read
 

@@ -2,7 +2,8 @@
 
 `X` is a list or series of texts, a frame of records if `text`, `categories` or `numbers` name its
 columns, or a matrix. A sparse matrix holds non-negative features. So does a dense one for the two
-that count words, while the others take it for a vector in each row.
+that count words, while the others take it for a vector in each row. With
+`numbers="*"`, a dense matrix or a frame holds measurements.
 
 >>> from streamborn.sklearn import HybridBornClassifier
 >>> model = HybridBornClassifier().fit(["card charged twice", "app crashed"], ["billing", "bug"])
@@ -12,16 +13,18 @@ that count words, while the others take it for a vector in each row.
 
 from collections.abc import Callable
 from itertools import islice
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
 from streamborn._errors import require
+from streamborn.documents.labels import NO_TAG
 from streamborn.engines.tasks import answer_sets
 from streamborn.estimators import born, hybrid, layer, semantic, sphere
 from streamborn.estimators.base import StreamClassifier, initializer, learner_of
 from streamborn.estimators.stepping import SteppingClassifier, epochs
+from streamborn.features.mappings import IF_MEASUREMENTS
 from streamborn.kernels.arrays import Array
 
 require("sklearn", "sklearn", "streamborn.sklearn")
@@ -70,29 +73,33 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Array:
         """Give a row for each document, and a column for each of `classes_`."""
+        rows = self._probabilities(X)[:, :-1]
+        if not self._is_multi_label():
+            rows[~rows.any(1)] = 1 / len(self.classes_)
+        return rows
+
+    def predict(self, X: Any) -> Array:
+        """With `multi_label`, give a row of 0 and 1 for each document."""
+        if self._is_multi_label():
+            return answer_sets(self._probabilities(X))[:, :-1].astype(int)
+        best = self.predict_proba(X).argmax(1)
+        return cast(Array, self.classes_[best])
+
+    def _probabilities(self, X: Any) -> Array:
+        """With `multi_label`, one more column is for the documents that have no tag."""
         validation.check_is_fitted(self, "estimator_")
         X, is_usable = self._documents(X, reset=False)
         _, scored = self.estimator_._run(X, proba=True)
         aliases = learner_of(self.estimator_).aliases
         if aliases:  # its classes were edited
             now = {aliases.get(label, label) for label in self.classes_.tolist()} - {None}
-            self.classes_ = np.array(sorted(now | set(scored.classes)))  # type: ignore[type-var]
-        places = {label: k for k, label in enumerate(self.classes_.tolist())}
-        rows = np.zeros((len(is_usable), len(places)))
-        columns = np.array([places[label] for label in scored.classes], int)
+            now |= set(scored.classes) - {NO_TAG}
+            self.classes_ = np.array(sorted(now))  # type: ignore[type-var]
+        places = {NO_TAG: -1} | {label: k for k, label in enumerate(self.classes_.tolist())}
+        rows = np.zeros((len(is_usable), len(self.classes_) + 1))
+        columns = np.array([places[cast(Any, label)] for label in scored.classes], int)
         rows[np.ix_(is_usable, columns)] = scored.probabilities
-        if not self._is_multi_label():
-            rows[~rows.any(1)] = 1 / len(places)
         return rows
-
-    def predict(self, X: Any) -> Array:
-        """With `multi_label`, give a row of 0 and 1 for each document."""
-        rows = self.predict_proba(X)
-        return (
-            answer_sets(rows).astype(int)
-            if self._is_multi_label()
-            else self.classes_[rows.argmax(1)]
-        )
 
     def _is_multi_label(self) -> bool:
         return bool(getattr(self, "multi_label", False))
@@ -136,12 +143,13 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> tuple[Any, Array]:
         """A vector of zeros says nothing. Leave those out, and say which documents are left."""
         if not _is_matrix(X, self):
-            X = np.ravel(X).tolist() if isinstance(X, np.ndarray) else X
+            if isinstance(X, np.ndarray) and X.size == len(X) and X.dtype.kind in "OU":
+                X = np.ravel(X).tolist()
             return X, np.ones(len(X), bool)
         formats = "csr" if self._takes_sparse else False
         X = validation.validate_data(self, X, reset=reset, accept_sparse=formats, dtype=np.float64)
         if not learner_of(estimator or self.estimator_).featurizer.embedder:
-            validation.check_non_negative(X, type(self).__name__)
+            validation.check_non_negative(X, f"{type(self).__name__}; {IF_MEASUREMENTS}")
             return sparse.csr_array(X), np.ones(X.shape[0], bool)
         X = X.toarray() if sparse.issparse(X) else X
         return X[X.any(1)], X.any(1)

@@ -25,10 +25,27 @@ TIDY = str.maketrans(
 )
 
 
+VOWEL_POINTS = dict.fromkeys(
+    [*range(0x591, 0x5BE), 0x5BF, 0x5C1, 0x5C2, 0x5C7, *range(0x64B, 0x653), 0x670]
+)
+PLAIN_LETTERS = {"æ": "ae", "œ": "oe", "ł": "l", "ø": "o", "đ": "d", "ħ": "h", "ı": "i"}
+
+
+def folded_letter(letter):
+    kept = []
+    for part in unicodedata.normalize("NFD", letter.casefold()):
+        follows_a_base = kept and regex.match(r"[\p{Latin}\p{Greek}е]", kept[-1])
+        if not (follows_a_base and "\u0300" <= part <= "\u036f"):
+            kept.append(PLAIN_LETTERS.get(part, part))
+    return unicodedata.normalize("NFC", "".join(kept))
+
+
 def tokenize(text, max_token_bytes=256):
     tokens, words = [], []
-    for match in _TOKEN.finditer(unicodedata.normalize("NFKC", text.translate(TIDY))):
-        if folded := [word.casefold() for word in match.captures("word")]:
+    for match in _TOKEN.finditer(
+        unicodedata.normalize("NFKC", text.translate(TIDY | VOWEL_POINTS))
+    ):
+        if folded := ["".join(map(folded_letter, word)) for word in match.captures("word")]:
             words += folded
             tokens += folded + ([] if folded == [match[0]] else [match[0]])
         elif match["unspaced"]:

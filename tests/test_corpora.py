@@ -7,8 +7,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from benchmarks.accuracy import held_out_by_order
 from streamborn import BornClassifier, HybridBornClassifier, load
-from streamborn.documents.mail import text_of_mail
-from streamborn.documents.markup import text_of_html
+from streamborn.documents.cleaning import text_of_mail
+from streamborn.plugins.markup import text_of_html
 from tests.command_line import cli
 from tests.documents.wrappings import PAGES, WRAPPINGS
 from tests.runtime.support import run

@@ -23,6 +23,7 @@ def estimator(request):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore:These numbers are taken as counts")  # its tables are random
 def test_passes_the_estimator_checks(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert len(results) > 40

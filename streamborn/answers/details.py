@@ -1,15 +1,15 @@
 """What `[answers]` adds to a result: its reasons, the suggestions, and the model's version."""
 
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
 
 from streamborn._errors import RecordError, SettingsError
+from streamborn.answers.ranking import likeliest
 from streamborn.documents.answers import Answers
 from streamborn.documents.document import Document, Outcome, Result, batch_of
-from streamborn.documents.fields import Fields
+from streamborn.documents.fields import ALL, Fields
 from streamborn.documents.output import Line, LineFormat
 from streamborn.models.trained import TrainedModel
 from streamborn.plugins import Capability
@@ -50,7 +50,7 @@ class LineDetails:
                     f"fields.keep: the output has a field {name!r} of its own, which that would "
                     f'overwrite. With "*", all fields are kept, and this one as input.{name}.'
                 )
-        return own | {name: None for name in fields.keep if name != "*"}
+        return own | {name: None for name in fields.keep if name != ALL}
 
     def reasons(self, document: Document) -> dict[str, Any]:
         learner = self._model.learner
@@ -77,7 +77,7 @@ class LineDetails:
     def _detailed(self, result: Result, learns: bool) -> Result:
         details = dict(result.details or {})
         if self._answers.top and result.prediction:
-            best = islice((result.prediction.probabilities or {}).items(), self._answers.top)
+            best = likeliest(result.prediction, self._answers.top)
             details["top"] = [{"label": name, "probability": share} for name, share in best]
         if self.version:
             digest, since = self.version

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamborn.documents.labels import classes_of, label_of
+from streamborn.documents.labels import NO_TAG, classes_of, label_of
 from streamborn.plugins import Distributions, Label, Prediction
 
 PLAUSIBLE = 0.01  # with several labels, a class below this is as good as ruled out
@@ -30,7 +30,8 @@ def rank(
     if names and wanted.top <= 1:
         is_wanted[np.arange(len(rows)), rows.argmax(1)] = True
     elif names:
-        is_wanted[np.arange(len(rows)), np.argsort(-rows, 1, "stable")[:, : wanted.top].T] = True
+        top = wanted.top + (NO_TAG in columns)
+        is_wanted[np.arange(len(rows)), np.argsort(-rows, 1, "stable")[:, :top].T] = True
     true = [
         (d, columns[k]) for d, each in enumerate(labels) for k in classes_of(each) if k in columns
     ]
@@ -52,6 +53,11 @@ def rank(
     ]
 
 
+def likeliest(prediction: Prediction, n: int) -> list[tuple[str, float]]:
+    shares = (prediction.probabilities or {}).items()
+    return [(name, share) for name, share in shares if name != NO_TAG][:n]
+
+
 def _likely_set(best: Prediction, probabilities: Mapping[str, float]) -> Prediction:
     if best.label is None:
         return best._replace(probabilities=probabilities)
@@ -62,10 +68,13 @@ def _likely_set(best: Prediction, probabilities: Mapping[str, float]) -> Predict
 
 def set_of(chosen: Sequence[str], probabilities: Mapping[str, float]) -> Prediction:
     """Its probability is that of being just right. No true class that is implausible counts."""
+    label = label_of(chosen)
     sureness = 1.0
     for name, share in probabilities.items():
+        if name == NO_TAG != label:  # the tags' own shares have already ruled that out
+            continue
         if name in chosen:
             sureness *= share
         elif share >= PLAUSIBLE:
             sureness *= 1 - share
-    return Prediction(label_of(chosen), sureness, None, probabilities)
+    return Prediction(label, sureness, None, probabilities)

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from streamborn.documents.answers import Answers
-from streamborn.documents.labels import classes_of
+from streamborn.documents.labels import classes_of, tags_of
 from streamborn.plugins import Label, Prediction
 
 CALIBRATION_BINS = 15
@@ -50,26 +50,27 @@ class Scores:
 
     def add(self, label: Label, prediction: Prediction) -> None:
         right = prediction.label == label
-        true = classes_of(label)
+        true = tags_of(label)
         self.documents += 1
         self._exact += right
         for name in true:
             self._true[name] += 1
         if self._counts_guesses or not prediction.reason:
-            for name in classes_of(prediction.label):
+            for name in tags_of(prediction.label):
                 self._guessed[name] += 1
                 self._right[name] += name in true
         if prediction.reason is None:
             self._answered += 1
             self._answered_right += right
         if prediction.probabilities:
-            self._in_top += any(k in true for k in islice(prediction.probabilities, self._top))
+            best = islice(prediction.probabilities, self._top)
+            self._in_top += not set(best).isdisjoint(classes_of(label))
         bin_ = min(int(prediction.probability * CALIBRATION_BINS), CALIBRATION_BINS - 1)
         self._overconfidence[bin_] += prediction.probability - right
 
     def add_reject(self, label: Label | None) -> None:
         self.rejected += 1
-        self._rejected_by_class.update(classes_of(label))
+        self._rejected_by_class.update(tags_of(label))
 
     def accuracy(self) -> float:
         """With several labels, a document is right only if its whole set is."""
@@ -93,9 +94,9 @@ class Scores:
         if self._top:
             summary["top_accuracy"] = self._in_top / documents
         if self.has_sets:
-            summary["micro_f1"] = 2 * self._right.total() / pairs
+            summary["micro_f1"] = 2 * self._right.total() / max(pairs, 1)
         return summary | {
-            "macro_f1": sum(f1) / len(f1),
+            "macro_f1": sum(f1) / max(len(f1), 1),
             "calibration_error": sum(map(abs, self._overconfidence)) / documents,
             "coverage": self._answered / documents,
             "answered_accuracy": self._answered_right / max(self._answered, 1),

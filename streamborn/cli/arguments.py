@@ -1,6 +1,5 @@
 """Arguments that several commands share."""
 
-import json
 from collections.abc import Container
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
     from streamborn.models.trained import TrainedModel
     from streamborn.runtime.inputs import InputOptions
 
-INPUT_HELP = "Files (CSV, JSON, xlsx, Parquet, text), folders, globs, or - for standard input."
+INPUT_HELP = "Files (CSV, JSON, xlsx, Parquet, mail, text), folders, globs, or - for a pipe."
 MODEL_HELP = "A model file, or a job's state folder."
 
 JobFile = Annotated[Path, Argument(metavar="JOB", help="A job file, or its state folder.")]
@@ -32,6 +31,8 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 def options_from(assignments: list[str] | None) -> dict[str, Any]:
     """A value is JSON where it parses as such, and otherwise text. A dot goes into a table."""
+    from streamborn.plugins import read_json
+
     options: dict[str, Any] = {}
     for assignment in assignments or ():
         key, equals, value = map(str.strip, assignment.partition("="))
@@ -45,7 +46,7 @@ def options_from(assignments: list[str] | None) -> dict[str, Any]:
             held = options.get(outer, {})
             table = options[outer] = held if isinstance(held, dict) else {"type": held}
         try:
-            table[inner or key] = json.loads(value)
+            table[inner or key] = read_json(value)
         except ValueError:
             table[inner or key] = value
     return options

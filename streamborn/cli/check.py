@@ -65,7 +65,7 @@ def _show_a_reply(teacher: "Teacher", job: "Job", model: "TrainedModel") -> None
 
 def _show(messages: "Sequence[Message]", job: "Job", role: str, model: "TrainedModel") -> None:
     from streamborn.answers.classifier import Classifier
-    from streamborn.documents.document import Kind, Reject
+    from streamborn.documents.document import Kind, Reject, coarse
     from streamborn.documents.labels import classes_of
     from streamborn.documents.stage import Stage
     from streamborn.runtime.pipeline import Pipeline
@@ -82,7 +82,7 @@ def _show(messages: "Sequence[Message]", job: "Job", role: str, model: "TrainedM
         else:
             document = outcome.document
             label = ", ".join(classes_of(document.label))
-            text = "  ".join([_short(document.text), *document.columns])
+            text = "  ".join([_short(document.text), *coarse(document.columns)])
             rows.append([_short(str(document.id)), _short(label), text])
     print()
     print_table(["id", "label", "text"], rows[:_SHOWN_RECORDS])

@@ -142,7 +142,7 @@ def fields_of(
 ) -> tuple[dict[str, Any], list[str], dict[str, Any]]:
     """Give the guessed fields, all that were found, and settings that are only suggested."""
     from streamborn.runtime.inputs import first_records
-    from streamborn.settings.infer_columns import Columns, infer_columns
+    from streamborn.settings.infer_columns import Columns, infer_columns, infer_decimal
     from streamborn.settings.infer_fields import (
         LIKELY_FIELDS,
         has_label_lists,
@@ -167,10 +167,12 @@ def fields_of(
         )
     hints: dict[str, Any] = suggestions(records, guess)
     hints |= {key: names for key, names in zip(Columns._fields, columns, strict=False) if names}
+    numbers = given.get("numbers") or hints.get("numbers", ())
     fields: dict[str, Any] = {
         "text": text[0] if len(text) == 1 else text,
         "label": label,
         "id": id_,
+        "decimal": infer_decimal(records, numbers),
     }
     fields["multi_label"] = has_label_lists(records, guess.label) or None
     return {key: name for key, name in fields.items() if name}, found, hints

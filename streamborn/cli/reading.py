@@ -34,31 +34,38 @@ def _reading_from(
     ] = None,
     clean: Annotated[
         list[str] | None,
-        Option(metavar="html|email", help="Take the text out of markup, or out of a mail."),
+        Option(
+            metavar="html|email",
+            help="Drop HTML tags, or also a mail's signature and quoted replies.",
+        ),
     ] = None,
     category: Annotated[
         list[str] | None, Option(metavar="FIELD", help="A column of categories; repeatable.")
     ] = None,
     number: Annotated[
-        list[str] | None, Option(metavar="FIELD", help="A column of numbers; repeatable.")
+        list[str] | None,
+        Option(metavar="FIELD", help="A column of numbers, or * for all others; repeatable."),
+    ] = None,
+    decimal: Annotated[
+        _Text, Option(metavar=".|,", help="The decimal mark, which settles what 25.000 is.")
     ] = None,
     label_separator: Annotated[
-        _Text, Option(metavar="TEXT", help="What parts several labels in a cell.")
+        _Text, Option(metavar="TEXT", help="The text between several labels in one cell.")
     ] = None,
     fold_labels: Annotated[
         bool, Option("--fold-labels", help="Join labels that differ only in case.")
     ] = False,
     encoding: Annotated[
-        _Text, Option(metavar="NAME", help="Such as cp1250.  [default: guessed]")
+        _Text, Option(metavar="NAME", help="The encoding, such as cp1250.  [default: guessed]")
     ] = None,
     codec: Annotated[
-        _Text, Option(metavar="TYPE", help="json, csv, fasttext or text.  [default: guessed]")
+        _Text, Option(metavar="TYPE", help="json, csv, fasttext, mail or text.  [default: guessed]")
     ] = None,
     delimiter: Annotated[
         _Text, Option(metavar="CHAR", help="A table's delimiter, or `tab`.")
     ] = None,
     columns: Annotated[
-        _Text, Option(metavar="NAME,NAME", help="For a table with no header.")
+        _Text, Option(metavar="NAME,NAME", help="The column names of a table with no header.")
     ] = None,
     quote: Annotated[
         _Text, Option(metavar="CHAR", help="What a table's cells are quoted by.")
@@ -69,9 +76,13 @@ def _reading_from(
     class_names: Annotated[
         bool, Option("--class-names", help="Name the numbered classes of Hugging Face's Parquet.")
     ] = False,
-    sheet: Annotated[_Text, Option(metavar="NAME", help="For a workbook with several.")] = None,
+    sheet: Annotated[_Text, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     within: Annotated[
-        _Text, Option(metavar="KEY", help="For JSON whose records are in an array.")
+        _Text, Option(metavar="KEY", help="The JSON array that holds the records.")
+    ] = None,
+    folder: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Read only this folder of a Maildir; repeatable."),
     ] = None,
     max_record_bytes: Annotated[
         int | None, Option(metavar="N", help="Reject longer records.")
@@ -93,12 +104,13 @@ def _reading_from(
         )
     fields = _given(text=text or None, label=label, id=id_, fold_labels=fold_labels or None)
     fields |= _given(vector=vector, clean=clean or None, label_separator=label_separator)
-    fields |= _given(categories=category or None, numbers=number or None)
+    fields |= _given(categories=category or None, numbers=number or None, decimal=decimal)
     options = _given(
         codec={"type": "csv", **table} if table else codec,
         encoding=encoding,
         sheet=sheet,
         within=within,
+        folders=folder or None,
         class_names=class_names or None,
         max_record_bytes=max_record_bytes,
     )

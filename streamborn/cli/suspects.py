@@ -29,7 +29,7 @@ def suspects(
     """List the labels of a file or a job that are likely wrong, the likeliest first."""
     from streamborn.cli.job_documents import job_among, model_of, search_job
     from streamborn.cli.progress import progress
-    from streamborn.documents.labels import classes_of
+    from streamborn.documents.labels import tags_of
     from streamborn.evaluation.suspects import SuspectSearch
     from streamborn.models.capabilities import check_fields
     from streamborn.models.settings import choose_model
@@ -62,7 +62,7 @@ def suspects(
         return
 
     def spelled(label: "Label | None") -> Any:
-        return list(classes_of(label)) if multi_label else label
+        return list(tags_of(label)) if multi_label else label
 
     print_lines(
         {"id": d.id, "label": spelled(d.label), "suggested": spelled(suggested), "text": d.text}

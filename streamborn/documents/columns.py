@@ -1,33 +1,28 @@
-"""Categories and numbers as features, such as `plan=pro` and `amount=16..32`."""
+"""Categories and numbers as features, such as `plan=pro`, `fee=16..32` and `fee~16..19.03`."""
 
-import json
 import math
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from statistics import fmean
 from typing import Any
-from unicodedata import normalize
 
+from streamborn.documents.amounts import as_number
 from streamborn.documents.document import Document
-from streamborn.documents.fields import Fields, as_text, folded
-from streamborn.plugins import field_key
+from streamborn.documents.fields import ALL, Fields, as_text, folded
+from streamborn.plugins import field_key, read_json
 
 _LONGEST_VALUE = 200
 _MOST_VALUES = 1000
-_MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
-_DECORATION = re.compile(r"[\s'’$€£¥%]")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d*)?")
-_ONE_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
+_STEPS = (2, 4)  # into which the finer features cut a power of two
 
 
 def column_features(values: Mapping[str, Any], fields: Fields) -> tuple[str, ...]:
     features = []
-    for read, names in ((category_features, fields.categories), (number_features, fields.numbers)):
-        for name in names:
-            if name in values:
-                features += read(name, values[name])
+    for name in fields.categories:
+        if name in values:
+            features += category_features(name, values[name])
+    for name in fields.numbers_among(values):
+        features += number_features(name, as_number(values[name], name, fields.decimal))
     return tuple(dict.fromkeys(features))
 
 
@@ -38,6 +33,8 @@ def column_values(document: Document, fields: Fields) -> dict[str, Any]:
     """
     kept = {field_key(name): value for name, value in (document.values or {}).items()}
     values: dict[str, Any] = {}
+    if ALL in fields.numbers:
+        values |= document.values or {}
     for name in fields.columns():
         prefix = f"{field_key(name)}="
         own = [each.removeprefix(prefix) for each in document.columns if each.startswith(prefix)]
@@ -55,45 +52,29 @@ def column_values(document: Document, fields: Fields) -> dict[str, Any]:
 def category_features(name: str, value: Any) -> list[str]:
     """A list, as of tags, gives a feature for each item."""
     if isinstance(value, str) and value.startswith('["'):  # as a table holds a list
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
+        with suppress(ValueError):
+            value = read_json(value)
     values = value[:_MOST_VALUES] if isinstance(value, list) else [value]
     spelled = (" ".join(folded(as_text(each, name)[:_LONGEST_VALUE]).split()) for each in values)
     return [f"{field_key(name)}={each}" for each in spelled if each]
 
 
-def number_features(name: str, value: Any) -> list[str]:
-    """A number counts by its sign and its power of two."""
-    number = as_number(value, name)
+def number_features(name: str, number: float | None) -> list[str]:
+    """A number counts by the power of two that it lies in, and by the half and quarter of that.
+
+    Near numbers then share three features, and farther ones fewer.
+    """
+    key = field_key(name)
     if number is None:
         return []
     if not number:
-        return [f"{field_key(name)}=0"]
-    nearer = math.copysign(math.ldexp(0.5, math.frexp(number)[1]), number)
-    low, high = sorted([nearer, 2 * nearer])
-    return [f"{field_key(name)}={low:.10g}..{high:.10g}"]
-
-
-def as_number(value: Any, name: str) -> float | None:
-    """Give None for a missing value. A cell may have a decimal comma, groups and a currency."""
-    number = value
-    if isinstance(value, str):
-        cell = _DECORATION.sub("", normalize("NFKC", value[:_LONGEST_VALUE])).lower()
-        if cell in _MISSING:
-            return None
-        cell = cell.replace("−", "-")
-        if _ONE_COMMA.fullmatch(cell):
-            raise ValueError(
-                f"the field {name!r} holds {value!r:.40}, whose comma may group thousands or begin "
-                "the decimals; save the numbers with no groups, or with a decimal point"
-            )
-        grouped = _GROUPED.fullmatch(cell)
-        if grouped and len(re.findall("[.,]", cell)) > 1:
-            cell = cell.replace(grouped[1], "")
-        cell = cell.replace(",", ".")
-        number = float(cell) if _PLAIN.fullmatch(cell) else value
-    if number is None or (isinstance(number, float) and math.isnan(number)):
-        return None
-    if isinstance(number, bool) or not isinstance(number, int | float) or abs(number) > 1e300:
-        raise ValueError(f"the field {name!r} holds {value!r:.40}, which is not a number")
-    return float(number)
+        return [f"{key}=0", f"{key}~0", f"{key}~~0"]  # which weigh as much as any other number
+    fraction, exponent = math.frexp(number)
+    power = math.copysign(math.ldexp(0.5, exponent), number)
+    low, high = sorted([power, 2 * power])
+    features = [f"{key}={low:.10g}..{high:.10g}"]
+    for steps in _STEPS:
+        step = math.floor(steps * math.log2(2 * abs(fraction)))
+        low, high = sorted(power * 2 ** (edge / steps) for edge in (step, step + 1))
+        features.append(f"{key}~{low:.4g}..{high:.4g}")
+    return features

@@ -118,12 +118,17 @@ Outcome = Result | Receipt | Reject
 """Each message gets exactly one."""
 
 
+def coarse(columns: Sequence[str]) -> tuple[str, ...]:
+    """Give one feature for each value, as people are shown them and as older models count them."""
+    return tuple(each for each in columns if "=" in each)
+
+
 def content_id(document: Document, label: Label | None) -> str:
     """Name a document that has no id of its own, for the list of forgotten ones.
 
     With no label, the name stands for its content under any label.
     """
-    content = ascii([document.text, label, document.columns, document.vector])
+    content = ascii([document.text, label, coarse(document.columns), document.vector])
     return CONTENT_ID + hashlib.sha256(content.encode()).hexdigest()
 
 

@@ -3,16 +3,17 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 from unicodedata import normalize
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from streamborn.plugins import Options, Source, field_key
+from streamborn.plugins.field_names import unpacked
 from streamborn.plugins.options import optional
 
-ABSENT = object()
+ALL = "*"  # in `keep` and `numbers`
 _WHOLE_NUMBER = re.compile(r"\A(-?\d+)\.0\Z")
 _ONE_OR_MORE = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
 _Names = Annotated[tuple[str, ...], _ONE_OR_MORE]
@@ -29,6 +30,7 @@ class Fields(Options):
     clean: Annotated[tuple[Literal["html", "email"], ...], _ONE_OR_MORE] = optional(())
     categories: _Names = optional(())
     numbers: _Names = optional(())
+    decimal: Literal[".", ","] | None = optional(None)
     label_separator: Annotated[str, Field(min_length=1)] | None = optional(None)
     keep: _Names = optional(())
 
@@ -36,10 +38,17 @@ class Fields(Options):
     def _check(self) -> Self:
         if field_key(self.label) in map(field_key, self.columns()):
             raise ValueError(f"{self.label!r} is the label, so it cannot be a column too")
+        if ALL in self.categories:
+            raise ValueError(f"{ALL!r} takes all other fields as numbers; name each category")
         return self
 
     def columns(self) -> tuple[str, ...]:
         return self.categories + self.numbers
+
+    def numbers_among(self, columns: Collection[str]) -> list[str]:
+        if ALL in self.numbers:
+            return [name for name in columns if name not in self.categories]
+        return [name for name in self.numbers if name in columns]
 
     def required(self) -> tuple[str, ...]:
         """A record must have one of these. Beside a vector or columns, it needs no text."""
@@ -55,7 +64,10 @@ class Fields(Options):
 
     def extras(self) -> list[str]:
         names = (self.vector, *self.columns(), *self.keep)
-        return [name for name in names if name and name != "*"]
+        return [name for name in names if name and name != ALL]
+
+    def has_extras(self) -> bool:
+        return bool(self.vector or self.columns() or self.keep)
 
     def model_settings(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """Add what these fields imply to a model's settings."""
@@ -71,7 +83,9 @@ class Fields(Options):
 
     def prepared(self, source: Source) -> Source:
         """Tell a source which fields are wanted, and its codec which of them is the id."""
-        source = source.expecting(self.names())
+        names = self.names()
+        outer_names = [name.partition(".")[0] for name in names]  # a table's cell may hold JSON
+        source = source.expecting(list(dict.fromkeys(names + outer_names)))
         codec = source.codec.with_id_field(self.id)
         return source if codec is source.codec else source.model_copy(update={"codec": codec})
 
@@ -98,25 +112,12 @@ def folded(label: str) -> str:
     return _WHOLE_NUMBER.sub(r"\1", normalize("NFKC", label).lower())
 
 
-def nested(record: Mapping[str, Any], name: str) -> Any:
-    """Follow a name such as payload.body or comments.0.text. Give ABSENT if it leads nowhere."""
-    value: Any = record
-    for part in name.split("."):
-        if isinstance(value, list) and part.isdecimal() and int(part) < len(value):
-            value = value[int(part)]
-        elif isinstance(value, Mapping):
-            alike = (key for key in value if field_key(key) == field_key(part))
-            value = value.get(part if part in value else next(alike, part), ABSENT)
-        else:
-            return ABSENT
-    return value
-
-
 def flattened(record: Mapping[str, Any], depth: int = 3) -> Iterator[tuple[str, Any]]:
-    """Yield each value with the name that would select it."""
+    """Yield each value with the name that would select it. A list is one value."""
     for key, value in record.items():
-        if isinstance(value, Mapping) and value and depth:
-            yield from ((f"{key}.{name}", each) for name, each in flattened(value, depth - 1))
+        inner = unpacked(value)
+        if isinstance(inner, Mapping) and inner and depth:
+            yield from ((f"{key}.{name}", each) for name, each in flattened(inner, depth - 1))
         else:
             yield key, value
 
@@ -127,7 +128,7 @@ def as_text(value: Any, key: str) -> str:
         return value
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    if isinstance(value, float) and abs(value) >= 2**63:  # the JSON parser has rounded it
+    if isinstance(value, float) and abs(value) >= 2**63:  # its last digits are lost
         raise ValueError(f"the field {key!r} holds a number too large to keep; put it in quotes")
     if isinstance(value, int | float):
         return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -1,13 +1,15 @@
 """Finds in a text the words that a model has weighed."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
-from unicodedata import is_normalized, normalize
+from unicodedata import normalize
 
 import numpy as np
 import regex
 
+from streamborn.documents.accents import without_accents
 from streamborn.kernels.arrays import Array
 
 _MOST_WORDS = 8
@@ -52,12 +54,12 @@ def _strengths(text: str, weights: Sequence[tuple[Any, float]]) -> Array:
     """Give one for each character. A model knows words in their normal form, as 102 for 10²."""
     normal = text
     places: Sequence[int] = range(len(text) + 1)  # of each normal character, in the text
-    if not is_normalized("NFKC", text):
+    if not text.isascii():
         normal, places = _normalized(text)
     strong = [(str(word), weight) for word, weight in weights[:_MOST_WORDS] if weight > 0 and word]
     strengths = np.zeros(len(text))
     for word, weight in reversed(strong):
-        spelled = r"\W+".join(map(regex.escape, word.split(" ")))
+        spelled = r"\W+".join(map(regex.escape, without_accents(word).split(" ")))
         pattern = f"(?V1i)(?!{_INSIDE_A_WORD}){spelled}(?!{_INSIDE_A_WORD})"
         for found in regex.finditer(pattern, normal):
             strengths[places[found.start()] : places[found.end()]] = weight / strong[0][1]
@@ -68,13 +70,18 @@ def _normalized(text: str) -> tuple[str, list[int]]:
     pieces = []
     places: list[int] = []
     for found in _PIECE.finditer(text):
-        piece = normalize("NFKC", found[0])
+        piece = _normal_form(found[0])
         pieces.append(piece)
         if piece == found[0]:
             places += range(*found.span())
         else:
             places += [found.start()] * len(piece)
     return "".join(pieces), [*places, len(text)]
+
+
+@lru_cache(maxsize=4096)
+def _normal_form(piece: str) -> str:
+    return without_accents(normalize("NFKC", piece))
 
 
 def _passages(text: str, strengths: Array) -> list[Passage]:

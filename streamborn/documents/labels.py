@@ -1,7 +1,6 @@
 """How a field becomes a label, and the classes that a label stands for."""
 
 import ast
-import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,8 +8,10 @@ from typing import Any
 from unicodedata import normalize
 
 from streamborn.documents.fields import Fields, as_text, folded
-from streamborn.plugins import ClassEdit, Label, Prediction
+from streamborn.plugins import ClassEdit, Label, Prediction, read_json
 
+NO_TAG = "(none)"
+"""With several labels, the class of the documents that have none. Answers and exports show []."""
 RESERVED_CHARACTER = "\x1f"  # the ledger puts it between the classes of a label
 _SPELLED_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""", re.DOTALL)  # as a data frame saves one
 _SPELLED_NUMBERS = re.compile(r"\[[\d\s,]*\]")
@@ -22,6 +23,8 @@ def label_of(names: Iterable[str | None]) -> Label | None:
     """Give the label of a document that has these classes."""
     distinct = sorted(set(filter(None, names)))
     if len(distinct) > 1:
+        distinct = [name for name in distinct if name != NO_TAG]
+    if len(distinct) > 1:
         return tuple(distinct)
     return distinct[0] if distinct else None
 
@@ -30,6 +33,11 @@ def classes_of(label: Label | None) -> tuple[str, ...]:
     if isinstance(label, tuple):
         return label
     return (label,) if label else ()
+
+
+def tags_of(label: Label | None) -> tuple[str, ...]:
+    """Give the classes of a document that may have several, as people are shown them."""
+    return () if label == NO_TAG else classes_of(label)
 
 
 def edited_label(label: Label | None, edit: ClassEdit) -> Label | None:
@@ -57,7 +65,7 @@ def one_label(value: Any, key: str, fields: Fields) -> str | None:
         spells_a_list = name[:1] == "[" and (name == "[]" or _SPELLED_LIST.fullmatch(name))
         if not spells_a_list:
             return (folded(name) if fields.fold_labels else name) or None
-    label = several_labels(value, key, fields)
+    label = label_of(_names_in(_items_of(value, key, fields), key, fields))
     if isinstance(label, tuple):
         raise ValueError(
             f"the field {key!r} holds a list of labels, or is a repeated column; a document takes "
@@ -67,21 +75,30 @@ def one_label(value: Any, key: str, fields: Fields) -> str | None:
 
 
 def several_labels(value: Any, key: str, fields: Fields) -> Label | None:
+    """An empty list says that no tag applies. Null and an empty cell say nothing."""
+    values = _items_of(value, key, fields)
+    return label_of(_names_in(values, key, fields)) if values else NO_TAG
+
+
+def _items_of(value: Any, key: str, fields: Fields) -> list[Any]:
     if isinstance(value, str):
-        value = _list_in(value.strip(), key, fields.label_separator)
-    values = value if isinstance(value, list) else [value]
+        return _list_in(value.strip(), key, fields.label_separator)
+    return value if isinstance(value, list) else [value]
+
+
+def _names_in(values: list[Any], key: str, fields: Fields) -> list[str | None]:
     if len(values) > _MOST_LABELS:
         raise ValueError(f"the field {key!r} holds more than {_MOST_LABELS:,} labels")
     if any(isinstance(each, list) for each in values):
         raise ValueError(f"the field {key!r} holds a list of lists, and not of labels")
-    return label_of(one_label(each, key, fields) for each in values)
+    return [one_label(each, key, fields) for each in values]
 
 
 def _list_in(cell: str, key: str, separator: str | None) -> list[Any]:
     if not (_SPELLED_LIST.fullmatch(cell) or _SPELLED_NUMBERS.fullmatch(cell)):
         return cell.split(separator) if separator else [cell]
     if len(cell) < 100 * _MOST_LABELS:
-        for parse in (json.loads, ast.literal_eval):
+        for parse in (read_json, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return list(parse(_ADJACENT_QUOTES.sub("', '", cell)))
     raise ValueError(f"the field {key!r} looks like a list of labels, but is none")

@@ -8,7 +8,7 @@ from typing import Any
 
 from streamborn.documents.answers import WITHHELD, Answers, is_audited
 from streamborn.documents.document import Reject, Result
-from streamborn.documents.labels import classes_of
+from streamborn.documents.labels import tags_of
 from streamborn.plugins import Label, Message, Prediction
 
 Line = dict[str, Any]
@@ -76,7 +76,7 @@ class LineFormat:
         key = "labels" if self.multi_label else "label"
         guess: Any = prediction.label
         if self.multi_label:
-            chosen = classes_of(prediction.label)
+            chosen = tags_of(prediction.label)
             guess = [name for name in prediction.probabilities or () if name in chosen]
         line = {"id": document.id, key: guess, "probability": prediction.probability}
         if reason:
@@ -102,7 +102,7 @@ class LineFormat:
 
     def label_field(self, label: Label | None) -> Line:
         if self.multi_label:
-            return {"labels": list(classes_of(label))}
+            return {"labels": list(tags_of(label))}
         return {"label": label}
 
 

@@ -1,8 +1,9 @@
 """From a source's message to a document, or to the reason why it is rejected."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import lru_cache
 from itertools import repeat
 from operator import itemgetter
@@ -12,15 +13,19 @@ from unicodedata import normalize
 
 from msgspec.structs import replace
 
+from streamborn.documents.amounts import DecimalCommas
 from streamborn.documents.document import Document, Given, Kind, Parsed, Reject, rejected
 from streamborn.documents.extras import ExtrasReader
-from streamborn.documents.fields import ABSENT, Fields, as_text, flattened, nested
-from streamborn.documents.labels import one_label, several_labels
-from streamborn.documents.markup import text_of_html
+from streamborn.documents.fields import ALL, Fields, as_text, flattened
+from streamborn.documents.labels import NO_TAG, one_label, several_labels
 from streamborn.documents.output import OWN_FIELDS
+from streamborn.documents.texts import text_of_fields, with_mail
 from streamborn.plugins import Codec, Label, Message, field_key
+from streamborn.plugins.field_names import ABSENT, nested
+from streamborn.plugins.mail import Mail, has_mail
 
 _FEWEST_AS_COLUMNS = 16  # records
+_NO_NUMBERS = ("text", "label", "labels", "id", "by")  # even where all other fields are
 _LISTED_FIELDS = 30
 _LONGEST_NAME = 200  # characters
 _LONGEST_CACHED_LABEL = 200  # characters
@@ -34,6 +39,7 @@ class _Keys(NamedTuple):
     id: str | None
     extras: ExtrasReader | None = None
     is_complete: bool = True
+    may_hold_mail: Sequence[str] = ()
 
 
 class Parser:
@@ -52,6 +58,7 @@ class Parser:
         self.stand_ins: set[str] = set()  # the plain fields that were read in place of a model's
         self._unseen = set(fields.names())
         self._dotted = [name for name in fields.names() if "." in name]
+        self._commas = DecimalCommas()
         self._found: dict[str, None] = {}
         self._keys = lru_cache(maxsize=256)(self._match_keys)  # most records share their keys
         self._cached_label = lru_cache(maxsize=4096)(self._label)
@@ -66,7 +73,7 @@ class Parser:
     def _parse_as_columns(self, messages: Sequence[Message], codec: Codec) -> list[Parsed] | None:
         """Give None unless all have the same fields, and each a plain text, label and id."""
         fields = self.fields
-        if self._dotted or fields.clean or fields.extras() or fields.keep or len(fields.text) > 1:
+        if self._dotted or fields.clean or fields.has_extras() or len(fields.text) > 1:
             return None
         if [each.error for each in messages].count(None) < len(messages):
             return None
@@ -86,6 +93,8 @@ class Parser:
         if labels is None or not _are_all(ids, str, int) or "" in ids:
             return None
         texts = columns[keys.text[0]]
+        if has_mail(texts):
+            return None
         return list(map(Document, ids, texts, labels, repeat(keys.id is not None), messages))
 
     def _labels_in(self, values: list[Any], key: str) -> Iterable[Label | None] | None:
@@ -95,7 +104,7 @@ class Parser:
             labels = {each: self._label_from(each, key) for each in set(values)}
         except ValueError:
             return None
-        return map(labels.__getitem__, values)
+        return None if NO_TAG in labels.values() else map(labels.__getitem__, values)
 
     def _label_from(self, value: Any, key: Any) -> Label | None:
         if type(value) is str and len(value) <= _LONGEST_CACHED_LABEL:
@@ -104,47 +113,50 @@ class Parser:
 
     def _parse_each(self, messages: Sequence[Message], codec: Codec) -> list[Parsed]:
         parsed: list[Parsed] = []
-        decode = codec.decode
-        last_keys = None
-        clean = cleaner(self.fields.clean)
-        has_dots = bool(self._dotted)
         for message in messages:
             payload = message.payload
             record = None
             try:
                 if message.error is not None or payload is None:
                     raise ValueError(message.error or "the message is null")
-                record = whole = decode(payload) if isinstance(payload, bytes) else payload
-                if has_dots:
+                record = whole = codec.decode(payload) if isinstance(payload, bytes) else payload
+                if self._dotted:
                     record = self._with_nested_fields(whole)
-                keys = tuple(record)
-                if keys != last_keys:
-                    text_keys, label_key, id_key, extras, is_complete = self._keys(keys)
-                    last_keys = keys
-                if not is_complete:
-                    parsed.append(self._lacking_text(message, record))
-                    continue
-                text = record[text_keys[0]] if text_keys else ""
-                if type(text) is not str or len(text_keys) > 1 or clean:
-                    texts = [_joined(record[key], key) for key in text_keys]
-                    text = "\n".join(map(clean, texts) if clean else texts)
-                label = None
-                if label_key is not None:
-                    label = self._label_from(record[label_key], label_key)
-                id_ = "" if id_key is None else record[id_key]
-                if type(id_) is not str and type(id_) is not int:
-                    id_ = as_text(id_, str(id_key))
-                has_id = id_ != ""
-                if not has_id:
-                    id_ = message.origin
-                if extras is None:
-                    parsed.append(Document(id_, text, label, has_id, message))
-                else:
-                    more = extras.read(record, whole, payload)
-                    parsed.append(Document(id_, text, label, has_id, message, *more))
+                keys = self._keys(tuple(record))
+                if keys.may_hold_mail and not isinstance(record, Mail):
+                    with_headers = with_mail(record, keys.may_hold_mail, self.fields)
+                    if with_headers:
+                        record = with_headers
+                        keys = self._keys(tuple(record))
+                parsed.append(self._document(message, record, whole, keys))
             except ValueError as failure:
                 parsed.append(Reject(message, str(failure), label=self._label_of(record)))
         return parsed
+
+    def _document(
+        self, message: Message, record: Mapping[str, Any], whole: Mapping[str, Any], keys: _Keys
+    ) -> Parsed:
+        """`record` is `whole`, with its nested fields and the headers of a mail that it holds."""
+        text_keys, label_key, id_key, extras, is_complete, _ = keys
+        if not is_complete:
+            return self._lacking_text(message, record)
+        text = record[text_keys[0]] if text_keys else ""
+        if type(text) is not str or len(text_keys) > 1 or self.fields.clean:
+            text = text_of_fields(record, text_keys, self.fields.clean)
+        label = None
+        if label_key is not None:
+            label = self._label_from(record[label_key], label_key)
+        if label == NO_TAG and _is_a_withheld_answer(record):
+            label = None
+        id_ = "" if id_key is None else record[id_key]
+        if type(id_) is not str and type(id_) is not int:
+            id_ = as_text(id_, str(id_key))
+        has_id = id_ != ""
+        if not has_id:
+            id_ = message.origin
+        if extras is None:
+            return Document(id_, text, label, has_id, message)
+        return Document(id_, text, label, has_id, message, *extras.read(record, whole))
 
     def _label_of(self, record: Mapping[str, Any] | None) -> Label | None:
         """Read the label of a record that is rejected, so that an evaluation can count it."""
@@ -155,8 +167,10 @@ class Parser:
         return None
 
     def _with_nested_fields(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
-        parts = {name: nested(record, name) for name in self._dotted}
-        return {name: value for name, value in parts.items() if value is not ABSENT} | dict(record)
+        parts = {name: nested(record, name) for name in self._dotted if name not in record}
+        extended = copy(record) if isinstance(record, Mail) else dict(record)
+        extended.update((name, value) for name, value in parts.items() if value is not ABSENT)
+        return extended
 
     def _label(self, value: Any, key: Any) -> Label | None:
         read = several_labels if self.multi_label else one_label
@@ -193,9 +207,19 @@ class Parser:
                 label = loose["labels"]
             self._unseen.discard(fields.label)
         text = match("text", fields.text)
-        extras = ExtrasReader(fields, key_of) if fields.extras() or fields.keep else None
         is_complete = (text and not fields.vector) or any(map(key_of, fields.required()))
-        return _Keys(text, label, id_, extras, bool(is_complete))
+        extras = None
+        if fields.has_extras():
+            named = (*fields.text, fields.label, fields.id, fields.vector, *fields.columns())
+            used = {*map(field_key, named), *_NO_NUMBERS}
+            others = [key for key in keys if field_key(key) not in used]
+            extras = ExtrasReader(fields, key_of, others, self._commas)
+            is_complete = is_complete or (ALL in fields.numbers and bool(others))
+        # A job that reads a mail's `subject` and `body` finds those in a record's `text` too.
+        may_hold_mail = text
+        if not text and "text" in loose:
+            may_hold_mail = [loose["text"]]
+        return _Keys(text, label, id_, extras, bool(is_complete), may_hold_mail)
 
     def _lacking_text(self, message: Message, record: Mapping[str, Any]) -> Reject:
         found = dict(flattened(record))
@@ -330,24 +354,13 @@ def parser_for(kind: Kind, fields: Fields, needs_labels: bool, multi_label: bool
     return Parser(fields, needs_labels=False, multi_label=multi_label)
 
 
+def _is_a_withheld_answer(record: Mapping[str, Any]) -> bool:
+    """A job's own line with no answer has `"labels": []` too, and may come back as it was."""
+    return "probability" in record and bool(record.get("reason"))
+
+
 def _are_all(values: Iterable[Any], *types: type) -> bool:
     return set(map(type, values)) <= set(types)
-
-
-def _joined(value: Any, key: str) -> str:
-    """A column that the header repeats gives a list, as do some exports of comments."""
-    if isinstance(value, list) and any(isinstance(each, str | None) for each in value or [None]):
-        return "\n".join(as_text(each, key) for each in value)
-    return as_text(value, key)
-
-
-def cleaner(kinds: Sequence[str]) -> Callable[[str], str] | None:
-    """A mail's cleaning includes that of its HTML."""
-    if "email" in kinds:
-        from streamborn.documents.mail import text_of_mail
-
-        return text_of_mail
-    return text_of_html if kinds else None
 
 
 def _describe_missing(missing: Iterable[str], found: Iterable[str]) -> str:

@@ -1,15 +1,19 @@
 """What all the classifiers share: River's interface to a learner."""
 
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import field, make_dataclass
 from heapq import nlargest
 from operator import itemgetter
 from typing import Any, ClassVar, Self, cast
 
+import numpy as np
 from river import base
 
 from streamborn._errors import RecordError
 from streamborn.documents.fields import Fields
+from streamborn.documents.labels import NO_TAG
+from streamborn.documents.texts import text_of_string
 from streamborn.engines.tasks import NO_CLASS, answer_sets
 from streamborn.estimators.batches import Inputs
 from streamborn.estimators.explanations import Explanation
@@ -23,16 +27,22 @@ from streamborn.estimators.targets import (
     plain_label_set,
     plain_labels,
     required_label,
+    taught_classes,
 )
 from streamborn.features.featurizer import Chunk, Input
+from streamborn.kernels.arrays import Array
 from streamborn.models.capabilities import check_fields, check_options
-from streamborn.models.learned import Learned
+from streamborn.models.learned import Learned, feature_version_in
 from streamborn.models.learner import EngineLearner, Scored
 from streamborn.plugins import ClassEdit
 from streamborn.plugins.options import as_settings_error
 
 # As in a job's `[fields]`: how to read a document that is a record.
-_FIELDS = ("text", "categories", "numbers", "vector", "clean")
+_FIELDS = ("text", "categories", "numbers", "decimal", "vector", "clean")
+_TAKEN_AS_COUNTS = (
+    "These numbers are taken as counts of words, but hardly any is zero. If they are measurements, "
+    'make the model with numbers="*", which is far more accurate for those.'
+)
 
 
 class StreamClassifier(base.MiniBatchClassifier):
@@ -108,7 +118,11 @@ class StreamClassifier(base.MiniBatchClassifier):
         self._records = Records(Fields.model_validate(taught)) if taught else None
 
     def _chunk(self, x: Input) -> Chunk:
-        return self._learner.featurizer.one(self._records.read(x) if self._records else x)
+        if self._records:
+            x = self._records.read(x)
+        elif type(x) is str and "\n" in x:
+            x = text_of_string(x)
+        return self._learner.featurizer.one(x)
 
     def _inputs(self, X: Any) -> Inputs:
         return Inputs(X, self._learner.featurizer, self._records)
@@ -117,7 +131,7 @@ class StreamClassifier(base.MiniBatchClassifier):
         return label_sets(y, n) if self._learner.multi_label else plain_labels(y, n)
 
     def _classes_in(self, y: Any) -> tuple[Hashable, ...]:
-        return plain_label_set(y) if self._learner.multi_label else (required_label(y),)
+        return taught_classes(y) if self._learner.multi_label else (required_label(y),)
 
     def _run(
         self, X: Any, y: Any = None, w: Any = 1.0, predict: bool = True, proba: bool = False
@@ -128,6 +142,8 @@ class StreamClassifier(base.MiniBatchClassifier):
         if not predict and None in labels:
             raise RecordError(f"document {labels.index(None)} has no label to learn")
         weights = checked_weights(w, size)
+        if y is not None and inputs.are_measurements:
+            warnings.warn(_TAKEN_AS_COUNTS, stacklevel=3)
         return inputs, self._learner.run(inputs.features, labels, weights, predict, proba)
 
     def learn_one(self, x: Input, y: Hashable, w: float = 1.0) -> None:
@@ -161,7 +177,10 @@ class StreamClassifier(base.MiniBatchClassifier):
         return Explanation(nlargest(k, self._probabilities(x).items(), key=itemgetter(1)))
 
     def _probabilities(self, x: Input) -> dict[Any, float]:
-        return self._learner.probabilities(self._chunk(x))
+        probabilities = self._learner.probabilities(self._chunk(x))
+        if self._learner.multi_label:
+            probabilities.pop(NO_TAG, None)
+        return probabilities
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn a list or series of documents, a data frame or a sparse matrix, in order."""
@@ -182,10 +201,11 @@ class StreamClassifier(base.MiniBatchClassifier):
         it returns probabilities, as `predict_proba_many` does.
         """
         inputs, (tasks, probabilities, classes) = self._run(X, y, w, proba=proba)
+        if self._learner.multi_label:
+            rows = probabilities if proba else answer_sets(probabilities)
+            return inputs.probabilities(*_of_the_tags(rows, tasks["n_classes"], classes))
         if proba:
             return inputs.probabilities(probabilities, tasks["n_classes"], classes)
-        if self._learner.multi_label:
-            return inputs.probabilities(answer_sets(probabilities), tasks["n_classes"], classes)
         labels = [*classes, None]  # NO_CLASS is -1
         return inputs.labels([labels[best] for best in tasks["best"].tolist()])
 
@@ -229,7 +249,7 @@ class StreamClassifier(base.MiniBatchClassifier):
             "attributes": {name: each for name, each in vars(self).items() if name not in rebuilt},
             "learned": (learned.labels, learned.arrays),
             "former": learned.aliases,
-            "tidies": learned.normalizes,
+            "features": learned.feature_version.value,
             "provenance": self._provenance,
         }
         embedder = self._learner.featurizer.embedder
@@ -247,7 +267,7 @@ class StreamClassifier(base.MiniBatchClassifier):
         labels, arrays = state["learned"]
         self._learner = self._plugin.blank_learner()
         self._learner.restore(
-            Learned(labels, arrays, state.get("former", {}), state.get("tidies", False))
+            Learned(labels, arrays, state.get("former", {}), feature_version_in(state))
         )
         embedder = self._learner.featurizer.embedder
         if embedder and "encoder" in state:
@@ -275,6 +295,15 @@ class Chances(dict[Any, dict[bool, float]]):
 
     def __missing__(self, label: Hashable) -> dict[bool, float]:
         return {False: 1.0, True: 0.0}
+
+
+def _of_the_tags(
+    rows: Array, n_classes: Array, classes: list[Hashable]
+) -> tuple[Array, Array, list[Hashable]]:
+    if NO_TAG not in classes:
+        return rows, n_classes, classes
+    k = classes.index(NO_TAG)
+    return np.delete(rows, k, 1), n_classes - (n_classes > k), classes[:k] + classes[k + 1 :]
 
 
 def initializer(

@@ -7,11 +7,16 @@ from typing import Any, cast
 import numpy as np
 
 from streamborn._errors import RecordError
+from streamborn.documents.texts import text_of_string
 from streamborn.estimators.records import Records
 from streamborn.features.embedding import natural_order
 from streamborn.features.featurizer import Featurizer
 from streamborn.features.mappings import bags_of_matrix, checked
 from streamborn.kernels.arrays import Array
+from streamborn.plugins.mail import has_mail
+
+_FEWEST_ROWS = 20
+_FULL = 0.9  # the share of a table that is not zero
 
 
 class Inputs:
@@ -20,17 +25,23 @@ class Inputs:
     def __init__(self, X: Any, featurizer: Featurizer, records: Records | None) -> None:
         self._frame = None if isinstance(X, list | tuple | np.ndarray) else _wrap(X)
         self.documents: list[Any] = []  # unless they are a table of numbers
-        if records and records.names_any(getattr(self._frame, "columns", ())):
+        self.are_measurements = False  # as it seems, though they are taken as counts
+        if records and records.takes_all and isinstance(X, np.ndarray):
+            X = X.tolist()
+        elif records and records.names_any(getattr(self._frame, "columns", ())):
             X = cast(Any, self._frame).rows(named=True)
         elif featurizer.embedder and featurizer.embedder.is_given:
             X = self._rows(X)
         numbers = self._numbers(X)
         if numbers:
             self.features = featurizer.of_table(bags_of_matrix(*numbers))
+            self.are_measurements = _is_full(numbers[0])
             return
         self.documents = self._list(X)
         if records:
             self.documents = list(map(records.read, self.documents))
+        elif has_mail(self.documents):
+            self.documents = list(map(_unless_mail, self.documents))
         self.features = featurizer.of_inputs(self.documents)
 
     def _rows(self, X: Any) -> list[Any]:
@@ -124,6 +135,15 @@ def _is_one_column_of_documents(frame: Any) -> bool:
     if not hasattr(frame, "columns"):
         return True
     return len(frame.columns) == 1 and len(frame) > 0 and isinstance(frame.item(0, 0), str)
+
+
+def _is_full(matrix: Any) -> bool:
+    rows, columns = matrix.shape
+    return bool(rows >= _FEWEST_ROWS and columns and matrix.nnz >= _FULL * rows * columns)
+
+
+def _unless_mail(document: Any) -> Any:
+    return text_of_string(document) if isinstance(document, str) else document
 
 
 def _matrix(table: Array, features: Sequence[Any]) -> Any:

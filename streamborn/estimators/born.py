@@ -56,7 +56,7 @@ class BornClassifier(CountingClassifier):
         Names, or a dict of names and descriptions. Each is learned as a first document.
     closed_classes
         Whether to refuse a label that is none of the classes so far.
-    text, categories, numbers, vector, clean
+    text, categories, numbers, decimal, vector, clean
         As in a job's `[fields]`. With these, a document can be a dict or a frame's row.
     idf
         Whether to weigh words by inverse document frequency when predicting. By default texts are

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from streamborn._errors import RecordError
-from streamborn.documents.document import Reject
-from streamborn.documents.fields import Fields
-from streamborn.documents.parser import Parser, cleaner
-from streamborn.plugins import Codec, Message, field_key
+from streamborn.documents.document import Kind, Reject
+from streamborn.documents.fields import ALL, Fields
+from streamborn.documents.parser import Parser, parser_for
+from streamborn.documents.texts import cleaned
+from streamborn.plugins import Codec, Message, field_key, is_mail
 from streamborn.plugins.registry import resolve
 
 
@@ -22,28 +23,39 @@ class Records:
     def __init__(self, fields: Fields) -> None:
         self._parser = Parser(fields, needs_labels=False)
         self._codec = resolve(Codec, "json")
-        self._clean = cleaner(fields.clean) or str
+        self._mail_parser = parser_for(Kind.QUESTION, fields, needs_labels=False, multi_label=False)
+        self._clean = fields.clean
+        self.takes_all = ALL in fields.numbers
         self._columns = set(map(field_key, fields.columns()))
         self._names = self._columns | set(map(field_key, (*fields.text, *fields.required())))
 
     def names_any(self, columns: Any) -> bool:
+        if self.takes_all:
+            return len(columns) > 0
         return not self._names.isdisjoint(map(field_key, columns))
 
     def read(self, x: Any) -> Any:
         if isinstance(x, str):
-            return self._clean(x)
-        x = x.to_dict() if type(x).__name__ == "Series" else x
+            if is_mail(x):
+                return self._parsed({"text": x}, self._mail_parser)
+            return cleaned(x, self._clean)
+        if type(x).__name__ == "Series":
+            x = x.to_dict()
+        if self.takes_all and isinstance(x, list | tuple | np.ndarray):
+            x = dict(enumerate(x))
         if not isinstance(x, Mapping) or self._are_features(x):
             return x
-        record = {str(key): _plain(value) for key, value in x.items()}
-        [parsed] = self._parser.parse([Message(record, "")], self._codec)
+        return self._parsed({str(key): _plain(value) for key, value in x.items()}, self._parser)
+
+    def _parsed(self, record: Mapping[str, Any], parser: Parser) -> Any:
+        [parsed] = parser.parse([Message(record, "")], self._codec)
         if isinstance(parsed, Reject):
             raise RecordError(parsed.reason)
         return parsed if parsed.vector or parsed.columns else parsed.text
 
     def _are_features(self, x: Mapping[Any, Any]) -> bool:
         are_numbers = all(isinstance(value, Number) for value in x.values())
-        return are_numbers and self._columns.isdisjoint(map(field_key, x))
+        return are_numbers and not self.takes_all and self._columns.isdisjoint(map(field_key, x))
 
 
 def _plain(value: Any) -> Any:

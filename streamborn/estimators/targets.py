@@ -1,12 +1,13 @@
 """Labels and document weights, in the many shapes in which callers pass them."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from streamborn._errors import RecordError
+from streamborn.documents.labels import NO_TAG
 from streamborn.kernels.arrays import Array
 
 _PLAIN = frozenset({str, int, bool, type(None)})
@@ -40,7 +41,17 @@ def label_sets(y: Any, n: int) -> list[tuple[Hashable, ...]]:
         y = [dict(zip(y.columns, row, strict=True)) for row in y.to_numpy().tolist()]
     elif isinstance(y, np.ndarray) and y.ndim == 2:
         y = [dict(enumerate(row)) for row in y.tolist()]
-    return list(map(plain_label_set, _one_for_each(y, n)))
+    return list(map(taught_classes, _one_for_each(y, n)))
+
+
+def taught_classes(y: Any) -> tuple[Hashable, ...]:
+    """An empty collection says that no tag applies, and so does a dict in which all are False."""
+    labels = plain_label_set(y)
+    if isinstance(y, Mapping):
+        has_no_tag = not y or any(plain_label(each) is not None for each in y.values())
+    else:
+        has_no_tag = isinstance(y, Collection) and not isinstance(y, str) and len(y) == 0
+    return (NO_TAG,) if has_no_tag and not labels else labels
 
 
 def plain_label_set(y: Any) -> tuple[Hashable, ...]:

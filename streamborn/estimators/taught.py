@@ -9,6 +9,7 @@ from typing import Any
 from streamborn._errors import RecordError, SettingsError
 from streamborn.answers.asking import check_threshold, is_sampled, is_young, label_named
 from streamborn.documents.answers import Answers
+from streamborn.documents.labels import NO_TAG
 from streamborn.estimators.base import StreamClassifier, learner_of
 from streamborn.estimators.counting import CountingClassifier
 from streamborn.estimators.thresholded import ThresholdClassifier
@@ -109,7 +110,7 @@ class TaughtClassifier(ThresholdClassifier):
         self._remember(digest, None)
 
     def _classes(self) -> list[str]:
-        return list(learner_of(self.model).labels())
+        return [each for each in learner_of(self.model).labels() if each != NO_TAG]
 
     def _ask(
         self, x: Any, digest: bytes, guess: Prediction, is_needed: bool, in_sample: bool

@@ -8,7 +8,7 @@ from river import base
 from streamborn.answers.policy import AnswerPolicy
 from streamborn.answers.ranking import Wanted, rank
 from streamborn.documents.answers import Answers
-from streamborn.documents.labels import classes_of, label_of
+from streamborn.documents.labels import NO_TAG, classes_of, label_of
 from streamborn.estimators.base import Presence, StreamClassifier, learner_of
 from streamborn.models.classes import label_as_text
 from streamborn.models.evidence import Evidence
@@ -107,6 +107,7 @@ class ThresholdClassifier(base.Wrapper, base.Classifier):  # type: ignore[type-a
         learner = learner_of(self.model)
         answered = {each: label_as_text(each) in chosen for each in learner.classes.labels}
         if learner.multi_label:
+            answered.pop(NO_TAG, None)
             return Presence(answered)
         return next(filter(answered.get, answered), None)
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from streamborn.documents.document import Kind, documents_in
-from streamborn.documents.labels import classes_of
+from streamborn.documents.labels import NO_TAG, classes_of
 from streamborn.estimators.base import StreamClassifier, checked_count, learner_of
 from streamborn.estimators.hybrid import HybridBornClassifier
 from streamborn.estimators.thresholded import ThresholdClassifier
@@ -88,7 +88,7 @@ def suspects(
 
     def as_given(label: Label | None) -> Any:
         own = [classes.get(name, name) for name in classes_of(label)]
-        return own if multi_label else own[0]
+        return [each for each in own if each != NO_TAG] if multi_label else own[0]
 
     inputs = model._inputs(X)
     ids = inputs.ids()

@@ -9,6 +9,8 @@ from functools import cache
 import numpy as np
 import regex
 
+from streamborn.documents.accents import without_accents
+from streamborn.features.versions import FeatureVersion
 from streamborn.kernels.jit import Array, entry_kernel, inline_kernel, kernel
 
 UNSEEN, SEPARATOR, JOINER, LETTER, UNSPACED, EMOJI, FLAG_HALF = range(7)
@@ -36,11 +38,14 @@ def _patterns() -> list[tuple[int, regex.Pattern[str]]]:
     return [(kind, regex.compile(pattern)) for kind, pattern in patterns.items()]
 
 
-def _describe(character: str) -> int:
+def _describe(character: str, folds_accents: bool) -> int:
     kind = next((kind for kind, pattern in _patterns() if pattern.match(character)), SEPARATOR)
     if kind != LETTER:
         return kind
-    folded = character.casefold().encode()
+    letters = character.casefold()
+    if folds_accents:
+        letters = without_accents(letters)
+    folded = letters.encode()
     return (
         kind
         | (_HAS_CASE if folded != character.encode() else 0)
@@ -49,16 +54,26 @@ def _describe(character: str) -> int:
     )
 
 
-TABLE = np.zeros(0x110000, np.int64)  # pages that are never touched take no memory
-TABLE[:128] = [_describe(chr(code)) for code in range(128)]
+def _new_table() -> Array:
+    table = np.zeros(0x110000, np.int64)  # pages that are never touched take no memory
+    table[:128] = [_describe(chr(code), folds_accents=False) for code in range(128)]
+    return table
 
 
-def describe_new_characters(utf8: bytes) -> None:
-    """Fill in `TABLE` for every character of `utf8`."""
-    at, code = _next_unseen(utf8, 0, TABLE)
+_WITH_ACCENTS = _new_table()
+_WITHOUT_ACCENTS = _new_table()
+TABLES = {
+    each: _WITHOUT_ACCENTS if each >= FeatureVersion.UNACCENTED else _WITH_ACCENTS
+    for each in FeatureVersion
+}
+
+
+def describe_new_characters(utf8: bytes, table: Array) -> None:
+    """Fill in one of the `TABLES` for every character of `utf8`."""
+    at, code = _next_unseen(utf8, 0, table)
     while code:
-        TABLE[code] = _describe(chr(code))
-        at, code = _next_unseen(utf8, at, TABLE)
+        table[code] = _describe(chr(code), folds_accents=table is _WITHOUT_ACCENTS)
+        at, code = _next_unseen(utf8, at, table)
 
 
 @entry_kernel

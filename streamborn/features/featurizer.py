@@ -9,12 +9,13 @@ import numpy as np
 from msgspec import Struct
 
 from streamborn._errors import RecordError
-from streamborn.documents.document import Document, batch_of
+from streamborn.documents.document import Document, batch_of, coarse
 from streamborn.features import words
 from streamborn.features.bags import Bags, side_by_side
 from streamborn.features.embedding import Embedder, with_own_vector
 from streamborn.features.mappings import bags_of_mappings
 from streamborn.features.tokenizer import WordsTokenizer, compiled
+from streamborn.features.versions import NEWEST, FeatureVersion
 from streamborn.features.vocabulary import Vocabulary
 from streamborn.plugins import Batch, Tokenizer
 
@@ -48,7 +49,9 @@ class Features(NamedTuple):
 class _LastText:
     """A stream predicts a text and then learns it, in each model of an ensemble."""
 
-    key: tuple[str, int, bool, bool] | None = None  # the text, and what else decides its chunk
+    key: tuple[str, int, FeatureVersion, bool] | None = (
+        None  # the text, and what else decides its chunk
+    )
     chunk: Chunk
 
     def __init__(self) -> None:
@@ -81,8 +84,7 @@ class Featurizer:
         self.idf = idf
         self._idf_for_text = idf is not False
         self._idf_for_others = idf is True
-        # A model that was saved without this goes on cutting words at a soft hyphen or a ’.
-        self.normalizes = True
+        self.version = NEWEST  # unless a stored model has an older one
         self._compiled = compiled(tokenizer)
         self._most_token_bytes = 0  # unless single texts can take the short way
         if type(tokenizer) is WordsTokenizer and not embedder:
@@ -98,18 +100,18 @@ class Featurizer:
         vocabulary.number(words.tokenize(["é"], max_token_bytes=2), adds=np.ones(1, np.bool_))
         vocabulary.export(np.ones(1, np.bool_))
         if self._compiled:
-            self._compiled(["a"], True)
+            self._compiled(["a"], self.version)
 
     def one(self, document: Input) -> Chunk:
         """The chunk is good until this thread's next call, whose text may take over its arrays."""
         most_bytes = self._most_token_bytes
         if not (most_bytes and type(document) is str and len(document) < _LONGEST_KEPT):
             return next(self.of_inputs([document]).chunks)
-        key = (document, most_bytes, self.normalizes, self._idf_for_text)
+        key = (document, most_bytes, self.version, self._idf_for_text)
         last = _of_thread.last
         if last.key != key:
             last.key = None  # in case of a Ctrl-C in between
-            bags = words.tokenize_into(last.bags, document, most_bytes, self.normalizes)
+            bags = words.tokenize_into(last.bags, document, most_bytes, self.version)
             last.chunk = Chunk(bags, self._idf_for_text)
             last.key = key
         return last.chunk
@@ -163,13 +165,18 @@ class Featurizer:
         chunk = Chunk(bags, self._idf_for_others)
         return Features(len(sizes), iter([chunk]), lambda d: bool(sizes[d]))
 
+    def _columns_of(self, batch: Batch) -> Iterable[Sequence[str]]:
+        if self.version < FeatureVersion.UNACCENTED:
+            return map(coarse, batch.columns)
+        return batch.columns
+
     def _of_mappings(self, mappings: Sequence[Mapping[Any, Any]]) -> Chunk:
         return Chunk(bags_of_mappings(mappings), self._idf_for_others)
 
     def _of_texts(self, batch: Batch, chunk_characters: int) -> Iterable[Chunk]:
         """Whatever can fail does so in this call, before the first chunk is used."""
         texts = batch.texts
-        columns = [dict.fromkeys(each, 1.0) for each in batch.columns]
+        columns = [dict.fromkeys(each, 1.0) for each in self._columns_of(batch)]
         tokenize_many = self._compiled
         if not tokenize_many:
             features = [self._tokenizer.tokenize(text) for text in texts]
@@ -178,7 +185,7 @@ class Featurizer:
             return [Chunk(bags_of_mappings(features), self._idf_for_text)]
 
         def chunk_of(start: int, stop: int) -> Chunk:
-            bags = tokenize_many(list(texts[start:stop]), self.normalizes)
+            bags = tokenize_many(list(texts[start:stop]), self.version)
             if any(columns[start:stop]):
                 bags = side_by_side(bags, bags_of_mappings(columns[start:stop]))
             return Chunk(bags, self._idf_for_text)

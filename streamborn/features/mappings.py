@@ -11,6 +11,8 @@ import numpy as np
 from streamborn._errors import RecordError
 from streamborn.features.bags import Bags, make_bags
 
+IF_MEASUREMENTS = 'for measurements, make the model with numbers="*"'
+
 _NOT_TEXT = b"\xfe"  # no UTF-8 starts with this, so the feature 1 differs from "1"
 
 
@@ -54,7 +56,7 @@ def checked(feature: object, value: Any) -> float:
             return float(value)
     except (TypeError, ValueError, ArithmeticError):
         pass
-    hint = "; pass a text as a plain str" if isinstance(value, str) else ""
+    hint = "; pass a text as a plain str" if isinstance(value, str) else f"; {IF_MEASUREMENTS}"
     raise RecordError(
         f"the feature {feature!r} must be a finite, non-negative number, not {value!r:.40}{hint}"
     )

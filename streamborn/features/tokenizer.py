@@ -7,11 +7,12 @@ from pydantic import Field
 
 from streamborn.features import letters, words
 from streamborn.features.bags import Bags
+from streamborn.features.versions import NEWEST, FeatureVersion
 from streamborn.plugins import Tokenizer
 
 
 class WordsTokenizer(Tokenizer):
-    """Case-folded words, compounds as written, and word pairs in short texts.
+    """Words without case or accents, the same as written, and word pairs in short texts.
 
     >>> list(WordsTokenizer().tokenize("Re: X11/motif"))
     ['re', 'Re', 'x11', 'motif', 'X11/motif', 're x11', 'x11 motif']
@@ -25,8 +26,8 @@ class WordsTokenizer(Tokenizer):
         names = map(bytes.decode, bags.spellings(own))
         return dict(zip(names, bags.terms["value"][own].tolist(), strict=True))
 
-    def _bags(self, texts: Sequence[str], tidy: bool = True) -> Bags:
-        return words.tokenize(texts, self.max_token_bytes, tidy)
+    def _bags(self, texts: Sequence[str], version: FeatureVersion = NEWEST) -> Bags:
+        return words.tokenize(texts, self.max_token_bytes, version)
 
 
 class LettersTokenizer(WordsTokenizer):
@@ -37,11 +38,11 @@ class LettersTokenizer(WordsTokenizer):
 '#ee>': 0.25}
     """
 
-    def _bags(self, texts: Sequence[str], tidy: bool = True) -> Bags:
-        return letters.with_runs(super()._bags(texts, tidy))
+    def _bags(self, texts: Sequence[str], version: FeatureVersion = NEWEST) -> Bags:
+        return letters.with_runs(super()._bags(texts, version))
 
 
-def compiled(tokenizer: Tokenizer) -> Callable[[Sequence[str], bool], Bags] | None:
+def compiled(tokenizer: Tokenizer) -> Callable[[Sequence[str], FeatureVersion], Bags] | None:
     """Give a built-in tokenizer's way with many texts. A subclass may tokenize in its own way."""
     is_built_in = type(tokenizer) in (WordsTokenizer, LettersTokenizer)
     return cast(WordsTokenizer, tokenizer)._bags if is_built_in else None

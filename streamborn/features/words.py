@@ -37,6 +37,7 @@ from streamborn.features.spellings import (
     pack_inline,
     write,
 )
+from streamborn.features.versions import NEWEST, FeatureVersion
 from streamborn.kernels.intrinsics import (
     choose,
     nonzero_of_16,
@@ -52,6 +53,8 @@ LONGEST_TEXT = 500_000  # characters, which bounds a document's features and mem
 _INVISIBLE = re.compile("[\u00ad\u200b\u200d-\u200f\u2060\ufeff]")
 _APOSTROPHES = re.compile("[\u2018\u2019\u02bc\u00b4]")
 _UNTIDY = re.compile(_INVISIBLE.pattern[:-1] + _APOSTROPHES.pattern[1:])
+# Those of Hebrew and Arabic, which most writers leave out.
+_VOWEL_POINTS = re.compile("[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u0652\u0670]")
 _SPACE = ord(" ")
 _BLOCK = 64  # bytes, one for each bit of an integer
 _MARGIN = " " * _BLOCK  # after the last text, to keep wide reads in bounds
@@ -62,24 +65,24 @@ _FREE = 2**31 - 1
 _LOG_COUNTS = np.array([0.0, *(1.0 + math.log(count) for count in range(1, 65))])
 
 
-def tokenize(texts: Sequence[str], max_token_bytes: int, tidy: bool = True) -> Bags:
+def tokenize(texts: Sequence[str], max_token_bytes: int, version: FeatureVersion = NEWEST) -> Bags:
     """Turn each text into its distinct tokens, valued at 1 + ln(count)."""
-    encoded = [t[:LONGEST_TEXT] if t.isascii() else _normalized_utf8(t, tidy) for t in texts]
+    encoded = [t[:LONGEST_TEXT] if t.isascii() else _normalized_utf8(t, version) for t in texts]
     utf8 = " ".join(["", *encoded, _MARGIN]).encode("latin-1")
     bags = room_for(len(utf8), len(texts))
     bags.bounds[1:] = np.fromiter(map(len, encoded), np.int64, len(texts))
-    _tokenize(utf8, bags, characters.TABLE, max_token_bytes, HASH_KEY)
+    _tokenize(utf8, bags, characters.TABLES[version], max_token_bytes, HASH_KEY)
     return bags
 
 
-def tokenize_into(bags: Bags, text: str, max_token_bytes: int, tidy: bool) -> Bags:
+def tokenize_into(bags: Bags, text: str, max_token_bytes: int, version: FeatureVersion) -> Bags:
     """Do the same for one text, in bags for one document if they have room."""
-    encoded = text if text.isascii() else _normalized_utf8(text, tidy)
+    encoded = text if text.isascii() else _normalized_utf8(text, version)
     if _MOST_OCTETS * (len(encoded) + _BLOCK) > len(bags.octets):
-        return tokenize([text], max_token_bytes, tidy)
+        return tokenize([text], max_token_bytes, version)
     bags.bounds[1] = len(encoded)
     utf8 = f" {encoded}{_MARGIN}".encode("latin-1")
-    _tokenize(utf8, bags, characters.TABLE, max_token_bytes, HASH_KEY)
+    _tokenize(utf8, bags, characters.TABLES[version], max_token_bytes, HASH_KEY)
     return bags
 
 
@@ -89,13 +92,15 @@ def room_for(size: int, n_texts: int) -> Bags:
     return Bags(np.empty(_MOST_OCTETS * size, np.uint8), terms, np.zeros(n_texts + 1, np.int64))
 
 
-def _normalized_utf8(text: str, tidy: bool) -> str:
+def _normalized_utf8(text: str, version: FeatureVersion) -> str:
     """Give each byte as a character, so that ASCII texts can be joined to it as they are."""
     text = text[:LONGEST_TEXT]
-    if tidy and _UNTIDY.search(text):
+    if version >= FeatureVersion.TIDY and _UNTIDY.search(text):
         text = _INVISIBLE.sub("", _APOSTROPHES.sub("'", text))
+    if version >= FeatureVersion.UNACCENTED:
+        text = _VOWEL_POINTS.sub("", text)
     utf8 = unicodedata.normalize("NFKC", text)[:LONGEST_TEXT].encode(errors="replace")
-    characters.describe_new_characters(utf8)
+    characters.describe_new_characters(utf8, characters.TABLES[version])
     return utf8.decode("latin-1")
 
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from streamborn.documents.columns import column_values
-from streamborn.documents.fields import Fields
-from streamborn.documents.labels import classes_of
+from streamborn.documents.fields import ALL, Fields
+from streamborn.documents.labels import tags_of
 from streamborn.documents.vectors import as_numbers
 from streamborn.plugins import Codec, Label
 from streamborn.plugins.registry import resolve
@@ -32,7 +32,12 @@ class LabelExport:
 
     def pages(self) -> Iterator[bytes]:
         """The job may go on between two pages."""
-        columns = self._columns() if self._is_table else None
+        names = dict.fromkeys(each for each in self._fields.columns() if each != ALL)
+        if self._is_table and ALL in self._fields.numbers:
+            for page in self._ledger.labelled():
+                names |= dict.fromkeys(name for each in page for name in each.values or ())
+                yield b""
+        columns = self._columns(list(names)) if self._is_table else None
         if columns:  # with a byte-order mark, a spreadsheet reads it as UTF-8
             yield "\ufeff".encode() + self._line(dict(zip(columns, columns, strict=True)))
         for page in self._ledger.labelled():
@@ -48,9 +53,9 @@ class LabelExport:
     def _line(self, record: dict[str, Any]) -> bytes:
         return self._codec.encode(record) + b"\n"
 
-    def _columns(self) -> list[str]:
+    def _columns(self, own: list[str]) -> list[str]:
         fields = self._fields
-        names = ["id", "text", self._label_key, *fields.columns()]
+        names = ["id", "text", self._label_key, *own]
         if fields.vector:
             names.append(fields.vector)
         if self._details or self._ledger.kept_labels.has_names():
@@ -85,4 +90,4 @@ class LabelExport:
             record["replaced"] = None if replaced == entry.label else self._spelled(replaced)
 
     def _spelled(self, label: Label | None) -> Any:
-        return list(classes_of(label)) if self._multi_label else label
+        return list(tags_of(label)) if label and self._multi_label else label

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Hashable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from streamborn.engines.born import snapshot
 from streamborn.engines.born.counts import UNIT
 from streamborn.engines.familiarity import larger_evidence
 from streamborn.features.mappings import as_tuples
+from streamborn.features.versions import FeatureVersion
 from streamborn.kernels.arrays import Array
 from streamborn.models.classes import Aliases, Classes, label_as_json
 from streamborn.plugins import State
@@ -22,7 +23,7 @@ class Learned(NamedTuple):
     labels: list[Hashable]  # in the order of the engine's class numbers
     arrays: Mapping[str, Array]
     aliases: Aliases
-    normalizes: bool  # see `Featurizer`
+    feature_version: FeatureVersion
 
     @staticmethod
     def from_state(state: State) -> "Learned":
@@ -30,14 +31,19 @@ class Learned(NamedTuple):
         if None in labels or len(set(labels)) < len(labels):
             raise ValueError("its labels are not distinct")
         aliases = {as_tuples(old): as_tuples(new) for old, new in state.json.get("former", ())}
-        return Learned(labels, state.arrays, aliases, bool(state.json.get("tidies")))
+        return Learned(labels, state.arrays, aliases, feature_version_in(state.json))
 
     def to_state(self) -> State:
         labels = [json.loads(label_as_json(label)) for label in self.labels]
-        facts = {"labels": labels, "tidies": self.normalizes}
+        facts = {"labels": labels, "features": self.feature_version.value}
         if self.aliases:
             facts["former"] = [json.loads(label_as_json(pair)) for pair in self.aliases.items()]
         return State(self.arrays, facts)
+
+
+def feature_version_in(saved: Mapping[str, Any]) -> FeatureVersion:
+    """Formats 1 and 2 of the model file, and the pickles of their time, have at most `tidies`."""
+    return FeatureVersion(saved.get("features", int(bool(saved.get("tidies")))))
 
 
 def sum_of_counts(left: Learned, right: Learned, max_classes: int) -> Learned:
@@ -68,4 +74,4 @@ def sum_of_counts(left: Learned, right: Learned, max_classes: int) -> Learned:
     aliases = {old: new for old, new in aliases.items() if old not in classes.numbers}
     arrays = snapshot.merged(left.arrays, right.arrays, numbers)
     arrays = {**arrays, **larger_evidence(left.arrays, right.arrays)}
-    return Learned(classes.labels, arrays, aliases, left.normalizes)
+    return Learned(classes.labels, arrays, aliases, left.feature_version)

@@ -11,9 +11,10 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from streamborn._errors import RecordError, SettingsError
-from streamborn.documents.labels import classes_of
+from streamborn.documents.labels import NO_TAG, classes_of
 from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, TASK
 from streamborn.features.featurizer import Chunk, Features, Featurizer
+from streamborn.features.versions import FeatureVersion
 from streamborn.kernels.arrays import Array, digest_in_order
 from streamborn.models.classes import Aliases, Classes, edited, label_as_json, label_as_text, named
 from streamborn.models.learned import Learned
@@ -238,6 +239,8 @@ class EngineLearner(Learner, Generic[_Engine]):
         if self.options.is_closed:
             declared = [name for name in self.options.names if name not in self.aliases]
             closed_to = dict.fromkeys([*self.classes.labels, *declared])
+            if self.multi_label:
+                closed_to[NO_TAG] = None
         return ClassRules(self.aliases, closed_to, self.options.max_classes)
 
     def class_rules(self) -> ClassRules:
@@ -343,7 +346,13 @@ class EngineLearner(Learner, Generic[_Engine]):
             self.classes = Classes(learned.labels, self.options.max_classes)
             aliases = learned.aliases.items()
             self.aliases = {old: new for old, new in aliases if old not in self.classes.numbers}
-            self.featurizer.normalizes = learned.normalizes
+            self.featurizer.version = learned.feature_version
+
+    def feature_version(self) -> int:
+        return self.featurizer.version.value
+
+    def use_feature_version(self, version: int) -> None:
+        self.featurizer.version = FeatureVersion(version)
 
     def dump(self) -> State:
         return self.learned().to_state()
@@ -357,7 +366,7 @@ class EngineLearner(Learner, Generic[_Engine]):
     def _with_arrays(self, arrays: Mapping[str, Array]) -> Learned:
         if self.featurizer.embedder:
             arrays = {**arrays, **self.featurizer.embedder.snapshot()}
-        return Learned(list(self.classes.labels), arrays, self.aliases, self.featurizer.normalizes)
+        return Learned(list(self.classes.labels), arrays, self.aliases, self.featurizer.version)
 
     def describe(self) -> Description:
         labels, arrays, _, _ = self.learned()

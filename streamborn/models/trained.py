@@ -133,7 +133,7 @@ class TrainedModel:
         has_passed_columns_over = self.fields and self.fields.columns()
         if fields.columns() and has_passed_columns_over and not self.can(Capability.COLUMNS):
             refusal = Capability.COLUMNS.refusal(name_of(self.plugin))
-            _log.warning("The columns are passed over: %s", refusal)
+            _log.warning("The columns are ignored: %s", refusal)
         else:
             check_fields(self.plugin, fields)
         self.fields = fields
@@ -172,6 +172,7 @@ def _meaning(fields: Fields) -> dict[str, Any]:
     return fields.meaning() | {
         "categories": sorted(map(field_key, fields.categories)),
         "numbers": sorted(map(field_key, fields.numbers)),
+        "decimal": fields.decimal,
         "clean": sorted(fields.clean),
         "vector": fields.vector and field_key(fields.vector),
         "label_separator": fields.label_separator,

@@ -12,6 +12,7 @@ from streamborn._errors import (
     TryAgain,
     require,
 )
+from streamborn.plugins.charsets import guess_encoding
 from streamborn.plugins.connectors import (
     BLANK_LINE,
     Codec,
@@ -26,10 +27,10 @@ from streamborn.plugins.connectors import (
     Splits,
     Trouble,
     Writer,
-    field_key,
 )
 from streamborn.plugins.features import Encoder, LoadedEncoder, Tokenizer
-from streamborn.plugins.json_reader import read_json
+from streamborn.plugins.field_names import field_key, nested
+from streamborn.plugins.json_reader import DEEPEST_JSON, read_json, read_plain_json
 from streamborn.plugins.learner import (
     Batch,
     ClassEdit,
@@ -42,6 +43,7 @@ from streamborn.plugins.learner import (
     State,
     Vectors,
 )
+from streamborn.plugins.mail import LONGEST_MAIL, Mail, is_mail, read_mail
 from streamborn.plugins.model import Capability, Model
 from streamborn.plugins.network import is_this_machine, refuse_plaintext
 from streamborn.plugins.options import LocalPath, Options, check_writable, suggest
@@ -58,6 +60,8 @@ from streamborn.plugins.teacher import (
 
 __all__ = [
     "BLANK_LINE",
+    "DEEPEST_JSON",
+    "LONGEST_MAIL",
     "Ask",
     "Batch",
     "Capability",
@@ -72,6 +76,7 @@ __all__ = [
     "Learner",
     "LoadedEncoder",
     "LocalPath",
+    "Mail",
     "Member",
     "Message",
     "Model",
@@ -102,8 +107,13 @@ __all__ = [
     "by_name",
     "check_writable",
     "field_key",
+    "guess_encoding",
+    "is_mail",
     "is_this_machine",
+    "nested",
     "read_json",
+    "read_mail",
+    "read_plain_json",
     "refuse_plaintext",
     "require",
     "suggest",

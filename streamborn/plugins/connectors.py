@@ -38,11 +38,6 @@ class Message(Record, frozen=True, gc=False):
     """Whatever else the source knows, such as headers. Each line that answers it has the same."""
 
 
-def field_key(name: object) -> str:
-    """Fields whose names have the same key are the same: case and spacing do not count."""
-    return " ".join(str(name).split()).casefold()
-
-
 class Codec(Plugin):
     """Turns one record into bytes, and back."""
 
@@ -111,7 +106,8 @@ class Reader(_Connection, ABC):
     def half_written(self) -> Sequence[Message]:
         """Hand over, once, what an earlier run read of records that the last `read` gave whole.
 
-        What was learned from that is taken back, before the batch is learned.
+        That may also be a record with the label that it had before it was moved. What was learned
+        from it is taken back, before the batch is learned.
         """
         return ()
 

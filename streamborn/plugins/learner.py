@@ -234,6 +234,13 @@ class Learner(ABC):
         """As a new model that is to replace another, take over the edits of its classes."""
         raise NotImplementedError
 
+    def feature_version(self) -> int:
+        """Say how it turns documents into features, if that has changed between releases."""
+        return 0
+
+    def use_feature_version(self, version: int) -> None:  # noqa: B027
+        """As a new part of another model, make the same features as that one does."""
+
     # Unknown texts
 
     def knows_the_familiar(self) -> bool:

@@ -53,6 +53,7 @@ def teach_on(
         job.fields,
         without_names(model.plugin),
         model.learner.class_rules(),
+        model.learner.feature_version(),
         candidate.forgotten,
         holds_rejects=not (job.rejects or candidate.has_accepted),
     )

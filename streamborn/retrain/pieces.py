@@ -28,6 +28,7 @@ class Assignment(NamedTuple):
     fields: Fields
     plugin: Model
     rules: ClassRules  # of the whole model, which a part does not have
+    feature_version: int
     forgotten: Collection[str]
     holds_rejects: bool
 
@@ -43,6 +44,7 @@ class Report(NamedTuple):
 
 def learn_piece(assignment: Assignment, piece: Any) -> tuple[State, Report]:
     model = TrainedModel.new(assignment.plugin)
+    model.learner.use_feature_version(assignment.feature_version)
     classifier = Classifier(model, predicts=False, forgotten=assignment.forgotten)
     pipeline = Pipeline(assignment.fields, classifier, rules=assignment.rules)
     inputs = NewInputs()

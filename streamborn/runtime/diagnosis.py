@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from streamborn._errors import StreambornError
 from streamborn.documents.document import Outcome, Reject
+from streamborn.documents.fields import ALL
 from streamborn.plugins import BLANK_LINE
 from streamborn.runtime.pipeline import Pipeline
 
@@ -92,7 +93,7 @@ def give_warnings(pipeline: Pipeline, with_label: bool) -> None:
     missing_text = parser.describe_unseen(fields.text)
     if missing_fields and pipeline.stats.accepted:
         _log.warning("The records had %s.", missing_fields)
-    elif missing_text and fields.columns() and not fields.vector:
+    elif missing_text and fields.columns() and not (fields.vector or ALL in fields.numbers):
         _log.warning("Only the columns counted. The records had %s.", missing_text)
     stand_ins = sorted(parser.stand_ins - {"id"})
     if stand_ins and parser.needs_labels:

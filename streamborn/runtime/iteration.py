@@ -7,7 +7,7 @@ from typing import Any
 
 from streamborn.documents.document import Document, Outcome, Reject, results_in
 from streamborn.documents.fields import Fields
-from streamborn.documents.labels import classes_of
+from streamborn.documents.labels import tags_of
 from streamborn.plugins import BLANK_LINE, Source
 from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import resolve
@@ -68,7 +68,7 @@ def _pairs(
             if has_more:
                 x = Document(each.id, each.text, vector=each.vector, columns=each.columns)
             if multi_label and each.label:
-                yield x, dict.fromkeys(classes_of(each.label), True)
+                yield x, dict.fromkeys(tags_of(each.label), True)
             else:
                 yield x, each.label
 

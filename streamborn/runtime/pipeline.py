@@ -183,7 +183,7 @@ class Pipeline:
 
     def _undo_half_written(self, halves: list[Parsed], kind: Kind) -> None:
         origin = halves[0].message.origin
-        _log.info("%s was half written when it was read, so it is read again.", origin)
+        _log.info("%s has been finished or moved since it was read, so it is read again.", origin)
         self.stage.undo_half_written(documents_in(self._admit(halves, kind)), kind)
 
     def _counted(self, batch: list[Parsed], outcomes: list[Outcome], kind: Kind) -> list[Outcome]:

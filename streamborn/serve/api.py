@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 
 from streamborn.documents.document import Kind
 from streamborn.labels.export import LabelExport
-from streamborn.plugins import Message, read_json
+from streamborn.plugins import Message, is_mail, read_json, read_mail
 from streamborn.serve.batcher import RequestBatcher
 from streamborn.serve.guard import Bodies, check_caller, check_reader
 from streamborn.serve.json_io import Handler, download_headers, json_response
@@ -73,10 +73,7 @@ class Api:
         if kind is not Kind.QUESTION:
             self._batcher.review_queue()  # which refuses a job that takes no labels
         body = await self._bodies.read(http)
-        try:
-            value = read_json(body.removeprefix(codecs.BOM_UTF8), exact_integers=True)
-        except ValueError as error:
-            raise HTTPException(400, f"the body is {error}") from None
+        value = _value_in(body, http)
         records = value if isinstance(value, list) else [value]
         if len(records) > MOST_RECORDS:
             raise HTTPException(413, f"a list may hold up to {MOST_RECORDS:,} records")
@@ -106,6 +103,22 @@ class Api:
                 yield page
 
         return StreamingResponse(pages(), 200, download_headers("labels", format_))
+
+
+def _value_in(body: bytes, http: Request) -> Any:
+    """A body is JSON, or else a whole mail, whose id and labels the query may give."""
+    if not http.headers.get("content-type", "").lower().startswith("message/rfc822"):
+        try:
+            return read_json(body.removeprefix(codecs.BOM_UTF8))
+        except ValueError as error:
+            if not is_mail(body):
+                raise HTTPException(400, f"the body is {error}") from None
+    mail = read_mail(body)
+    for name in ("id", "label", "by"):
+        values = http.query_params.getlist(name)
+        if values:
+            mail[name] = values if len(values) > 1 else values[0]
+    return mail
 
 
 def _message(record: Any, request: str, index: int) -> Message:

@@ -10,6 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from streamborn.plugins import read_json
+
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 Handler = Callable[[Request], Awaitable[Response]]
 _DOWNLOADS = {
@@ -30,8 +32,8 @@ def json_response(value: Any, status: int = 200, headers: Any = None) -> Respons
 
 def decoded(body: bytes, kind: type[_T]) -> _T:
     try:
-        return msgspec.json.decode(body, type=kind)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        return msgspec.convert(read_json(body), kind)
+    except (msgspec.ValidationError, ValueError) as error:
         raise HTTPException(400, f"the body is wrong: {error}") from None
 
 

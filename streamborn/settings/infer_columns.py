@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from streamborn.documents.columns import as_number, category_features, number_features
+from streamborn.documents.amounts import as_number, decimal_mark_of
+from streamborn.documents.columns import category_features, number_features
+from streamborn.documents.document import coarse
 from streamborn.documents.fields import flattened
 from streamborn.settings.infer_fields import Guess
 
@@ -14,6 +16,7 @@ _FEWEST_NUMBERS = 12  # distinct ones; fewer are as good taken for categories
 _LONGEST_CATEGORY = 60  # characters
 _SURE = 0.95  # the accuracy of a leak
 _BY_CHANCE = 0.25  # its errors, against those of guessing
+_THREE_DIGITS = re.compile(r"^\D*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*$")
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}")
 
 
@@ -35,8 +38,7 @@ def infer_columns(records: Sequence[Mapping[str, Any]], guess: Guess) -> Columns
         values = [row.get(name) for row in rows]
         is_number = _is_number(name, values)
         try:
-            read = number_features if is_number else category_features
-            features = [tuple(read(name, value)) for value in values]
+            features = [_features(name, value, is_number) for value in values]
         except ValueError:
             continue
         filled = [each for each in features if each]
@@ -52,9 +54,25 @@ def infer_columns(records: Sequence[Mapping[str, Any]], guess: Guess) -> Columns
     return found
 
 
+def infer_decimal(records: Sequence[Mapping[str, Any]], numbers: Sequence[str]) -> str | None:
+    """Give the decimal mark that these columns show, if it settles some of their cells."""
+    rows = [dict(flattened(each)) for each in records]
+    cells = [row.get(name) for row in rows for name in numbers]
+    marks = set(map(decimal_mark_of, cells)) - {None}
+    if len(marks) == 1 and any(_THREE_DIGITS.search(str(each)) for each in cells):
+        return marks.pop()
+    return None
+
+
+def _features(name: str, value: Any, is_number: bool) -> tuple[str, ...]:
+    if is_number:
+        return coarse(number_features(name, as_number(value, name, ".")))
+    return tuple(category_features(name, value))
+
+
 def _is_number(name: str, values: Sequence[Any]) -> bool:
     with suppress(ValueError):
-        numbers = {as_number(each, name) for each in values} - {None}
+        numbers = {as_number(each, name, ".") for each in values} - {None}
         return len(numbers) >= _FEWEST_NUMBERS and not re.search(r"(\b|_)id$|zip|code", name, re.I)
     return False
 

@@ -7,8 +7,16 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from streamborn.documents.document import NO_MESSAGE, TEACHER, Document, Given, Mark, has_mark
-from streamborn.documents.labels import RESERVED_CHARACTER, classes_of
+from streamborn.documents.document import (
+    NO_MESSAGE,
+    TEACHER,
+    Document,
+    Given,
+    Mark,
+    coarse,
+    has_mark,
+)
+from streamborn.documents.labels import RESERVED_CHARACTER, tags_of
 from streamborn.plugins import Label, Message, Prediction
 
 BY_TEACHER = f"given_by = x'{TEACHER.encode().hex()}'"
@@ -92,7 +100,7 @@ class Entry(Struct, frozen=True, gc=False):
         """Give its classes, which are none for "none of these", or None while it waits."""
         if self.label is None and not has_mark(self.given, Mark.NONE_OF_THESE):
             return None
-        return classes_of(self.label)
+        return tags_of(self.label)
 
     def document(self, label: Label | None = None, message: Message = NO_MESSAGE) -> Document:
         """Give its content, with its label or with a new one and the message that brought that."""
@@ -101,8 +109,9 @@ class Entry(Struct, frozen=True, gc=False):
         return Document(self.id, self.text, label, True, message, *more)
 
     def is_copy_of(self, document: Document) -> bool:
-        has_its_text = self.text == document.text
-        return has_its_text and self.vector == document.vector and self.columns == document.columns
+        """Format 3 of the state folder kept only the coarse features of numbers."""
+        has_its_columns = self.columns in (document.columns, coarse(document.columns))
+        return has_its_columns and self.text == document.text and self.vector == document.vector
 
 
 def columns_of(entries: Sequence[Entry]) -> list[Sequence[Any]]:

@@ -3,7 +3,8 @@
 import hashlib
 
 from streamborn._errors import SettingsError
-from streamborn.documents.document import Document
+from streamborn.documents.document import Document, coarse
+from streamborn.documents.labels import NO_TAG
 from streamborn.models.trained import TrainedModel
 from streamborn.plugins import Question, Teacher
 
@@ -16,7 +17,8 @@ class Questions:
         renamed = learner.class_rules().renamed
         named = getattr(model.plugin, "classes", None) or {}
         descriptions = {renamed(name): text for name, text in named.items()}
-        self.classes = {name: descriptions.get(name, "") for name in sorted(learner.labels())}
+        names = sorted(set(learner.labels()) - {NO_TAG})
+        self.classes = {name: descriptions.get(name, "") for name in names}
         self._multi_label = learner.multi_label
         self._longest = teacher.max_characters
         self._of_classes = hashlib.sha256(ascii(self.classes).encode())
@@ -30,7 +32,9 @@ class Questions:
 
     def about(self, document: Document) -> Question:
         text = document.text[: self._longest]
-        return Question(document.id, text, self.classes, document.columns, self._multi_label)
+        return Question(
+            document.id, text, self.classes, coarse(document.columns), self._multi_label
+        )
 
     def digest(self, document: Document) -> str:
         """Give the same for two documents that make the same question, but for their ids."""

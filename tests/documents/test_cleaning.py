@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamborn.documents.mail import text_of_mail
-from streamborn.documents.markup import text_of_html
+from streamborn.documents.cleaning import text_of_mail
+from streamborn.plugins.markup import text_of_html
 from tests.command_line import cli
 from tests.documents.test_parser import parse
 from tests.documents.wrappings import WRAPPINGS, fragment, gmail

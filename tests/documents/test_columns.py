@@ -1,7 +1,7 @@
 import pytest
 
 from streamborn.documents.fields import Fields
-from streamborn.documents.labels import classes_of
+from streamborn.documents.labels import NO_TAG, classes_of
 from streamborn.documents.parser import Parser
 from streamborn.plugins import Message
 from streamborn_connectors.codecs import JsonCodec
@@ -24,7 +24,20 @@ from tests.documents.test_parser import parse
 )
 def test_a_number_counts_by_its_sign_and_power_of_two(value, feature):
     found = parse({"text": "a", "Amount": value}, numbers="amount").columns
-    assert found == ((f"amount={feature}",) if feature else ())
+    assert found[:1] == ((f"amount={feature}",) if feature else ())
+
+
+@pytest.mark.parametrize(
+    ("value", "finer"),
+    [
+        (17, ("amount~16..22.63", "amount~16..19.03")),
+        (30, ("amount~22.63..32", "amount~26.91..32")),
+        (-20, ("amount~-22.63..-16", "amount~-22.63..-19.03")),
+        (0, ("amount~0", "amount~~0")),
+    ],
+)
+def test_a_number_also_counts_by_the_half_and_the_quarter_of_its_power(value, finer):
+    assert parse({"amount": value}, numbers="amount").columns[1:] == finer
 
 
 @pytest.mark.parametrize("value", ["many", True, [1], "inf", "1e999", 10**400, "1,234", "1.2.3"])
@@ -56,6 +69,7 @@ def test_several_labels_come_from_a_list_or_a_cell(value):
 def test_the_field_labels_is_the_default_and_bad_lists_are_named():
     assert labels_of({"label": "", "labels": [3, "b"]}) == ("3", "b")
     assert labels_of({"label": "x", "labels": ["b"]}, label="label") == ("x",)
-    assert labels_of({"label": []}) == labels_of({"label": "[]"}) == ()
+    assert labels_of({"label": []}) == labels_of({"label": "[]"}) == (NO_TAG,)
+    assert labels_of({"label": None}) == labels_of({"label": ""}) == labels_of({}) == ()
     assert "list of lists" in labels_of({"label": [["a"]]})
     assert "is none" in labels_of({"label": "['a', b, 'c']"})

@@ -38,6 +38,10 @@ def test_labels_are_text(value, label):
     assert parse({"text": "a", "label": value}).label == label
 
 
+def test_a_long_integer_stays_exact():
+    assert parse(b'{"text": "a", "id": 18446744073709551617}').id == 18446744073709551617
+
+
 def test_text_fields_are_joined_and_need_not_all_be_there():
     assert parse({"body": "b", "subject": 404}, text=["subject", "cc", "body"]).text == "404\nb"
 
@@ -50,7 +54,7 @@ def test_text_fields_are_joined_and_need_not_all_be_there():
         (b"[" * 100_000, "not valid JSON"),
         (None, "null"),
         (b"null", "not a JSON object"),
-        (b'{"text": "a", "id": 18446744073709551617}', "too large"),
+        (b'{"text": "a", "id": 1.8446744073709552e19}', "too large"),
         (b"[]", "not a JSON object"),
         (b'{"text": "a", "label": ["x", "y"]}', "'label' holds a list of labels"),
         (b'{"text": {"nested": 1}}', "as in 'text.nested'"),

@@ -77,7 +77,7 @@ def test_hindi_words_stay_whole():
 
 
 def test_composed_and_decomposed_accents_are_one_feature():
-    assert tokenize("caf\u00e9") == tokenize("cafe\u0301") == {"café": 1.0}
+    assert tokenize("caf\u00e9") == tokenize("cafe\u0301") == {"cafe": 1.0, "café": 1.0}
 
 
 def test_emoji_and_flags():

@@ -6,17 +6,19 @@ from typing import Any
 
 import orjson
 
-from streamborn.plugins import Codec, read_json
+from streamborn.plugins import Codec, is_mail, read_json, read_mail, read_plain_json
 from streamborn_connectors.codecs.utf8 import decode_text
 
 
 class JsonCodec(Codec):
-    """One JSON object."""
+    """One JSON object. As the default codec, it also takes a whole mail, which is never JSON."""
 
     def decode(self, data: bytes) -> Mapping[str, Any]:
         try:
             record = read_json(data)
         except ValueError:
+            if is_mail(data):
+                return read_mail(data)
             decode_text(data)  # bytes that are no text have an error of their own
             raise
         if not isinstance(record, dict):
@@ -26,11 +28,10 @@ class JsonCodec(Codec):
     def decode_all(self, payloads: Sequence[Any]) -> list[Mapping[str, Any]] | None:
         if type(self).decode is not JsonCodec.decode:
             return None
-        try:
-            records = list(map(orjson.loads, payloads))
-        except orjson.JSONDecodeError:
-            return None
-        return records if set(map(type, records)) == {dict} else None
+        records = read_plain_json(payloads)
+        if records and set(map(type, records)) == {dict}:
+            return records
+        return None
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
         try:

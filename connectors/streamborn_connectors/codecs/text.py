@@ -2,7 +2,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from streamborn.plugins import Codec
+from streamborn.plugins import Codec, is_mail, read_mail
 from streamborn_connectors.codecs.json import JsonCodec
 from streamborn_connectors.codecs.utf8 import decode_text
 
@@ -13,6 +13,8 @@ class TextCodec(Codec):
     """A document that is all text, with no label. On the way out, a prediction's label alone."""
 
     def decode(self, data: bytes) -> Mapping[str, Any]:
+        if is_mail(data):  # which names its own encoding
+            return read_mail(data)
         return {"text": decode_text(data)}
 
     def encode(self, record: Mapping[str, Any]) -> bytes:

@@ -12,6 +12,10 @@ class Unfinished(StreambornError):
     """The file ends too soon. If it is still being written, that may pass."""
 
 
+class NotAtRest(Unfinished):
+    """The file's last record counts as whole if the file stays as it is for a moment longer."""
+
+
 class Unreadable(Exception):
     """Its message goes on from the file's name, which `reading` puts in front."""
 

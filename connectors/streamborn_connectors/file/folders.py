@@ -3,31 +3,39 @@
 import hashlib
 import logging
 import math
-from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Generator, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamborn.plugins import Message, SettingsError, SourceError, Span, Splits
-from streamborn_connectors.codecs import TextCodec
+from streamborn.plugins import (
+    Message,
+    SettingsError,
+    SourceError,
+    Span,
+    Splits,
+    read_mail,
+)
+from streamborn_connectors.codecs import MailCodec, TextCodec
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.formats.catalog import suffix_of
 from streamborn_connectors.file.formats.content import BUFFER_BYTES, content_of
-from streamborn_connectors.file.formats.decoding import Decoder
-from streamborn_connectors.file.formats.layout import OneALine, Table
+from streamborn_connectors.file.formats.decoding import Decoder, announce, encoding_of
+from streamborn_connectors.file.formats.layout import Mails, OneALine, Table, mails_in
 from streamborn_connectors.file.formats.lines import Lines
+from streamborn_connectors.file.formats.mbox import has_several_mails, mails
+from streamborn_connectors.file.formats.pages import PAGE_SUFFIXES, text_of_page
 from streamborn_connectors.file.formats.records import look_at
-from streamborn_connectors.file.formats.texts import PAGE_SUFFIXES, is_mail, text_of
 from streamborn_connectors.file.paths import shown
 from streamborn_connectors.file.positions.ranges import rewritten
 from streamborn_connectors.file.reader import BatchingReader, Sized
 from streamborn_connectors.oversize import too_long
 
-_HASH_LENGTH = 24
+HASH_LENGTH = 24
 _SAMPLED_FILES = 15
-_MOST_FILES = 300_000  # a model file's header holds 100 MB
+MOST_FILES = 300_000  # a model file's header holds 100 MB
 _log = logging.getLogger(__name__)
 
 
@@ -47,11 +55,12 @@ def as_documents(
     if (position or {}).get("documents", {}).keys().isdisjoint(map(shown, files)):
         sample = (nested or files)[:: 1 + len(nested or files) // _SAMPLED_FILES]
         with_records = sum(_holds_records(each, dialect, bool(nested)) for each in sample)
-        if dialect.codec or with_records > len(sample) / 2:
+        is_of_lines = dialect.codec and not isinstance(dialect.codec, MailCodec)
+        if is_of_lines or with_records > len(sample) / 2:
             return None
-    if len(files) > _MOST_FILES:
+    if len(files) > MOST_FILES:
         raise SettingsError(
-            f"{shown(folder)} has more than {_MOST_FILES:,} text files, which is more than a model "
+            f"{shown(folder)} has more than {MOST_FILES:,} text files, which is more than a model "
             "can list; put them into one file of JSON Lines"
         )
     deeper = [each for each in nested if each.parent.parent != folder]
@@ -68,16 +77,18 @@ def as_documents(
     ]
     # A model that learns from its mistakes does badly on one class after another.
     return sorted(
-        documents, key=lambda each: _hash(f"{each.label}/{Path(each.name).name}".encode())
+        documents, key=lambda each: hash_of(f"{each.label}/{Path(each.name).name}".encode())
     )
 
 
 def _holds_records(path: Path, dialect: Dialect, is_in_a_class: bool) -> bool:
     with reading(shown(path)), path.open("rb", BUFFER_BYTES) as file:
         lines = Lines(file, shown(path), dialect)
-        if suffix_of(path.name) in PAGE_SUFFIXES or is_mail(path.name, lines.sample()):
+        if suffix_of(path.name) in PAGE_SUFFIXES:
             return False
         layout = look_at(lines)[0]
+        if isinstance(layout, Mails):
+            return layout.is_mbox and len(list(islice(mails(lines, is_mbox=True), 2))) > 1
         if not lines.sample():
             return False
     if isinstance(layout, Table):
@@ -94,7 +105,7 @@ class DocumentReader(BatchingReader):
         self._start = position or {"ranges": []}
         self._known: dict[str, str] = dict(self._start.get("documents", {}))
         self._done = 0
-        self._said: set[str] = set()  # each encoding is announced once
+        self._said = {"utf-8", dialect.encoding}  # each other encoding is announced once
         super().__init__(self._read())
 
     def position(self) -> Any:
@@ -117,15 +128,15 @@ class DocumentReader(BatchingReader):
         names = {each.name for each in self._documents}
         elsewhere = Counter(digest for name, digest in self._known.items() if name not in names)
         gone = {
-            (Path(name).name, digest[:_HASH_LENGTH]): name
+            (Path(name).name, digest[:HASH_LENGTH]): name
             for name, digest in self._known.items()
             if name not in names and not Path(name).exists()
         }
         skipped = 0
         for document in self._documents:
             self._done += 1
-            data = _content(document, self._dialect, self._said)
-            hashed = _hash(data)
+            data = content_in(Path(document.path), document.name, self._dialect)
+            hashed = hash_of(data)
             before = self._known.get(document.name)
             digest = hashed + (document.label or "")
             if before not in (None, digest):
@@ -145,30 +156,39 @@ class DocumentReader(BatchingReader):
             _log.info("Skipping %s text files: already read.", f"{skipped:,}")
 
     def _message(self, document: TextFile, data: bytes) -> Message:
+        name = document.name
+        if mails_in(name, data.lstrip(), self._dialect):
+            if has_several_mails(data):
+                _log.warning("%s looks like an mbox, but is read as one mail.", name)
+            mail = read_mail(data)
+            mail["label"] = document.label
+            return Message(mail, name)
         if len(data) > self._dialect.max_record_bytes:
-            return too_long(Message(data, document.name), self._dialect.max_record_bytes)
-        setting = "utf-8" if data.startswith(BOM_UTF8) else self._dialect.encoding
+            return too_long(Message(data, name), self._dialect.max_record_bytes)
         try:
-            text = text_of(
-                document.name,
-                data,
-                lambda part: Decoder(document.name, part, setting, self._said).text(part),
-            )
+            return Message({"text": self._text(name, data), "label": document.label}, name)
         except ValueError as error:
-            return Message(data, document.name, error=str(error))
-        return Message({"text": text, "label": document.label}, document.name)
+            return Message(data, name, error=str(error))
+
+    def _text(self, name: str, data: bytes) -> str:
+        encoding = encoding_of(data, self._dialect.encoding)
+        if encoding not in self._said:
+            self._said.add(encoding)
+            announce(name, encoding)
+        text = Decoder(encoding).text(data).removeprefix("\ufeff")
+        return text_of_page(text) if suffix_of(name) in PAGE_SUFFIXES else text
 
 
 def digest_of(document: TextFile, dialect: Dialect) -> str:
     """Give what a position would list for it."""
-    return _hash(_content(document, dialect, set())) + (document.label or "")
+    data = content_in(Path(document.path), document.name, dialect)
+    return hash_of(data) + (document.label or "")
 
 
-def _content(document: TextFile, dialect: Dialect, said: set[str]) -> bytes:
-    with reading(document.name), Path(document.path).open("rb", BUFFER_BYTES) as file:
-        note = Decoder(document.name, b"", None, said).note
-        return bytes(content_of(file, dialect, note).read(dialect.max_record_bytes + 1))
+def content_in(path: Path, name: str, dialect: Dialect) -> bytes:
+    with reading(name), path.open("rb", BUFFER_BYTES) as file:
+        return bytes(content_of(file, dialect).read(dialect.max_record_bytes + 1))
 
 
-def _hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:_HASH_LENGTH]
+def hash_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:HASH_LENGTH]

@@ -25,7 +25,8 @@ class FileRecognizer(Recognizer):
 
     def __init__(self, position: Any, dialect: Dialect) -> None:
         self._ranges = Ranges(position, dialect)
-        self._documents = set(position.get("documents", {}).values())
+        self._by_name: dict[str, str] = position.get("documents", {})
+        self._documents = set(self._by_name.values())
         self._last_known: dict[str, int] = {}
         self._last_asked: dict[str, int] = {}
         self._halves: dict[str, tuple[Message, ...]] = {}  # by the origin of the finished record
@@ -48,9 +49,13 @@ class FileRecognizer(Recognizer):
         return number <= self._last_known[name]
 
     def _is_known_document(self, message: Message) -> bool:
-        name = message.origin
         record = message.payload
-        if not (self._documents and isinstance(record, Mapping) and Path(name).is_file()):
+        if not (self._documents and isinstance(record, Mapping)):
+            return False
+        name = record.get("file", message.origin)  # in a Maildir, these differ
+        if name != message.origin and self._by_name.get(message.origin):
+            return True
+        if not Path(name).is_file():
             return False
         document = TextFile(name, name, record.get("label"))
         return digest_of(document, self._ranges.dialect) in self._documents

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamborn.plugins import Codec, Message, field_key
+from streamborn.plugins import Codec, Message, field_key, nested
 from streamborn_connectors.file.positions.ranges import Ranges
 from streamborn_connectors.file.reader import FileReader
 
@@ -112,8 +112,5 @@ def _id_in(record: Mapping[str, Any], name: str) -> tuple[str, str]:
     key = name
     if name not in record:
         key = next((each for each in record if field_key(each) == field_key(name)), name)
-    value = record.get(key)
-    outer, dot, inner = name.partition(".")
-    if value is None and dot and isinstance(record.get(outer), Mapping):
-        return name, _id_in(record[outer], inner)[1]
+    value = nested(record, name)
     return key, str(value) if isinstance(value, str | int) else ""

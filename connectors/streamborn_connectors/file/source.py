@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
-from streamborn.plugins import Message, Reader, Source, Span, Splits, field_key
+from streamborn.plugins import Message, Reader, SettingsError, Source, Span, Splits, field_key
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.folders import DocumentReader, TextFile, as_documents
@@ -20,6 +20,7 @@ from streamborn_connectors.file.formats.content import BUFFER_BYTES
 from streamborn_connectors.file.formats.decoding import checked_encoding
 from streamborn_connectors.file.formats.lines import Lines
 from streamborn_connectors.file.formats.records import read_records
+from streamborn_connectors.file.maildir import MaildirReader, is_maildir, mail_files
 from streamborn_connectors.file.paths import expand, is_text, shown
 from streamborn_connectors.file.pieces import PieceReader, split_files
 from streamborn_connectors.file.positions.ranges import Ranges
@@ -74,6 +75,7 @@ class FileSource(StreamSource):
     copies: Literal["skip", "read"] = "skip"
     rewritten: Literal["stop", "read"] = "stop"
     distinct_ids: str | None = None
+    folders: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -91,7 +93,7 @@ class FileSource(StreamSource):
         return FileRecognizer(joined([each.end for each in spans]), self.dialect())
 
     def split(self, position: Any, workers: int) -> Splits | None:
-        if self.follow or self.distinct_ids:
+        if self.follow or self.distinct_ids or is_maildir(self.path.expanduser()):
             return None
         files = self._files()
         if not all(map(Path.is_file, files)):
@@ -117,9 +119,20 @@ class FileSource(StreamSource):
         return overlap(ours, theirs)
 
     def local_files(self) -> list[Path]:
+        root = self.path.expanduser()
+        if is_maildir(root):
+            return [Path(each.path) for each in mail_files(root, self.folders)]
         return expand(self.path, is_followed=self.follow)[0]
 
     def _open(self, position: Any, waits: bool) -> Reader:
+        root = self.path.expanduser()
+        if is_maildir(root):
+            _log.info("Reading %s as a Maildir.", shown(root))
+            return MaildirReader(
+                root, self.folders, self.dialect(), position, waits and self.follow
+            )
+        if self.folders:
+            raise SettingsError(f"`folders` (--folder) is for a Maildir, and {shown(root)} is none")
         files = self._files()
         if len(files) == 1 and not files[0].is_file():
             return self.read_once(files[0], shown(files[0]))

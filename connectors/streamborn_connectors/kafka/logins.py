@@ -1,7 +1,6 @@
 """The `tls` and `sasl` tables."""
 
 import base64
-import json
 import ssl
 import threading
 import time
@@ -18,7 +17,7 @@ from urllib.request import Request, urlopen
 from kafka.net.sasl.oauth import AbstractTokenProvider
 from pydantic import Field, SecretStr, model_validator
 
-from streamborn.plugins import Options, SettingsError, StreambornError, TryAgain, require
+from streamborn.plugins import Options, SettingsError, StreambornError, TryAgain, read_json, require
 from streamborn_connectors.urls import Url
 
 _TOKEN_SECONDS = 5  # for an answer
@@ -169,7 +168,7 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
         request.add_unredirected_header("Authorization", f"Basic {login}")
         try:
             with urlopen(request, timeout=_TOKEN_SECONDS, context=self._context) as response:
-                answer = json.load(response)
+                answer = read_json(response.read())
             return str(answer["access_token"]), float(answer.get("expires_in") or _UNKNOWN_LIFE)
         except HTTPError as error:
             error.close()

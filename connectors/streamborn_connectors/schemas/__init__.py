@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 import orjson
 from pydantic import Field, field_validator
 
-from streamborn.plugins import Codec, StreambornError, TryAgain
+from streamborn.plugins import Codec, StreambornError, TryAgain, read_json
 from streamborn_connectors.schemas import line_schemas
 from streamborn_connectors.schemas.fitting import AvroFitter, fitted_to_json
 from streamborn_connectors.schemas.registry import BY_TOPIC, Registry, client_of
@@ -49,7 +49,7 @@ class SchemaCodec(Codec):
         reader = _reader_of(self)
         context = _context(topic, headers)
         try:
-            value = orjson.loads(orjson.dumps(reader(data, context), _as_text))
+            value = read_json(orjson.dumps(reader(data, context), _as_text))
         except TryAgain:
             raise
         except Exception as error:  # these parsers raise whatever the damage leads them to
@@ -138,12 +138,12 @@ def _latest(client: Any, topic: str) -> str:
     return str(client.get_latest_version(f"{topic}-value").schema.schema_str)
 
 
-_parsed = lru_cache(maxsize=64)(orjson.loads)
+_parsed = lru_cache(maxsize=64)(read_json)
 
 
 @lru_cache(maxsize=64)
 def _avro_fitter(schema: str) -> AvroFitter:
-    return AvroFitter(orjson.loads(schema))
+    return AvroFitter(read_json(schema))
 
 
 @cache

@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from streamborn.plugins import read_json
+
 NAME = "Line"
 NAMESPACE = "streamborn"
 SCORE = {"name": "string", "value": "double"}
@@ -50,7 +52,7 @@ def avro_schema() -> str:
 def plain(record: Mapping[str, Any]) -> dict[str, Any]:
     """Only JSON's escapes can carry half of a surrogate pair."""
     text = json.dumps(dict(record), ensure_ascii=False, default=str)
-    return dict(json.loads(text.encode(errors="replace")))
+    return dict(read_json(text))
 
 
 def _with_text_id(record: dict[str, Any]) -> dict[str, Any]:

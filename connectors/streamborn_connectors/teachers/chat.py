@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from streamborn.plugins import Ask, Question, Reply, TeacherFailed, require
+from streamborn.plugins import Ask, Question, Reply, TeacherFailed, read_json, require
 from streamborn_connectors.teachers.remote import RemoteTeacher, names_in
 
 if TYPE_CHECKING:
@@ -107,6 +107,6 @@ def _as_data(question: Question) -> str:
 def _names_in_text(content: str) -> list[str]:
     """A server that ignores the schema may give the bare name, or JSON amid other text."""
     try:
-        return names_in(json.loads(content[content.index("{") : content.rindex("}") + 1]))
+        return names_in(read_json(content[content.index("{") : content.rindex("}") + 1]))
     except ValueError:
         return [content.strip().strip('"')]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from streamborn.plugins import Ask, Question, Reply, TeacherFailed
+from streamborn.plugins import Ask, Question, Reply, TeacherFailed, read_json
 from streamborn_connectors.teachers.remote import RemoteTeacher, names_in
 
 if TYPE_CHECKING:
@@ -35,6 +35,6 @@ class HttpTeacher(RemoteTeacher):
         if not response.is_success:
             raise self.failure_of(response)
         try:
-            return Reply(names_in(response.json()))
+            return Reply(names_in(read_json(response.text)))
         except ValueError:
             raise TeacherFailed("its reply is not JSON, so check its url") from None

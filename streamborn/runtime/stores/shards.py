@@ -114,6 +114,9 @@ class Shards(Stage):
         total.model.replace_estimator(plugin.restore(tree_sum(states, plugin.add)))
         total.details = LineDetails(total.model, total.answers)
         self._others = others
+        for shard in self.by_part.values():
+            if shard.classifier and not shard.classifier.learner.labels():
+                shard.classifier.learner.use_feature_version(total.learner.feature_version())
 
     def share_familiarity(self) -> None:
         """The shards carry what is familiar to the sum, since their own counts know less."""

@@ -19,7 +19,7 @@ from streamborn.documents.document import (
     has_mark,
     is_by_teacher,
 )
-from streamborn.documents.labels import classes_of, several_labels
+from streamborn.documents.labels import several_labels, tags_of
 from streamborn.documents.parser import checked_name
 from streamborn.runtime.stores.base import Store
 from streamborn.serve.review import views
@@ -89,7 +89,7 @@ def _checked(answer: Answer, store: Store) -> Document:
     """Give the answer as a label, or as an undo, that has no id yet."""
     try:
         name = checked_name(answer.by)
-        label = several_labels(answer.labels or [], "labels", store.job.fields)
+        label = several_labels(answer.labels, "labels", store.job.fields)
     except ValueError as error:
         raise RecordError(str(error)) from None
     if not name or name == TEACHER:
@@ -101,7 +101,8 @@ def _checked(answer: Answer, store: Store) -> Document:
     marks = Mark.REVIEWED
     if answer.was_asked:
         marks |= Mark.ASKED
-    if answer.labels == []:
+    if answer.labels == [] and not store.classifier.learner.multi_label:
+        label = None
         marks |= Mark.NONE_OF_THESE
     return Document("", "", label, given=Given(name, time.time(), marks.value))
 
@@ -114,7 +115,7 @@ def _may_replace(entry: Entry, seen: str | None, wanted: Document) -> bool:
     if is_by_teacher(entry.given):
         return is_an_answer
     is_their_own = entry.given is not None and entry.given.by == wanted.given.by
-    is_the_same = is_an_answer and entry.answer() == classes_of(wanted.label)
+    is_the_same = is_an_answer and entry.answer() == tags_of(wanted.label)
     return is_their_own and is_the_same  # so it was sent again
 
 

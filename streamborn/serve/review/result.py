@@ -11,9 +11,8 @@ from msgspec.structs import replace
 from streamborn.answers.classifier import Classifier
 from streamborn.documents.columns import column_values
 from streamborn.documents.document import Document, Kind, Result, content_ids
-from streamborn.documents.extras import with_exact_integers
 from streamborn.documents.fields import flattened
-from streamborn.documents.labels import classes_of
+from streamborn.documents.labels import tags_of
 from streamborn.documents.output import reject_fields
 from streamborn.documents.parser import Parser
 from streamborn.documents.vectors import as_numbers
@@ -119,7 +118,7 @@ class ReviewResult:
             cells["label"] = self._spelled(entry.label)
         if entry and entry.answer() is not None:
             cells["by"] = entry.given and entry.given.by
-            cells["reason"] = None if entry.label else "none_of_these"
+            cells["reason"] = None if entry.answer() else "none_of_these"
         elif entry or not document.label:
             cells["reason"] = guess.reason
             if guess.reason not in ("untrained", "no_known_words"):
@@ -137,7 +136,8 @@ class ReviewResult:
         if label is None or not self._multi_label:
             return label
         separator = self._fields.label_separator
-        return separator.join(classes_of(label)) if separator else list(classes_of(label))
+        tags = tags_of(label)
+        return separator.join(tags) if separator and tags else list(tags)
 
     def _pages(self) -> Iterator[list[_Row]]:
         if self._has_export:
@@ -172,7 +172,7 @@ class ReviewResult:
             return payload
         if payload is not None and not message.error:
             with suppress(ValueError):
-                return with_exact_integers(self._source.codec.decode(payload), payload)
+                return self._source.codec.decode(payload)
         return {}
 
     def _kept_row(self, document: Document) -> _Row:

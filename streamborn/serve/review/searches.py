@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 from streamborn._errors import RecordError, SettingsError
 from streamborn.documents.document import Kind, Mark, has_mark
-from streamborn.documents.labels import classes_of
+from streamborn.documents.labels import classes_of, tags_of
 from streamborn.evaluation.suspects import SuspectSearch
 from streamborn.evaluation.topics import USUAL_SHARE, Topic, TopicSearch
 from streamborn.models.settings import choose_model
@@ -102,7 +102,7 @@ def list_suspects(job: JobReader, suspects: Suspects, wanted: LabelFilter) -> di
     for entry in _present(job, list(suspects.found)):
         judged, suggested = suspects.found[entry.id]
         if entry.label == judged and wanted.matches(entry):
-            rows.append(views.row_of(entry) | {"suggested": classes_of(suggested)})
+            rows.append(views.row_of(entry) | {"suggested": tags_of(suggested)})
     return {"labels": rows, "why_none": suspects.why_none}
 
 

@@ -4,14 +4,14 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Any
 
 from streamborn._errors import RecordError
 from streamborn.answers.classifier import SUGGESTIONS
-from streamborn.documents.document import Kind, Parsed, Reject, Result, batch_of
+from streamborn.answers.ranking import likeliest
+from streamborn.documents.document import Kind, Parsed, Reject, Result, batch_of, coarse
 from streamborn.documents.highlights import highlighted
-from streamborn.documents.labels import classes_of
+from streamborn.documents.labels import NO_TAG, tags_of
 from streamborn.plugins import Capability, Message
 from streamborn.runtime.loop import Loop
 from streamborn.runtime.stores.base import Store
@@ -52,7 +52,7 @@ def trial(loop: Loop, text: str) -> dict[str, Any]:
 def about(store: Store) -> dict[str, Any]:
     learner = store.classifier.learner
     return {
-        "names": sorted(learner.labels(), key=str.casefold),
+        "names": sorted(set(learner.labels()) - {NO_TAG}, key=str.casefold),
         "multi_label": learner.multi_label,
         "is_closed": learner.class_rules().closed_to is not None,
         "labelled": store.joiner.ledger.count_labelled() if store.joiner else None,
@@ -90,7 +90,7 @@ def text_version(entry: Entry) -> str:
 
 
 def row_of(entry: Entry) -> dict[str, Any]:
-    text = entry.text or " ".join(entry.columns)
+    text = entry.text or " ".join(coarse(entry.columns))
     return answer_of(entry) | {"text": text[:_EXCERPT], "is_cut": len(text) > _EXCERPT}
 
 
@@ -111,12 +111,12 @@ def _explained(store: Store, result: Result) -> dict[str, Any]:
     if model.can(Capability.EXPLAIN):
         with suppress(RecordError):
             weights = model.learner.explain(batch_of([document]))
-    chosen = () if prediction.reason else classes_of(prediction.label)
-    best = islice((prediction.probabilities or {}).items(), max(SUGGESTIONS, len(chosen)))
+    chosen = () if prediction.reason else tags_of(prediction.label)
+    best = likeliest(prediction, max(SUGGESTIONS, len(chosen)))
     strong = {feature for feature, weight in weights[:8] if weight > 0}
     return {
         "passages": list(map(list, highlighted(document.text, weights))),
-        "columns": [[each, each in strong] for each in document.columns],
+        "columns": [[each, each in strong] for each in coarse(document.columns)],
         "suggestions": [{"label": name, "probability": share} for name, share in best],
         "chosen": chosen,
     }

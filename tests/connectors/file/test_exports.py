@@ -193,7 +193,7 @@ def test_a_folder_of_mails_pages_and_old_encodings(caplog):
         Path("mail", name).write_bytes(data)
     words = ["Gebühr", "zu", "hoch"]
     assert sorted(documents("mail")) == [*((words, k) for k in "abcd"), (polish.split(), "e")]
-    assert "as Windows-1250" in caplog.text
+    assert "as cp1250" in caplog.text
     assert documents("mail/a/1.eml") == [(words, None)]
 
 

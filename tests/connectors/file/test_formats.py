@@ -80,7 +80,7 @@ def test_in_a_file_of_tabs_a_quote_may_be_only_a_character():
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("Списали дважды", "cp1251"), ("二重に請求された表", "shift_jis"), ("café", "utf-16")],
+    [("Списали дважды", "cp1251"), ("二重に請求された表", "shift_jis"), ("café", "cp1252")],
 )
 def test_another_encoding_is_read_and_announced_unless_it_is_given(text, encoding, caplog):
     caplog.set_level(logging.INFO)
@@ -91,11 +91,7 @@ def test_another_encoding_is_read_and_announced_unless_it_is_given(text, encodin
     assert "If that is wrong, set `encoding`" in caplog.text
 
 
-def test_windows_1252_is_announced_and_damage_in_utf_8_is_not_taken_for_it(caplog):
-    caplog.set_level(logging.INFO)
-    late = [("plain", "a")] * 20_000 + [("café", "b")]
-    assert read("t.csv", table(late).encode("cp1252"))[-1] == (["café"], "b")
-    assert caplog.text.count("as Windows-125") == 1
+def test_damage_in_utf_8_is_not_taken_for_another_encoding():
     found = read("t.jsonl", json_lines(TICKETS).encode() + b'{"text": "caf\xc3"}')
     assert (found[:-1], found[-1][:9]) == (CLEAN, "not UTF-8")
 

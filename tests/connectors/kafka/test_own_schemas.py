@@ -83,7 +83,7 @@ def test_what_a_proto3_message_lacks_is_no_label_and_no_id(services, id_field):
         [Message(serialized(services, m), "t:0") for m in messages], codec
     )
     assert [(each.id, each.label) for each in documents] == [("t:0", None), ("5", "BUG")]
-    assert documents[0].columns == ("amount=0",)
+    assert documents[0].columns == ("amount=0", "amount~0", "amount~~0")
 
 
 def avro(services, **types):

@@ -4,13 +4,12 @@ import logging
 import os
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from streamborn.plugins import Message
+from streamborn.plugins import Mail, Message
 from streamborn_connectors.file.dialect import Dialect
-from streamborn_connectors.file.failures import Unfinished, reading
+from streamborn_connectors.file.failures import NotAtRest, Unfinished, reading
 from streamborn_connectors.file.formats.content import (
     BUFFER_BYTES,
     GZIP_MAGIC,
@@ -81,7 +80,7 @@ class Tail:
         self._records: Iterator[tuple[list[Message], Consumed]] = iter(())
         self._wanted = 1  # records, for the batch that is being filled
         self._is_converted: bool | None = None
-        self._is_after_earlier_run = True  # which may have read half a record
+        self._may_have_read_half = True  # in an earlier run, or of a mail whose writer paused
         self._warned_at: int | None = None
 
     def version(self) -> FileVersion:
@@ -174,14 +173,22 @@ class Tail:
 
     def _read_through(self, version: FileVersion) -> Iterator[tuple[list[Message], Consumed]]:
         self.is_drained = False
+        try:
+            with reading(self.name):
+                yield from self._unread_records()
+        except NotAtRest:
+            self.read_version = None
+        except Unfinished:
+            self.read_version = version
+        else:
+            self.read_version = version
+        self.is_drained = True
+
+    def _unread_records(self) -> Iterator[tuple[list[Message], Consumed]]:
         marks_its_end = self._bytes_at(0, len(GZIP_MAGIC)) == GZIP_MAGIC
         kind = Lines if self.is_finished or marks_its_end else GrowingLines
         self._file.seek(0)
-        with (
-            suppress(Unfinished),
-            reading(self.name),
-            open(self._file.fileno(), "rb", BUFFER_BYTES, closefd=False) as file,
-        ):
+        with open(self._file.fileno(), "rb", BUFFER_BYTES, closefd=False) as file:
             resume = self.consumed.copy() if self.consumed.length else None
             if resume and self.is_converted():  # it leaves no trace to check
                 again = Consumed()
@@ -189,14 +196,12 @@ class Tail:
                 if again.sha.digest() != resume.sha.digest():
                     raise Truncated
                 file.seek(0)
-            if self._is_after_earlier_run:
+            if self._may_have_read_half:
                 resume, self.half_written = resume_in(file, self.name, self._dialect, resume)
             lines = kind(file, self.name, self._dialect)
             for messages in read_records(lines, resume, lambda: self._wanted):
-                self._is_after_earlier_run = False
+                self._may_have_read_half = isinstance(messages[-1].payload, Mail)
                 yield messages, lines.consumed.copy()
-        self.read_version = version
-        self.is_drained = True
 
     def _check_intact(self) -> None:
         head = self.consumed.head[:_GUARD_BYTES]

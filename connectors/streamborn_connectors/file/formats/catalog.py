@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from streamborn.plugins import Codec
-from streamborn_connectors.codecs import CsvCodec, JsonCodec
+from streamborn_connectors.codecs import CsvCodec, JsonCodec, MailCodec
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.formats.avro import avro_lines
 from streamborn_connectors.file.formats.parquet import parquet_lines, parquet_row_fixer
@@ -28,14 +28,17 @@ FORMATS = (
     Format((".jsonl", ".ndjson", ".json"), codec=JsonCodec()),
     Format((".csv",), codec=CsvCodec(delimiter=",")),  # other delimiters are tried after this one
     Format((".tsv",), codec=CsvCodec(delimiter="\t")),
+    Format((".mbox", ".mbx"), codec=MailCodec()),
     Format((".parquet",), b"PAR1\x15", rows=parquet_lines, row_fixer=parquet_row_fixer),
     Format((".avro",), b"Obj\x01", rows=avro_lines),
     Format((".xlsx",), b"PK\x03\x04", rows=workbook_lines, row_fixer=WorkbookRowFixer),
     Format((".htm", ".html", ".xls", ".xml"), refusal="HTML or XML; save it as .xlsx or CSV"),
     Format(
         magic=b"\xd0\xcf\x11\xe0",
-        refusal="an .xls workbook, or has a password; save it as .xlsx or CSV",
+        refusal="an .xls workbook or a .msg mail, or has a password; save it as .xlsx or CSV, "
+        "or a mail as .eml",
     ),
+    Format(magic=b"!BDN", refusal="an Outlook .pst file; convert it to mbox, as readpst does"),
     Format(magic=b"ARROW1\0", refusal="a Feather file; save it as Parquet"),
     Format(magic=b"SQLite format 3\0", refusal="a database; export its table as CSV"),
     Format(magic=b"%PDF-", refusal="a PDF; save its text"),

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
+from streamborn.plugins import is_mail
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import Unreadable
 from streamborn_connectors.file.formats.catalog import format_beginning
@@ -25,13 +26,8 @@ GZIP_MAGIC = b"\x1f\x8b"
 _FIRST_ROW_ENDS_IN_CR = re.compile(rb'(?:[^"\r\n]++|"[^"]*+")*+\r++[^\n]')
 
 
-def content_of(
-    stream: Any, dialect: Dialect, note: Callable[[str], object] = len
-) -> io.BufferedReader:
-    """Go by the bytes, since a download often keeps the name and drops the compression.
-
-    `note` hears of an encoding that was not given.
-    """
+def content_of(stream: Any, dialect: Dialect) -> io.BufferedReader:
+    """Go by the bytes, since a download often keeps the name and drops the compression."""
     file = stream
     if sample_of(stream).startswith(GZIP_MAGIC):
         stream = io.BufferedReader(cast(Any, gzip.GzipFile(fileobj=stream)), BUFFER_BYTES)
@@ -44,12 +40,10 @@ def content_of(
         if stream is not file or not stream.seekable():
             raise Unreadable("is Parquet, Avro or a workbook, which cannot come gzipped or piped")
         return _converted(file, lambda file: _batched(rows(file, dialect)))
-    if dialect.is_binary:
+    if dialect.is_binary or _is_mail(sample):
         return cast(io.BufferedReader, stream)
     encoding = encoding_of(sample, dialect.encoding)
     if is_wide(encoding):
-        if not dialect.encoding:
-            note(encoding)
         stream = _converted(stream, lambda wide: _as_utf_8(wide, encoding))
     if _ends_lines_in_cr(sample_of(stream)):
         stream = _converted(
@@ -68,11 +62,16 @@ def is_converted(sample: bytes, dialect: Dialect) -> bool:
     """If not, a place in the content is the same place in the file."""
     is_recoded = is_wide(encoding_of(sample, dialect.encoding)) or _ends_lines_in_cr(sample)
     is_packed = sample.startswith(GZIP_MAGIC) or bool(format_beginning(sample).rows)
-    return is_packed or (is_recoded and not dialect.is_binary)
+    return is_packed or (is_recoded and not (dialect.is_binary or _is_mail(sample)))
 
 
 def sample_of(stream: Any) -> bytes:
     return cast(bytes, stream.peek(1)[:SAMPLE_BYTES])
+
+
+def _is_mail(sample: bytes) -> bool:
+    """Each mail has an encoding of its own, so their file has none."""
+    return (sample.startswith(b"From ") and b"\n" in sample) or is_mail(sample)
 
 
 def _ends_lines_in_cr(sample: bytes) -> bool:

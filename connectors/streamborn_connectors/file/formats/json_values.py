@@ -1,12 +1,11 @@
 """The records of JSON that is not one object a line: arrays, pages of them, and rows."""
 
-import json
 import logging
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from streamborn.plugins import Message, field_key
+from streamborn.plugins import DEEPEST_JSON, Message, field_key, read_json
 from streamborn_connectors.codecs import JsonCodec
 from streamborn_connectors.codecs.csv import name_cells
 from streamborn_connectors.file.failures import Unreadable
@@ -17,7 +16,6 @@ from streamborn_connectors.file.formats.layout import JsonValues
 from streamborn_connectors.file.formats.lines import Lines, Origin
 from streamborn_connectors.oversize import too_long
 
-_DEEPEST = 1024
 _LONGEST_KEY = 1000
 _LONGEST_HEADER = 1 << 20
 _log = logging.getLogger(__name__)
@@ -178,12 +176,12 @@ class _Walk:
                 last = tokens.value(_LONGEST_KEY)[0]
 
     def _parsed(self, value: bytes) -> Any:
-        with suppress(ValueError, RecursionError):
-            return json.loads(self._decoder.text(value))
+        with suppress(ValueError):
+            return read_json(self._decoder.utf_8(value))
         return None
 
 
 def _deeper(depth: int) -> int:
-    if depth >= _DEEPEST:
-        raise Unreadable(f"nests JSON more than {_DEEPEST:,} deep")
+    if depth >= DEEPEST_JSON:
+        raise Unreadable(f"nests JSON more than {DEEPEST_JSON:,} deep")
     return depth + 1

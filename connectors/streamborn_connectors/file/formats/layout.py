@@ -6,12 +6,13 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from streamborn.plugins import Codec
-from streamborn_connectors.codecs import CsvCodec, FastTextCodec, JsonCodec, TextCodec
+from streamborn.plugins import Codec, is_mail
+from streamborn_connectors.codecs import CsvCodec, FastTextCodec, JsonCodec, MailCodec, TextCodec
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import Unreadable
-from streamborn_connectors.file.formats.catalog import format_named
+from streamborn_connectors.file.formats.catalog import format_named, suffix_of
 from streamborn_connectors.file.formats.header import SEARCHED_ROWS, Header, find_header
+from streamborn_connectors.file.formats.mbox import begins_a_mail
 
 DELIMITERS = ",;\t|"
 _REGULAR = 0.8
@@ -48,7 +49,26 @@ class Table(NamedTuple):
     is_sure: bool = True  # that it is a table at all
 
 
-Layout = OneALine | JsonValues | Table | None  # None if each record has its length in front
+class Mails(NamedTuple):
+    """An mbox, or else one mail."""
+
+    is_mbox: bool
+
+
+Layout = OneALine | JsonValues | Table | Mails | None  # None if each record has its length in front
+
+
+def mails_in(name: str, sample: bytes, dialect: Dialect) -> Mails | None:
+    """Mail is recognised before its bytes are decoded, since each mail has its own encoding."""
+    if dialect.codec and not isinstance(dialect.codec, MailCodec):
+        return None
+    if dialect.codec or is_named_as_mail(name) or begins_a_mail(sample) or is_mail(sample):
+        return Mails(is_mbox=sample.startswith(b"From ") and suffix_of(name) != ".eml")
+    return None
+
+
+def is_named_as_mail(name: str) -> bool:
+    return suffix_of(name) == ".eml" or isinstance(format_named(name).codec, MailCodec)
 
 
 def layout_of(name: str, sample: str, dialect: Dialect) -> Layout:

@@ -1,12 +1,14 @@
 """A stream of lines that knows exactly how much of it has been consumed."""
 
 import hashlib
+import os
+import time
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from streamborn.plugins import BLANK_LINE, Message
 from streamborn_connectors.file.dialect import Dialect
-from streamborn_connectors.file.failures import Unfinished
+from streamborn_connectors.file.failures import NotAtRest, Unfinished
 from streamborn_connectors.file.formats.catalog import format_beginning
 from streamborn_connectors.file.formats.content import (
     BUFFER_BYTES,
@@ -74,10 +76,9 @@ class Lines:
         self.max_record_bytes = dialect.max_record_bytes
         self.consumed = Consumed()
         self.format = format_beginning(sample_of(stream))
-        self.recoded_from: list[str] = []
         self.holds_rows = bool(self.format.rows)
         self._blank_run = (0, 0)
-        self._stream = content_of(stream, dialect, self.recoded_from.append)
+        self._stream = content_of(stream, dialect)
         self.fix_row = self.format.row_fixer(stream, dialect) if self.format.row_fixer else None
         self._given_back: list[bytes] = []
         self._stop = self._left = stop  # what lies past it is not read
@@ -154,6 +155,9 @@ class Lines:
     def note_end(self) -> None:
         """Hear that the content has ended in the middle of a record."""
 
+    def wait_for_rest(self, seconds: float) -> None:
+        """Hear that the content has ended in a record that only a pause can show to be whole."""
+
     def give_back(self, lines: list[bytes]) -> None:
         self._given_back += reversed(lines)
 
@@ -174,6 +178,10 @@ class Lines:
 class GrowingLines(Lines):
     """Its end is only as far as the writer has got, so it ends neither a line nor a record."""
 
+    def __init__(self, stream: Any, name: str, dialect: Dialect) -> None:
+        super().__init__(stream, name, dialect)
+        self._descriptor = stream.fileno()
+
     def take(self) -> bytes:
         line = super().take()
         if not line.endswith(b"\n") and len(line) < self.max_record_bytes + len(b"\r\n"):
@@ -182,3 +190,7 @@ class GrowingLines(Lines):
 
     def note_end(self) -> None:
         raise Unfinished("the data ends too soon")
+
+    def wait_for_rest(self, seconds: float) -> None:
+        if abs(time.time() - os.fstat(self._descriptor).st_mtime) < seconds:
+            raise NotAtRest("the last record may go on")

@@ -1,11 +1,10 @@
 """The rows of a Parquet file."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from streamborn.plugins import require
+from streamborn.plugins import read_json, require
 from streamborn_connectors.codecs.csv import name_cells
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.formats.rows import (
@@ -45,7 +44,7 @@ def parquet_row_fixer(file: Any, dialect: Dialect) -> RowFixer | None:
         metadata = parquet.ParquetFile(file).schema_arrow.metadata or {}
     classes: dict[str, dict[int, str]] = {}
     with suppress(ValueError, LookupError, TypeError, AttributeError):
-        for name, feature in json.loads(metadata[b"huggingface"])["info"]["features"].items():
+        for name, feature in read_json(metadata[b"huggingface"])["info"]["features"].items():
             if isinstance(feature, dict) and feature.get("_type") != "ClassLabel":
                 feature = feature.get("feature")  # of a list of labels
             if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":

@@ -12,10 +12,19 @@ from streamborn.plugins import Codec, Message, field_key
 from streamborn_connectors.codecs import TEXT_CODECS, JsonCodec, TextCodec
 from streamborn_connectors.file.failures import reading
 from streamborn_connectors.file.formats.csv_rows import skip_long_record
-from streamborn_connectors.file.formats.decoding import Decoder
+from streamborn_connectors.file.formats.decoding import Decoder, announce, encoding_of
 from streamborn_connectors.file.formats.json_values import json_values
-from streamborn_connectors.file.formats.layout import JsonValues, Layout, OneALine, Table, layout_of
+from streamborn_connectors.file.formats.layout import (
+    JsonValues,
+    Layout,
+    Mails,
+    OneALine,
+    Table,
+    layout_of,
+    mails_in,
+)
 from streamborn_connectors.file.formats.lines import Consumed, Lines, Origin
+from streamborn_connectors.file.formats.mbox import mails
 from streamborn_connectors.file.formats.rows import checked_row
 from streamborn_connectors.file.formats.tables import table_records
 from streamborn_connectors.oversize import too_long
@@ -23,6 +32,7 @@ from streamborn_connectors.oversize import too_long
 # NULs are the hole that a writer leaves when its file is truncated under it.
 _PRELUDE = re.compile(rb"(?:\0++|\xef\xbb\xbf|\s*\n)*+")
 _BLANK = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r]*+\n")
+_UTF_8 = Decoder("utf-8")
 _log = logging.getLogger(__name__)
 
 
@@ -38,10 +48,14 @@ def read_records(
                 break
             lines.pass_over(blank.end())
             yield messages
-        layout, decoder = look_at(lines, is_quiet=False)
+        layout, decoder = look_at(lines)
+        if decoder != _UTF_8 and not (resume or lines.dialect.encoding):
+            announce(lines.name, decoder.encoding)
         records: Iterator[list[Message]]
         if layout is None:
             records = ([each] for each in _length_prefixed(lines))
+        elif isinstance(layout, Mails):
+            records = ([each] for each in mails(lines, layout.is_mbox))
         elif isinstance(layout, Table):
             records = ([each] for each in table_records(lines, layout, decoder, resume))
             resume = None
@@ -72,19 +86,21 @@ def read_records(
         yield from filter(None, records)
 
 
-def look_at(lines: Lines, is_quiet: bool = True) -> tuple[Layout, Decoder]:
+def look_at(lines: Lines) -> tuple[Layout, Decoder]:
     """Consume a byte-order mark and blank lines, and guess from what comes after them."""
-    decoder = Decoder(lines.name, lines.sample(), lines.dialect.encoding, set())
-    for encoding in () if is_quiet else lines.recoded_from:
-        decoder.note(encoding)
     if lines.dialect.is_binary:
-        return None, decoder
+        return None, _UTF_8
+    first_sample = lines.sample()
     while length := _PRELUDE.match(sample := lines.sample()).end():  # type: ignore[union-attr]
         start = lines.consumed.length
         lines.pass_over(length)
         lines.skip_blank_lines(start)
     if lines.holds_rows or not sample:
-        return OneALine(JsonCodec()), decoder
+        return OneALine(JsonCodec()), _UTF_8
+    mail_layout = mails_in(lines.name, sample, lines.dialect)
+    if mail_layout:
+        return mail_layout, _UTF_8
+    decoder = Decoder(encoding_of(first_sample, lines.dialect.encoding))
     return layout_of(lines.name, decoder.sample_text(sample), lines.dialect), decoder
 
 
@@ -177,7 +193,7 @@ def _decoded(
             return message._replace(error=str(error))
 
     for batch in batches:
-        if is_the_sources and not lines.dialect.encoding:  # then ASCII needs nothing
+        if is_the_sources and decoder == _UTF_8:  # then ASCII needs nothing
             yield [
                 m if type(m.payload) is bytes and m.payload.isascii() else decoded(m) for m in batch
             ]

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from streamborn.plugins import Message, StreambornError, field_key
+from streamborn.plugins import Message, StreambornError, field_key, read_json
 from streamborn_connectors.file.failures import Unreadable
 
 RowFixer = Callable[[dict[str, Any]], dict[str, Any] | None]
@@ -31,7 +31,7 @@ def checked_row(
     line = message.payload
     if message.error or not isinstance(line, bytes) or not (fix_row or line.startswith(b"[")):
         return message
-    row = orjson.loads(line)
+    row = read_json(line)
     record, valueless = row if isinstance(row, list) else (row, [])
     error = None
     wanted = [column for column in valueless if field_key(column) in fields]

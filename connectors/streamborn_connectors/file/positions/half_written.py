@@ -11,8 +11,9 @@ from streamborn.plugins import Message
 from streamborn_connectors.codecs import JsonCodec
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.formats.content import BUFFER_BYTES
-from streamborn_connectors.file.formats.layout import Table
+from streamborn_connectors.file.formats.layout import Mails, Table
 from streamborn_connectors.file.formats.lines import Consumed, Lines
+from streamborn_connectors.file.formats.mbox import begins_a_mail
 from streamborn_connectors.file.formats.records import look_at, read_records
 
 
@@ -52,6 +53,10 @@ def _may_end_in_a_record(from_the_start: Callable[..., Lines], length: int) -> b
     layout, _ = look_at(lines)
     if layout is None:
         return True
+    if isinstance(layout, Mails):
+        lines.jump(Consumed(length))
+        following = lines.take_piece(BUFFER_BYTES).lstrip()
+        return bool(following) and not (layout.is_mbox and begins_a_mail(following))
     if isinstance(layout, Table) and _may_end_in_a_quoted_cell(from_the_start, length):
         return True
     lines = from_the_start()

@@ -7,6 +7,8 @@ from typing import Any
 from streamborn.plugins import Span
 from streamborn_connectors.file.positions.ranges import Range
 
+MOVED = ""  # in place of a mail's hash, which an older position must not bring back
+
 
 def joined(positions: Sequence[Any]) -> Any:
     """Every range stays known. A path expects the newest range that it had."""
@@ -27,7 +29,7 @@ def overlap(ours: Span, theirs: Span) -> str | None:
             if one.seems_to_begin(other) and one not in skipped:
                 return f"the first {one.length:,} bytes of {path or 'a file that has since moved'}"
     digests = set(_documents(theirs.end).values()) - set(_documents(theirs.start).values())
-    digests -= set(_documents(ours.start).values())
+    digests -= {MOVED, *_documents(ours.start).values()}
     return next((name for name, each in _documents(ours.end).items() if each in digests), None)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from streamborn.plugins import Codec, Message
+from streamborn.plugins import Codec, Mail, Message
 from streamborn_connectors.kafka.envelope import envelope_of
 from streamborn_connectors.oversize import too_long
 from streamborn_connectors.schemas import SchemaCodec
@@ -47,7 +47,8 @@ class Unpacker:
             flat = {
                 f"kafka.headers.{name}": value for name, value in headers.items() if "." in name
             }
-            fields = {**fields, **flat, "kafka": {"key": key, "headers": headers, **own}}
+            fields = fields if isinstance(fields, Mail) else dict(fields)
+            fields.update(flat, kafka={"key": key, "headers": headers, **own})
         return message._replace(payload=fields)
 
 

@@ -1,17 +1,14 @@
 """`clean = "email"`: what the sender wrote, with no greeting, signature or quoted reply."""
 
-import email
-import email.policy
 import re
-from email.headerregistry import HeaderRegistry
-from typing import Any
+from collections.abc import Sequence
 
 import quotequail
 
-from streamborn.documents.markup import has_markup, text_of_html
+from streamborn.plugins.mail import MailPart, is_mail, read_mail
+from streamborn.plugins.markup import has_markup, text_of_html
 
 _MOST_CHARACTERS = 20_000  # of a body; what is new in a mail is at its top
-_LONGEST_MESSAGE = 500_000  # with its headers; the body comes before the attachments
 _MOST_FORWARDS = 3
 _SIGNATURES = ".gmail_signature, .moz-signature, #Signature, #ms-outlook-mobile-signature"
 _QUOTES = "blockquote, .gmail_quote, .yahoo_quoted, .protonmail_quote, .moz-cite-prefix"
@@ -48,17 +45,7 @@ _LONGEST_NAME = 5  # words
 _LONGEST_CARD_LINE = 12
 
 
-class _ShortHeaders(HeaderRegistry):
-    """The time that the library takes over a header grows with the square of its length."""
-
-    def __call__(self, name: str, value: Any) -> Any:
-        return super().__call__(name, value[: 1000 if name.lower() == "subject" else 300])
-
-
-_POLICY = email.policy.default.clone(header_factory=_ShortHeaders())
-
-
-def is_mail(text: str) -> bool:
+def needs_cleaning(text: str) -> bool:
     """Tell whether cleaning would drop whole lines, and not only tags."""
     plain = text_of_html(text) if has_markup(text) else text
     return len(text_of_mail(text).split()) < len(plain.split())
@@ -66,31 +53,28 @@ def is_mail(text: str) -> bool:
 
 def text_of_mail(text: str) -> str:
     """Take a body in plain text or HTML, or a whole message with its headers."""
-    subject, body = _subject_and_body(text.replace("\r\n", "\n"))
-    if has_markup(body):
-        own = "" if _FORWARD.search(body) else text_of_html(body, f"{_SIGNATURES}, {_QUOTES}")
-        body = own or text_of_html(body, _SIGNATURES)
+    text = text.replace("\r\n", "\n")
+    headers = _HEADERS.match(text)
+    if is_mail(text) or (headers and _SENDER.search(headers[0])):
+        mail = read_mail(text)
+        return text_of_parts(mail.subject, mail.parts)
+    return text_of_parts("", [MailPart(text)])
+
+
+def text_of_parts(subject: str, parts: Sequence[MailPart]) -> str:
+    if _REPLY_SUBJECT.match(subject):  # that is a quotation too
+        subject = ""
+    body = "\n".join(map(_without_marked_quotes, parts))
     body = _LONG_LINE.sub("\\1\n", body[:_MOST_CHARACTERS])
     return f"{subject}\n{_own_words(body, _MOST_FORWARDS) or body}".strip()
 
 
-def _subject_and_body(text: str) -> tuple[str, str]:
-    """A reply's subject is a quotation too."""
-    headers = _HEADERS.match(text)
-    if not (headers and _SENDER.search(headers[0])):
-        return "", text
-    try:
-        message = email.message_from_bytes(
-            text[:_LONGEST_MESSAGE].encode(errors="replace"), policy=_POLICY
-        )
-        subject = str(message["subject"] or "")
-        part = message.get_body(("plain", "html"))
-        if part and not part.get_content_charset():
-            part.set_param("charset", "utf-8")
-        body = part.get_content().replace("\r\n", "\n") if part else ""
-    except Exception as error:  # the library has no one error for a broken message
-        raise ValueError(f"it is a mail that cannot be decoded: {error}") from None
-    return "" if _REPLY_SUBJECT.match(subject) else subject, body
+def _without_marked_quotes(part: MailPart) -> str:
+    content = part.content
+    if not (part.is_html or has_markup(content)):
+        return content
+    own = "" if _FORWARD.search(content) else text_of_html(content, f"{_SIGNATURES}, {_QUOTES}")
+    return own or text_of_html(content, _SIGNATURES)
 
 
 def _own_words(body: str, forwards: int) -> str:

@@ -1,4 +1,4 @@
-"""`clean = "html"`: the text that a browser would show."""
+"""The text that a browser would show of some HTML."""
 
 import html
 import re
@@ -24,6 +24,15 @@ _MOST_TAGS = 20_000  # the parser's time grows with the square of their depth
 def has_markup(text: str) -> bool:
     """A text that only mentions a tag has none."""
     return bool(_SURE_MARKUP.search(text))
+
+
+def within_limits(markup: str) -> str:
+    """Cut it short where `text_of_html` would refuse it."""
+    *tags, rest = markup.split("<", _MOST_TAGS)
+    if "<" in rest:
+        markup = "<".join(tags)
+    crowded = _CROWDED_TAG.search(markup)
+    return markup[: crowded.start()] if crowded else markup
 
 
 def text_of_html(markup: str, without: str = "") -> str:

@@ -1,0 +1,70 @@
+"""From a record's text fields to a document's text: joined, cleaned, or read as a whole mail."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from streamborn.documents.fields import Fields, as_text
+from streamborn.plugins import field_key
+from streamborn.plugins.mail import Mail, is_mail, read_mail
+from streamborn.plugins.markup import text_of_html
+
+
+def with_mail(record: Mapping[str, Any], keys: Sequence[str], fields: Fields) -> Mail | None:
+    """If one of these fields holds a whole mail, put its text there, and add its headers.
+
+    The record's own fields outrank those. Anyone can send a header such as `Queue` or `Status`, so
+    one is the label or the id only if its name is unmistakable, as `X-Gmail-Labels` is.
+    """
+    for key in keys:
+        value = record[key]
+        if isinstance(value, str) and is_mail(value):
+            break
+    else:
+        return None
+    mail = read_mail(value)
+    text = mail.pop("text")
+    own_names = [name for name in (fields.label, fields.id) if not {"-", "."} & set(name)]
+    for name in (*own_names, *record):
+        mail.pop(field_key(name), None)
+    mail.update(record)
+    mail[key] = text
+    mail.text_key = key
+    return mail
+
+
+def text_of_fields(record: Mapping[str, Any], keys: Sequence[str], clean: Sequence[str]) -> str:
+    return "\n".join(_text_of_field(record, key, clean) for key in keys)
+
+
+def _text_of_field(record: Mapping[str, Any], key: str, clean: Sequence[str]) -> str:
+    if not (isinstance(record, Mail) and key in (record.text_key, "body")):
+        return cleaned(_joined(record[key], key), clean)
+    if "email" not in clean:
+        return _joined(record[key], key)
+    from streamborn.documents.cleaning import text_of_parts
+
+    subject = record.subject if key == record.text_key else ""
+    return text_of_parts(subject, record.parts)
+
+
+def text_of_string(text: str, clean: Sequence[str] = ()) -> str:
+    """Read a text that comes with no record, as it would be read in one."""
+    if "email" not in clean and is_mail(text):
+        return str(read_mail(text)["text"])
+    return cleaned(text, clean)
+
+
+def cleaned(text: str, kinds: Sequence[str]) -> str:
+    """A mail's cleaning includes that of its HTML."""
+    if "email" in kinds:
+        from streamborn.documents.cleaning import text_of_mail  # which is slow to import
+
+        return text_of_mail(text)
+    return text_of_html(text) if kinds else text
+
+
+def _joined(value: Any, key: str) -> str:
+    """A column that the header repeats gives a list, as do some exports of comments."""
+    if isinstance(value, list) and any(isinstance(each, str | None) for each in value or [None]):
+        return "\n".join(as_text(each, key) for each in value)
+    return as_text(value, key)

@@ -1,0 +1,14 @@
+"""The ways in which documents have been turned into features."""
+
+from enum import IntEnum
+
+
+class FeatureVersion(IntEnum):
+    """A model keeps the one that it was made with, since its counts fit no other."""
+
+    PLAIN = 0  # a soft hyphen or a ’ cuts a word in two
+    TIDY = 1  # invisible marks are dropped, and all apostrophes are one
+    UNACCENTED = 2  # a word also counts without its accents, and a number at three resolutions
+
+
+NEWEST = max(FeatureVersion)

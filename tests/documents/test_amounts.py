@@ -1,0 +1,61 @@
+"""Numbers as banks and spreadsheets write them."""
+
+from pathlib import Path
+
+import pytest
+
+from streamborn import load
+from streamborn.documents.amounts import as_number
+from tests.command_line import cli
+from tests.support import append, digest
+
+
+@pytest.mark.parametrize(
+    ("number", "cells"),
+    [
+        (-30, ["($30.00)", "$(30.00)", "30.00-", "-$30", "$-30", "−30 €", "30.00 DR", "-30,- €"]),
+        (30, ["30 USD", "usd30", "US$ 30", "R$ 30,00", "kr. 30", "30 zł", "30,– €", "30.00 CR"]),
+        (30, ["₹30", "30円", "+30", "30 %", "３０", "Fr. 30.–", "30 руб."]),
+        (-1234.5, ["-1.234,50 EUR", "EUR -1,234.50", "CHF 1'234.50-", "(1 234,50)"]),
+        (1234567, ["1.234.567", "12,34,567", "1.234567e6"]),
+        (0.125, ["0.125", "0,125", ".125", "$.125"]),
+    ],
+)
+def test_an_amount_is_read(number, cells):
+    assert [as_number(each, "amount") for each in cells] == [number] * len(cells)
+
+
+@pytest.mark.parametrize(
+    "cell", ["INV-1234", "5k", "2 MIO", "free", "(30", "--3", "3-4", "2026-01-05", "1.23.4", "A4"]
+)
+def test_what_is_no_amount_is_not_taken_for_one(cell):
+    with pytest.raises(ValueError, match="not a number"):
+        as_number(cell, "amount")
+
+
+@pytest.mark.parametrize(
+    ("cell", "by_point", "by_comma"), [("1,250", 1250, 1.25), ("1.250 €", 1.25, 1250)]
+)
+def test_the_decimal_mark_settles_a_cell_that_could_be_either(cell, by_point, by_comma):
+    with pytest.raises(ValueError, match="--decimal"):
+        as_number(cell, "amount")
+    assert [as_number(cell, "amount", mark) for mark in ".,"] == [by_point, by_comma]
+
+
+@pytest.mark.parametrize("cells", [["19,99", "25.000"], ["25.000", "19,99"]])
+def test_thousands_beside_decimal_commas_never_pass_in_silence(here, cells):
+    Path("bank.csv").write_text("text;amount;label\n" + "".join(f"a;{c};k{c}\n" for c in cells))
+    numbers = {"19,99": 19.99, "25.000": 25000}
+    append("clean.jsonl", [{"text": "a", "amount": numbers[c], "label": f"k{c}"} for c in cells])
+    assert "--decimal" in cli("learn", "bank.csv", "--number", "amount", "-m", "a").stderr
+    cli("learn", "bank.csv", "--number", "amount", "--decimal", ",", "-m", "settled")
+    cli("learn", "clean.jsonl", "--number", "amount", "-m", "clean")
+    assert digest(load("settled")) == digest(load("clean"))
+    assert load("settled").predict_one({"amount": "24.000"}) == "k25.000"
+    assert 'decimal = ","' in cli("init", "bank.csv", "--number", "amount").stderr
+
+
+def test_a_stray_comma_does_not_put_measurements_in_doubt(here):
+    cells = ["1.25", "1,5", "1.250"]
+    append("in.jsonl", [{"size": each, "text": "a", "label": "b"} for each in cells])
+    assert "--decimal" not in cli("learn", "in.jsonl", "--number", "size", "-m", "a").stderr

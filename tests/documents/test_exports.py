@@ -1,0 +1,100 @@
+"""Records as issue trackers, change feeds and labelling tools write them."""
+
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from streamborn import load
+from tests.command_line import cli
+from tests.documents.test_columns import labels_of
+from tests.documents.test_parser import parse
+from tests.support import append, describe, read, tickets
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+@pytest.mark.parametrize(
+    ("record", "name"),
+    [
+        ({"after": '{"body": "app crashes"}'}, "after.body"),
+        ({"Message": json.dumps({"Detail": '{"body": "app crashes"}'})}, "message.detail.body"),
+        ({"o": {"a.b": "app crashes"}}, "o.a.b"),
+        ({"o.a": {"b": "app crashes"}, "o": {"a": {}}}, "o.a.b"),
+        ({"o": [{"a.b": "app crashes"}]}, "o.0.a.b"),
+        ({"thread": '[{"body": "app crashes"}, {"event": "closed"}]'}, "thread.body"),
+    ],
+)
+def test_a_name_leads_to_its_value(record, name):
+    assert parse(record, text=name).text == "app crashes"
+
+
+def test_a_name_leads_through_each_item_of_a_list():
+    labels = [{"name": "bug"}, {"name": "urgent"}]
+    assert labels_of({"labels": labels}, label="labels.name") == ("bug", "urgent")
+    edges = {"edges": [{"node": each} for each in labels]}
+    assert labels_of({"labels": edges}, label="labels.edges.node.name") == ("bug", "urgent")
+    assert parse({"text": "a", "labels": labels[:1]}, label="labels.name").label == "bug"
+    assert "--multi-label" in parse({"text": "a", "labels": labels}, label="labels.name").reason
+
+
+def test_a_cell_of_a_table_may_hold_json():
+    with Path("in.csv").open("w", newline="") as file:
+        cells = [
+            [json.dumps({"body": each["text"], "queue": each["label"]}), "c"] for each in tickets()
+        ]
+        csv.writer(file).writerows([["Change log"], ["after", "op"], *cells])
+    cli("learn", "in.csv", "--text", "after.body", "--label", "after.queue", "-m", "model")
+    assert describe(load("model")).documents == len(tickets())
+
+
+@pytest.mark.parametrize("value", ["Infinity", "-Infinity", "NaN", "[1, Infinity]"])
+def test_a_number_that_json_lacks_counts_as_null(value):
+    append("in.jsonl", [f'{{"text": "To Infinity", "label": "a", "score": {value}}}'])
+    assert [each.text for each in [parse(Path("in.jsonl").read_bytes())]] == ["To Infinity"]
+
+
+def annotated(n, ticket, choices):
+    result = [{"from_name": "queue", "type": "choices", "value": {"choices": choices}}]
+    guess = [{"from_name": "queue", "type": "choices", "value": {"choices": ["guessed"]}}]
+    return {
+        "id": n,
+        "annotations": [{"id": n, "result": result, "was_cancelled": False}] if n % 9 else [],
+        "predictions": [{"result": guess}],
+        "data": {"complaint": ticket["text"]},
+        "created_at": f"2026-01-05T10:{n % 60:02}:00Z",
+    }
+
+
+@pytest.mark.parametrize("more", [[], ["urgent"]])
+def test_init_reads_an_export_of_label_studio(more):
+    rows = [annotated(n, each, [each["label"], *more]) for n, each in enumerate(tickets())]
+    Path("export.json").write_text(json.dumps(rows))
+    said = cli("init", "export.json").stderr
+    assert 'text = "data.complaint"; label = "annotations.result.value.choices"; id = "id"' in said
+    assert ("multi_label" in Path("job.toml").read_text()) == bool(more)
+    cli("run", "job.toml")
+    classes = describe(load("out/state")).classes
+    assert classes.keys() == {each["label"] for each in tickets()} | set(more)
+    assert len(read("out/predictions.jsonl")) == len(rows)
+
+
+def test_init_reads_an_export_of_an_issue_tracker():
+    rows = [
+        {"number": n, "body": each["text"], "labels": [{"name": each["label"], "color": "fff"}]}
+        for n, each in enumerate(tickets())
+    ]
+    Path("issues.json").write_text(json.dumps(rows))
+    assert 'label = "labels.name"' in cli("init", "issues.json").stderr
+    assert "multi_label = true" in Path("job.toml").read_text()
+
+
+def test_a_file_has_one_encoding_and_a_late_other_one_is_named():
+    rows = "text,label\n" + "plain words,a\n" * 6000 + "Счёт,b\nОплата не прошла,b\n"
+    Path("in.csv").write_bytes(rows.encode("cp1251"))
+    said = cli("learn", "in.csv", "-m", "guessed").stderr
+    assert said.count("--encoding") == 2
+    assert describe(load("guessed")).classes == {"a": 6000}
+    cli("learn", "in.csv", "--encoding", "cp1251", "-m", "told")
+    assert load("told").predict_one("счёт") == "b"
