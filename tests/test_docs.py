@@ -1,4 +1,4 @@
-"""The examples in the README and the manual run as written."""
+"""The examples in the README and the manual run as written, and their links work."""
 
 import doctest
 import os
@@ -16,19 +16,51 @@ from streamborn.settings.job import read_job
 from tests.command_line import cli
 from tests.support import ROOT
 
-WALKS = [ROOT / "docs/tutorial.md", ROOT / "docs/recipes.md"]
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - set(WALKS))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+LINKING_PAGES = [*PAGES, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("examples/**/README.md"))]
+CODE_BLOCK = re.compile(r"^ *```(\w+)\n(.*?)^ *```", re.S | re.M)
 
 
-def joined(page, language, containing):
-    found = re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
-    return "\n".join(block for block in found if re.search(containing, block, re.M))
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
-def blocks(language, containing):
-    for page in PAGES:
-        if code := joined(page, language, containing):
-            yield pytest.param(code, id=page.name)
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return [code for own, code in CODE_BLOCK.findall(read(page)) if own == language]
+
+
+def jobs(page):
+    return [code for code in blocks(page, "toml") if re.search(r"^\[?source\b", code, re.M)]
+
+
+def steps(page):
+    """List each shell script with the output that the page shows for it, if any."""
+    found = re.findall(r"```sh\n(.*?)```\n(?:```text\n(.*?)```)?", read(page), re.S)
+    return [(script, shown) for script, shown in found if not script.startswith("make ")]
+
+
+def prose(page):
+    return CODE_BLOCK.sub("", read(page))
+
+
+def anchors(page):
+    """Give the headings' anchors as GitHub spells them."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def links(page):
+    """List the relative links, each with the file that it names and its anchor."""
+    found = []
+    for link in re.findall(r"\]\((?!https?://)([^)]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        found.append((link, target.resolve(), anchor))
+    return found
 
 
 def shell(script):
@@ -44,43 +76,50 @@ def _examples(here):
     shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns("out"))
 
 
-@pytest.mark.parametrize("code", list(blocks("python", ">>>")))
-def test_python(code):
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
+def test_python(page):
+    code = "\n".join(blocks(page, "python"))
     results = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(code, {}, "", "", 0))
     assert results.attempted
     assert not results.failed
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if joined(page, "sh", "^streamborn")],
-    ids=lambda page: page.name,
-)
-def test_commands(page):
-    script = joined(page, "sh", "^streamborn")
-    if job := joined(page, "toml", r"\[source\]"):
-        Path("job.toml").write_text(job)
-    shell(script)
-
-
-@pytest.mark.parametrize("page", WALKS, ids=lambda page: page.name)
-def test_a_page_prints_what_it_shows(page):
-    steps = re.findall(r"```sh\n(.*?)```\n```text\n(.*?)```", page.read_text(), re.S)
-    assert len(steps) == page.read_text().count("```sh") >= 5
-    outputs = shell("echo NEXT STEP\n".join(script for script, _ in steps)).split("NEXT STEP")
-    for (_, shown), output in zip(steps, outputs, strict=True):
+@pytest.mark.parametrize("page", [page for page in PAGES if steps(page)], ids=name_of)
+def test_commands_print_what_the_page_shows(page):
+    if jobs(page):
+        Path("job.toml").write_text(jobs(page)[0])
+    scripts, shown_outputs = zip(*steps(page), strict=True)
+    assert len(list(filter(None, shown_outputs))) == len(blocks(page, "text"))
+    outputs = shell("echo NEXT STEP\n".join(scripts)).split("NEXT STEP")
+    for shown, output in zip(shown_outputs, outputs, strict=True):
         for line in shown.splitlines():
             assert re.search(".*".join(map(re.escape, line.split("..."))), output), output
 
 
+@pytest.mark.parametrize("page", LINKING_PAGES, ids=name_of)
+def test_every_link_leads_somewhere(page):
+    broken = []
+    for link, target, anchor in links(page):
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    listed = {target for _, target, _ in links(ROOT / "README.md")}
+    assert [name_of(page) for page in PAGES[1:] if page.resolve() not in listed] == []
+
+
 def test_every_source_file_that_the_manual_names_exists():
-    named = {path for page in PAGES for path in re.findall(r"`([\w/]+/\w+\.py)`", page.read_text())}
+    named = {path for page in PAGES for path in re.findall(r"`([\w/]+/\w+\.py)`", read(page))}
     folders = [ROOT, ROOT / "streamborn", ROOT / "connectors/streamborn_connectors"]
     assert named
     assert [path for path in named if not any((each / path).exists() for each in folders)] == []
 
 
-@pytest.mark.parametrize("job", list(blocks("toml", r"\[source\]")))
+@pytest.mark.parametrize(
+    "job", [pytest.param(job, id=name_of(page)) for page in PAGES for job in jobs(page)]
+)
 def test_job_files(job, monkeypatch):
     Path("job.toml").write_text(job)
     if "bootstrap_servers" in job:  # its hosts are made up

@@ -1,6 +1,7 @@
 """Decides what a record calls for, given what the ledger keeps of its id. It changes nothing.
 
-The tables in docs/feeds.md and docs/serving.md say the same in words. The `Joiner` does the work.
+The tables in docs/guides/late-labels.md and docs/reference/http.md say the same in words.
+The `Joiner` does the work.
 """
 
 from collections.abc import Sequence

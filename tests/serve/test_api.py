@@ -177,7 +177,7 @@ def test_the_description_has_every_route(serve):
 def test_the_manuals_requests_get_what_it_shows(serve):
     save_model(rows=tickets())
     client = serve(learning={"start_from": "model"})
-    page = (ROOT / "docs/serving.md").read_text()
+    page = (ROOT / "docs/guides/serve.md").read_text()
     steps = re.findall(r"^\$ curl localhost:8080(\S+)(?: -d '(.*)')?\n(.*)", page, re.M)
     assert len(steps) == page.count("$ curl") > 8
     for path, body, shown in steps:

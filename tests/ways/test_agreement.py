@@ -182,7 +182,7 @@ def test_a_plugin_whose_learner_can_be_saved_must_say_so():
 
 
 def test_the_manuals_table_of_capabilities_is_what_the_models_declare():
-    page = (ROOT / "docs/models.md").read_text()
+    page = (ROOT / "docs/reference/models.md").read_text()
     rows = re.findall(r"^\|.*\| `([A-Z_]+)` \|(.*)\|$", page, re.MULTILINE)
     types = re.findall(
         r"`([a-z-]+)`", re.search(r"^\|.*\| Capability \|.*$", page, re.MULTILINE)[0]
