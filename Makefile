@@ -11,7 +11,7 @@ INSTALL := $(if $(shell command -v uv),uv pip install --compile-bytecode --pytho
 WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count(), 8))')
 PYTEST := $(BIN)/pytest --numprocesses=$(WORKERS) --dist=worksteal
 
-.PHONY: demo demo-review demo-kafka kafka-jars test test-exhaustive test-kafka test-gpu chaos test-bounds test-install lint format bench bench-kafka reproduce
+.PHONY: demo demo-review demo-kafka kafka-jars test test-exhaustive test-kafka test-gpu chaos test-bounds test-install test-extras lint format bench bench-kafka reproduce
 
 demo: $(VENV)/.has-core
 	rm -rf examples/out
@@ -52,6 +52,9 @@ chaos: $(VENV)/.has-test $(JARS)
 
 test-install:
 	PYTHON=$(PYTHON) .ci/check-install
+
+test-extras:
+	PYTHON=$(PYTHON) .ci/check-extras
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check

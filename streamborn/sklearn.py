@@ -19,13 +19,13 @@ import numpy as np
 from scipy import sparse
 
 from streamborn._errors import require
-from streamborn.documents.labels import NO_TAG
 from streamborn.engines.tasks import answer_sets
 from streamborn.estimators import born, hybrid, layer, semantic, sphere
 from streamborn.estimators.base import StreamClassifier, initializer, learner_of
 from streamborn.estimators.stepping import SteppingClassifier, epochs
 from streamborn.features.mappings import IF_MEASUREMENTS
 from streamborn.kernels.arrays import Array
+from streamborn.plugins import NO_TAG
 
 require("sklearn", "sklearn", "streamborn.sklearn")
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamborn.documents.labels import NO_TAG, classes_of, label_of
-from streamborn.plugins import Distributions, Label, Prediction
+from streamborn.documents.labels import classes_of, label_of
+from streamborn.plugins import NO_TAG, Distributions, Label, Prediction
 
 PLAUSIBLE = 0.01  # with several labels, a class below this is as good as ruled out
 

@@ -8,10 +8,8 @@ from typing import Any
 from unicodedata import normalize
 
 from streamborn.documents.fields import Fields, as_text, folded
-from streamborn.plugins import ClassEdit, Label, Prediction, read_json
+from streamborn.plugins import NO_TAG, ClassEdit, Label, Prediction, read_json
 
-NO_TAG = "(none)"
-"""With several labels, the class of the documents that have none. Answers and exports show []."""
 RESERVED_CHARACTER = "\x1f"  # the ledger puts it between the classes of a label
 _SPELLED_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""", re.DOTALL)  # as a data frame saves one
 _SPELLED_NUMBERS = re.compile(r"\[[\d\s,]*\]")

@@ -17,10 +17,10 @@ from streamborn.documents.amounts import DecimalCommas
 from streamborn.documents.document import Document, Given, Kind, Parsed, Reject, rejected
 from streamborn.documents.extras import ExtrasReader
 from streamborn.documents.fields import ALL, Fields, as_text, flattened
-from streamborn.documents.labels import NO_TAG, one_label, several_labels
+from streamborn.documents.labels import one_label, several_labels
 from streamborn.documents.output import OWN_FIELDS
 from streamborn.documents.texts import text_of_fields, with_mail
-from streamborn.plugins import Codec, Label, Message, field_key
+from streamborn.plugins import NO_TAG, Codec, Label, Message, field_key
 from streamborn.plugins.field_names import ABSENT, nested
 from streamborn.plugins.mail import Mail, has_mail
 

@@ -12,7 +12,6 @@ from river import base
 
 from streamborn._errors import RecordError
 from streamborn.documents.fields import Fields
-from streamborn.documents.labels import NO_TAG
 from streamborn.documents.texts import text_of_string
 from streamborn.engines.tasks import NO_CLASS, answer_sets
 from streamborn.estimators.batches import Inputs
@@ -34,7 +33,7 @@ from streamborn.kernels.arrays import Array
 from streamborn.models.capabilities import check_fields, check_options
 from streamborn.models.learned import Learned, feature_version_in
 from streamborn.models.learner import EngineLearner, Scored
-from streamborn.plugins import ClassEdit
+from streamborn.plugins import NO_TAG, ClassEdit
 from streamborn.plugins.options import as_settings_error
 
 # As in a job's `[fields]`: how to read a document that is a record.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from streamborn._errors import RecordError
-from streamborn.documents.labels import NO_TAG
 from streamborn.kernels.arrays import Array
+from streamborn.plugins import NO_TAG
 
 _PLAIN = frozenset({str, int, bool, type(None)})
 

@@ -9,12 +9,11 @@ from typing import Any
 from streamborn._errors import RecordError, SettingsError
 from streamborn.answers.asking import check_threshold, is_sampled, is_young, label_named
 from streamborn.documents.answers import Answers
-from streamborn.documents.labels import NO_TAG
 from streamborn.estimators.base import StreamClassifier, learner_of
 from streamborn.estimators.counting import CountingClassifier
 from streamborn.estimators.thresholded import ThresholdClassifier
 from streamborn.models.classes import label_as_text
-from streamborn.plugins import Label, Prediction
+from streamborn.plugins import NO_TAG, Label, Prediction
 
 _MOST_REMEMBERED = 100_000  # replies
 _log = logging.getLogger(__name__)

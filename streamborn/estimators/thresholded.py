@@ -8,12 +8,12 @@ from river import base
 from streamborn.answers.policy import AnswerPolicy
 from streamborn.answers.ranking import Wanted, rank
 from streamborn.documents.answers import Answers
-from streamborn.documents.labels import NO_TAG, classes_of, label_of
+from streamborn.documents.labels import classes_of, label_of
 from streamborn.estimators.base import Presence, StreamClassifier, learner_of
 from streamborn.models.classes import label_as_text
 from streamborn.models.evidence import Evidence
 from streamborn.models.learner import distributions_of
-from streamborn.plugins import Capability, Label, Prediction
+from streamborn.plugins import NO_TAG, Capability, Label, Prediction
 from streamborn.plugins.options import as_settings_error
 
 

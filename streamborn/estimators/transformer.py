@@ -8,6 +8,8 @@ from river import base
 
 from streamborn import plugins
 from streamborn._errors import RecordError
+from streamborn.features.tokenizer import WordsTokenizer, compiled
+from streamborn.features.versions import NEWEST, FeatureVersion
 from streamborn.plugins.options import as_settings_error
 from streamborn.plugins.registry import resolve
 
@@ -34,9 +36,12 @@ class Tokenizer(base.MiniBatchTransformer):
 
     """
 
+    _version: int = FeatureVersion.TIDY  # of a pickle that has none of its own
+
     def __init__(self, tokenizer: str | Mapping[str, Any] = "words", on: Hashable = None) -> None:
         self.tokenizer = tokenizer
         self.on = on
+        self._version = NEWEST.value
         with as_settings_error("tokenizer"):
             self._plugin = resolve(plugins.Tokenizer, tokenizer)
 
@@ -44,6 +49,8 @@ class Tokenizer(base.MiniBatchTransformer):
         text = x if self.on is None else x[self.on]
         if not isinstance(text, str):
             raise RecordError(f"expected a text, or `on` to name its key, but got {text!r:.40}")
+        if isinstance(self._plugin, WordsTokenizer) and compiled(self._plugin):
+            return self._plugin.tokenize_as(text, FeatureVersion(self._version))
         return dict(self._plugin.tokenize(text))
 
     def transform_many(self, X: Any) -> Any:

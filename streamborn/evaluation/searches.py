@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from streamborn.documents.document import Kind, documents_in
-from streamborn.documents.labels import NO_TAG, classes_of
+from streamborn.documents.labels import classes_of
 from streamborn.estimators.base import StreamClassifier, checked_count, learner_of
 from streamborn.estimators.hybrid import HybridBornClassifier
 from streamborn.estimators.thresholded import ThresholdClassifier
@@ -13,7 +13,7 @@ from streamborn.evaluation.suspects import SuspectSearch
 from streamborn.evaluation.topics import USUAL_SHARE, TopicSearch
 from streamborn.models.classes import label_as_text
 from streamborn.models.trained import TrainedModel
-from streamborn.plugins import Label
+from streamborn.plugins import NO_TAG, Label
 from streamborn.plugins.options import as_settings_error
 
 

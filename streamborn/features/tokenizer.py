@@ -21,7 +21,10 @@ class WordsTokenizer(Tokenizer):
     max_token_bytes: int = Field(default=256, ge=1, le=2**31)
 
     def tokenize(self, text: str) -> dict[str, float]:
-        bags = self._bags([text])
+        return self.tokenize_as(text, NEWEST)
+
+    def tokenize_as(self, text: str, version: FeatureVersion) -> dict[str, float]:
+        bags = self._bags([text], version)
         own = slice(bags.bounds[1])
         names = map(bytes.decode, bags.spellings(own))
         return dict(zip(names, bags.terms["value"][own].tolist(), strict=True))

@@ -11,7 +11,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from streamborn._errors import RecordError, SettingsError
-from streamborn.documents.labels import NO_TAG, classes_of
+from streamborn.documents.labels import classes_of
 from streamborn.engines.tasks import NO_CLASS, NO_PROBABILITIES, TASK
 from streamborn.features.featurizer import Chunk, Features, Featurizer
 from streamborn.features.versions import FeatureVersion
@@ -19,6 +19,7 @@ from streamborn.kernels.arrays import Array, digest_in_order
 from streamborn.models.classes import Aliases, Classes, edited, label_as_json, label_as_text, named
 from streamborn.models.learned import Learned
 from streamborn.plugins import (
+    NO_TAG,
     Batch,
     ClassEdit,
     ClassRules,

@@ -32,6 +32,7 @@ from streamborn.plugins.features import Encoder, LoadedEncoder, Tokenizer
 from streamborn.plugins.field_names import field_key, nested
 from streamborn.plugins.json_reader import DEEPEST_JSON, read_json, read_plain_json
 from streamborn.plugins.learner import (
+    NO_TAG,
     Batch,
     ClassEdit,
     ClassRules,
@@ -62,6 +63,7 @@ __all__ = [
     "BLANK_LINE",
     "DEEPEST_JSON",
     "LONGEST_MAIL",
+    "NO_TAG",
     "Ask",
     "Batch",
     "Capability",

@@ -54,6 +54,10 @@ class Batch:
         )
 
 
+NO_TAG = "(none)"
+"""With several labels, the class of the documents that have none. Answers and exports show []."""
+
+
 class Prediction(Record, frozen=True, gc=False):
     """A model's best guess for one document."""
 

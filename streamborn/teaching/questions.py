@@ -4,9 +4,8 @@ import hashlib
 
 from streamborn._errors import SettingsError
 from streamborn.documents.document import Document, coarse
-from streamborn.documents.labels import NO_TAG
 from streamborn.models.trained import TrainedModel
-from streamborn.plugins import Question, Teacher
+from streamborn.plugins import NO_TAG, Question, Teacher
 
 
 class Questions:

@@ -1,9 +1,9 @@
 import pytest
 
 from streamborn.documents.fields import Fields
-from streamborn.documents.labels import NO_TAG, classes_of
+from streamborn.documents.labels import classes_of
 from streamborn.documents.parser import Parser
-from streamborn.plugins import Message
+from streamborn.plugins import NO_TAG, Message
 from streamborn_connectors.codecs import JsonCodec
 from tests.documents.test_parser import parse
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from streamborn import BornClassifier, load, save
+from streamborn import BornClassifier, Tokenizer, load, save
 from streamborn.documents.highlights import highlighted
 from streamborn.estimators.base import learner_of
 from streamborn.features.tokenizer import LettersTokenizer, WordsTokenizer
@@ -76,6 +76,12 @@ def test_a_stored_model_keeps_its_features_for_accents_and_numbers(here):
     cli("learn", "new.jsonl", "-m", "stored")
     stored = pickle.loads(pickle.dumps(load("stored")))
     assert dict(stored.top_features("new")).keys() == {"devolución", "amount=524288..1048576"}
+
+
+def test_a_pickled_pipeline_keeps_its_features_too():
+    stored = pickle.loads((ROOT / "tests/fixtures/4ccbf67/models/pipeline.pickle").read_bytes())
+    assert stored[0].transform_one("café").keys() == {"café"}
+    assert pickle.loads(pickle.dumps(Tokenizer())).transform_one("café").keys() == {"café", "cafe"}
 
 
 def test_workers_make_the_features_of_the_model_that_they_add_to(here):

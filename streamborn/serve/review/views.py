@@ -11,8 +11,8 @@ from streamborn.answers.classifier import SUGGESTIONS
 from streamborn.answers.ranking import likeliest
 from streamborn.documents.document import Kind, Parsed, Reject, Result, batch_of, coarse
 from streamborn.documents.highlights import highlighted
-from streamborn.documents.labels import NO_TAG, tags_of
-from streamborn.plugins import Capability, Message
+from streamborn.documents.labels import tags_of
+from streamborn.plugins import NO_TAG, Capability, Message
 from streamborn.runtime.loop import Loop
 from streamborn.runtime.stores.base import Store
 from streamborn.serve.review.queue import ReviewQueue

@@ -32,7 +32,8 @@ def test_no_label_makes_an_illegal_name(template, label):
 def test_each_of_several_labels_has_its_topic():
     record, shared = {"labels": ["a b", "c", "d", "e"]}, {"d": "both", "e": "both"}
     assert topics_of(record, "t.{label}", topics=shared) == ["t.a_b", "t.c", "both"]
-    assert topics_of({"labels": []}, "t.{label}") == ["t.unanswered"]
+    assert topics_of({"labels": [], "reason": "unsure"}, "t.{label}") == ["t.unanswered"]
+    assert topics_of({"labels": []}, "t.{label}") == ["t._none_"]
 
 
 @pytest.mark.parametrize(

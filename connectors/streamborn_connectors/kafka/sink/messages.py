@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
-from streamborn.plugins import Message, StreambornError
+from streamborn.plugins import NO_TAG, Message, StreambornError
 from streamborn_connectors.kafka.envelope import Envelope, Place
 from streamborn_connectors.schemas import SCHEMA_HEADER, SchemaCodec
 
@@ -99,6 +99,8 @@ def lines_of(message: Message, sink: "KafkaSink") -> Iterator[Line]:
         yield Line(sink, sink.topic, record, key, headers, place, size)
         return
     labels = record.get("labels") if "label" not in record else [record["label"]]
+    if labels == [] and not record.get("reason"):  # that no tag applies is an answer too
+        labels = [NO_TAG]
     named = set()
     for label in labels or [None]:  # with several labels, the topic of each gets the line
         route = str(label or "")
