@@ -30,7 +30,7 @@ from streamborn.documents.output import LineFormat
 from streamborn.documents.stage import Stage
 from streamborn.models.admission import RoomForClasses
 from streamborn.models.trained import TrainedModel
-from streamborn.plugins import Batch, Capability, Learner, Prediction
+from streamborn.plugins import Batch, Capability, Learner, Mail, Prediction
 from streamborn.state.checkpoint import ScorerState
 
 SUGGESTIONS = 5  # for a trial
@@ -188,10 +188,10 @@ class Classifier(Stage):
             self.model_has_changed = True
             with suppress(RecordError):  # it was refused then, too
                 self.learner.forget(batch_of([document]), age=0)
-            if not self.learner.drops_empty_classes:
+            if not (self.learner.drops_empty_classes or isinstance(document.message.payload, Mail)):
                 _log.warning(
-                    "This type of model keeps the class %.60r from that half. If it is no real "
-                    "class, use `streamborn classes retire`, or rebuild the model.",
+                    "This type of model keeps the class %.60r of that first reading. If it is no "
+                    "real class, use `streamborn classes retire`, or rebuild the model.",
                     document.label,
                 )
 

@@ -30,7 +30,9 @@ def rank(
     if names and wanted.top <= 1:
         is_wanted[np.arange(len(rows)), rows.argmax(1)] = True
     elif names:
-        top = wanted.top + (NO_TAG in columns)
+        top = wanted.top
+        if NO_TAG in columns:  # which is never suggested
+            top += 1
         is_wanted[np.arange(len(rows)), np.argsort(-rows, 1, "stable")[:, :top].T] = True
     true = [
         (d, columns[k]) for d, each in enumerate(labels) for k in classes_of(each) if k in columns
@@ -71,7 +73,7 @@ def set_of(chosen: Sequence[str], probabilities: Mapping[str, float]) -> Predict
     label = label_of(chosen)
     sureness = 1.0
     for name, share in probabilities.items():
-        if name == NO_TAG != label:  # the tags' own shares have already ruled that out
+        if name == NO_TAG and label != NO_TAG:  # a chosen tag's share has ruled that out
             continue
         if name in chosen:
             sureness *= share

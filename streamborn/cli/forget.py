@@ -94,7 +94,10 @@ def _forget_ids(ids: list[str], job: Path, drop_checkpoints: bool, force: bool) 
         say(note)
     if unknown:
         if not folder.has_ledger():
-            say("A job keeps documents only with [labels], dedupe, keep_documents or keep_days.")
+            say(
+                "A job keeps documents only with [labels], [http], [teacher], dedupe, "
+                "keep_documents or keep_days."
+            )
         raise StreambornError(
             f"the job keeps no document with the id {', '.join(map(repr, unknown))}. If "
             f"it learned one, stop it and use: streamborn forget INPUT -m {folder.path}"
@@ -171,7 +174,13 @@ def _forget_documents(inputs: list[str], path: Path, reading: "InputOptions", dr
         ledger = opened.enter_context(folder.ledger()) if folder else None
         reading = reading.with_defaults(model.fields)
         eraser = Eraser(model, ledger, folder.last().learned if folder else 0)
-        pipeline = Pipeline(reading.fields, stage=eraser, multi_label=model.learner.multi_label)
+        learner = model.learner
+        pipeline = Pipeline(
+            reading.fields,
+            stage=eraser,
+            multi_label=learner.multi_label,
+            reads_mail=learner.reads_mail(),
+        )
         with progress("Forgetting") as watch:
             read_all(reading.sources(inputs), pipeline, watch)
         if not (eraser.count or eraser.already):

@@ -68,7 +68,8 @@ def main() -> None:
     except MemoryError:
         _fail("out of memory")
     finally:
-        gc.freeze()  # and so would exiting
+        if "triton" not in sys.modules:  # which reports what is never collected as a leak
+            gc.freeze()  # exiting would walk over them too
 
 
 def _fail(message: str, code: int = 1) -> NoReturn:

@@ -19,7 +19,7 @@ from streamborn.documents.extras import ExtrasReader
 from streamborn.documents.fields import ALL, Fields, as_text, flattened
 from streamborn.documents.labels import one_label, several_labels
 from streamborn.documents.output import OWN_FIELDS
-from streamborn.documents.texts import text_of_fields, with_mail
+from streamborn.documents.texts import drop_forged_fields, text_of_fields, with_mail
 from streamborn.plugins import NO_TAG, Codec, Label, Message, field_key
 from streamborn.plugins.field_names import ABSENT, nested
 from streamborn.plugins.mail import Mail, has_mail
@@ -54,6 +54,7 @@ class Parser:
         self.fields = fields
         self.needs_labels = needs_labels
         self.multi_label = multi_label
+        self.reads_mail = True  # in a text field; see `Learner.reads_mail`
         self.advice = ""  # on the last record that had no text
         self.stand_ins: set[str] = set()  # the plain fields that were read in place of a model's
         self._unseen = set(fields.names())
@@ -93,7 +94,7 @@ class Parser:
         if labels is None or not _are_all(ids, str, int) or "" in ids:
             return None
         texts = columns[keys.text[0]]
-        if has_mail(texts):
+        if self.reads_mail and has_mail(texts):
             return None
         return list(map(Document, ids, texts, labels, repeat(keys.id is not None), messages))
 
@@ -123,11 +124,11 @@ class Parser:
                 if self._dotted:
                     record = self._with_nested_fields(whole)
                 keys = self._keys(tuple(record))
-                if keys.may_hold_mail and not isinstance(record, Mail):
-                    with_headers = with_mail(record, keys.may_hold_mail, self.fields)
-                    if with_headers:
-                        record = with_headers
-                        keys = self._keys(tuple(record))
+                if keys.may_hold_mail and self.reads_mail and not isinstance(record, Mail):
+                    record = with_mail(record, keys.may_hold_mail) or record
+                if isinstance(record, Mail):
+                    drop_forged_fields(record, self.fields)
+                    keys = self._keys(tuple(record))
                 parsed.append(self._document(message, record, whole, keys))
             except ValueError as failure:
                 parsed.append(Reject(message, str(failure), label=self._label_of(record)))

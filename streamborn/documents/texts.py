@@ -8,12 +8,13 @@ from streamborn.plugins import field_key
 from streamborn.plugins.mail import Mail, is_mail, read_mail
 from streamborn.plugins.markup import text_of_html
 
+_PLAIN_HEADERS = ("from", "to", "newsgroups", "keywords")
 
-def with_mail(record: Mapping[str, Any], keys: Sequence[str], fields: Fields) -> Mail | None:
+
+def with_mail(record: Mapping[str, Any], keys: Sequence[str]) -> Mail | None:
     """If one of these fields holds a whole mail, put its text there, and add its headers.
 
-    The record's own fields outrank those. Anyone can send a header such as `Queue` or `Status`, so
-    one is the label or the id only if its name is unmistakable, as `X-Gmail-Labels` is.
+    The record's own fields outrank those.
     """
     for key in keys:
         value = record[key]
@@ -23,13 +24,24 @@ def with_mail(record: Mapping[str, Any], keys: Sequence[str], fields: Fields) ->
         return None
     mail = read_mail(value)
     text = mail.pop("text")
-    own_names = [name for name in (fields.label, fields.id) if not {"-", "."} & set(name)]
-    for name in (*own_names, *record):
+    for name in record:
         mail.pop(field_key(name), None)
+    mail.headers = mail.headers.intersection(mail)
     mail.update(record)
     mail[key] = text
     mail.text_key = key
     return mail
+
+
+def drop_forged_fields(mail: Mail, fields: Fields) -> None:
+    """Anyone can send a header such as `Queue` or `Status`, which a job may take for its label.
+
+    So a header is the label or the id only if the job must mean it, as with `X-Gmail-Labels`.
+    """
+    for name in map(field_key, (fields.label, fields.id)):
+        is_unmistakable = "-" in name or "." in name or name in _PLAIN_HEADERS
+        if name in mail.headers and not is_unmistakable:
+            mail.pop(name, None)
 
 
 def text_of_fields(record: Mapping[str, Any], keys: Sequence[str], clean: Sequence[str]) -> str:

@@ -118,13 +118,13 @@ class StreamClassifier(base.MiniBatchClassifier):
 
     def _chunk(self, x: Input) -> Chunk:
         if self._records:
-            x = self._records.read(x)
-        elif type(x) is str and "\n" in x:
+            x = self._records.read(x, self._learner.reads_mail())
+        elif type(x) is str and "\n" in x and self._learner.reads_mail():
             x = text_of_string(x)
         return self._learner.featurizer.one(x)
 
     def _inputs(self, X: Any) -> Inputs:
-        return Inputs(X, self._learner.featurizer, self._records)
+        return Inputs(X, self._learner, self._records)
 
     def _targets(self, y: Any, n: int) -> list[Any]:
         return label_sets(y, n) if self._learner.multi_label else plain_labels(y, n)

@@ -10,9 +10,9 @@ from streamborn._errors import RecordError
 from streamborn.documents.texts import text_of_string
 from streamborn.estimators.records import Records
 from streamborn.features.embedding import natural_order
-from streamborn.features.featurizer import Featurizer
 from streamborn.features.mappings import bags_of_matrix, checked
 from streamborn.kernels.arrays import Array
+from streamborn.models.learner import EngineLearner
 from streamborn.plugins.mail import has_mail
 
 _FEWEST_ROWS = 20
@@ -22,7 +22,9 @@ _FULL = 0.9  # the share of a table that is not zero
 class Inputs:
     """Checked documents. Results go back as a list, or in the frame library that they came from."""
 
-    def __init__(self, X: Any, featurizer: Featurizer, records: Records | None) -> None:
+    def __init__(self, X: Any, learner: EngineLearner[Any], records: Records | None) -> None:
+        featurizer = learner.featurizer
+        reads_mail = learner.reads_mail()
         self._frame = None if isinstance(X, list | tuple | np.ndarray) else _wrap(X)
         self.documents: list[Any] = []  # unless they are a table of numbers
         self.are_measurements = False  # as it seems, though they are taken as counts
@@ -39,8 +41,8 @@ class Inputs:
             return
         self.documents = self._list(X)
         if records:
-            self.documents = list(map(records.read, self.documents))
-        elif has_mail(self.documents):
+            self.documents = [records.read(each, reads_mail) for each in self.documents]
+        elif reads_mail and has_mail(self.documents):
             self.documents = list(map(_unless_mail, self.documents))
         self.features = featurizer.of_inputs(self.documents)
 

@@ -8,6 +8,7 @@ from streamborn.estimators.plugin import MaxFeatures
 from streamborn.models.classes import named
 from streamborn.models.counting import CountingLearner
 from streamborn.models.learned import Learned, sum_of_counts
+from streamborn.models.merging import warn_of_other_features
 from streamborn.models.settings import why_settings_differ
 from streamborn.plugins import Capability, State
 
@@ -106,6 +107,7 @@ class BornClassifier(CountingClassifier):
         reason = why_settings_differ(self._plugin.model_dump(), other._plugin.model_dump())
         if reason:
             raise SettingsError(f"cannot merge these models: {reason}")
+        warn_of_other_features([learner, other._learner])
         theirs = other._learner.learned()
         with learner.lock:
             total = sum_of_counts(learner.learned(), theirs, self._plugin.max_classes)

@@ -34,9 +34,10 @@ class Records:
             return len(columns) > 0
         return not self._names.isdisjoint(map(field_key, columns))
 
-    def read(self, x: Any) -> Any:
+    def read(self, x: Any, reads_mail: bool) -> Any:
+        self._parser.reads_mail = reads_mail
         if isinstance(x, str):
-            if is_mail(x):
+            if reads_mail and is_mail(x):
                 return self._parsed({"text": x}, self._mail_parser)
             return cleaned(x, self._clean)
         if type(x).__name__ == "Series":

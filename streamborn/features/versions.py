@@ -8,7 +8,9 @@ class FeatureVersion(IntEnum):
 
     PLAIN = 0  # a soft hyphen or a ’ cuts a word in two
     TIDY = 1  # invisible marks are dropped, and all apostrophes are one
-    UNACCENTED = 2  # a word also counts without its accents, and a number at three resolutions
+    # A word also counts without its accents, a number at three resolutions, and a mail in a text
+    # field without its headers.
+    UNACCENTED = 2
 
 
 NEWEST = max(FeatureVersion)

@@ -88,6 +88,7 @@ class Joiner(Stage):
         self.keeper = Keeper(ledger.kept_labels, lambda: documents + self._stats.source_documents)
         self.read_before: dict[Kind, Recognizer] = {}  # what the sources gave before a rollback
         self._has_warned_of_labels = False
+        self._read_again: set[str] = set()  # ids whose next document replaces the kept one
         self._outranked: list[str] = []  # ids, since the last warning
 
     @property
@@ -138,7 +139,9 @@ class Joiner(Stage):
                 own = self._without_expired(own, group.new_entries)
             if self.retention.prefers_answers and own.copies and kind is Kind.DOCUMENT:
                 document = self._unless_answered(document, own.copies[-1])
-            action: Any = action_for(kind, document, own, self.retention.dedupe)
+            dedupe = self.retention.dedupe or id_ in self._read_again
+            self._read_again.discard(id_)
+            action: Any = action_for(kind, document, own, dedupe)
             group.add(document, action, own)
             if _ends_a_group(action, classes):
                 outcomes += self._classify_and_keep(group)
@@ -443,10 +446,11 @@ class Joiner(Stage):
                 self._undo_half_a_document(half)
 
     def _undo_half_a_document(self, half: Document) -> None:
-        """One that has had a late label stays, until its finished text replaces it."""
+        """One that has had a late label stays, until its finished text or its new class comes."""
         entries = self._copies_of(half)
         copies = [each for each in entries if each.is_copy_of(half)]
         if any(each.is_kept for each in entries):
+            self._read_again.add(str(half.id))
             return
         if copies and copies[-1].label == copies[-1].inline_label == half.label:
             self._relabeller.replace(copies[-1])

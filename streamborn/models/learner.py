@@ -352,6 +352,9 @@ class EngineLearner(Learner, Generic[_Engine]):
     def feature_version(self) -> int:
         return self.featurizer.version.value
 
+    def reads_mail(self) -> bool:
+        return self.featurizer.version >= FeatureVersion.UNACCENTED
+
     def use_feature_version(self, version: int) -> None:
         self.featurizer.version = FeatureVersion(version)
 

@@ -1,5 +1,6 @@
 """Adding models up."""
 
+import logging
 from collections.abc import Callable, Sequence
 from itertools import combinations
 from pathlib import Path
@@ -9,11 +10,12 @@ from streamborn._errors import SettingsError
 from streamborn.models.ranges import shared_records
 from streamborn.models.settings import choose_model, settings_of, why_settings_differ
 from streamborn.models.trained import TrainedModel
-from streamborn.plugins import Capability, Model
+from streamborn.plugins import Capability, Learner, Model
 from streamborn.plugins.registry import name_of
 from streamborn.state.model_file import ModelFile
 
 _T = TypeVar("_T")
+_log = logging.getLogger(__name__)
 
 
 def tree_sum(terms: Sequence[_T], add: Callable[[_T, _T], _T]) -> _T:
@@ -54,6 +56,15 @@ def without_names(plugin: Model) -> Model:
     return plugin.model_copy(update={"classes": None, "closed_classes": False})
 
 
+def warn_of_other_features(learners: Sequence[Learner]) -> None:
+    if len({each.feature_version() for each in learners}) > 1:
+        _log.warning(
+            "These models were made by releases that count accents, numbers and whole mails in "
+            "different ways. If their documents have any, the result is not exact. To mend that, "
+            "learn the older model anew."
+        )
+
+
 def merged(named: Sequence[tuple[str, TrainedModel]], path: Path) -> ModelFile:
     """Add named models, or say why their sum would not be a model of all their documents."""
     for name, model in named:
@@ -67,6 +78,7 @@ def merged(named: Sequence[tuple[str, TrainedModel]], path: Path) -> ModelFile:
             reason = f"their inputs overlap: both have learned {shared}"
         if reason:
             raise SettingsError(f"cannot merge {name} and {other_name}: {reason}")
+    warn_of_other_features([each.learner for _, each in named])
     total = total_of_files([each.to_file() for _, each in named])
     reason = why_no_sum(TrainedModel.from_file(total, path))
     if reason:

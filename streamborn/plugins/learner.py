@@ -54,8 +54,11 @@ class Batch:
         )
 
 
-NO_TAG = "(none)"
-"""With several labels, the class of the documents that have none. Answers and exports show []."""
+NO_TAG = "(none) "
+"""With several labels, the class of the documents that have none. Answers and exports show [].
+
+Labels are trimmed, so the space keeps it apart from any class of a user's.
+"""
 
 
 class Prediction(Record, frozen=True, gc=False):
@@ -241,6 +244,10 @@ class Learner(ABC):
     def feature_version(self) -> int:
         """Say how it turns documents into features, if that has changed between releases."""
         return 0
+
+    def reads_mail(self) -> bool:
+        """Tell whether it gets a mail in a text field as its subject and body, and not raw."""
+        return True
 
     def use_feature_version(self, version: int) -> None:  # noqa: B027
         """As a new part of another model, make the same features as that one does."""

@@ -21,7 +21,8 @@ LONGEST_MAIL = 2 << 20  # bytes; the body comes before the attachments
 
 _LONGEST_HEADER = 2000  # the library's time grows with the square of that
 _MOST_HEADERS = 200
-_MOST_PARTS = 200  # side by side
+_MOST_PARTS = 200
+_DEEPEST_PART = 12
 _SAMPLE_BYTES = 1 << 16
 _SLOW_CHARSETS = ("idna", "punycode")
 _ADDRESS_HEADERS = ("from", "to", "cc", "bcc", "sender", "reply-to", "return-path", "delivered-to")
@@ -65,6 +66,7 @@ class Mail(dict[str, Any]):
     """
 
     subject = ""
+    headers: frozenset[str] = frozenset()  # the fields that its sender could set
     parts: tuple[MailPart, ...] = ()
     text_key = "text"  # or the field that held the mail
 
@@ -76,7 +78,19 @@ class _Policy(Compat32):
         return value[:_LONGEST_HEADER]
 
 
-_PARSER = email.parser.BytesParser(policy=_Policy())
+class _Part(Message):
+    """The library searches each line for the boundaries of all the parts around it."""
+
+    depth = 0
+
+    def attach(self, payload: Any) -> None:
+        if self.depth >= _DEEPEST_PART:
+            raise RecursionError("its parts are nested too deep")
+        payload.depth = self.depth + 1
+        super().attach(payload)
+
+
+_PARSER = email.parser.BytesParser(_Part, policy=_Policy())
 
 
 def is_mail(data: bytes | str) -> bool:
@@ -111,12 +125,14 @@ def read_mail(data: bytes | str) -> Mail:
     except (RecursionError, ValueError, TypeError):  # too deep, or with a garbled boundary
         message = _PARSER.parsebytes(data, headersonly=True)
         parts = [_part(message)]
+    parts = _within_limits(parts[:_MOST_PARTS])
     headers = _headers_of(message)
     subject = headers.get("subject", "")
     body = "\n".join(each.text() for each in parts).strip()
     mail = Mail(text=f"{subject}\n{body}".strip(), subject=subject, body=body)
     mail.update(headers)
     mail.subject = subject
+    mail.headers = frozenset(headers)
     mail.parts = tuple(parts)
     return mail
 
@@ -149,8 +165,16 @@ def _part(message: Message) -> MailPart:
     data: Any = message.get_payload(decode=True)
     content = _decoded(data or b"", _charset_of(message)).replace("\r\n", "\n")
     if message.get_content_type().startswith("text/html"):
-        return MailPart(within_limits(content), is_html=True)
+        return MailPart(content, is_html=True)
     return MailPart(content)
+
+
+def _within_limits(parts: list[MailPart]) -> list[MailPart]:
+    pages = sum(each.is_html for each in parts)
+    return [
+        each._replace(content=within_limits(each.content, pages)) if each.is_html else each
+        for each in parts
+    ]
 
 
 def _charset_of(message: Message) -> str | None:

@@ -6,6 +6,7 @@ import re
 _ANY_TAG = re.compile(r"<[a-z!/][^<>]*+>", re.I)
 _SURE_MARKUP = re.compile(r"</[a-z]\w*>|<!doctype|<(?:br|p|div)\b[^<]*+<(?:br|p|div)\b", re.I)
 _CROWDED_TAG = re.compile(r"<[a-z](?:[^<>\s]*+\s++){2000}", re.I)
+_ENDLESS_NUMBER = re.compile(r"&#\d{100,};?")  # which Python refuses to convert
 _UNSEEN = (
     "head, script, style, template, noscript, svg, [hidden], "
     '[style*="display:none" i], [style*="display: none" i]'
@@ -26,9 +27,9 @@ def has_markup(text: str) -> bool:
     return bool(_SURE_MARKUP.search(text))
 
 
-def within_limits(markup: str) -> str:
-    """Cut it short where `text_of_html` would refuse it."""
-    *tags, rest = markup.split("<", _MOST_TAGS)
+def within_limits(markup: str, share: int = 1) -> str:
+    """Cut it short where `text_of_html` would refuse it. So many texts `share` the limit."""
+    *tags, rest = markup.split("<", _MOST_TAGS // share)
     if "<" in rest:
         markup = "<".join(tags)
     crowded = _CROWDED_TAG.search(markup)
@@ -40,7 +41,7 @@ def text_of_html(markup: str, without: str = "") -> str:
     from selectolax.lexbor import LexborHTMLParser
 
     if not _ANY_TAG.search(markup):  # as in amount<limit
-        return html.unescape(markup)
+        return html.unescape(_ENDLESS_NUMBER.sub("\ufffd", markup))
     if markup.count("<") > _MOST_TAGS or _CROWDED_TAG.search(markup):
         raise ValueError(f"it has over {_MOST_TAGS:,} tags, or a tag of over 2,000 words, to clean")
     page = LexborHTMLParser(markup.encode(errors="replace"))

@@ -11,7 +11,7 @@ from streamborn.documents.document import Parsed, results_in
 from streamborn.documents.labels import classes_of
 from streamborn.models.evidence import Evidence
 from streamborn.models.trained import TrainedModel
-from streamborn.plugins import Source
+from streamborn.plugins import Learner, Source
 from streamborn.runtime.collector import Collector
 from streamborn.runtime.inputs import files_of
 from streamborn.runtime.pipeline import Pipeline
@@ -35,7 +35,7 @@ class Verdict(NamedTuple):
 class Gate:
     """Holds the validation documents. It reads them before any learning, to fail early."""
 
-    def __init__(self, job: Job, validation: Source, multi_label: bool) -> None:
+    def __init__(self, job: Job, validation: Source, learner: Learner) -> None:
         self._fields = job.fields
         self._max_drop = job.retrain.max_drop
         shared = files_of([validation]) & files_of([job.source])
@@ -44,7 +44,12 @@ class Gate:
                 f"retrain.validation: {min(shared)} is also in [source], so it would be learned"
             )
         collector = Collector()
-        pipeline = Pipeline(job.fields, stage=collector, multi_label=multi_label)
+        pipeline = Pipeline(
+            job.fields,
+            stage=collector,
+            multi_label=learner.multi_label,
+            reads_mail=learner.reads_mail(),
+        )
         validation = job.fields.prepared(validation)
         feed = Feed(Backlog(validation, None), validation.codec)
         for _ in feed.drain(pipeline, write=lambda outcomes: None):

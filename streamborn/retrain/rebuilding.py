@@ -121,7 +121,7 @@ class _Rebuild:
         )
         self._gate = None
         if job.retrain.validation and not only_mends:
-            self._gate = Gate(self._job, job.retrain.validation, self._model.learner.multi_label)
+            self._gate = Gate(self._job, job.retrain.validation, self._model.learner)
 
     def _settled_settings(self) -> dict[str, Any]:
         self._model.learner.load_encoder()

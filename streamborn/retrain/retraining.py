@@ -96,8 +96,7 @@ class _Retraining:
         self._job = self._candidate.job
         self._model = self._candidate.classifier.model
         validation = self._job.retrain.validation
-        multi_label = self._model.learner.multi_label
-        self._gate = Gate(self._job, validation, multi_label) if validation else None
+        self._gate = Gate(self._job, validation, self._model.learner) if validation else None
         self._loop: Loop | None = None
 
     def run(self, watch: Watcher) -> Conclusion:

@@ -15,7 +15,7 @@ from operator import attrgetter
 
 from streamborn._errors import SourceError
 from streamborn.documents.document import Kind, Outcome, Receipt, Result
-from streamborn.plugins import Message
+from streamborn.plugins import Mail, Message
 from streamborn.runtime.sources import Feed
 from streamborn.state.journal_steps import Damage, Read, Received, Run, SavedRecord, Step
 
@@ -36,7 +36,13 @@ def read_step(kind: Kind, messages: Sequence[Message]) -> Read:
 
 
 def _checksum(first: Message, last: Message) -> int:
-    return zlib.crc32(ascii([first.payload, last.payload]).encode())
+    return zlib.crc32(ascii([_content_of(first), _content_of(last)]).encode())
+
+
+def _content_of(message: Message) -> object:
+    """A mail's file is renamed when someone opens it."""
+    payload = message.payload
+    return (payload["text"], payload.get("label")) if isinstance(payload, Mail) else payload
 
 
 def request_steps(kind: Kind, outcomes: Sequence[Outcome]) -> list[Received]:

@@ -43,6 +43,7 @@ class Pipeline:
         stage: Stage | None = None,
         *,
         multi_label: bool = False,
+        reads_mail: bool = True,
         needs_labels: bool | None = None,
         rules: ClassRules | None = None,
         recognizer: Recognizer | None = None,
@@ -60,6 +61,7 @@ class Pipeline:
         self.order: LabelOrder | None = None  # set by a command that warns of sorted input
         self._classifier = classifier
         self._multi_label = multi_label
+        self._reads_mail = reads_mail
         self._rules = rules
         self._recognizer = recognizer
         if needs_labels is None:
@@ -144,6 +146,7 @@ class Pipeline:
         if not parser or parser.multi_label != multi_label:
             parser = parser_for(kind, self.fields, self._needs_labels, multi_label)
             self._parsers[kind] = parser
+        parser.reads_mail = classifier.learner.reads_mail() if classifier else self._reads_mail
         return parser
 
     def use_fields(self, fields: Fields) -> None:
@@ -184,6 +187,8 @@ class Pipeline:
     def _undo_half_written(self, halves: list[Parsed], kind: Kind) -> None:
         origin = halves[0].message.origin
         _log.info("%s has been finished or moved since it was read, so it is read again.", origin)
+        if kind is Kind.DOCUMENT:  # or a rebuild would miss their labels in the source
+            self.stats.inline_labels -= sum(each.label is not None for each in halves)
         self.stage.undo_half_written(documents_in(self._admit(halves, kind)), kind)
 
     def _counted(self, batch: list[Parsed], outcomes: list[Outcome], kind: Kind) -> list[Outcome]:

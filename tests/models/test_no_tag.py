@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from streamborn import HybridBornClassifier, ThresholdClassifier, iter_source, load, sklearn
+from streamborn.plugins import NO_TAG
 from tests.command_line import cli
 from tests.serve.support import answer, service
 from tests.support import append, describe, digest, parse
@@ -25,7 +26,7 @@ def _taught(here):
 
 @pytest.mark.usefixtures("_taught")
 def test_it_is_taught_answered_and_scored():
-    assert describe(load("model")).classes == {"bug": 40, "urgent": 20, "(none)": 20}
+    assert describe(load("model")).classes == {"bug": 40, "urgent": 20, NO_TAG: 20}
     nothing, bug = parse(cli("predict", "-m", "model", "--top", "3", input=ASKED).stdout)
     assert (nothing["labels"], bug["labels"], "reason" in nothing) == ([], ["bug"], False)
     assert nothing["probability"] > 0.8

@@ -81,7 +81,7 @@ def test_a_bad_record_is_named_and_the_others_are_answered(serve):
     assert (second["index"], third["status"]) == (1, "learned")
     assert "'text'" in client.call("predict", {"text": {"a": 1}}, code=422)["error"]
     assert "truncated" in client.call("predict", b'{"text":', code=400)["error"]
-    assert "character 8" in client.call("predict", b'{"text" 1}', code=400)["error"]
+    assert "byte 8" in client.call("predict", b'{"text" 1}', code=400)["error"]
 
 
 def test_labels_meet_the_documents_of_a_source():

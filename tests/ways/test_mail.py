@@ -4,15 +4,17 @@ from pathlib import Path
 
 import pytest
 
-from streamborn import BornClassifier, iter_source, load
+from streamborn import BornClassifier, Tokenizer, iter_source, load, save
 from streamborn.documents.fields import Fields
 from streamborn.documents.parser import Parser
+from streamborn.estimators.base import learner_of
+from streamborn.features.versions import FeatureVersion
 from streamborn.plugins import Message
 from streamborn_connectors.codecs import JsonCodec, MailCodec, TextCodec
 from tests.command_line import cli
 from tests.mails import corpus, write_files, write_maildir, write_mbox
 from tests.serve.support import service
-from tests.support import append, digest, parse, trained
+from tests.support import append, describe, digest, parse, trained
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -35,7 +37,7 @@ def test_every_form_teaches_the_same_model(flags):
     for n, each in enumerate(inputs):
         cli("learn", *each, *flags, "--type", "born", "-m", f"model-{n}", input=piped)
     assert len({digest(load(f"model-{n}")) for n in range(len(inputs))}) == 1
-    assert load("model-0")._learner.describe().classes == {"INBOX": 27, "Junk": 14}
+    assert describe(load("model-0")).classes == {"INBOX": 27, "Junk": 14}
 
 
 def test_python_reads_a_whole_mail_as_a_job_does():
@@ -82,3 +84,18 @@ def test_a_message_that_is_a_whole_mail_needs_no_codec_of_its_own(codec):
     [found] = Parser(Fields(categories="from.domain")).parse([Message(data, "t:0:0")], codec)
     assert found.text.startswith("lunch\nOn Tuesday?\nВстреча")
     assert found.columns == ("from.domain=work.example",)
+
+
+def test_a_stored_model_goes_on_reading_a_mail_in_a_field_as_it_was_taught():
+    learner_of(stored := BornClassifier()).featurizer.version = FeatureVersion.TIDY
+    stored.learn_one(PLAIN[0].decode(), "a")
+    save(stored, "model")
+    append("in.jsonl", [{"text": PLAIN[0].decode(), "label": label} for label in "ab"])
+    cli("learn", "in.jsonl", "-m", "model")
+    words = Tokenizer().transform_one(PLAIN[0].decode())
+    assert describe(load("model")).vocabulary == len(words)
+    append("gone.jsonl", [{"text": PLAIN[0].decode(), "label": label} for label in "aba"])
+    cli("forget", "gone.jsonl", "-m", "model")
+    assert describe(load("model")).documents == 0
+    save(BornClassifier(), "new")
+    assert "in different ways" in cli("merge", "model", "new", "-o", "sum").stderr

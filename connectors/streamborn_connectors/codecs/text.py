@@ -13,9 +13,12 @@ class TextCodec(Codec):
     """A document that is all text, with no label. On the way out, a prediction's label alone."""
 
     def decode(self, data: bytes) -> Mapping[str, Any]:
-        if is_mail(data):  # which names its own encoding
-            return read_mail(data)
-        return {"text": decode_text(data)}
+        try:
+            return {"text": decode_text(data)}
+        except ValueError:
+            if is_mail(data):  # which names its own encoding
+                return read_mail(data)
+            raise
 
     def encode(self, record: Mapping[str, Any]) -> bytes:
         labels = _labels_of(record)

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamborn.plugins import (
-    Mail,
     Message,
     Reader,
     SettingsError,
@@ -176,13 +175,28 @@ class MaildirReader(Reader):
         started = time.monotonic()
         files = mail_files(self._root, self._folders)
         self._note_gone(self._known.keys() - {each.key for each in files})
-        unread = [each for each in files if not self._known.get(each.key)]
+        unread = list(filter(self._is_unread, files))
         # A model that learns from its mistakes does badly on one class after another.
         unread.sort(key=lambda each: hash_of(f"{each.label}/{Path(each.key).name}".encode()))
         self._unread = deque(unread)
         self._total = len(unread)
         self._must_scan_again = False
         self._next_scan = started + max(_SCAN_SECONDS, 10 * (time.monotonic() - started))
+
+    def _is_unread(self, file: _MailFile) -> bool:
+        """A known mail is read again if it has a class at last, or if it was a move's first half.
+
+        Some programs move a mail by copying it, and delete the original only later.
+        """
+        digest = self._known.get(file.key)
+        if not digest:
+            return True
+        labels = {self._label_of(key) for key in self._gone.get(digest[:HASH_LENGTH], ())}
+        labels.add(self._label_of(file.key))
+        return file.label is not None and labels != {file.label}
+
+    def _label_of(self, key: str) -> str | None:
+        return self._known[key][HASH_LENGTH:] or None
 
     def _note_gone(self, keys: Collection[str]) -> None:
         """A deleted mail stays known, so that a copy of it is not new, until there are too many."""
@@ -204,26 +218,27 @@ class MaildirReader(Reader):
             return None
 
     def _messages(self, file: _MailFile, data: bytes) -> list[Message]:
-        """Give none if it was read before, under another name and with the same class."""
+        """Give none if it was read before under another name, and needs no other class."""
         hashed = hash_of(data)
-        digest = hashed + (file.label or "")
-        self._known[file.key] = digest
-        message = Message(_mail(data, file, file.label), file.key)
-        earlier = self._gone.get(hashed)
-        if not earlier:
-            return [message]
-        key = min(earlier, key=lambda each: self._known[each] != digest)
-        earlier.remove(key)
-        before = self._known[key][HASH_LENGTH:] or None
-        self._known[key] = MOVED
-        if before == file.label:
+        keys = self._gone.pop(hashed, [])
+        if self._known.get(file.key):
+            keys.append(file.key)
+        earlier = [(key, self._label_of(key)) for key in keys]
+        labels = [label for _, label in earlier]
+        self._known |= dict.fromkeys(keys, MOVED)
+        if len(labels) == 1 and file.label in (None, labels[0]):
+            self._known[file.key] = hashed + (labels[0] or "")
             return []
-        if before:
-            self._taken_back.append(Message(_mail(data, file._replace(folder=before), before), key))
-        return [message]
+        self._known[file.key] = hashed + (file.label or "")
+        for key, label in reversed(earlier):
+            if label:
+                self._taken_back.append(_message(data, file._replace(key=key, label=label)))
+        return [_message(data, file)]
 
 
-def _mail(data: bytes, file: _MailFile, label: str | None) -> Mail:
+def _message(data: bytes, file: _MailFile) -> Message:
+    """Its id comes from its content, so that labels and `forget` find it wherever it has moved."""
     mail = read_mail(data)
-    mail.update(mailbox=file.folder, file=shown(Path(file.path)), label=label)
-    return mail
+    mail.update(id=hash_of(data), label=file.label)
+    mail.update(mailbox=file.folder, file=shown(Path(file.path)))
+    return Message(mail, file.key)

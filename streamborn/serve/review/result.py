@@ -148,6 +148,7 @@ class ReviewResult:
     def _export_pages(self) -> Iterator[list[_Row]]:
         codec = self._source.codec
         parser = Parser(self._fields, needs_labels=False, multi_label=self._multi_label)
+        parser.reads_mail = self._classifier.learner.reads_mail()
         with closing(Backlog(self._source, None)) as reader:
             feed = Feed(reader, codec)
             while feed.is_live:

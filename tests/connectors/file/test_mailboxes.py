@@ -13,7 +13,8 @@ from streamborn import load
 from tests.command_line import cli
 from tests.connectors.file.support import documents, drain, source_of
 from tests.mails import corpus, mail, write_maildir, write_mbox
-from tests.support import describe, digest, eventually, parse, read
+from tests.serve.support import service
+from tests.support import describe, digest, eventually, parse, read, toml
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -123,6 +124,50 @@ def test_a_mail_that_is_moved_counts_once_in_its_new_class():
         cli(*learn, "model")
         cli(*learn, f"fresh-{n}")
         assert digest(load("model")) == digest(load(f"fresh-{n}"))
+
+
+def test_a_move_by_copy_and_a_junk_folder_that_comes_late_end_in_the_same_model():
+    write_maildir("Maildir", [each for each in corpus(12) if each[1] == "INBOX"])
+    job = {"source": {"type": "file", "path": "Maildir"}, "model": {"type": "born"}}
+    Path("job.toml").write_text(toml(**job, state={"path": "state"}))
+    cli("run", "job.toml")
+    write_maildir("Maildir", corpus(1))
+    original = min(Path("Maildir/new").iterdir())
+    shutil.copy(original, "Maildir/.Junk/cur/copy:2,S")
+    cli("run", "job.toml")
+    original.unlink()
+    cli("run", "job.toml")
+    cli("learn", "Maildir", "--type", "born", "-m", "fresh")
+    assert describe(load("state")).classes == {"INBOX": 7, "Junk": 2}
+    assert digest(load("state")) == digest(load("fresh"))
+    cli("retrain", "job.toml", "--from-scratch")
+    assert digest(load("state")) == digest(load("fresh"))
+
+
+@pytest.mark.parametrize("posted", ["Junk", "Other"])
+def test_labels_and_forget_find_a_mail_wherever_it_has_moved(posted):
+    write_maildir("Maildir", [*corpus(6), (mail("Quince", "Ann's secret"), "INBOX")])
+    [found] = [each.payload for each in drain("Maildir")[0] if "secret" in each.payload["text"]]
+    tables = {"source": {"type": "file", "path": "Maildir"}, "model": {"type": "born"}}
+    with service(**tables) as client:
+        eventually(lambda: len(client.labels()) == 7)
+        client.call("labels", {"id": found["id"], "label": posted})
+    Path(found["file"]).rename("Maildir/.Junk/cur/moved:2,S")
+    with service(**tables) as client:
+        eventually(lambda: client.status.stats.accepted)
+    assert describe(load("state")).classes == {"INBOX": 4, "Junk": 3}
+    cli("forget", "--id", found["id"], "state")
+    assert describe(load("state")).classes == {"INBOX": 4, "Junk": 2}
+    assert not [each for each in Path("state").iterdir() if b"secret" in each.read_bytes()]
+
+
+def test_a_sender_cannot_teach_a_label():
+    write_mbox("in.mbox", [(mail(Queue="vip", Newsgroups="sci.space"), "")])
+    assert (
+        "no record has a label"
+        in cli("learn", "in.mbox", "--label", "queue", "-m", "m", code=1).stderr
+    )
+    cli("learn", "in.mbox", "--label", "newsgroups", "-m", "m")
 
 
 def test_a_job_follows_a_maildir_through_a_kill_and_a_move(daemon):

@@ -14,6 +14,7 @@ from streamborn import BornClassifier, SemanticBornClassifier, iter_source, load
 from streamborn.state.folder import StateFolder
 from tests.command_line import cli
 from tests.late_labels import survive_kills
+from tests.mails import corpus, write_files
 from tests.support import (
     ROOT,
     digest,
@@ -55,6 +56,18 @@ def test_a_semantic_daemon_learns_what_a_batch_does(broker, daemon):
     )
     texts, labels = [row["text"] for row in rows], [row["label"] for row in rows]
     assert digest(load("state")) == digest(trained(SemanticBornClassifier(), texts, labels))
+
+
+def test_raw_mails_on_a_topic_teach_what_their_files_do(broker, here):
+    topic, mails = broker.topic(1), corpus(12)
+    broker.send(topic, [data for data, _ in mails])
+    fields = {"label": "x-gmail-labels", "categories": ["from.domain"]}
+    job = {"source": broker.settings(topic), "model": {"type": "born"}, "fields": fields}
+    Path("job.toml").write_text(toml(**job, state={"path": "state"}))
+    cli("retrain", "job.toml")
+    write_files("eml", mails, ".eml")
+    cli("learn", "eml", "--type", "born", "--category", "from.domain", "-m", "model")
+    assert digest(load("state")) == digest(load("model"))
 
 
 def survive(broker, daemon, rows, kills):

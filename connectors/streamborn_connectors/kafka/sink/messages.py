@@ -100,7 +100,7 @@ def lines_of(message: Message, sink: "KafkaSink") -> Iterator[Line]:
         return
     labels = record.get("labels") if "label" not in record else [record["label"]]
     if labels == [] and not record.get("reason"):  # that no tag applies is an answer too
-        labels = [NO_TAG]
+        labels = [NO_TAG.strip()]
     named = set()
     for label in labels or [None]:  # with several labels, the topic of each gets the line
         route = str(label or "")
