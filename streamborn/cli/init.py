@@ -167,13 +167,15 @@ def fields_of(
         )
     hints: dict[str, Any] = suggestions(records, guess)
     hints |= {key: names for key, names in zip(Columns._fields, columns, strict=False) if names}
-    numbers = given.get("numbers") or hints.get("numbers", ())
+    numbers = [*given.get("numbers", ()), *hints.get("numbers", ()), *leaks]
     fields: dict[str, Any] = {
         "text": text[0] if len(text) == 1 else text,
         "label": label,
         "id": id_,
         "decimal": infer_decimal(records, numbers),
     }
+    if label == "x-gmail-labels" and any("," in each.get(label, "") for each in records):
+        fields["label_separator"] = ","
     fields["multi_label"] = has_label_lists(records, guess.label) or None
     return {key: name for key, name in fields.items() if name}, found, hints
 

@@ -18,9 +18,14 @@ _AMOUNT = re.compile(
     r"(?P<digits>[.,]?\d[\d.,]*+)(?P<exponent>[eE][-+]?\d+)?"
     r"(?P<after>\D*)"
 )
-_SIGNS = re.compile(r"[-+()]|(?<![A-Z])[CD]R$")
-_POSITIVE = ("", "+", "CR")
-_NEGATIVE = ("-", "()", "(-)", "DR")
+_SIGNS = re.compile(r"[-+()]")
+_POSITIVE = ("", "+")
+_NEGATIVE = ("-", "()", "(-)")
+# Statements mark credits and debits, in German as Haben and Soll. But 5 H may be five hours.
+_CREDIT = re.compile(r"(?i:(?<=\d)cr)$|(?<=[.,]\d\d)[CH]$")
+_DEBIT = re.compile(r"(?i:(?<=\d)dr)$|(?<=[.,]\d\d)[DS]$")
+_ACCOUNTING_ZERO = re.compile(r"[$€£¥]-|-[$€£¥]")
+_WITH_DECIMAL_POINTS = ("$", "£", "¥", "₹")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}(?:(?!\1)[.,]\d*)?")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _ADVICE = 'set --decimal, or `decimal` in [fields], to "." or ","'
@@ -49,7 +54,9 @@ def _plain(value: str) -> str:
 
 
 def _amount_in(cell: str, name: str, decimal: str | None) -> float | None:
-    parts = _AMOUNT.fullmatch(cell)
+    if _ACCOUNTING_ZERO.fullmatch(cell):
+        return 0.0
+    parts = _AMOUNT.fullmatch(_DEBIT.sub("-", _CREDIT.sub("", cell)))
     if not parts:
         return None
     signs = "".join(_SIGNS.findall(parts["before"]) + _SIGNS.findall(parts["after"]))
@@ -60,6 +67,8 @@ def _amount_in(cell: str, name: str, decimal: str | None) -> float | None:
     digits = parts["digits"]
     grouped = _GROUPED.fullmatch(digits)
     if _AMBIGUOUS.fullmatch(digits) and not parts["exponent"]:
+        if not decimal and "," in digits and currencies[0] in _WITH_DECIMAL_POINTS:
+            decimal = "."
         # Measurements often have three decimals after a point, and money hardly ever has.
         if not decimal and ("," in digits or any(currencies)):
             raise ValueError(_ambiguity(name, cell))
@@ -117,11 +126,15 @@ class DecimalCommas:
         self._doubtful: dict[str, str] = {}  # the first that was read before any comma
         self._warned: set[str] = set()
 
+    def are_the_rule(self) -> bool:
+        """Tell whether all columns that have shown a decimal mark mostly have commas."""
+        return bool(self._lead) and min(self._lead.values()) > 0
+
     def check(self, name: str, value: Any) -> None:
         mark = decimal_mark_of(value)
         if mark:
             self._lead[name] += 1 if mark == "," else -1
-        elif _AMBIGUOUS.fullmatch(_digits_in(value)):
+        elif "." in _digits_in(value):
             if self._lead[name] > 0:
                 raise ValueError(_ambiguity(name, value))
             self._doubtful.setdefault(name, value)

@@ -1,6 +1,7 @@
 """How a field becomes a label, and the classes that a label stands for."""
 
 import ast
+import csv
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,6 +10,7 @@ from unicodedata import normalize
 
 from streamborn.documents.fields import Fields, as_text, folded
 from streamborn.plugins import NO_TAG, ClassEdit, Label, Prediction, read_json
+from streamborn.plugins.field_names import unpacked
 
 RESERVED_CHARACTER = "\x1f"  # the ledger puts it between the classes of a label
 _SPELLED_LIST = re.compile(r"""\[\s*(["']).*\1\s*\]""", re.DOTALL)  # as a data frame saves one
@@ -56,6 +58,7 @@ def edited_prediction(prediction: Prediction, edit: ClassEdit) -> Prediction:
 
 def one_label(value: Any, key: str, fields: Fields) -> str | None:
     """Labelling tools export a list, which may hold one label or none."""
+    value = choices_in(value)
     if not isinstance(value, list):
         name = normalize("NFC", as_text(value, key).strip())
         if RESERVED_CHARACTER in name:
@@ -78,7 +81,16 @@ def several_labels(value: Any, key: str, fields: Fields) -> Label | None:
     return label_of(_names_in(values, key, fields)) if values else NO_TAG
 
 
+def choices_in(value: Any) -> Any:
+    """Label Studio's flat exports have one choice as a text, and several as {"choices": [...]}."""
+    inner = unpacked(value) if isinstance(value, str) and value.startswith('{"choices"') else value
+    if isinstance(inner, dict) and inner.keys() == {"choices"}:
+        return inner["choices"]
+    return value
+
+
 def _items_of(value: Any, key: str, fields: Fields) -> list[Any]:
+    value = choices_in(value)
     if isinstance(value, str):
         return _list_in(value.strip(), key, fields.label_separator)
     return value if isinstance(value, list) else [value]
@@ -94,9 +106,17 @@ def _names_in(values: list[Any], key: str, fields: Fields) -> list[str | None]:
 
 def _list_in(cell: str, key: str, separator: str | None) -> list[Any]:
     if not (_SPELLED_LIST.fullmatch(cell) or _SPELLED_NUMBERS.fullmatch(cell)):
-        return cell.split(separator) if separator else [cell]
+        return _split(cell, separator) if separator else [cell]
     if len(cell) < 100 * _MOST_LABELS:
         for parse in (read_json, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return list(parse(_ADJACENT_QUOTES.sub("', '", cell)))
     raise ValueError(f"the field {key!r} looks like a list of labels, but is none")
+
+
+def _split(cell: str, separator: str) -> list[Any]:
+    """Gmail puts a label that holds the separator in quotes."""
+    if len(separator) == 1 and '"' in cell:
+        with suppress(csv.Error, ValueError):
+            return next(csv.reader([cell], delimiter=separator, skipinitialspace=True, strict=True))
+    return cell.split(separator)

@@ -59,7 +59,7 @@ class Parser:
         self.stand_ins: set[str] = set()  # the plain fields that were read in place of a model's
         self._unseen = set(fields.names())
         self._dotted = [name for name in fields.names() if "." in name]
-        self._commas = DecimalCommas()
+        self.commas = DecimalCommas()
         self._found: dict[str, None] = {}
         self._keys = lru_cache(maxsize=256)(self._match_keys)  # most records share their keys
         self._cached_label = lru_cache(maxsize=4096)(self._label)
@@ -214,7 +214,7 @@ class Parser:
             named = (*fields.text, fields.label, fields.id, fields.vector, *fields.columns())
             used = {*map(field_key, named), *_NO_NUMBERS}
             others = [key for key in keys if field_key(key) not in used]
-            extras = ExtrasReader(fields, key_of, others, self._commas)
+            extras = ExtrasReader(fields, key_of, others, self.commas)
             is_complete = is_complete or (ALL in fields.numbers and bool(others))
         # A job that reads a mail's `subject` and `body` finds those in a record's `text` too.
         may_hold_mail = text
@@ -254,7 +254,7 @@ class LabelParser(Parser):
         parsed = super().parse(messages, codec)
         for n, each in enumerate(parsed):
             if type(each) is Document and not (each.has_id and each.label):
-                name = self.fields.label if each.has_id else self.fields.id
+                name = self.fields.id if each.label else self.fields.label
                 reason = (
                     self.describe_unseen([name]) or f"a label needs a value in the field {name!r}"
                 )

@@ -27,7 +27,9 @@ class Records:
         self._clean = fields.clean
         self.takes_all = ALL in fields.numbers
         self._columns = set(map(field_key, fields.columns()))
-        self._names = self._columns | set(map(field_key, (*fields.text, *fields.required())))
+        names = (*fields.text, *fields.required(), *fields.columns())
+        outer_names = (name.partition(".")[0] for name in names)
+        self._names = set(map(field_key, (*names, *outer_names)))
 
     def names_any(self, columns: Any) -> bool:
         if self.takes_all:

@@ -15,7 +15,7 @@ from email.policy import Compat32
 from typing import Any, NamedTuple
 
 from streamborn.plugins.charsets import guess_encoding
-from streamborn.plugins.markup import text_of_html, within_limits
+from streamborn.plugins.markup import has_markup, text_of_html, within_limits
 
 LONGEST_MAIL = 2 << 20  # bytes; the body comes before the attachments
 
@@ -24,7 +24,7 @@ _MOST_HEADERS = 200
 _MOST_PARTS = 200
 _DEEPEST_PART = 12
 _SAMPLE_BYTES = 1 << 16
-_SLOW_CHARSETS = ("idna", "punycode")
+_NO_CHARSETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape")  # but Python has them
 _ADDRESS_HEADERS = ("from", "to", "cc", "bcc", "sender", "reply-to", "return-path", "delivered-to")
 # No header may stand in for these fields, or its sender could teach the model.
 _NO_HEADERS = ("text", "body", "label", "labels", "id", "by", "mailbox", "file")
@@ -33,16 +33,24 @@ _REST = r":.*+\n(?:[ \t].*+\n)*+"  # of a header, after its name
 _ONLY_IN_MAIL = (
     "received|return-path|delivered-to|message-id|mime-version|content-transfer-encoding"
 )
-_USUAL = r"from|to|cc|bcc|subject|date|sender|references|[a-z]++(?:-[a-z\d]++)++"
+_USUAL = (
+    r"from|to|cc|bcc|subject|date|sender|references|organization|importance|precedence"
+    r"|[a-z]++(?:-[a-z\d]++)++"
+)
 _HEADERS = re.compile(
     rf"(?:From .*+\n)?(?:(?:[!-9;-~]++{_REST})*?(?ai:{_ONLY_IN_MAIL}){_REST}(?:[!-9;-~]++{_REST})*+"
     rf"|(?:(?ai:{_USUAL}){_REST}){{2,}}+\r?\n)"
 )
 _ADDRESS_OR_MIME = re.compile(
-    r"^(?:(?:from|to|return-path):(?:.|\n[ \t]){0,1000}@|mime-version:|content-transfer)",
+    r"^(?:(?:from|to|return-path):(?:.|\n[ \t]){0,1000}@|message-id: *<"
+    r"|mime-version:|content-transfer-encoding:)",
     re.I | re.M,
 )
-_NEWS = re.compile(r"^(?:lines|newsgroups):", re.I | re.M)
+_END_OF_HEADERS = re.compile(rb"\n\r?\n")
+_MAIN_HEADER = re.compile(rb"\n(?:from|to|subject|content-[\w-]+):", re.I)
+_BROKEN_HEADER = re.compile(rb"\n(?![!-9;-~]++:|[ \t])")
+_SPLITS_WORDS = re.compile(r'delsp="?yes', re.I)  # a line that ends in a space then goes on
+_NEWS = re.compile(r"^(?:lines|newsgroups|organization|nntp-posting-host):", re.I | re.M)
 _RECIPIENT = re.compile(r"^(?:to|received|delivered-to):", re.I | re.M)
 _NAME_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"(?!@)|\([^()]*+\)')
 _IN_BRACKETS = re.compile(r"<\s*+([^<>\s]*@[^<>\s@]++)\s*+>")
@@ -75,7 +83,7 @@ class _Policy(Compat32):
     """Gives the start of each header as it was sent, and leaves it unparsed."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
-        return value[:_LONGEST_HEADER]
+        return value[:_LONGEST_HEADER].strip()
 
 
 class _Part(Message):
@@ -118,7 +126,7 @@ def read_mail(data: bytes | str) -> Mail:
     """A header is a field under its name in lower case. If it is repeated, the first counts."""
     if isinstance(data, str):
         data = _as_bytes(data[:LONGEST_MAIL])
-    data = data[:LONGEST_MAIL].removeprefix(codecs.BOM_UTF8).lstrip()
+    data = _with_whole_headers(data[:LONGEST_MAIL].removeprefix(codecs.BOM_UTF8).lstrip())
     try:
         message = _PARSER.parsebytes(data)
         parts = _parts_of(message)
@@ -144,6 +152,15 @@ def _as_bytes(text: str) -> bytes:
         return text.encode(errors="replace")
 
 
+def _with_whole_headers(data: bytes) -> bytes:
+    """For the library, one broken line would end the headers. Give such a line a name."""
+    end = _END_OF_HEADERS.search(data, 0, _SAMPLE_BYTES)
+    starts = [each.start() for each in _MAIN_HEADER.finditer(data, 0, end.start() if end else 0)]
+    if not starts:
+        return data
+    return _BROKEN_HEADER.sub(b"\nX-Broken: ", data[: starts[-1]]) + data[starts[-1] :]
+
+
 def _parts_of(message: Message) -> list[MailPart]:
     """Leave out attachments. Of a text that comes in several forms, take the plainest."""
     if not message.is_multipart():
@@ -164,8 +181,12 @@ def _parts_of(message: Message) -> list[MailPart]:
 def _part(message: Message) -> MailPart:
     data: Any = message.get_payload(decode=True)
     content = _decoded(data or b"", _charset_of(message)).replace("\r\n", "\n")
+    if "content-type" not in message:
+        return MailPart(content, is_html=has_markup(content))
     if message.get_content_type().startswith("text/html"):
         return MailPart(content, is_html=True)
+    if _SPLITS_WORDS.search(message["content-type"]):
+        content = content.replace(" \n", "")
     return MailPart(content)
 
 
@@ -193,8 +214,10 @@ def _decoded(data: bytes, charset: str | None) -> str:
             return data.decode()
     with suppress(LookupError, ValueError):
         encoding = codecs.lookup(charset or "ascii").name
-        if encoding not in _SLOW_CHARSETS:
-            return data.decode(encoding)
+        if encoding == "iso8859-1":  # mail programs send the curly quotes of Windows under it
+            encoding = "cp1252"
+        if encoding not in _NO_CHARSETS:
+            return data.decode(encoding).encode(errors="replace").decode()  # UTF-7 has surrogates
     return data.decode(guess_encoding(data[:_SAMPLE_BYTES]), errors="replace")
 
 

@@ -55,11 +55,12 @@ def infer_columns(records: Sequence[Mapping[str, Any]], guess: Guess) -> Columns
 
 
 def infer_decimal(records: Sequence[Mapping[str, Any]], numbers: Sequence[str]) -> str | None:
-    """Give the decimal mark that these columns show, if it settles some of their cells."""
+    """Give the decimal mark that these columns show, unless a point may be taken for granted."""
     rows = [dict(flattened(each)) for each in records]
     cells = [row.get(name) for row in rows for name in numbers]
     marks = set(map(decimal_mark_of, cells)) - {None}
-    if len(marks) == 1 and any(_THREE_DIGITS.search(str(each)) for each in cells):
+    is_needed = "," in marks or any(_THREE_DIGITS.search(str(each)) for each in cells)
+    if len(marks) == 1 and is_needed:
         return marks.pop()
     return None
 

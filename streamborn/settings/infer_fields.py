@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from streamborn._errors import SettingsError
 from streamborn.documents.cleaning import needs_cleaning
 from streamborn.documents.fields import flattened
+from streamborn.documents.labels import choices_in
 from streamborn.documents.vectors import unit_vector
 from streamborn.plugins import Mail, nested
 from streamborn.plugins.field_names import unpacked
@@ -22,9 +23,11 @@ _LABEL_WORDS = (
     *("group", "type", "topics", "tags", "categories", "classes"),
 )
 _NAME_IN_A_LABEL = re.compile(
-    r"(?i)(\b(?:labels?|tags?|topics?|categor(?:y|ies)))\.(?:name|title)$"
+    r"(?i)(\b(?:labels?|tags?|topics?|categor(?:y|ies)))"
+    r"(?:\.nodes|\.edges\.node)?\.(?:name|title)$"
 )
-_NOT_BY_PEOPLE = ("predictions.", "drafts.")  # in Label Studio's export
+# Label Studio's own guesses, and a change feed's old values.
+_NOT_THE_RECORD = re.compile(r"(?:predictions|drafts|(?:payload\.)?before)\.")
 _ID_WORDS = ("id", "uuid", "key", "number", "no")
 LIKELY_FIELDS = (*_TEXT_WORDS, *_LABEL_WORDS, "id")
 _PROSE_WORDS = 3
@@ -84,6 +87,9 @@ def infer_fields(records: Sequence[Mapping[str, Any]], to_review: bool = False) 
     label = label or max(candidates, key=lambda name: _likeness(candidates[name]), default=None)
     if to_review:
         label = _named(list(filled), _LABEL_WORDS[:3]) or _named(list(columns), _LABEL_WORDS[:2])
+    if label and label.endswith(".choices") and label.removesuffix(".choices") in filled:
+        del columns[label]
+        label = label.removesuffix(".choices")
     if any(name in filled[name] for name in repeating):
         raise SettingsError("the first row looks like a record, and not a header; add --columns")
     return Guess(text, label, id_, list(columns))
@@ -102,7 +108,7 @@ def _with_labels_in_lists(record: Mapping[str, Any]) -> dict[str, Any]:
         for name in _names_inside(outer, unpacked(value), _DEEPEST_LIST):
             if _named([name], _LABEL_WORDS[:3] + _LABEL_WORDS[-4:]):
                 values.setdefault(name, nested(record, name))
-    return {name: each for name, each in values.items() if not name.startswith(_NOT_BY_PEOPLE)}
+    return {name: each for name, each in values.items() if not _NOT_THE_RECORD.match(name)}
 
 
 def _names_inside(outer: str, value: Any, depth: int) -> Iterator[str]:
@@ -156,7 +162,7 @@ def _parts_labels(mark: str, labels: Sequence[str]) -> bool:
 
 def has_label_lists(records: Sequence[Mapping[str, Any]], label: str | None) -> bool:
     """Label Studio puts even a single choice in a list."""
-    values = [nested(record, label) for record in records] if label else []
+    values = [choices_in(nested(record, label)) for record in records] if label else []
     if _named([label or ""], ["choices"]):
         return any(isinstance(each, list) and len(set(map(str, each))) > 1 for each in values)
     return any(isinstance(each, list) or str(each).startswith(("['", '["')) for each in values)

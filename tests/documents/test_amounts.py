@@ -18,6 +18,10 @@ from tests.support import append, digest
         (30, ["₹30", "30円", "+30", "30 %", "３０", "Fr. 30.–", "30 руб."]),
         (-1234.5, ["-1.234,50 EUR", "EUR -1,234.50", "CHF 1'234.50-", "(1 234,50)"]),
         (1234567, ["1.234.567", "12,34,567", "1.234567e6"]),
+        (-30, ["30.00Dr", "30,00 S", "30.00 D"]),
+        (30, ["30,00 H", "30.00 C"]),
+        (1200, ["$1,200", "£1,200"]),
+        (0, ["$ -"]),
         (0.125, ["0.125", "0,125", ".125", "$.125"]),
     ],
 )
@@ -26,7 +30,8 @@ def test_an_amount_is_read(number, cells):
 
 
 @pytest.mark.parametrize(
-    "cell", ["INV-1234", "5k", "2 MIO", "free", "(30", "--3", "3-4", "2026-01-05", "1.23.4", "A4"]
+    "cell",
+    ["INV-1234", "5k", "2 MIO", "free", "(30", "--3", "3-4", "2026-01-05", "1.23.4", "A4", "5 H"],
 )
 def test_what_is_no_amount_is_not_taken_for_one(cell):
     with pytest.raises(ValueError, match="not a number"):
@@ -53,6 +58,12 @@ def test_thousands_beside_decimal_commas_never_pass_in_silence(here, cells):
     assert digest(load("settled")) == digest(load("clean"))
     assert load("settled").predict_one({"amount": "24.000"}) == "k25.000"
     assert 'decimal = ","' in cli("init", "bank.csv", "--number", "amount").stderr
+
+
+def test_a_model_remembers_the_decimal_commas_that_it_has_learned(here):
+    Path("bank.csv").write_text("amount;label\n2,50;coffee\n2.500,00;rent\n")
+    cli("learn", "bank.csv", "--number", "amount", "-m", "model")
+    assert '"rent"' in cli("predict", "-m", "model", input='{"amount": "2.500"}').stdout
 
 
 def test_a_stray_comma_does_not_put_measurements_in_doubt(here):

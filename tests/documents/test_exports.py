@@ -4,12 +4,14 @@ import csv
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from streamborn import load
 from tests.command_line import cli
 from tests.documents.test_columns import labels_of
 from tests.documents.test_parser import parse
+from tests.serve.support import service
 from tests.support import append, describe, read, tickets
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -78,6 +80,42 @@ def test_init_reads_an_export_of_label_studio(more):
     classes = describe(load("out/state")).classes
     assert classes.keys() == {each["label"] for each in tickets()} | set(more)
     assert len(read("out/predictions.jsonl")) == len(rows)
+
+
+@pytest.mark.parametrize("name", ["min.json", "min.csv"])
+def test_init_reads_label_studios_flat_exports(name):
+    rows = []
+    for n, each in enumerate(tickets()):
+        several = {"choices": [each["label"], "urgent"]}
+        choice = json.dumps(several) if name.endswith("csv") else several
+        rows.append(
+            {"id": n, "text": each["text"], "sentiment": each["label"] if n % 4 else choice}
+        )
+    frame = pd.DataFrame(rows)
+    Path(name).write_text(frame.to_csv(index=False) if name.endswith("csv") else json.dumps(rows))
+    assert 'label = "sentiment"' in cli("init", name).stderr
+    assert f"{len(rows)} learned" in cli("run", "job.toml").stderr
+    assert describe(load("out/state")).classes["urgent"] == len(rows) // 4
+
+
+def test_init_takes_no_old_value_of_a_change_feed():
+    rows = [
+        {"before": {"body": "it was so"}, "after": {"body": e["text"], "queue": e["label"]}}
+        for e in tickets()
+    ]
+    append("in.jsonl", rows)
+    assert 'text = "after.body"; label = "after.queue"' in cli("init", "in.jsonl").stderr
+
+
+def test_the_reviews_download_keeps_labels_that_lie_in_a_list():
+    tags = [["billing", "urgent"], ["bug"], []]
+    append(
+        "in.jsonl",
+        [{"text": f"t{n}", "labels": [{"name": k} for k in each]} for n, each in enumerate(tags)],
+    )
+    tables = {"fields": {"label": "labels.name"}, "model": {"multi_label": True}}
+    with service(source={"type": "file", "path": "in.jsonl"}, **tables) as client:
+        assert [each["labels.name"] for each in client.result()] == tags
 
 
 def test_init_reads_an_export_of_an_issue_tracker():

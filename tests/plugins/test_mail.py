@@ -51,6 +51,11 @@ def test_a_right_charset_is_followed_in_the_body_and_the_subject(charset):
         (part(b"buy" + b"<b>" * 50_000, b"text/html"), "buy"),
         (b"Content-Transfer-Encoding: base64\n\nYnV5IG5vdw", "buy now"),
         (part(b"buy &#" + b"9" * 5000 + b";", b"text/html"), "buy \ufffd"),
+        (part(b"buy +2AA- now", b"text/plain; charset=utf-7"), "buy ? now"),
+        (part(b"don\x92t", b"text/plain; charset=iso-8859-1"), "don’t"),
+        (b"X Mailer: junk\nContent-Transfer-Encoding: base64 \n\nYnV5", "buy"),
+        (part(b"unbeliev \nable", b"text/plain; format=flowed; delsp=yes"), "unbelievable"),
+        (b"\n<html><b>buy</b></html>", "buy"),
         (b"\nbuy\r\nnow\r\n", "buy\nnow"),
     ],
 )
@@ -103,6 +108,18 @@ def test_the_sender_is_taken_apart(sender, domain, name):
 def test_a_text_that_only_resembles_a_mail_loses_nothing(text):
     assert not is_mail(text)
     assert parse({"text": text}).text == text
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        "From: a@x.example\nTo: b@x.example\nOrganization: Acme\nImportance: high",
+        'Received: by x\nMessage-ID: <1>\nFrom: "" <>\nTo: undisclosed-recipients:;',
+        "Received: by x\nMessage-ID: <1>\nno colon here",
+    ],
+)
+def test_a_mail_with_odd_headers_is_recognised(headers):
+    assert parse({"text": f"{headers}\nSubject: cheap\n\npills"}).text == "cheap\npills"
 
 
 def test_a_mail_in_a_field_gives_its_headers_but_never_a_label_of_its_senders():

@@ -93,7 +93,7 @@ def test_a_stored_model_goes_on_reading_a_mail_in_a_field_as_it_was_taught():
     append("in.jsonl", [{"text": PLAIN[0].decode(), "label": label} for label in "ab"])
     cli("learn", "in.jsonl", "-m", "model")
     words = Tokenizer().transform_one(PLAIN[0].decode())
-    assert describe(load("model")).vocabulary == len(words)
+    assert describe(load("model")).features == len(words)
     append("gone.jsonl", [{"text": PLAIN[0].decode(), "label": label} for label in "aba"])
     cli("forget", "gone.jsonl", "-m", "model")
     assert describe(load("model")).documents == 0

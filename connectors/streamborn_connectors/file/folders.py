@@ -179,12 +179,6 @@ class DocumentReader(BatchingReader):
         return text_of_page(text) if suffix_of(name) in PAGE_SUFFIXES else text
 
 
-def digest_of(document: TextFile, dialect: Dialect) -> str:
-    """Give what a position would list for it."""
-    data = content_in(Path(document.path), document.name, dialect)
-    return hash_of(data) + (document.label or "")
-
-
 def content_in(path: Path, name: str, dialect: Dialect) -> bytes:
     with reading(name), path.open("rb", BUFFER_BYTES) as file:
         return bytes(content_of(file, dialect).read(dialect.max_record_bytes + 1))

@@ -1,10 +1,12 @@
 """A Maildir, in which each file is a mail and each folder a class."""
 
 import os
+import re
 import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from mailbox import Maildir
 from pathlib import Path
@@ -28,6 +30,10 @@ from streamborn_connectors.file.positions.spans import MOVED
 INBOX = "INBOX"  # as IMAP calls the folder at the top
 
 _DEEPEST = 8  # folders
+_BOOKKEEPING = re.compile(
+    rb"\n(?:x-tuid|x-uid|x-keywords|x-status|status|content-length|lines|x-mozilla-\w+):.*", re.I
+)
+_IMAP_LETTERS = re.compile(r"&([A-Za-z\d+,]*)-")
 _SCAN_SECONDS = 0.2
 
 
@@ -72,7 +78,19 @@ def _folders(path: Path, names: tuple[str, ...] = ()) -> Iterator[tuple[str, Pat
         yield "/".join(names) or INBOX, path
     for each in _subfolders(path) if len(names) < _DEEPEST else ():
         if each.name not in ("cur", "new", "tmp"):
-            yield from _folders(each, (*names, shown(Path(each.name)).removeprefix(".")))
+            yield from _folders(each, (*names, _name_of(each)))
+
+
+def _name_of(folder: Path) -> str:
+    """IMAP spells Indésirables as Ind&AOk-sirables, which is nearly UTF-7."""
+
+    def decoded(found: re.Match[str]) -> str:
+        return f"+{found[1]}-".replace(",", "/").encode().decode("utf-7") if found[1] else "&"
+
+    name = shown(Path(folder.name)).removeprefix(".")
+    with suppress(UnicodeError):
+        return _IMAP_LETTERS.sub(decoded, name).encode().decode()
+    return name
 
 
 def mail_files(root: Path, wanted: Collection[str]) -> list[_MailFile]:
@@ -89,7 +107,7 @@ def mail_files(root: Path, wanted: Collection[str]) -> list[_MailFile]:
         label: str | None = name
         if len(folders) == 1:
             label = None
-            name = shown(Path(path.absolute().name)).removeprefix(".")
+            name = _name_of(path.absolute())
         for each in _entries(path):
             unique, _, flags = each.name.partition(Maildir.colon)
             if "T" not in flags:  # which marks it as deleted
@@ -219,7 +237,7 @@ class MaildirReader(Reader):
 
     def _messages(self, file: _MailFile, data: bytes) -> list[Message]:
         """Give none if it was read before under another name, and needs no other class."""
-        hashed = hash_of(data)
+        hashed = hash_of_mail(data)
         keys = self._gone.pop(hashed, [])
         if self._known.get(file.key):
             keys.append(file.key)
@@ -236,9 +254,15 @@ class MaildirReader(Reader):
         return [_message(data, file)]
 
 
+def hash_of_mail(data: bytes) -> str:
+    """Leave out what programs add to a mail as they store it, or move it."""
+    headers, blank, body = data.replace(b"\r\n", b"\n").partition(b"\n\n")
+    return hash_of(_BOOKKEEPING.sub(b"", b"\n" + headers) + blank + body)
+
+
 def _message(data: bytes, file: _MailFile) -> Message:
     """Its id comes from its content, so that labels and `forget` find it wherever it has moved."""
     mail = read_mail(data)
-    mail.update(id=hash_of(data), label=file.label)
+    mail.update(id=hash_of_mail(data), label=file.label)
     mail.update(mailbox=file.folder, file=shown(Path(file.path)))
     return Message(mail, file.key)

@@ -10,6 +10,7 @@ from streamborn_connectors.file.formats.catalog import DATA_SUFFIXES, suffix_of
 
 # After a dot may also come a number, a hash, or the host and the flags in a maildir's names.
 _TEXT_SUFFIX = re.compile(r"|\.(txt|text|md|rst|eml|x?html?|\d+|[\da-f]{6,}|(?=.*[\d,:]).{5,})")
+_MAILDIR_NAME = re.compile(r"\d{9,}\.[A-Z]?\d[\w-]*\.\w")  # a time, a process and a host
 
 
 def expand(path: Path, is_followed: bool) -> tuple[list[Path], list[Path]]:
@@ -43,7 +44,7 @@ def expand(path: Path, is_followed: bool) -> tuple[list[Path], list[Path]]:
 
 
 def is_text(path: Path) -> bool:
-    return bool(_TEXT_SUFFIX.fullmatch(suffix_of(path.name)))
+    return bool(_TEXT_SUFFIX.fullmatch(suffix_of(path.name)) or _MAILDIR_NAME.match(path.name))
 
 
 def rotations_of(path: Path) -> list[Path]:

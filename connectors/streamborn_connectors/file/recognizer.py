@@ -8,11 +8,12 @@ from typing import Any, cast
 from streamborn.plugins import Message, Recognizer
 from streamborn_connectors.file.dialect import Dialect
 from streamborn_connectors.file.failures import reading
-from streamborn_connectors.file.folders import TextFile, digest_of
+from streamborn_connectors.file.folders import content_in, hash_of
 from streamborn_connectors.file.formats.content import BUFFER_BYTES
 from streamborn_connectors.file.formats.layout import JsonValues
 from streamborn_connectors.file.formats.lines import Consumed, Lines
 from streamborn_connectors.file.formats.records import look_at, read_records
+from streamborn_connectors.file.maildir import hash_of_mail
 from streamborn_connectors.file.positions.half_written import resume_in
 from streamborn_connectors.file.positions.ranges import Ranges
 from streamborn_connectors.file.positions.recognition import known_part
@@ -57,8 +58,9 @@ class FileRecognizer(Recognizer):
             return True
         if not Path(name).is_file():
             return False
-        document = TextFile(name, name, record.get("label"))
-        return digest_of(document, self._ranges.dialect) in self._documents
+        data = content_in(Path(name), name, self._ranges.dialect)
+        hashed = hash_of(data) if name == message.origin else hash_of_mail(data)
+        return hashed + (record.get("label") or "") in self._documents
 
     def _last_known_number(self, path: Path, name: str) -> int:
         dialect = self._ranges.dialect

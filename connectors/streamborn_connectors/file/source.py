@@ -19,6 +19,7 @@ from streamborn_connectors.file.formats.catalog import suffix_of
 from streamborn_connectors.file.formats.content import BUFFER_BYTES
 from streamborn_connectors.file.formats.decoding import checked_encoding
 from streamborn_connectors.file.formats.lines import Lines
+from streamborn_connectors.file.formats.pages import PAGE_SUFFIXES
 from streamborn_connectors.file.formats.records import read_records
 from streamborn_connectors.file.maildir import MaildirReader, is_maildir, mail_files
 from streamborn_connectors.file.paths import expand, is_text, shown
@@ -101,7 +102,7 @@ class FileSource(StreamSource):
         documents = self._as_documents(files, position)
         if documents:
             return DocumentReader(documents, self.dialect(), position).split(workers)
-        return split_files(files, self._ranges(position), workers)
+        return split_files(self._with_records(files), self._ranges(position), workers)
 
     def open_piece(self, piece: Any) -> Reader:
         if isinstance(piece, dict):
@@ -127,7 +128,8 @@ class FileSource(StreamSource):
     def _open(self, position: Any, waits: bool) -> Reader:
         root = self.path.expanduser()
         if is_maildir(root):
-            _log.info("Reading %s as a Maildir.", shown(root))
+            if waits:
+                _log.info("Reading %s as a Maildir.", shown(root))
             return MaildirReader(
                 root, self.folders, self.dialect(), position, waits and self.follow
             )
@@ -143,6 +145,7 @@ class FileSource(StreamSource):
         documents = self._as_documents(files, position)
         if documents:
             return DocumentReader(documents, self.dialect(), position)
+        files = self._with_records(files)
         if self.distinct_ids:
             return RepeatMarker(files, self._ranges(position), self.distinct_ids, self.codec)
         return FileReader(files, self._ranges(position))
@@ -155,6 +158,12 @@ class FileSource(StreamSource):
         if others:
             _log.info("Passing over files of other kinds (%d), such as %s.", len(others), others[0])
         return files
+
+    def _with_records(self, files: list[Path]) -> list[Path]:
+        """Among a folder's tables or mailboxes, a web page is at most a log."""
+        if not self.path.expanduser().is_dir():
+            return files
+        return [each for each in files if suffix_of(each.name) not in PAGE_SUFFIXES]
 
     def _as_documents(self, files: list[Path], position: Any) -> list[TextFile] | None:
         folder = self.path.expanduser()

@@ -90,6 +90,8 @@ class ReviewResult:
                 added = {name: cells.get(role) for role, name in names.items()}
                 if "label" not in cells and names["label"] in dict(flattened(record)):
                     del added[names["label"]]
+                elif "label" not in cells and document:  # a blank would hide one inside a list
+                    added[names["label"]] = self._spelled(document.label)
                 yield {**record, **added}
 
     def _entries_of(self, documents: Sequence[Document]) -> dict[int, Entry | None]:

@@ -87,6 +87,8 @@ def test_mailboxes_in_a_folder_give_their_names():
     Path("mail").mkdir()
     for name, seed in (("Inbox", 0), ("Junk", 1)):
         write_mbox(f"mail/{name}", corpus(3, seed))
+    grow(SEPARATOR + b"X-Mozilla-Status: 0009\nSubject: Moved\n\naway\n\n", "mail/Inbox")
+    Path("mail/filterlog.html").write_text("<html></html>")
     cli("learn", "mail", "--label", "mailbox", "-m", "model")
     assert describe(load("model")).classes == {"Inbox": 3, "Junk": 3}
 
@@ -133,7 +135,7 @@ def test_a_move_by_copy_and_a_junk_folder_that_comes_late_end_in_the_same_model(
     cli("run", "job.toml")
     write_maildir("Maildir", corpus(1))
     original = min(Path("Maildir/new").iterdir())
-    shutil.copy(original, "Maildir/.Junk/cur/copy:2,S")
+    Path("Maildir/.Junk/cur/copy:2,S").write_bytes(b"X-TUID: abc\n" + original.read_bytes())
     cli("run", "job.toml")
     original.unlink()
     cli("run", "job.toml")
@@ -159,6 +161,22 @@ def test_labels_and_forget_find_a_mail_wherever_it_has_moved(posted):
     cli("forget", "--id", found["id"], "state")
     assert describe(load("state")).classes == {"INBOX": 4, "Junk": 2}
     assert not [each for each in Path("state").iterdir() if b"secret" in each.read_bytes()]
+
+
+def test_names_that_mail_programs_give():
+    write_maildir("Maildir", [(mail(), "Ind&AOk-sirables"), (mail("Two"), "R&-D")])
+    assert {label for _, label in documents("Maildir")} == {"Indésirables", "R&D"}
+    Path("sorted/spam").mkdir(parents=True)
+    Path("sorted/spam/1700000001.M1P2.myhost").write_bytes(mail())
+    assert [label for _, label in documents("sorted")] == ["spam"]
+
+
+def test_gmails_labels_are_taken_apart():
+    labels = ['Inbox,"Clients, big"', "Spam,Unread", "Inbox"]
+    write_mbox("all.mbox", [(mail(X_Gmail_Labels=each), "") for each in labels])
+    cli("init", "all.mbox")
+    cli("run", "job.toml")
+    assert describe(load("out/state")).classes.keys() == {"Inbox", "Clients, big", "Spam", "Unread"}
 
 
 def test_a_sender_cannot_teach_a_label():

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from streamborn.plugins import LONGEST_MAIL, Message, read_mail
+from streamborn.plugins import LONGEST_MAIL, Mail, Message, read_mail
 from streamborn_connectors.file.formats.lines import Lines
 
 # Not every program escapes the lines of a body that begin with "From ". So a separator must also
@@ -20,6 +20,8 @@ _SEPARATOR = re.compile(
 )
 _NEXT_SEPARATOR = re.compile(rb"\n(?=" + _SEPARATOR.pattern + rb")")
 _ESCAPED = re.compile(rb"\n>(>*From )")
+_HALF_A_SEPARATOR = re.compile(rb"\n\r?\nFrom [^\n]{0,400}+\Z")
+_EXPUNGED = re.compile(r"[\da-fA-F]{3}[89a-fA-F]")  # Thunderbird's flag 0x0008
 _BLANK_END = re.compile(rb"\n\r?\n\Z")
 _START_OF_BODY = re.compile(rb"\n\r?\n[^\r]")
 _LONGEST_SEPARATOR = 1024
@@ -47,7 +49,9 @@ def mails(lines: Lines, is_mbox: bool) -> Iterator[Message]:
         if data.isspace():
             continue
         if is_mbox:
-            mail = read_mail(_ESCAPED.sub(rb"\n\1", data))
+            mail = read_mail(_ESCAPED.sub(rb"\n\1", _HALF_A_SEPARATOR.sub(b"", data)))
+            if _is_deleted(mail):
+                continue
             mail["mailbox"] = _name_of(PurePath(lines.name))
         else:
             mail = read_mail(data)
@@ -78,6 +82,11 @@ def _next_mail(lines: Lines, is_mbox: bool) -> bytes:
         looks_whole = not is_mbox or (_BLANK_END.search(held) and _START_OF_BODY.search(kept))
         lines.wait_for_rest(_SHORT_REST if looks_whole else _LONG_REST)
     return bytes(kept)
+
+
+def _is_deleted(mail: Mail) -> bool:
+    """Thunderbird leaves a mail that was deleted or moved in the file, until it compacts that."""
+    return bool(_EXPUNGED.fullmatch(mail.get("x-mozilla-status", "")))
 
 
 def _name_of(path: PurePath) -> str:
