@@ -59,13 +59,6 @@ def _text_of_field(record: Mapping[str, Any], key: str, clean: Sequence[str]) ->
     return text_of_parts(subject, record.parts)
 
 
-def text_of_string(text: str, clean: Sequence[str] = ()) -> str:
-    """Read a text that comes with no record, as it would be read in one."""
-    if "email" not in clean and is_mail(text):
-        return str(read_mail(text)["text"])
-    return cleaned(text, clean)
-
-
 def cleaned(text: str, kinds: Sequence[str]) -> str:
     """A mail's cleaning includes that of its HTML."""
     if "email" in kinds:

@@ -12,7 +12,6 @@ from river import base
 
 from streamborn._errors import RecordError
 from streamborn.documents.fields import Fields
-from streamborn.documents.texts import text_of_string
 from streamborn.engines.tasks import NO_CLASS, answer_sets
 from streamborn.estimators.batches import Inputs
 from streamborn.estimators.explanations import Explanation
@@ -33,7 +32,7 @@ from streamborn.kernels.arrays import Array
 from streamborn.models.capabilities import check_fields, check_options
 from streamborn.models.learned import Learned, feature_version_in
 from streamborn.models.learner import EngineLearner, Scored
-from streamborn.plugins import NO_TAG, ClassEdit
+from streamborn.plugins import NO_TAG, ClassEdit, is_mail, read_mail
 from streamborn.plugins.options import as_settings_error
 
 # As in a job's `[fields]`: how to read a document that is a record.
@@ -119,8 +118,8 @@ class StreamClassifier(base.MiniBatchClassifier):
     def _chunk(self, x: Input) -> Chunk:
         if self._records:
             x = self._records.read(x, self._learner.reads_mail())
-        elif type(x) is str and "\n" in x and self._learner.reads_mail():
-            x = text_of_string(x)
+        elif type(x) is str and "\n" in x and is_mail(x) and self._learner.reads_mail():
+            x = read_mail(x)["text"]
         return self._learner.featurizer.one(x)
 
     def _inputs(self, X: Any) -> Inputs:

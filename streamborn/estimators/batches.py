@@ -7,13 +7,12 @@ from typing import Any, cast
 import numpy as np
 
 from streamborn._errors import RecordError
-from streamborn.documents.texts import text_of_string
 from streamborn.estimators.records import Records
 from streamborn.features.embedding import natural_order
 from streamborn.features.mappings import bags_of_matrix, checked
 from streamborn.kernels.arrays import Array
 from streamborn.models.learner import EngineLearner
-from streamborn.plugins.mail import has_mail
+from streamborn.plugins.mail import has_mail, is_mail, read_mail
 
 _FEWEST_ROWS = 20
 _FULL = 0.9  # the share of a table that is not zero
@@ -43,7 +42,7 @@ class Inputs:
         if records:
             self.documents = [records.read(each, reads_mail) for each in self.documents]
         elif reads_mail and has_mail(self.documents):
-            self.documents = list(map(_unless_mail, self.documents))
+            self.documents = list(map(_text_if_mail, self.documents))
         self.features = featurizer.of_inputs(self.documents)
 
     def _rows(self, X: Any) -> list[Any]:
@@ -144,8 +143,10 @@ def _is_full(matrix: Any) -> bool:
     return bool(rows >= _FEWEST_ROWS and columns and matrix.nnz >= _FULL * rows * columns)
 
 
-def _unless_mail(document: Any) -> Any:
-    return text_of_string(document) if isinstance(document, str) else document
+def _text_if_mail(document: Any) -> Any:
+    if isinstance(document, str) and is_mail(document):
+        return read_mail(document)["text"]
+    return document
 
 
 def _matrix(table: Array, features: Sequence[Any]) -> Any:
