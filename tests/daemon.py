@@ -31,6 +31,8 @@ class Daemon:
     def kill(self):
         self.process.kill()
         self.process.wait()
+        if self.process.stdout:
+            self.process.stdout.close()
 
     def log(self):
         return self._log.read_text()

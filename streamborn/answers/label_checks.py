@@ -26,7 +26,7 @@ _INNER_MARKS = re.compile(r"(?<=[^\W_])[\s_-]+(?=[^\W_])")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _ODD_LABELS = {
     r"""^[\[{]\s*["'{\[]""": "The label %.60r is JSON, and counts whole. Export just the class, or "
-    "name its part in JSON input, as in --label answer.choices.",
+    "name its part in JSON input, as in --label answer.name.",
     r"\w\s*[;|]\s*\w": "%.60r is one label. If it is several, set --label-separator.",
     r"^(\\N|NULL|null|NaN|nan|#N/A|<NA>)$": "%r is a class. If it means no label, leave it empty.",
     r"^'.*'$": "The label %.60r has quotes. If they are a table's own, set --quote.",

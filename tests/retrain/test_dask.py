@@ -162,5 +162,6 @@ def test_a_local_cluster_takes_no_caller_without_its_credentials():
         stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
         for address in addresses:
             plain = socket.create_connection(address.removeprefix("tls://").split(":"), timeout=30)
-            with pytest.raises(OSError, match=r"(?i)certificate|reset|EOF"), plain:
-                stranger.wrap_socket(plain, suppress_ragged_eofs=False).recv(1)
+            refused = pytest.raises(OSError, match=r"(?i)certificate|reset|EOF")
+            with refused, plain, stranger.wrap_socket(plain, suppress_ragged_eofs=False) as secured:
+                secured.recv(1)

@@ -205,7 +205,7 @@ def test_a_model_that_has_learned_elsewhere_is_not_young(server):
     [
         ({"model": {"type": "hybrid"}}, "needs classes to choose from"),
         ({"model": MODEL | {"type": "born"}}, "would be asked about all"),
-        ({"learning": {"enabled": False}}, "needs one job that learns"),
+        ({"learning": {"enabled": False}}, "needs a job that learns"),
         ({"fields": {"keep": ["by"]}}, "a field 'by' of its own"),
         ({"teacher": {"url": "http://example.invalid", "api_key": "k"}}, "unencrypted"),
     ],

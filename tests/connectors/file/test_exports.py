@@ -243,7 +243,7 @@ def test_a_job_file_in_an_old_encoding():
     [
         (["grain;wheat", "corn"], "--label-separator"),
         (["grain", "grain, wheat"], "--label-separator"),
-        (['{"choices": ["a", "b"]}'], "is JSON"),
+        (['{"tags": ["a", "b"]}'], "is JSON"),
         ([f"T-{n}" for n in range(30)], "Nearly every record has a new class"),
         (["billing", "billing."], "differ only in case or form"),
         (["card arrival", "card_arrival"], "differ only in case or form"),

@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 
@@ -21,12 +22,18 @@ FEED = Path("feed.jsonl")
 def _without_pauses(here, monkeypatch):
     monkeypatch.setattr(follow, "_POLL_SECONDS", 0)
     monkeypatch.setattr(follow, "_SCAN_SECONDS", 0)
+    yield
+    while Following.opened:
+        Following.opened.pop()._reader.close()
 
 
 class Following:
+    opened: ClassVar = []
+
     def __init__(self, path=FEED, **options):
         self._source = FileSource(path=path, follow=True, **options)
         self._reader = self._source.open(None)
+        self.opened.append(self)
 
     def restart(self, meanwhile=lambda: None):
         position = json.loads(json.dumps(self._reader.position()))
