@@ -19,6 +19,7 @@ from kafka import (
 )
 from kafka.consumer.fetcher import Fetcher
 from kafka.net.compat import KafkaNetClient
+from kafka.net.inet import KafkaNetSocket
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.partitioner import default as partitioner
 from kafka.protocol.metadata import MetadataRequest
@@ -76,6 +77,22 @@ def _read_record(batch: Any, read: Any = DefaultRecordBatch._read_msg) -> Any:
         return read(batch)
 
 
+async def _connect(
+    factory: Any,
+    network: Any,
+    socket: Any,
+    address: Any,
+    timeout_at: float | None = None,
+    connect: Any = KafkaNetSocket.sock_connect,
+) -> Any:
+    """The library leaves the socket of each failed attempt open until garbage is collected."""
+    try:
+        return await connect(factory, network, socket, address, timeout_at)
+    except BaseException:
+        socket.close()
+        raise
+
+
 async def _shake_hands(transport: Any) -> None:
     """The library's own method waits for ever."""
     socket = transport._sock
@@ -107,6 +124,7 @@ def _murmur2(key: bytes) -> int:
 
 
 partitioner.murmur2 = _murmur2
+KafkaNetSocket.sock_connect = _connect
 KafkaSSLTransport.handshake = _shake_hands
 KafkaTCPTransport._sock_recv = KafkaSSLTransport._sock_recv = _receive
 DefaultRecordBatch._read_msg = _read_record

@@ -7,9 +7,12 @@ import sys
 import threading
 from functools import reduce
 
+import pytest
 from kafka import errors
+from kafka.net.inet import KafkaNetSocket
 from kafka.partitioner import murmur2
 
+from brokers.broker import free_ports
 from streamborn.plugins import Sink, Source
 from streamborn.plugins.registry import resolve
 from streamborn.runtime.status import Status
@@ -51,6 +54,20 @@ def test_keys_hash_as_in_the_library():
     keys = [random.Random(length).randbytes(length) for length in range(50)]
     assert list(map(patches._murmur2, keys)) == list(map(murmur2, keys))
     assert murmur2 is not patches._murmur2
+
+
+def test_a_refused_connection_leaves_no_socket_open(monkeypatch):
+    sockets, make_socket = [], KafkaNetSocket.socket
+
+    def noted_socket(*arguments):
+        sockets.append(make_socket(*arguments))
+        return sockets[-1]
+
+    monkeypatch.setattr(KafkaNetSocket, "socket", noted_socket)
+    table = {"type": "kafka", "bootstrap_servers": f"127.0.0.1:{free_ports(1)[0]}", "topic": "t"}
+    with pytest.raises(errors.KafkaConnectionError):
+        patches.greet(resolve(Source, table).client_options())
+    assert {each.fileno() for each in sockets} == {-1}
 
 
 def test_the_clients_still_have_the_parts_that_are_reached(broker):
