@@ -1,15 +1,18 @@
 import os
 import shutil
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from benchmarks import corpora
 from streamborn import BornClassifier, HybridBornClassifier
+from tests.command_line import cli_process
 from tests.daemon import Daemon
-from tests.support import skip_outside_ci
+from tests.support import skip_outside_ci, toml
 
 # Tests run side by side, and torch's idle threads would spin on the cores that they share.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -31,6 +34,15 @@ def pytest_addoption(parser):
     about = "the broker for the Kafka tests that work with either kind"
     parser.addoption("--broker", choices=["mock", "apache"], default="mock", help=about)
     parser.addoption("--device", help="for the tests of a GPU, which skip if it has none")
+
+
+def pytest_sessionstart(session):
+    """Fill the cache of kernels, or whichever test came first would get the notice of compiling."""
+    if hasattr(session.config, "workerinput"):
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "job.toml").write_text(toml(source={"type": "stdin"}, state={"path": "state"}))
+        cli_process("run", "job.toml", input='{"text": "déjà vu", "label": "a"}\n', cwd=folder)
 
 
 @pytest.fixture(params=[BornClassifier, HybridBornClassifier], ids=["born", "hybrid"])
