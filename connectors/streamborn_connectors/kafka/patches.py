@@ -94,7 +94,7 @@ async def _connect(
 
 
 async def _shake_hands(transport: Any) -> None:
-    """The library's own method waits for ever."""
+    """The library's own method waits for ever, and leaves the socket open if it fails."""
     socket = transport._sock
     deadline = time.monotonic() + _HANDSHAKE_SECONDS
     try:
@@ -108,6 +108,9 @@ async def _shake_hands(transport: Any) -> None:
     except errors.KafkaTimeoutError:
         transport.close()
         raise errors.KafkaTimeoutError("the TLS handshake") from None
+    except BaseException:
+        transport.close()
+        raise
 
 
 def _murmur2(key: bytes) -> int:

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from functools import reduce
 
 import pytest
@@ -47,7 +48,8 @@ def has(thing, *paths):
 
 def test_the_replaced_methods_are_still_the_ones_in_use():
     subprocess.run([sys.executable, "-c", REPLACED], check=True)
-    assert "allow_auto_create_topics" in inspect.getsource(type(patches.KafkaNetClient().cluster))
+    with closing(patches.KafkaNetClient()) as network:
+        assert "allow_auto_create_topics" in inspect.getsource(type(network.cluster))
 
 
 def test_keys_hash_as_in_the_library():
