@@ -9,6 +9,7 @@ from unicodedata import normalize
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from streamborn.documents.rich_text import is_rich_text, text_of_rich_text
 from streamborn.plugins import Options, Source, field_key
 from streamborn.plugins.field_names import unpacked
 from streamborn.plugins.options import optional
@@ -116,7 +117,9 @@ def flattened(record: Mapping[str, Any], depth: int = 3) -> Iterator[tuple[str, 
     """Yield each value with the name that would select it. A list is one value."""
     for key, value in record.items():
         inner = unpacked(value)
-        if isinstance(inner, Mapping) and inner and depth:
+        if is_rich_text(value):
+            yield key, text_of_rich_text(value)
+        elif isinstance(inner, Mapping) and inner and depth:
             yield from ((f"{key}.{name}", each) for name, each in flattened(inner, depth - 1))
         else:
             yield key, value
@@ -132,6 +135,8 @@ def as_text(value: Any, key: str) -> str:
         raise ValueError(f"the field {key!r} holds a number too large to keep; put it in quotes")
     if isinstance(value, int | float):
         return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
+    if is_rich_text(value):
+        return text_of_rich_text(value)
     if isinstance(value, Mapping) and "0" in value:
         raise ValueError(f"the field {key!r} holds a whole column; in pandas, use orient='records'")
     if isinstance(value, Mapping):

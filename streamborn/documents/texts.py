@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from streamborn.documents.fields import Fields, as_text
+from streamborn.documents.rich_text import is_rich_text
 from streamborn.plugins import field_key
 from streamborn.plugins.mail import Mail, is_mail, read_mail
 from streamborn.plugins.markup import text_of_html
@@ -70,6 +71,10 @@ def cleaned(text: str, kinds: Sequence[str]) -> str:
 
 def _joined(value: Any, key: str) -> str:
     """A column that the header repeats gives a list, as do some exports of comments."""
-    if isinstance(value, list) and any(isinstance(each, str | None) for each in value or [None]):
+    if isinstance(value, list) and any(map(_is_text, value or [None])):
         return "\n".join(as_text(each, key) for each in value)
     return as_text(value, key)
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str | None) or is_rich_text(value)

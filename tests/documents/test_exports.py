@@ -12,7 +12,7 @@ from tests.command_line import cli
 from tests.documents.test_columns import labels_of
 from tests.documents.test_parser import parse
 from tests.serve.support import service
-from tests.support import append, describe, read, tickets
+from tests.support import append, describe, digest, read, tickets
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -126,6 +126,38 @@ def test_init_reads_an_export_of_an_issue_tracker():
     Path("issues.json").write_text(json.dumps(rows))
     assert 'label = "labels.name"' in cli("init", "issues.json").stderr
     assert "multi_label = true" in Path("job.toml").read_text()
+
+
+def node(kind, *content, **attrs):
+    content = [{"type": "text", "text": e} if isinstance(e, str) else e for e in content]
+    return {"type": kind} | ({"content": content} if content else {"attrs": attrs})
+
+
+def test_rich_text_counts_as_what_it_shows():
+    greeting = node("paragraph", "Hi ", node("mention", id="5b1", text="@Ann"), node("hardBreak"))
+    steps = node("bulletList", *(node("listItem", node("paragraph", e)) for e in ("open", "wait")))
+    rich = node("doc", greeting, node("paragraph", "it cr", "ashes"), steps, node("rule"))
+    assert parse({"text": rich}).text == "Hi @Ann\nit crashes\nopen\nwait"
+    comments = [{"body": node("doc", node("paragraph", each))} for each in ("one", "two")]
+    assert parse({"comments": comments}, text="comments.body").text == "one\ntwo"
+    assert "holds an object" in parse({"text": {"type": "doc", "content": "hi"}}).reason
+
+
+def test_an_export_of_jira_teaches_what_its_plain_texts_do():
+    issues = []
+    for n, each in enumerate(tickets()):
+        fields = {
+            "summary": f"Request {n}",
+            "description": node("doc", node("paragraph", each["text"])),
+            "labels": [each["label"]],
+        }
+        issues.append({"id": str(10_000 + n), "key": f"HELP-{n}", "fields": fields})
+        append("plain.jsonl", [{"text": f"Request {n}\n{each['text']}", "labels": [each["label"]]}])
+    Path("search.json").write_text(json.dumps({"isLast": True, "issues": issues}))
+    assert '["fields.summary", "fields.description"]' in cli("init", "search.json").stderr
+    cli("run", "job.toml")
+    cli("learn", "plain.jsonl", "--multi-label", "-m", "plain")
+    assert digest(load("out/state")) == digest(load("plain"))
 
 
 def test_a_file_has_one_encoding_and_a_late_other_one_is_named():
