@@ -102,7 +102,7 @@ def learn(
         return
     check_something_was_labelled(pipeline)
     give_warnings(pipeline, with_label=True)
-    if pipeline.parser().commas.are_the_rule():
+    if not reading.fields.decimal and pipeline.parser().commas.are_the_rule():
         model.fields = reading.fields.model_copy(update={"decimal": ","})
         say("The numbers have decimal commas, so this model will read 2.500 as 2500 from now on.")
     if epochs and collector:

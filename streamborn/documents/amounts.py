@@ -3,10 +3,13 @@
 import logging
 import math
 import re
-from collections import Counter
+from collections import ChainMap
+from collections.abc import MutableMapping
 from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
+
+from streamborn.plugins import field_key
 
 _LONGEST = 200  # characters
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
@@ -28,9 +31,13 @@ _ACCOUNTING_ZERO = re.compile(r"[$€£¥]-|-[$€£¥]")
 _WITH_DECIMAL_POINTS = ("$", "£", "¥", "₹")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}(?:(?!\1)[.,]\d*)?")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_LONGEST_LEAD = 10  # cells; so it soon stops changing, and can follow a feed that changes
 _ADVICE = 'set --decimal, or `decimal` in [fields], to "." or ","'
 
 _log = logging.getLogger(__name__)
+
+CommaLead = dict[str, int]
+"""For each column, by how many cells its decimal commas outnumber its decimal points."""
 
 
 def as_number(value: Any, name: str, decimal: str | None = None) -> float | None:
@@ -122,23 +129,33 @@ class DecimalCommas:
     """
 
     def __init__(self) -> None:
-        self._lead: Counter[str] = Counter()  # of the commas over the points, by column
+        self._own_lead: CommaLead = {}
+        self._lead: MutableMapping[str, int] = self._own_lead
         self._doubtful: dict[str, str] = {}  # the first that was read before any comma
         self._warned: set[str] = set()
+
+    def go_on_from(self, models_lead: CommaLead, may_change: bool = False) -> None:
+        """Count on from what a model has seen, or a restart would read 25.000 as 25 again."""
+        self._lead = models_lead if may_change else ChainMap(self._own_lead, models_lead)
 
     def are_the_rule(self) -> bool:
         """Tell whether all columns that have shown a decimal mark mostly have commas."""
         return bool(self._lead) and min(self._lead.values()) > 0
 
     def check(self, name: str, value: Any) -> None:
+        if not isinstance(value, str):
+            return
+        column = field_key(name)
+        lead = self._lead.get(column, 0)
         mark = decimal_mark_of(value)
         if mark:
-            self._lead[name] += 1 if mark == "," else -1
+            lead += 1 if mark == "," else -1
+            self._lead[column] = max(-_LONGEST_LEAD, min(lead, _LONGEST_LEAD))
         elif "." in _digits_in(value):
-            if self._lead[name] > 0:
+            if lead > 0:
                 raise ValueError(_ambiguity(name, value))
             self._doubtful.setdefault(name, value)
-        if self._lead[name] > 0 and name in self._doubtful and name not in self._warned:
+        if lead > 0 and name in self._doubtful and name not in self._warned:
             self._warned.add(name)
             _log.warning(
                 "The field %r has decimal commas, but its earlier values such as %.40r were read "

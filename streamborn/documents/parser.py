@@ -58,6 +58,7 @@ class Parser:
         self.advice = ""  # on the last record that had no text
         self.stand_ins: set[str] = set()  # the plain fields that were read in place of a model's
         self._unseen = set(fields.names())
+        self._was_any_complete = False
         self._dotted = [name for name in fields.names() if "." in name]
         self.commas = DecimalCommas()
         self._found: dict[str, None] = {}
@@ -216,6 +217,7 @@ class Parser:
             others = [key for key in keys if field_key(key) not in used]
             extras = ExtrasReader(fields, key_of, others, self.commas)
             is_complete = is_complete or (ALL in fields.numbers and bool(others))
+        self._was_any_complete |= bool(is_complete)
         # A job that reads a mail's `subject` and `body` finds those in a record's `text` too.
         may_hold_mail = text
         if not text and "text" in loose:
@@ -238,6 +240,10 @@ class Parser:
         """Describe those of the named fields that no record has had, if there are any."""
         missing = [name for name in names if name in self._unseen]
         return _describe_missing(missing, self._found) if missing and self._found else None
+
+    def describe_lack_of_text(self) -> str | None:
+        """Give None once any record has had a text, or what can take its place."""
+        return None if self._was_any_complete else self.describe_unseen(self.fields.required())
 
     def missing_fields(self, with_label: bool) -> str | None:
         """Describe the fields that the job relies on and that no record has had."""

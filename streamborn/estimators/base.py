@@ -109,6 +109,11 @@ class StreamClassifier(base.MiniBatchClassifier):
         estimator._provenance = {"ranges": []}
         return estimator
 
+    def _take_provenance(self, provenance: dict[str, Any]) -> None:
+        self._provenance = provenance
+        if self._records:
+            self._records.go_on_from(provenance.get("comma_lead", {}))
+
     def _read_records_by(self, fields: Fields) -> None:
         """Have a loaded estimator read records by the fields that it was taught from."""
         taught = fields.model_dump(mode="json", exclude_defaults=True, include=set(_FIELDS))
@@ -261,7 +266,7 @@ class StreamClassifier(base.MiniBatchClassifier):
         ranges = attributes.pop("_ranges", [])
         vars(self).update(attributes)
         self._take_parameters()
-        self._provenance = state.get("provenance") or {"ranges": ranges}
+        self._take_provenance(state.get("provenance") or {"ranges": ranges})
         labels, arrays = state["learned"]
         self._learner = self._plugin.blank_learner()
         self._learner.restore(

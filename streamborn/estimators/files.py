@@ -33,6 +33,6 @@ def load(path: str | os.PathLike[str], **options: Any) -> Any:
     if isinstance(estimator, Sealed):
         raise Sealed.refusal("pass allow_pickle=True")
     if issubclass(type(estimator), StreamClassifier):
-        estimator._provenance = model.provenance()
         estimator._read_records_by(model.fields or Fields())
+        estimator._take_provenance(model.provenance())
     return estimator

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamborn._errors import RecordError
+from streamborn.documents.amounts import CommaLead
 from streamborn.documents.document import Kind, Reject
 from streamborn.documents.fields import ALL, Fields
 from streamborn.documents.parser import Parser, parser_for
@@ -30,6 +31,9 @@ class Records:
         names = (*fields.text, *fields.required(), *fields.columns())
         outer_names = (name.partition(".")[0] for name in names)
         self._names = set(map(field_key, (*names, *outer_names)))
+
+    def go_on_from(self, comma_lead: CommaLead) -> None:
+        self._parser.commas.go_on_from(comma_lead)
 
     def names_any(self, columns: Any) -> bool:
         if self.takes_all:

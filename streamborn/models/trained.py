@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from streamborn._errors import SettingsError
+from streamborn.documents.amounts import CommaLead
 from streamborn.documents.fields import Fields, folded
 from streamborn.models.capabilities import check_fields
 from streamborn.models.evidence import Evidence, checked_evidence, edited_evidence
@@ -39,6 +40,7 @@ class TrainedModel:
     evidence: Evidence | None = None
     format_version: int = FORMAT_VERSION
     version: tuple[str, int] | None = None  # as a job last saved it; see `LineDetails`
+    comma_lead: CommaLead = field(default_factory=dict)  # in the sources that it has learned
     learner: Learner = field(init=False)
 
     def __post_init__(self) -> None:
@@ -75,6 +77,8 @@ class TrainedModel:
             if facts.get("version"):
                 digest, labels = facts["version"]
                 model.version = (str(digest), int(labels))
+            for column, lead in dict(facts.get("comma_lead", {})).items():
+                model.comma_lead[column] = int(lead)
         return model
 
     def to_file(self) -> ModelFile:
@@ -93,7 +97,10 @@ class TrainedModel:
             names = set(self.learner.labels())
             classes = {name: each for name, each in evidence["classes"].items() if name in names}
             evidence = evidence | {"classes": classes}
-        return {"ranges": list(self.ranges.ranges), "fields": fields, "evidence": evidence}
+        facts = {"ranges": list(self.ranges.ranges), "fields": fields, "evidence": evidence}
+        if self.comma_lead:
+            facts["comma_lead"] = dict(self.comma_lead)
+        return facts
 
     def saved_settings(self) -> dict[str, Any]:
         settings = settings_of(self.plugin)

@@ -60,7 +60,7 @@ def _may_be_misnamed(outcome: Outcome) -> bool:
 def check_something_was_accepted(pipeline: Pipeline) -> None:
     stats = pipeline.stats
     parser = pipeline.parser()
-    missing_field = parser.describe_unseen(pipeline.fields.required())
+    missing_field = parser.describe_lack_of_text()
     all_rejected = stats.rejected > 0 and stats.accepted == 0
     if not all_rejected or (stats.labels and not missing_field):
         return

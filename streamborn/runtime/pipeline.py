@@ -147,6 +147,9 @@ class Pipeline:
             parser = parser_for(kind, self.fields, self._needs_labels, multi_label)
             self._parsers[kind] = parser
         parser.reads_mail = classifier.learner.reads_mail() if classifier else self._reads_mail
+        if classifier:
+            teaches = classifier.learns and kind is Kind.DOCUMENT
+            parser.commas.go_on_from(classifier.model.comma_lead, may_change=teaches)
         return parser
 
     def use_fields(self, fields: Fields) -> None:

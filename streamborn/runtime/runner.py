@@ -88,7 +88,7 @@ def _run_to_the_end(loop: Loop, watch: Watcher, stop: threading.Event) -> None:
         with _yielding_often() if job.http else nullcontext():
             loop.run(watch, stop)
         if job.http and not stop.is_set():
-            if loop.pipeline.parser().describe_unseen(job.fields.required()):
+            if loop.pipeline.parser().describe_lack_of_text():
                 check_something_was_accepted(loop.pipeline)
             loop.release_rejects()
             loop.take_last_checkpoint(None)

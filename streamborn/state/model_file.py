@@ -69,8 +69,7 @@ def read_model(path: Path) -> ModelFile:
             if not (isinstance(each["type"], str) and {"start", "end"} <= set(each)):
                 raise ValueError("its list of what it has read is incomplete")
         provenance = {"ranges": ranges} | {key: header.get(key) for key in ("fields", "evidence")}
-        if header.get("version"):
-            provenance["version"] = header["version"]
+        provenance |= {key: header[key] for key in ("version", "comma_lead") if header.get(key)}
         state = State(arrays, header["state"])
         return ModelFile(dict(header["model"]), state, provenance, header["format_version"])
 

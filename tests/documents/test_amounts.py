@@ -1,13 +1,17 @@
 """Numbers as banks and spreadsheets write them."""
 
+import json
+import pickle
 from pathlib import Path
 
 import pytest
 
 from streamborn import load
 from streamborn.documents.amounts import as_number
+from streamborn.plugins import RecordError
 from tests.command_line import cli
-from tests.support import append, digest
+from tests.serve.support import service
+from tests.support import append, digest, read
 
 
 @pytest.mark.parametrize(
@@ -64,6 +68,42 @@ def test_a_model_remembers_the_decimal_commas_that_it_has_learned(here):
     Path("bank.csv").write_text("amount;label\n2,50;coffee\n2.500,00;rent\n")
     cli("learn", "bank.csv", "--number", "amount", "-m", "model")
     assert '"rent"' in cli("predict", "-m", "model", input='{"amount": "2.500"}').stdout
+    Path("other.csv").write_text("amount;label\n2.750;coffee\n")
+    cli("learn", "other.csv", "--decimal", ".", "-m", "model")
+    assert load("model").decimal == "."
+
+
+@pytest.mark.parametrize("label", ["coffee", None])
+def test_a_job_remembers_decimal_commas_through_a_kill_and_by_every_way_in(daemon, label):
+    doubtful = {"amount": "25.000", "label": "rent"}
+    append("in.jsonl", [{"amount": 900, "label": "rent"}])
+    tables = {
+        "source": {"type": "file", "path": "in.jsonl", "follow": True},
+        "fields": {"numbers": ["amount"]},
+        "rejects": {"type": "file", "path": "rejects.jsonl"},
+    }
+    daemon(**tables).has_read(1).stop()
+    append("in.jsonl", [{"amount": "2,50", "label": label}])
+    daemon(**tables).has_read(1).stop()
+    append("in.jsonl", [doubtful, {"amount": 950, "label": "rent"}])
+    daemon(**tables).has_read(2).kill()
+    tables["source"]["follow"] = False
+    daemon(**tables).ended(0)
+    with service(**tables) as client:
+        assert "--decimal" in str(client.call("predict", doubtful, code=422))
+    [reject] = read("rejects.jsonl")
+    assert "--decimal" in reject["reason"]
+    assert "--decimal" in cli("predict", "-m", "state", input=json.dumps(doubtful), code=1).stderr
+    with pytest.raises(RecordError, match="--decimal"):
+        pickle.loads(pickle.dumps(load("state"))).predict_one(doubtful)
+
+
+@pytest.mark.parametrize("numbers", ["amount", "*"])
+def test_a_table_of_bad_numbers_is_not_blamed_for_its_lack_of_text(here, numbers):
+    Path("bank.csv").write_text("amount;label\n25,000;rent\n")
+    said = cli("learn", "bank.csv", "--number", numbers, "-m", "model", code=1).stderr
+    assert "--decimal" in said
+    assert "--text" not in said
 
 
 def test_a_stray_comma_does_not_put_measurements_in_doubt(here):

@@ -107,6 +107,7 @@ class CandidateStore(FolderStore):
         stats = self.classifier.stats
         stored = load_model(self._folder.path).adjusted(settings_of(model.plugin))
         model.replace_estimator(stored.estimator)
+        model.comma_lead = stored.comma_lead
         stats.add(RunStats(**progress.counts))  # type: ignore[arg-type]
         self.is_another_model = True
         self.inputs = NewInputs(**progress.inputs)
