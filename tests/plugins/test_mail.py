@@ -50,6 +50,8 @@ def test_a_right_charset_is_followed_in_the_body_and_the_subject(charset):
         (part(b"no boundary here", b"multipart/mixed; boundary=B"), "no boundary here"),
         (part(b"buy" + b"<b>" * 50_000, b"text/html"), "buy"),
         (b"Content-Transfer-Encoding: base64\n\nYnV5IG5vdw", "buy now"),
+        (b"Content-Transfer-Encoding: base64\n\nYnV5\n\nIG1l\n____\nA list\n", "buy me"),
+        (b"Content-Transfer-Encoding: BASE64\r\n\r\nYnV5\r\n\r\nTo leave, write\r\n", "buy"),
         (part(b"buy &#" + b"9" * 5000 + b";", b"text/html"), "buy \ufffd"),
         (part(b"buy +2AA- now", b"text/plain; charset=utf-7"), "buy ? now"),
         (part(b"don\x92t", b"text/plain; charset=iso-8859-1"), "don’t"),

@@ -5,6 +5,7 @@ It refuses nothing, since the mails that break the rules are mostly the spam tha
 
 import codecs
 import email.parser
+import re
 from email.message import Message
 from email.policy import Compat32
 from typing import Any
@@ -18,6 +19,7 @@ __all__ = ["LONGEST_MAIL", "Mail", "MailPart", "has_mail", "is_mail", "read_mail
 LONGEST_MAIL = 2 << 20  # bytes; the body comes before the attachments
 _LONGEST_HEADER = 2000  # the library's time grows with the square of that
 _DEEPEST_PART = 12
+_FOOTER = re.compile(r"\n(?:--|__|\r?\n\S++ \S)")  # a rule, or words after an empty line
 
 
 class Mail(dict[str, Any]):
@@ -40,11 +42,18 @@ class _Policy(Compat32):
 
 
 class _Part(Message):
-    """The library searches each line for the boundaries of all the parts around it."""
+    """What the parser makes of a mail, and of each of its parts."""
 
     depth = 0
 
+    def set_payload(self, payload: Any, charset: Any = None) -> None:
+        """Mailing lists add a plain footer to a body in base64, which would garble that."""
+        if self.get("content-transfer-encoding", "").lower() == "base64":
+            payload = _FOOTER.split(payload, maxsplit=1)[0]
+        super().set_payload(payload, charset)
+
     def attach(self, payload: Any) -> None:
+        """The library searches each line for the boundaries of all the parts around it."""
         if self.depth >= _DEEPEST_PART:
             raise RecursionError("its parts are nested too deep")
         payload.depth = self.depth + 1
