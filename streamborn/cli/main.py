@@ -1,6 +1,7 @@
 """The `streamborn` program: its commands, and how a failure becomes a message and an exit code."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -54,6 +55,8 @@ def _options(
 
 def main() -> None:
     log_to_stderr(as_json=False)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack a document's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Numba loads many long-lived objects. By default each batch would set off a walk over them.
     gc.set_threshold(100_000)
     sys.setrecursionlimit(_RECURSION_LIMIT)

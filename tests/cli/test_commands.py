@@ -12,7 +12,7 @@ import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
 from streamborn import BornClassifier, HybridBornClassifier, load, save
-from tests.command_line import STREAMBORN, cli
+from tests.command_line import STREAMBORN, cli, cli_process
 from tests.support import JOB, ROOT, append, as_lines, digest, parse, read, records, stream, trained
 
 
@@ -189,3 +189,9 @@ def test_commands_import_only_what_they_use(arguments, unwanted):
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}
     assert "typer" in imported
     assert not unwanted & imported
+
+
+def test_a_word_that_the_terminal_cannot_show_is_spelled_out():
+    cli("learn", "-", "-m", "model", input='{"text": "refund", "label": "退款"}\n')
+    shown = cli_process("inspect", "model", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "\\u9000\\u6b3e" in shown.stdout
