@@ -85,8 +85,7 @@ class Pipeline:
         A stage that works in the background may hold a source's batch back. Its outcomes then come
         first in the next call, or from `finish`.
         """
-        parser = self.parser(kind)
-        parsed = parser.parse(messages, codec)
+        parsed = self._parse(messages, codec, kind)
         self._count_records(parsed, kind)
         if self._recognizer and kind is Kind.DOCUMENT:
             parsed = self._without_learned_labels(self._admit(parsed, kind), self._recognizer)
@@ -95,7 +94,7 @@ class Pipeline:
         outcomes = []
         if half_written:
             outcomes = self.finish()
-            self._undo_half_written(parser.parse(half_written, codec), kind)
+            self._undo_half_written(self._parse(half_written, codec, kind), kind)
         return outcomes + self.process_parsed(parsed, kind)
 
     def process_parsed(self, parsed: list[Parsed], kind: Kind = Kind.DOCUMENT) -> list[Outcome]:
@@ -161,6 +160,15 @@ class Pipeline:
         """Log what has been noticed since the last time."""
         self.variants.warn()
         self.stage.warn()
+
+    def _parse(self, messages: Sequence[Message], codec: Codec, kind: Kind) -> list[Parsed]:
+        """Even a record with no label can change what the model knows of decimal commas."""
+        classifier = self._classifier
+        lead_before = dict(classifier.model.comma_lead) if classifier else {}
+        parsed = self.parser(kind).parse(messages, codec)
+        if classifier and classifier.model.comma_lead != lead_before:
+            classifier.model_has_changed = True
+        return parsed
 
     def _count_records(self, parsed: list[Parsed], kind: Kind) -> None:
         if kind is Kind.DOCUMENT:

@@ -44,7 +44,6 @@ class SingleStore(FolderStore):
         super().__init__(job, last, model, job.learning.skip_learned)
         self._folder = folder
         self._last = last
-        self._saved_comma_lead = dict(model.comma_lead)
         self._can_go_back = not is_new_model  # the stored one may hold unwanted excerpts
 
         learns = job.learning.enabled
@@ -131,10 +130,7 @@ class SingleStore(FolderStore):
         return self._folder.model_path(self._last.model_number).stat().st_size
 
     def _has_new_model(self) -> bool:
-        classifier = self.classifier
-        if classifier.learns and classifier.model.comma_lead != self._saved_comma_lead:
-            return True  # a record with no label changes that too
-        return classifier.model_has_changed or self.learned() > self._last.learned
+        return self.classifier.model_has_changed or self.learned() > self._last.learned
 
     def _next_checkpoint(self, positions: Positions) -> Checkpoint:
         last = self._last
@@ -151,7 +147,6 @@ class SingleStore(FolderStore):
             number += 1
             previous = replace(last, previous=None) if self._can_go_back else None
         self.classifier.model_has_changed = False
-        self._saved_comma_lead = dict(self.classifier.model.comma_lead)
         self._can_go_back = True
         scorer = self.classifier.scorer.state()
         checkpoint = self.checkpoint_at(positions)
