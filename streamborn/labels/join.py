@@ -37,6 +37,9 @@ class Known(Struct, frozen=True, gc=False):
         return [each for each in self.copies if each.is_copy_of(newest)]
 
 
+UNKNOWN = Known()
+
+
 class Keep(Struct, frozen=True, gc=False):
     """Predict the document, learn it if there is a `label`, and keep it."""
 
