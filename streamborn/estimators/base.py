@@ -31,7 +31,8 @@ from streamborn.features.featurizer import Chunk, Input
 from streamborn.kernels.arrays import Array
 from streamborn.models.capabilities import check_fields, check_options
 from streamborn.models.learned import Learned, feature_version_in
-from streamborn.models.learner import EngineLearner, Scored
+from streamborn.models.learner import EngineLearner
+from streamborn.models.scored import Scored
 from streamborn.plugins import NO_TAG, ClassEdit, is_mail, read_mail
 from streamborn.plugins.options import as_settings_error
 

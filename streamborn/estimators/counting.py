@@ -13,7 +13,7 @@ from streamborn.estimators.plugin import BuiltInModel
 from streamborn.estimators.targets import checked_weight
 from streamborn.features.featurizer import Featurizer, Input
 from streamborn.models.counting import CountingLearner
-from streamborn.models.learner import predictions_of
+from streamborn.models.scored import predictions_of
 from streamborn.plugins import Capability
 
 # Enough to make the cost of a call vanish, and little enough that the bags stay in the cache.

@@ -12,7 +12,7 @@ from streamborn.documents.labels import classes_of, label_of
 from streamborn.estimators.base import Presence, StreamClassifier, learner_of
 from streamborn.models.classes import label_as_text
 from streamborn.models.evidence import Evidence
-from streamborn.models.learner import distributions_of
+from streamborn.models.scored import distributions_of
 from streamborn.plugins import NO_TAG, Capability, Label, Prediction
 from streamborn.plugins.options import as_settings_error
 

@@ -18,6 +18,7 @@ from streamborn.features.versions import FeatureVersion
 from streamborn.kernels.arrays import Array, digest_in_order
 from streamborn.models.classes import Aliases, Classes, edited, label_as_json, label_as_text, named
 from streamborn.models.learned import Learned
+from streamborn.models.scored import Scored, distributions_of, predictions_of
 from streamborn.plugins import (
     NO_TAG,
     Batch,
@@ -33,7 +34,6 @@ from streamborn.plugins import (
 )
 
 _MOST_CELLS = 1 << 23  # documents times classes, in one table of probabilities
-_REASONS = np.array(["untrained", "no_known_words", None], object)
 
 
 class AnyEngine(Protocol):
@@ -65,14 +65,6 @@ class ClassOptions(NamedTuple):
     is_closed: bool
     max_classes: int
     multi_label: bool
-
-
-class Scored(NamedTuple):
-    """What an engine has made of some documents."""
-
-    tasks: Array
-    probabilities: Array
-    classes: list[Hashable]
 
 
 class EngineLearner(Learner, Generic[_Engine]):
@@ -399,25 +391,6 @@ class EngineLearner(Learner, Generic[_Engine]):
     def use_encoder(self, loaded: LoadedEncoder | None) -> None:
         if self.featurizer.embedder:
             self.featurizer.embedder.use(loaded)
-
-
-def predictions_of(scored: Scored) -> list[Prediction]:
-    tasks = scored.tasks
-    names = np.array([*map(label_as_text, scored.classes), None], object)  # NO_CLASS is -1
-    is_trained = tasks["best"] >= 0
-    labels = names[tasks["best"]].tolist()
-    probabilities = np.where(is_trained, tasks["probability"], 0.0).tolist()
-    reasons = _REASONS[is_trained * (1 + tasks["any_known"])].tolist()
-    ranks = tasks["rank"].tolist()
-    for d in np.flatnonzero(np.isnan(tasks["rank"])).tolist():
-        ranks[d] = None
-    return list(map(Prediction, labels, probabilities, reasons, repeat(None), ranks))
-
-
-def distributions_of(scored: Scored) -> Distributions:
-    names = list(map(label_as_text, scored.classes))
-    n_classes = scored.tasks["n_classes"]
-    return Distributions(predictions_of(scored), names, scored.probabilities, n_classes)
 
 
 def _names_as_batch(names: Mapping[str, str]) -> Batch:
