@@ -1,12 +1,11 @@
 """The state folder: numbered model files, and a database that says which of them is current."""
 
-import json
 import re
 import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +17,18 @@ from streamborn.state import ledger_migration
 from streamborn.state.atomic import sync_folder
 from streamborn.state.calls import CALLS
 from streamborn.state.checkpoint import Checkpoint
+from streamborn.state.database import checkpoint_in, connected, empty_log, set_checkpoint, upgrade
 from streamborn.state.journal import Journal
 from streamborn.state.kept_labels import KeptLabels
 from streamborn.state.kept_rejects import KEPT_REJECTS
 from streamborn.state.ledger import Ledger
 from streamborn.state.ledger_history import has_table
 from streamborn.state.ledger_rows import to_text
-from streamborn.state.model_file import ModelFile, read_model, refuse_newer, write_model
-from streamborn.state.permissions import OWNER_ONLY, restrict, set_mode
+from streamborn.state.model_file import ModelFile, read_model, write_model
+from streamborn.state.permissions import OWNER_ONLY, restrict
 from streamborn.state.shards import has_shards
 from streamborn.state.transaction import Transaction
 
-FORMAT_VERSION = 4
 DATABASE = "state.db"
 SETTINGS = "settings.json"
 _OWN_FILES = (
@@ -38,32 +37,10 @@ _OWN_FILES = (
     *(SETTINGS, "rebuild", f"{CALLS}*"),
     *("started", "predictions.jsonl"),  # of `serve` and `review`
 )
-_BUSY_SECONDS = 30
 _CHEAP_TO_REWRITE = 8 << 20  # bytes of a database
 _MOST_TIME_IN_VACUUM = 0.005  # of a job's, for a larger one
 _READER_MILLISECONDS = 200  # that a checkpoint waits for a reader of the database
 _MODEL_NAME = re.compile(r"model-(\d+)\.safetensors")
-# The statement at index n brings format n to n + 1. The ledger makes its own tables.
-_MIGRATIONS = (
-    """CREATE TABLE checkpoint (
-        only_row INTEGER PRIMARY KEY CHECK (only_row = 1),
-        model_number INTEGER NOT NULL,
-        accepted INTEGER NOT NULL,
-        learned INTEGER NOT NULL,
-        settings TEXT NOT NULL,
-        positions TEXT NOT NULL
-    )""",
-    "ALTER TABLE checkpoint ADD COLUMN judge TEXT NOT NULL DEFAULT '{}'",
-    """CREATE TABLE versions (
-        number INTEGER PRIMARY KEY AUTOINCREMENT,
-        time REAL NOT NULL,
-        accuracy REAL,
-        checkpoint TEXT NOT NULL,
-        last_document INTEGER NOT NULL DEFAULT 0,
-        holds_forgotten INTEGER NOT NULL DEFAULT 0
-    )""",
-    "ALTER TABLE versions ADD COLUMN last_label INTEGER NOT NULL DEFAULT 0",
-)
 _LEDGER_PRAGMAS = (
     "journal_mode = WAL",  # so that readers are not locked out between checkpoints
     "journal_size_limit = 0",
@@ -163,7 +140,7 @@ class StateFolder:
             return
         last = self.last()
         with self.committing(last) as database:
-            _set_checkpoint(database, ledger_migration.migrate(database, last))
+            set_checkpoint(database, ledger_migration.migrate(database, last))
 
     def create(self) -> None:
         """Make the folder if it is missing, and shut every other account out of it."""
@@ -191,23 +168,14 @@ class StateFolder:
         if not (self.path / DATABASE).exists():
             return Checkpoint()
         with self._database() as database:
-            return self._checkpoint_in(database)
-
-    def _checkpoint_in(self, database: sqlite3.Connection) -> Checkpoint:
-        row = None
-        if self._format_version(database):
-            row = database.execute("SELECT * FROM checkpoint").fetchone()
-        if row is None:
-            return Checkpoint()
-        tables = [*row[4:], "{}"][:3]  # format 1 has no column for the scorer
-        return Checkpoint.from_row([*row[1:4], *map(json.loads, tables)])
+            return checkpoint_in(database, self.path)
 
     @contextmanager
     def pinned(self) -> Iterator[tuple[Checkpoint, sqlite3.Connection]]:
         """Read the database as it stands at the last checkpoint, while a job goes on."""
         with StateFolder(self.path)._database() as database:
             database.execute("BEGIN")
-            yield self._checkpoint_in(database), database
+            yield checkpoint_in(database, self.path), database
 
     @contextmanager
     def kept_labels(self) -> Iterator[tuple[Checkpoint, KeptLabels | None]]:
@@ -241,15 +209,13 @@ class StateFolder:
             if not database.in_transaction:
                 database.execute("PRAGMA synchronous = EXTRA")
                 database.execute("BEGIN IMMEDIATE")
-            for statement in _MIGRATIONS[self._format_version(database) :]:
-                database.execute(statement)
-            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            _set_checkpoint(database, checkpoint)
+            upgrade(database, self.path)
+            set_checkpoint(database, checkpoint)
             yield database
             database.execute("COMMIT")
             if self._ledger:
                 self._vacuum_if_due(database, self._ledger, has_expired)
-                _empty_log(database, _READER_MILLISECONDS)  # or else the next checkpoint does
+                empty_log(database, _READER_MILLISECONDS)  # or else the next checkpoint does
 
     def _vacuum_if_due(
         self, database: sqlite3.Connection, ledger: Ledger, has_expired: bool
@@ -321,7 +287,7 @@ class StateFolder:
         """Rewrite the database: a row that once moved between pages may have left a copy behind."""
         with self._database() as database:
             database.execute("VACUUM")
-            if not _empty_log(database, milliseconds=5000):  # a job is waiting
+            if not empty_log(database, milliseconds=5000):  # a job is waiting
                 raise StreambornError(
                     f"a reader of {self.path} keeps deleted text from being erased"
                 )
@@ -364,11 +330,6 @@ class StateFolder:
         names = (_MODEL_NAME.fullmatch(path.name) for path in self.path.iterdir())
         return {int(name[1]): self.path / name[0] for name in names if name}
 
-    def _format_version(self, database: sqlite3.Connection) -> int:
-        version: int = database.execute("PRAGMA user_version").fetchone()[0]
-        refuse_newer(self.path, version, FORMAT_VERSION)
-        return version
-
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
         path = self.path / DATABASE
@@ -376,26 +337,7 @@ class StateFolder:
             if self._held:
                 yield self._held
                 return
-            if not path.exists():  # SQLite would use the umask. Its log gets this file's mode.
-                path.touch(OWNER_ONLY)
-                set_mode(path, OWNER_ONLY)
-            database = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
-            with closing(database):
-                database.execute("PRAGMA fullfsync = ON")  # for macOS
+            with connected(path) as database:
                 yield database
         except sqlite3.Error as error:
             raise StreambornError(f"cannot use {path}: {error}") from None
-
-
-def _set_checkpoint(database: sqlite3.Connection, checkpoint: Checkpoint) -> None:
-    values = checkpoint.to_row()
-    row = [*values[:3], *map(json.dumps, values[3:])]
-    database.execute("INSERT OR REPLACE INTO checkpoint VALUES (1, ?, ?, ?, ?, ?, ?)", row)
-
-
-def _empty_log(database: sqlite3.Connection, milliseconds: int) -> bool:
-    """SQLite's log keeps old pages, with any deleted text. Return whether readers let it go."""
-    database.execute(f"PRAGMA busy_timeout = {milliseconds}")
-    is_busy, _, _ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-    database.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS}")
-    return not is_busy

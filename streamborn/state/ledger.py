@@ -8,16 +8,14 @@ from array import array
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from streamborn.documents.document import CONTENT_ID, Document
-from streamborn.documents.labels import edited_label, edited_prediction
 from streamborn.plugins import ClassEdit, Label, Prediction
-from streamborn.state import ledger_history
+from streamborn.state import ledger_edits, ledger_history
 from streamborn.state.kept_labels import KeptLabels
 from streamborn.state.ledger_rows import (
     BLOB,
@@ -38,19 +36,9 @@ from streamborn.state.ledger_rows import (
     to_blobs,
     to_label,
     to_text,
-    unpack_guess,
 )
 from streamborn.state.transaction import Transaction, among
 
-_EDITED_COLUMNS = (
-    ("documents", "label", "label"),
-    ("documents", "inline_label", "label"),
-    ("documents", "guess", "guess"),
-    ("labels", "label", "label"),
-    ("labels", "inline_label", "label"),
-    ("labels", "guess", "guess"),
-    ("early_labels", "label", "label"),
-)
 _BATCHES_IN_MEMORY = 4
 _PAGE = 2000  # documents
 _IS_CURRENT = "superseded_by IS NULL AND label IS NOT NULL"
@@ -314,26 +302,8 @@ class Ledger:
         self._labelled = None
 
     def edit_classes(self, edit: ClassEdit) -> None:
-        """A document whose every class is retired keeps its label, and counts as never learned."""
-
-        def label(blob: bytes | None) -> Any:
-            old = to_label(blob)
-            return blob and to_blob(pack_label(edited_label(old, edit) or old))
-
-        def guess(blob: bytes | None) -> Any:
-            return pack_guess(edited_prediction(unpack_guess(blob, 0, None), edit)) or None
-
-        def is_retired(blob: bytes | None) -> bool:
-            return bool(blob and not edited_label(to_label(blob), edit))
-
         self.write_out()
-        for function in (label, guess, is_retired):
-            self._database.create_function(f"edit_{function.__name__}", 1, lru_cache(function))
-        for table, column, kind in _EDITED_COLUMNS:
-            new = f"edit_{kind}({column})"
-            self._change(f"UPDATE {table} SET {column} = {new} WHERE {column} != {new}", [()])
-        for table in ("documents", "labels"):
-            self._change(f"UPDATE {table} SET learned_at = NULL WHERE edit_is_retired(label)", [()])
+        ledger_edits.edit_classes(self._transaction, edit)
 
     def add_early_labels(self, labels: dict[str, Label], now: float) -> None:
         self.drop_early_labels(labels)
