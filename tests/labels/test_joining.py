@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamborn import BornClassifier, load
-from streamborn.labels import joiner, retention
+from streamborn.labels import intake, joiner, retention
 from streamborn.models.loading import load_model
 from streamborn.plugins import StreambornError
 from streamborn.state.folder import StateFolder
@@ -147,6 +147,7 @@ def test_what_passes_the_limit_in_number_expires_and_is_counted(caplog):
 def test_what_passes_the_limit_in_age_expires_after_the_backlog_is_read(monkeypatch):
     run([document(1), document(2)], [label(9, "a")])
     later = SimpleNamespace(time=lambda: time.time() + 31 * 86_400)
+    monkeypatch.setattr(intake, "time", later)
     monkeypatch.setattr(joiner, "time", later)
     monkeypatch.setattr(retention, "time", later)
     stats = run([document(3)], [label(1, "a")])
